@@ -1,0 +1,39 @@
+project('locus', 'c', version: '0.1.0', license: 'MIT', meson_version: '>= 0.61',
+  default_options: ['c_std=gnu17', 'buildtype=debugoptimized', 'warning_level=2', 'werror=true'])
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64',
+  '-DLOCUS_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wno-missing-field-initializers',
+  '-fno-omit-frame-pointer', language: 'c')
+
+dependencies = [dependency('threads'), cc.find_library('m'), cc.find_library('iberty'),
+  cc.find_library('Zydis')]
+foreach name : ['libelf', 'libdw', 'libzstd', 'liblzma', 'zlib', 'capstone', 'libtraceevent',
+                'libtracefs', 'ncursesw', 'libprotobuf-c']
+  dependencies += dependency(name, include_type: 'system')
+endforeach
+
+list_sources = find_program('tools/list-sources')
+includes = include_directories('src')
+library_folders = ['src/base', 'src/arch', 'src/perfdata', 'src/object', 'src/debuginfo',
+  'src/machine', 'src/unwind', 'src/profile', 'src/capture', 'src/view']
+
+core = static_library('locus-core',
+  run_command(list_sources, library_folders, check: true).stdout().split(),
+  include_directories: includes, dependencies: dependencies, gnu_symbol_visibility: 'hidden')
+core_dep = declare_dependency(link_with: core, include_directories: includes,
+  dependencies: dependencies)
+
+executable('locus', run_command(list_sources, 'src/cli', check: true).stdout().split(),
+  dependencies: core_dep, install: true)
+
+if get_option('tests')
+  fs = import('fs')
+  cmocka = dependency('cmocka')
+  foreach source : run_command(list_sources, 'tests/unit', check: true).stdout().split()
+    name = fs.stem(source)
+    test(name, executable(name, source, dependencies: [core_dep, cmocka], build_by_default: false),
+      timeout: 600)
+  endforeach
+endif

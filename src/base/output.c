@@ -1,0 +1,201 @@
+#include "base/output.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+enum { DRAIN_SIZE = 256 * 1024 };
+
+static void drain(struct output *out)
+{
+    for (size_t done = 0; done < out->size && !out->failure;) {
+        ssize_t wrote = write(out->fd, out->data + done, out->size - done);
+        if (wrote >= 0)
+            done += (size_t)wrote;
+        else if (errno != EINTR)
+            out->failure = errno;
+    }
+    out->size = 0;
+}
+
+bool output_make_room(struct output *out, size_t size)
+{
+    if (out->name)
+        drain(out);
+    if (out->failure)
+        return false;
+    if (size < out->capacity - out->size)
+        return true;
+    size_t capacity = MAX(out->size + size + 1, out->name ? DRAIN_SIZE : out->capacity * 2 + 256);
+    char *data = size < SIZE_MAX / 2 ? realloc(out->data, capacity) : NULL;
+    if (!data) {
+        out->failure = ENOMEM;
+        return false;
+    }
+    out->data = data;
+    out->capacity = capacity;
+    return true;
+}
+
+void output_repeat(struct output *out, char character, size_t count)
+{
+    char *at = output_reserve(out, count);
+    if (at) {
+        memset(at, character, count);
+        out->size += count;
+    }
+}
+
+void output_printf(struct output *out, const char *format, ...)
+{
+    for (size_t room = 128;;) {
+        char *at = output_reserve(out, room);
+        if (!at)
+            return;
+        va_list arguments;
+        va_start(arguments, format);
+        int length = vsnprintf(at, room, format, arguments);
+        va_end(arguments);
+        if (length < 0 || (size_t)length < room) {
+            out->size += (size_t)MAX(length, 0);
+            return;
+        }
+        room = (size_t)length + 1;
+    }
+}
+
+static inline void output_digits(struct output *out, uint64_t value, unsigned base, unsigned width,
+                                 char fill)
+{
+    char digits[20];
+    size_t count = 0;
+    do {
+        digits[sizeof digits - ++count] = "0123456789abcdef"[value % base];
+        value /= base;
+    } while (value);
+    if (width > count)
+        output_repeat(out, fill, width - count);
+    output_bytes(out, digits + sizeof digits - count, count);
+}
+
+void output_decimal(struct output *out, uint64_t value, unsigned width, char fill)
+{
+    output_digits(out, value, 10, width, fill);
+}
+
+void output_hex(struct output *out, uint64_t value, unsigned width, char fill)
+{
+    output_digits(out, value, 16, width, fill);
+}
+
+void output_uleb(struct output *out, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        output_char(out, (char)(value | 0x80));
+    output_char(out, (char)value);
+}
+
+/* The length of the printable, well-formed UTF-8 character at `text`, or 0. */
+static size_t printable_length(const unsigned char *text)
+{
+    if (text[0] < 0x80)
+        return text[0] >= 0x20 && text[0] != 0x7f;
+    if (text[0] < 0xc2 || text[0] > 0xf4)
+        return 0;
+    size_t length = 2U + (text[0] >= 0xe0) + (text[0] >= 0xf0);
+    uint32_t code = text[0] & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (text[i] & 0x3fU);
+    }
+    /* Two-byte codes below 0xa0 are the C1 controls. */
+    static const uint32_t smallest[] = {0, 0, 0xa0, 0x800, 0x10000};
+    bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
+    bool is_character = code <= 0x10ffff && code != 0xfffe && code != 0xffff && !is_surrogate;
+    return code >= smallest[length] && is_character ? length : 0;
+}
+
+/* Copies `text`, but passes what is unprintable or among `special` to `escape`. */
+static void output_escaped(struct output *out, const char *text, const char *special,
+                           void (*escape)(struct output *, unsigned char))
+{
+    const unsigned char *at = (const unsigned char *)text;
+    while (*at) {
+        const unsigned char *start = at;
+        for (size_t length = 0; (length = printable_length(at)) && !strchr(special, *at);)
+            at += length;
+        output_bytes(out, start, (size_t)(at - start));
+        if (*at)
+            escape(out, *at++);
+    }
+}
+
+static void escape_for_terminal(struct output *out, unsigned char byte)
+{
+    output_string(out, "\\x");
+    output_hex(out, byte, 2, '0');
+}
+
+static void escape_for_json(struct output *out, unsigned char byte)
+{
+    if (byte == '"' || byte == '\\') {
+        output_char(out, '\\');
+        output_char(out, (char)byte);
+    } else if (byte < 0x80) {
+        output_string(out, "\\u");
+        output_hex(out, byte, 4, '0');
+    } else {
+        output_char(out, '\\');
+        escape_for_terminal(out, byte);
+    }
+}
+
+static void escape_for_xml(struct output *out, unsigned char byte)
+{
+    if (byte >= 0x20 && byte < 0x7f)
+        output_printf(out, "&#%u;", byte);
+    else
+        escape_for_terminal(out, byte);
+}
+
+void output_printable(struct output *out, const char *text)
+{
+    output_escaped(out, text, "", escape_for_terminal);
+}
+
+void output_json_string(struct output *out, const char *text)
+{
+    output_char(out, '"');
+    output_escaped(out, text, "\"\\<", escape_for_json);
+    output_char(out, '"');
+}
+
+void output_xml_text(struct output *out, const char *text)
+{
+    output_escaped(out, text, "<>&\"'", escape_for_xml);
+}
+
+const char *output_text(struct output *out)
+{
+    char *end = output_reserve(out, 1);
+    if (!end || out->failure)
+        return NULL;
+    *end = 0;
+    return out->data;
+}
+
+struct error *output_flush(struct output *out)
+{
+    if (out->name)
+        drain(out);
+    if (!out->failure)
+        return NULL;
+    return out->name ? error_errno(out->failure, "cannot write %s", out->name) : error_no_memory();
+}
+
+void output_cleanup(struct output *out)
+{
+    free(out->data);
+    *out = (struct output){0};
+}

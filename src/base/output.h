@@ -1,0 +1,72 @@
+/*
+ * A buffer for text or bytes. A zeroed one grows in memory; one from output_to drains to a
+ * descriptor. A failure sticks and is reported by output_flush, so writers need not check.
+ */
+#pragma once
+
+#include "base/error.h"
+
+#include <string.h>
+
+struct output {
+    char *data;
+    size_t size, capacity;
+    const char *name; /* of the descriptor; NULL in memory */
+    int fd;
+    int failure; /* an errno value */
+};
+
+static inline struct output output_to(int fd, const char *name)
+{
+    return (struct output){.fd = fd, .name = name};
+}
+
+MUST_USE bool output_make_room(struct output *out, size_t size);
+
+/* Room for `size` bytes at the end, or NULL. The caller adds what it uses to `out->size`. */
+static inline char *output_reserve(struct output *out, size_t size)
+{
+    if (UNLIKELY(size >= out->capacity - out->size) && !output_make_room(out, size))
+        return NULL;
+    return out->data + out->size;
+}
+
+static inline void output_bytes(struct output *out, const void *data, size_t size)
+{
+    char *at = output_reserve(out, size);
+    if (LIKELY(at && size)) {
+        memcpy(at, data, size);
+        out->size += size;
+    }
+}
+
+static inline void output_string(struct output *out, const char *string)
+{
+    output_bytes(out, string, strlen(string));
+}
+
+static inline void output_char(struct output *out, char character)
+{
+    output_bytes(out, &character, 1);
+}
+
+void output_repeat(struct output *out, char character, size_t count);
+void output_printf(struct output *out, const char *format, ...) PRINTF(2, 3);
+/* Right-aligned in `width` columns, with `fill` before. Much faster than printf. */
+void output_decimal(struct output *out, uint64_t value, unsigned width, char fill);
+void output_hex(struct output *out, uint64_t value, unsigned width, char fill);
+void output_uleb(struct output *out, uint64_t value);
+
+/* Untrusted text for a terminal: control characters and invalid UTF-8 become \xNN. */
+void output_printable(struct output *out, const char *text);
+/* A quoted JSON string that is also safe inside an HTML script element. */
+void output_json_string(struct output *out, const char *text);
+/* Text for XML or HTML content and attribute values. */
+void output_xml_text(struct output *out, const char *text);
+
+/* The contents of an in-memory output as a string, or NULL after a failure. */
+const char *output_text(struct output *out);
+/* Writes what is buffered, and reports any failure so far. */
+struct error *output_flush(struct output *out);
+/* Frees the buffer. It neither flushes nor closes. */
+void output_cleanup(struct output *out);

@@ -1,0 +1,73 @@
+#include "base/workers.h"
+
+#include <sched.h>
+
+struct job {
+    task_function *run;
+    void *context;
+    pthread_mutex_t lock;
+    size_t next_task, task_count, failed_task;
+    struct error *error;
+};
+
+struct worker {
+    struct job *job;
+    unsigned index;
+    pthread_t thread;
+};
+
+unsigned workers_count(unsigned requested)
+{
+    cpu_set_t cpus;
+    if (!requested)
+        requested = sched_getaffinity(0, sizeof cpus, &cpus) ? WORKERS_MAX : CPU_COUNT(&cpus);
+    return MIN(MAX(requested, 1), WORKERS_MAX);
+}
+
+static bool claim(struct job *job, size_t *task)
+{
+    HOLD(&job->lock);
+    *task = job->next_task++;
+    return !job->error && *task < job->task_count;
+}
+
+static void fail(struct job *job, size_t task, struct error *error)
+{
+    HOLD(&job->lock);
+    if (job->error && job->failed_task < task) {
+        error_free(error);
+        return;
+    }
+    error_free(job->error);
+    job->error = error;
+    job->failed_task = task;
+}
+
+static void *work(void *argument)
+{
+    const struct worker *worker = argument;
+    struct job *job = worker->job;
+    for (size_t task = 0; claim(job, &task);) {
+        struct error *error = job->run(job->context, worker->index, task);
+        if (error)
+            fail(job, task, error);
+    }
+    return NULL;
+}
+
+struct error *workers_run(unsigned workers, size_t task_count, task_function *run, void *context)
+{
+    struct job job = {run, context, PTHREAD_MUTEX_INITIALIZER, .task_count = task_count};
+    struct worker crew[WORKERS_MAX] = {{.job = &job}};
+    unsigned started = 1;
+    /* A thread that cannot start only makes the job slower. */
+    for (; started < MIN(MIN(workers, WORKERS_MAX), task_count); started++) {
+        crew[started] = (struct worker){.job = &job, .index = started};
+        if (pthread_create(&crew[started].thread, NULL, work, &crew[started]))
+            break;
+    }
+    work(&crew[0]);
+    for (unsigned i = 1; i < started; i++)
+        pthread_join(crew[i].thread, NULL);
+    return job.error;
+}

@@ -1,0 +1,28 @@
+/* The options of every command that reads a recording. */
+#pragma once
+
+#include "cli/command.h"
+#include "profile/session.h"
+
+struct input_options {
+    string_vec paths; /* each -i */
+    const char *symfs, *kallsyms, *vmlinux, *build_id_cache;
+    bool force, strict, no_demangle, quiet;
+    int verbose;
+    uint64_t workers;
+};
+
+/* -i -f -q -v -k --symfs --kallsyms --no-demangle --strict --threads --buildid-dir */
+extern const struct option_spec input_option_specs[];
+
+/* At least one: with no -i, standard input if that is a pipe, and else perf.data. */
+size_t input_count(const struct input_options *input);
+const char *input_path(const struct input_options *input, size_t index);
+
+/* Also applies -q and -v. Pipes are spooled unless the caller clears `recording.spool`. */
+struct session_options input_session_options(const struct input_options *input, size_t index,
+                                             struct invocation *invocation);
+/* For commands that take one recording; more are refused. */
+struct error *input_require_one(const struct input_options *input);
+struct error *input_open(const struct input_options *input, struct invocation *invocation,
+                         struct session **out);

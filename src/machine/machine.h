@@ -1,0 +1,58 @@
+/*
+ * The recorded machine: its threads, processes and address spaces over time. One thread builds it
+ * from side-band records; while that thread rests, any number may query it and resolve addresses.
+ */
+#pragma once
+
+#include "arch/arch.h"
+#include "base/notes.h"
+#include "machine/resolver.h"
+#include "machine/space.h"
+#include "perfdata/record.h"
+
+/* Borrowed for the machine's life. Any string may be NULL. */
+struct naming_options {
+    const char *symfs, *kallsyms, *vmlinux;
+    const char *build_id_cache, *debuginfod_urls;
+    bool no_demangle;
+    bool demangle_parameters;
+    bool live; /* the processes are running here now, so /proc may be asked */
+    const struct notes *notes;
+    const struct notes *steps; /* how each answer was reached, for `explain` */
+};
+
+/* `header` is borrowed, and may still grow. */
+struct error *machine_new(const struct recording_header *header,
+                          const struct naming_options *options, struct machine **out);
+void machine_free(struct machine *machine);
+DEFINE_CLEANUP(machine, machine_free)
+
+/* Whether machine_apply has any use for records of this type. */
+bool machine_wants(uint32_t record_type);
+/* Records come in order of `time`. */
+struct error *machine_apply(struct machine *machine, const struct side_record *record,
+                            uint64_t time);
+/* Call after a run of machine_apply and before resolving. It also reads what JIT maps gained. */
+struct error *machine_settle(struct machine *machine);
+/* Frees threads, processes and versions that no question about `time` or later can need. */
+void machine_forget_before(struct machine *machine, uint64_t time);
+
+enum arch machine_arch(const struct machine *machine);
+
+/* A thread at one time. */
+struct task {
+    struct moment moment;
+    const char *comm; /* interned (base/intern.h); ":TID" if unknown, as in perf */
+};
+
+/* Thread-safe. */
+struct error *machine_task(struct machine *machine, int32_t pid, int32_t tid, uint64_t time,
+                           struct task *out);
+/* The mapping at a user address, or NULL. Valid until the machine next changes. */
+const struct mapping *moment_mapping(const struct moment *moment, uint64_t address);
+
+/* Everything that has been resolved so far, by id. Call these while no thread resolves. */
+size_t machine_location_count(const struct machine *machine);
+const struct location *machine_location(const struct machine *machine, uint32_t id);
+size_t machine_module_count(const struct machine *machine);
+const struct module *machine_module(const struct machine *machine, uint32_t id);

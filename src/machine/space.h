@@ -1,0 +1,32 @@
+/*
+ * An address space: which module backs each address. A persistent tree: a fork or an older version
+ * keeps a reference, and a change copies only the shared nodes on its path. NULL is empty.
+ */
+#pragma once
+
+#include "base/macros.h"
+
+struct module;
+struct space;
+
+struct mapping {
+    uint64_t start, end;
+    uint64_t offset; /* in the file, of `start` */
+    uint64_t since;  /* the time at which it was made */
+    const struct module *module;
+    uint32_t prot, flags; /* of mmap(2) */
+};
+
+/* Lays `mapping` over `*space`. What it overlaps is trimmed or split. False: out of memory. */
+MUST_USE bool space_map(struct space **space, const struct mapping *mapping);
+
+/* The mapping that holds `address`, or NULL. */
+const struct mapping *space_find(const struct space *space, uint64_t address);
+/* The first mapping that ends above `address`, or NULL. */
+const struct mapping *space_next(const struct space *space, uint64_t address);
+/* The last mapping that ends at or below `address`, or NULL. */
+const struct mapping *space_previous(const struct space *space, uint64_t address);
+
+/* References are counted without locks: only the thread that builds spaces takes or drops one. */
+struct space *space_share(struct space *space);
+void space_release(struct space *space);

@@ -1,0 +1,48 @@
+/* A name for a range of addresses, or the reason why there is none. */
+#pragma once
+
+#include "base/macros.h"
+
+/* The values of both enums are stored in recordings: add only at the end. */
+enum symbol_source {
+    SOURCE_NONE,
+    SOURCE_JITDUMP,
+    SOURCE_SYMTAB,
+    SOURCE_DEBUG_FILE,
+    SOURCE_MINI_DEBUGINFO,
+    SOURCE_DYNSYM,
+    SOURCE_PLT,
+    SOURCE_GO_PCLNTAB,
+    SOURCE_PERF_MAP,
+    SOURCE_LABEL,        /* a symbol with no size */
+    SOURCE_UNWIND_ENTRY, /* only a function's bounds, shown as [unnamed@0x1130] */
+    SOURCE_KALLSYMS,
+    SOURCE_KSYMBOL,
+    SOURCE_COUNT
+};
+
+enum reason {
+    REASON_NONE,
+    REASON_NO_MAPPING,
+    REASON_NO_JIT_MAP,
+    REASON_STRIPPED,
+    REASON_FILE_MISSING,
+    REASON_FILE_CHANGED,
+    REASON_KERNEL_HIDDEN,
+    REASON_KERNEL_MISMATCH,
+    REASON_AMBIGUOUS, /* the one reason that comes with a name: the newest of several */
+    REASON_COUNT
+};
+
+struct symbol {
+    uint64_t start, size;
+    const char *name; /* not demangled; owned by its object; NULL for SOURCE_UNWIND_ENTRY */
+    enum symbol_source source;
+};
+
+/* "no-mapping" and so on. */
+const char *reason_name(enum reason reason);
+const char *symbol_source_name(enum symbol_source source);
+
+/* A malloc'ed C++ or Rust name as perf shows it, or NULL if `name` is not mangled. */
+char *demangle(const char *name, bool with_parameters);

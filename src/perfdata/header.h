@@ -1,0 +1,37 @@
+/* What a recording says about itself: its events, and the machine that it was made on. */
+#pragma once
+
+#include "base/build_id.h"
+#include "base/vec.h"
+
+#include <linux/perf_event.h>
+
+struct event {
+    struct perf_event_attr attr; /* in host order, cut or zero-extended to this build's size */
+    const char *name;            /* as perf shows it, such as "cpu-clock:u" */
+    uint32_t index;              /* in the header */
+    uint32_t leader;             /* the index of its group's leader, or its own */
+    const char *group_name;      /* on the leader of a group of several; else NULL */
+    const uint64_t *ids;
+    size_t id_count;
+};
+
+struct recorded_build_id {
+    const char *path;
+    int32_t pid;
+    uint8_t cpumode; /* PERF_RECORD_MISC_KERNEL and so on */
+    struct build_id id;
+};
+
+/* A string is NULL when the recording lacks it. */
+struct recording_header {
+    VEC(struct event *) events;
+    VEC(struct recorded_build_id) build_ids;
+    const char *hostname, *os_release, *tool_version, *arch, *cpu_description;
+    string_vec command_line;
+    uint32_t cpus_online, cpus_available;
+    /* One moment on the samples' clock and on the wall clock, or zeros. */
+    uint64_t clock_ns, wall_clock_ns;
+    struct bytes tracing_data; /* the formats of its tracepoints */
+    struct bytes evidence;     /* our own section; see machine/evidence.h */
+};

@@ -1,0 +1,97 @@
+/* The records of a perf.data file, and the decoding of those that are not samples. */
+#pragma once
+
+#include "base/error.h"
+#include "perfdata/header.h"
+
+struct recording;
+
+/* Records that the recorder writes itself. The kernel's are in linux/perf_event.h. */
+enum {
+    RECORD_HEADER_ATTR = 64,
+    RECORD_HEADER_EVENT_TYPE,
+    RECORD_HEADER_TRACING_DATA,
+    RECORD_HEADER_BUILD_ID,
+    RECORD_FINISHED_ROUND,
+    RECORD_ID_INDEX,
+    RECORD_AUXTRACE_INFO,
+    RECORD_AUXTRACE,
+    RECORD_AUXTRACE_ERROR,
+    RECORD_THREAD_MAP,
+    RECORD_CPU_MAP,
+    RECORD_STAT_CONFIG,
+    RECORD_STAT,
+    RECORD_STAT_ROUND,
+    RECORD_EVENT_UPDATE,
+    RECORD_TIME_CONV,
+    RECORD_HEADER_FEATURE,
+    RECORD_COMPRESSED,
+    RECORD_FINISHED_INIT,
+    RECORD_COMPRESSED2,
+};
+
+/* `record` points to each record of a `struct bytes` of whole, 8-aligned records in turn. */
+#define RECORDS_EACH(record, records)                                                              \
+    for (const struct perf_event_header *record = (const void *)(records).data;                    \
+         record && (const uint8_t *)record < (records).data + (records).size;                      \
+         record = (const void *)((const uint8_t *)record + ALIGN_UP((size_t)record->size, 8)))
+
+/* Who and when. Absent fields are -1, and an absent time is 0. */
+struct record_origin {
+    const struct event *event;
+    uint64_t time;
+    int32_t pid, tid, cpu;
+};
+
+/* MMAP and MMAP2. For MMAP, `prot` and `flags` are what `misc` implies. */
+struct mmap_record {
+    int32_t pid, tid;
+    uint64_t start, size, offset;
+    uint32_t major, minor;
+    uint64_t inode, generation; /* zeros when the record has a build id instead, or is an MMAP */
+    struct build_id build_id;
+    uint32_t prot, flags;
+    const char *path;
+};
+
+struct comm_record {
+    int32_t pid, tid;
+    const char *name;
+};
+
+/* FORK and EXIT. */
+struct task_record {
+    int32_t pid, parent_pid, tid, parent_tid;
+    uint64_t time;
+};
+
+struct ksymbol_record {
+    uint64_t start;
+    uint32_t size;
+    uint16_t type, flags;
+    const char *name;
+};
+
+/* A decoded record. Its strings end with a NUL and point into the record. */
+struct side_record {
+    uint32_t type;
+    uint16_t misc;
+    struct record_origin origin;
+    union {
+        struct mmap_record mmap;
+        struct comm_record comm;
+        struct task_record task;
+        struct ksymbol_record ksymbol;
+        uint64_t lost; /* LOST and LOST_SAMPLES */
+        struct {
+            int32_t pid, tid;
+        } other_task; /* SWITCH_CPU_WIDE */
+    };
+};
+
+/* Any record but a sample; types not listed above get only their origin. Thread-safe. */
+struct error *side_record_decode(const struct recording *recording,
+                                 const struct perf_event_header *record, struct side_record *out);
+
+/* "MMAP2" and so on, or NULL for an unknown type. */
+const char *record_type_name(uint32_t type);

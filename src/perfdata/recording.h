@@ -1,0 +1,68 @@
+/* Reading perf.data, a file or a pipe, as blocks of records. */
+#pragma once
+
+#include "base/error.h"
+#include "base/notes.h"
+#include "perfdata/header.h"
+
+struct recording;
+
+struct recording_options {
+    const char *path; /* "-" is standard input; with use_fd, only a name for messages */
+    bool use_fd;
+    int fd;      /* stays the caller's */
+    bool spool;  /* first copy a pipe to an unlinked file, so that it can be rewound */
+    bool strict; /* damage is an error, not a warning */
+    bool force;  /* accept a file that is neither this user's nor root's */
+    const struct notes *notes;
+};
+
+/* Of a pipe, this reads the leading records that describe the events. */
+struct error *recording_open(const struct recording_options *options, struct recording **out);
+void recording_close(struct recording *recording);
+DEFINE_CLEANUP(recording, recording_close)
+
+const char *recording_name(const struct recording *recording);
+/* In the pipe format it grows as blocks are read. An event never moves. */
+const struct recording_header *recording_header(const struct recording *recording);
+
+struct block_place {
+    uint64_t offset, size; /* in the file */
+};
+
+/*
+ * Whole records, decompressed, in host byte order and each aligned to 8 bytes, without the payloads
+ * that follow AUXTRACE and HEADER_TRACING_DATA. Reusing a block reuses its buffer.
+ */
+struct block {
+    struct bytes records;
+    struct block_place place;
+    byte_vec buffer;
+};
+
+static inline void block_cleanup(struct block *block)
+{
+    vec_cleanup(&block->buffer);
+}
+
+/*
+ * About 256 KiB of records, or what has arrived of a live pipe; none at the end. Damage ends the
+ * recording at the last whole record, with one warning however often it is rewound.
+ */
+struct error *recording_next_block(struct recording *recording, struct block *block);
+
+/* False for a pipe that was not spooled. After a rewind, the same blocks come again. */
+bool recording_can_rewind(const struct recording *recording);
+struct error *recording_rewind(struct recording *recording);
+
+/* Known once every block has been read: false for pipes and compressed files. */
+bool recording_can_reread(const struct recording *recording);
+/* Reads an earlier block again. Thread-safe. */
+struct error *recording_reread_block(const struct recording *recording, struct block_place place,
+                                     struct block *block);
+
+/* Where the data ends in the file, for progress; 0 if unknown. */
+uint64_t recording_data_end(const struct recording *recording);
+
+/* Whether records were lost to damage, among the blocks read so far. */
+bool recording_is_damaged(const struct recording *recording);

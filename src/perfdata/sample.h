@@ -1,0 +1,60 @@
+/* Decoding of sample records. */
+#pragma once
+
+#include "perfdata/record.h"
+
+struct sample_registers {
+    uint64_t abi; /* PERF_SAMPLE_REGS_ABI_NONE when there are none */
+    uint64_t mask;
+    const uint64_t *values; /* one for each bit of `mask` */
+};
+
+/* One counter of PERF_SAMPLE_READ. */
+struct sample_counter {
+    const struct event *event; /* NULL if its id is unknown */
+    uint64_t id, value, lost;
+};
+
+/*
+ * Pointers lead into the record. A field that the event lacks is 0, except that pid, tid and cpu
+ * are -1 and the period is the event's own.
+ */
+struct sample {
+    const struct perf_event_header *record;
+    const struct event *event;
+    uint64_t ip, time, period, id, stream_id;
+    int32_t pid, tid, cpu;
+    uint8_t cpumode; /* PERF_RECORD_MISC_USER and so on */
+    uint32_t callchain_size;
+    const uint64_t *callchain; /* with its context markers */
+    struct bytes raw;
+    uint64_t branch_count, branch_hw_index;
+    const struct perf_branch_entry *branches;
+    struct sample_registers user_registers, interrupt_registers;
+    struct bytes user_stack; /* only the part that the kernel filled */
+    uint64_t address, physical_address, data_source, weight, transaction, cgroup;
+    uint64_t data_page_size, code_page_size;
+    uint16_t instruction_latency, retire_latency; /* the rest of PERF_SAMPLE_WEIGHT_STRUCT */
+    uint32_t counter_count;
+    const uint64_t *counters; /* read them with sample_counter_at */
+    uint64_t time_enabled, time_running;
+};
+
+/* These are thread-safe. */
+struct error *sample_decode(const struct recording *recording,
+                            const struct perf_event_header *record, struct sample *out);
+/* The time of any record, found without decoding it; 0 if it has none. */
+uint64_t record_time(const struct recording *recording, const struct perf_event_header *record);
+struct sample_counter sample_counter_at(const struct recording *recording,
+                                        const struct sample *sample, uint32_t index);
+
+/* `number` is a PERF_REG_ value. */
+static inline bool sample_register(const struct sample_registers *registers, unsigned number,
+                                   uint64_t *value)
+{
+    if (!registers->abi || number >= 64 || !(registers->mask >> number & 1))
+        return false;
+    uint64_t below = registers->mask & ((UINT64_C(1) << number) - 1);
+    *value = registers->values[__builtin_popcountll(below)];
+    return true;
+}

@@ -1,0 +1,35 @@
+/* Writing perf.data that perf 6.1 reads, as a file or a pipe. One thread. */
+#pragma once
+
+#include "base/error.h"
+#include "perfdata/record.h"
+
+struct writer;
+
+struct writer_options {
+    int fd; /* stays the caller's */
+    const char *name;
+    bool pipe_format;
+    int compression_level; /* of zstd; 0 for none */
+};
+
+/* `header` is borrowed until writer_finish, which reads it again for build ids and evidence. */
+struct error *writer_open(const struct writer_options *options,
+                          const struct recording_header *header, struct writer **out);
+/* Appends whole records, which a ring buffer's end may have split in two. */
+struct error *writer_add(struct writer *writer, struct bytes first, struct bytes second);
+/* Appends FINISHED_ROUND: no later record is older than the newest of the round before this. */
+struct error *writer_end_round(struct writer *writer);
+/* Makes all that was added readable, even if the process is killed afterwards. */
+struct error *writer_flush(struct writer *writer);
+/* Writes the feature sections. After a failed write it still leaves a valid, shorter file. */
+struct error *writer_finish(struct writer *writer);
+uint64_t writer_size(const struct writer *writer);
+void writer_free(struct writer *writer);
+DEFINE_CLEANUP(writer, writer_free)
+
+/*
+ * Appends to `records` an MMAP, MMAP2, COMM, FORK, EXIT, KSYMBOL, LOST or LOST_SAMPLES record,
+ * with the trailer that `record->origin.event` asks for.
+ */
+struct error *side_record_encode(const struct side_record *record, byte_vec *records);

@@ -1,0 +1,48 @@
+/* A sample's call stack, from its call chain, its branch stack, or its registers and stack bytes.
+ */
+#pragma once
+
+#include "machine/machine.h"
+#include "perfdata/sample.h"
+
+struct frame {
+    uint64_t address; /* virtual */
+    const struct location *location;
+};
+
+enum stack_end {
+    STACK_AS_RECORDED, /* nothing was unwound, so nothing is known of what is missing */
+    STACK_COMPLETE,
+    STACK_CUT_NO_BYTES, /* it is deeper than the bytes that were recorded */
+    STACK_CUT_NO_RULE,  /* the last frame has no unwind information */
+    STACK_CUT_NO_FILE,  /* the last frame's file is missing or changed */
+    STACK_CUT_CORRUPT,
+    STACK_CUT_LIMIT,
+    STACK_END_COUNT
+};
+
+struct stack {
+    const struct frame *frames; /* innermost first; valid until the walker's next walk */
+    uint32_t count;             /* 0 if the sample has no call stack */
+    enum stack_end end;
+};
+
+/* Serves one thread. */
+struct stack_walker;
+
+struct error *stack_walker_new(struct machine *machine, struct resolver *resolver,
+                               struct stack_walker **out);
+void stack_walker_free(struct stack_walker *walker);
+
+struct error *stack_walk(struct stack_walker *walker, const struct sample *sample,
+                         const struct moment *moment, uint32_t max_frames, struct stack *out);
+
+bool event_has_stacks(const struct event *event);
+
+/* Of a PERF_RECORD_MISC_ mode. */
+static inline enum privilege privilege_of(uint8_t cpumode)
+{
+    if (cpumode == PERF_RECORD_MISC_USER || cpumode == PERF_RECORD_MISC_CPUMODE_UNKNOWN)
+        return PRIVILEGE_USER;
+    return cpumode == PERF_RECORD_MISC_KERNEL ? PRIVILEGE_KERNEL : PRIVILEGE_GUEST;
+}
