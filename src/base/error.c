@@ -22,13 +22,15 @@ static struct error *compose(enum error_kind kind, int errno_value, const char *
         return error_no_memory();
     size_t size = strlen(text) + (cause ? strlen(cause) + 2 : 0) + 1;
     struct error *error = malloc(sizeof *error + size);
-    if (error) {
-        char *message = (char *)(error + 1);
-        snprintf(message, size, "%s%s%s", text, cause ? ": " : "", cause ? cause : "");
-        *error = (struct error){kind, errno_value, message};
+    if (!error) {
+        free(text);
+        return error_no_memory();
     }
+    char *message = (char *)(error + 1);
+    snprintf(message, size, "%s%s%s", text, cause ? ": " : "", cause ? cause : "");
+    *error = (struct error){kind, errno_value, message};
     free(text);
-    return error ? error : error_no_memory();
+    return error;
 }
 
 struct error *error_new(enum error_kind kind, const char *format, ...)

@@ -11,10 +11,10 @@ bool vec_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_
     size_t larger = MAX(needed, MAX(*capacity * 2, 4));
     void *items = NULL;
     memcpy(&items, items_pointer, sizeof items);
-    items = reallocarray(items, larger, item_size);
-    if (!items)
+    void *moved = reallocarray(items, larger, item_size);
+    if (!moved)
         return false;
-    memcpy(items_pointer, &items, sizeof items);
+    memcpy(items_pointer, &moved, sizeof moved);
     *capacity = larger;
     return true;
 }
