@@ -8,6 +8,7 @@
 #include "base/build_id.h"
 #include "base/error.h"
 #include "base/notes.h"
+#include "object/elf_image.h"
 #include "object/symbol.h"
 
 struct elf_object;
@@ -44,12 +45,6 @@ enum arch elf_object_arch(const struct elf_object *object);
 const struct build_id *elf_object_build_id(const struct elf_object *object);
 struct bytes elf_object_image(const struct elf_object *object);
 
-/* A PT_LOAD, or an allocated section of a file that has none. */
-struct segment {
-    uint64_t offset, address, file_size, memory_size;
-    bool executable, writable;
-};
-
 const struct segment *elf_object_segments(const struct elf_object *object, size_t *count);
 /* The file's bytes from `address` to the end of its segment; empty if there are none. */
 struct bytes elf_object_bytes_at(const struct elf_object *object, uint64_t address);
@@ -62,3 +57,14 @@ struct error *elf_object_symbol(struct elf_object *object, uint64_t address, str
 struct error *elf_object_guess(struct elf_object *object, uint64_t address, struct symbol *out);
 struct error *elf_object_symbol_named(struct elf_object *object, const char *name,
                                       struct symbol *out);
+
+enum symbol_kind { SYMBOL_FUNCTION, SYMBOL_IFUNC, SYMBOL_DATA, SYMBOL_LABEL };
+
+typedef struct error *symbol_visitor(void *context, const struct symbol *symbol,
+                                     enum symbol_kind kind);
+/*
+ * Visits the defined symbols, aliases too, in order of address. A name from a symtab may end in a
+ * version, as in "memcpy@@GLIBC_2.14". Stops at the visitor's first error.
+ */
+struct error *elf_object_each_symbol(struct elf_object *object, symbol_visitor *visit,
+                                     void *context);
