@@ -1,0 +1,51 @@
+/* What to measure: a command, running processes or threads, a user's processes, or CPUs. */
+#pragma once
+
+#include "base/vec.h"
+#include "capture/workload.h"
+
+/* Lists are as typed: "12,34", and "0-3,8" for CPUs. */
+struct target_options {
+    const char *pids, *tids, *user, *cpus;
+    const char *cgroups; /* one for each event in turn; a single one serves all */
+    bool all_cpus;
+    bool per_thread; /* a buffer for each thread, not each CPU; children are not followed */
+    bool no_inherit;
+};
+
+enum target_kind { TARGET_COMMAND, TARGET_PROCESSES, TARGET_THREADS, TARGET_USER, TARGET_CPUS };
+
+struct target_thread {
+    pid_t pid, tid;
+};
+typedef VEC(struct target_thread) thread_vec;
+
+struct target {
+    enum target_kind kind;
+    struct target_options options;
+    struct workload *workload; /* borrowed, or NULL. Under another kind it only sets the duration */
+    thread_vec named;          /* the command, or what -p or -t named */
+    uid_t uid;
+    u32_vec cpus; /* those of -C, or all that are online */
+    u32_vec online_cpus;
+    VEC(struct target_watch) watches;
+    int end_fd;
+};
+
+/* With no options and no workload, the target is every CPU. A zeroed target is safe to clean up. */
+struct error *target_open(struct target *target, const struct target_options *options,
+                          struct workload *workload);
+/* Replaces `threads` with the target's threads at this moment; none for TARGET_CPUS. */
+struct error *target_list_threads(const struct target *target, thread_vec *threads);
+
+/*
+ * Whether the command has ended or, without one, all that -p or -t named. Ask when `end_fd` is
+ * readable, and at least every TARGET_POLL_MS: not every kernel can signal every kind of end.
+ */
+bool target_has_ended(struct target *target);
+enum { TARGET_POLL_MS = 100 };
+
+void target_cleanup(struct target *target);
+
+/* Appends the numbers of a list such as "0-3,8", in order and without repeats. */
+struct error *cpu_list_parse(const char *text, u32_vec *cpus);

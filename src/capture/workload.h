@@ -1,0 +1,34 @@
+/* A command to measure. It is forked first and held before exec, so that counters can attach. */
+#pragma once
+
+#include "base/error.h"
+
+#include <sys/resource.h>
+#include <sys/types.h>
+
+struct workload;
+
+struct workload_options {
+    char *const *argv;     /* ends with NULL; argv[0] is looked up in PATH */
+    bool stdout_to_stderr; /* for when our own standard output carries data */
+};
+
+/*
+ * Fails with ERROR_NOT_FOUND or ERROR_PERMISSION if the command cannot be run. The child keeps
+ * the signals that are ignored at this moment, so prepare it before ignoring any.
+ */
+struct error *workload_prepare(const struct workload_options *options, struct workload **out);
+pid_t workload_pid(const struct workload *workload);
+/* Lets it exec, and returns once it has. */
+struct error *workload_start(struct workload *workload);
+/* Reaps it if it has ended; with `block`, waits for that. True once it has ended. */
+bool workload_wait(struct workload *workload, bool block);
+/* Does nothing once it has been reaped. Safe in a signal handler. */
+void workload_signal(const struct workload *workload, int signal_number);
+/* These are for after it has ended. The status is a shell's: 128 plus the signal that killed it. */
+int workload_exit_status(const struct workload *workload);
+int workload_fatal_signal(const struct workload *workload); /* or 0 */
+const struct rusage *workload_usage(const struct workload *workload);
+/* A command that never started is ended. One that runs is left running. */
+void workload_free(struct workload *workload);
+DEFINE_CLEANUP(workload, workload_free)
