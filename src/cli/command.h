@@ -19,6 +19,10 @@ enum option_kind {
 
 enum tristate { TRISTATE_UNSET, TRISTATE_NO, TRISTATE_YES };
 
+/*
+ * An optional argument is attached, as in -z3 and --name=3, or is the next word if the command
+ * runs no program. Without it a string is "" and a number is 1.
+ */
 struct option_spec {
     char letter;      /* or 0 */
     const char *name; /* or NULL */
@@ -30,6 +34,7 @@ struct option_spec {
     struct error *(*parse)(void *field, const char *argument);
 };
 
+/* Where two groups of a command use a letter or a name, the earlier has it. */
 struct option_group {
     const char *title;
     const struct option_spec *specs; /* ends with a zeroed entry */
@@ -42,7 +47,7 @@ struct invocation {
     char **argv;
     char **command_line;       /* the whole of it, as typed */
     const struct notes *notes; /* prints on stderr, and shows progress on a terminal */
-    int exit_status;           /* 0 unless the command sets it */
+    int exit_status;           /* unless the command sets it: 0, 2 for ERROR_USAGE, else 1 */
 };
 
 struct command {
@@ -62,11 +67,9 @@ struct command {
 };
 
 /* Registers a `static const struct command`, so that a command is one file. */
-#define REGISTER_COMMAND(command)                                                                  \
-    __attribute__((                                                                                \
-        used,                                                                                      \
-        section("locus_commands"))) static const struct command *const command##_registration =    \
-        &(command)
+#define REGISTER_COMMAND(name)                                                                     \
+    static const struct command *const name##_registration                                         \
+        __attribute__((used, section("locus_commands"))) = &(name)
 
 /* For -q and -v. */
 void invocation_set_verbosity(struct invocation *invocation, bool quiet, int verbose);

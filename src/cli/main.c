@@ -1,6 +1,86 @@
-#include "cli/command.h"
+/* Finds the command, parses its options, runs it, and turns its error into an exit status. */
+#include "cli/help.h"
+#include "cli/registry.h"
+#include "cli/signals.h"
+#include "cli/terminal.h"
 
-int main(void)
+#include <errno.h>
+
+enum { EXIT_USAGE = 2 };
+
+static bool is_either(const char *word, const char *one, const char *other)
 {
-    return 2;
+    return !strcmp(word, one) || !strcmp(word, other);
+}
+
+/* Steps over the options that come before the command's name. */
+static struct error *parse_global_options(char ***words)
+{
+    for (char *word = NULL; (word = **words) && word[0] == '-';) {
+        if (is_either(word, "-h", "--help"))
+            **words = "help";
+        else if (is_either(word, "-v", "--version"))
+            **words = "version";
+        else if (is_either(word, "-p", "--paginate"))
+            ++*words;
+        else if (!strcmp(word, "--no-pager"))
+            terminal_disable_pager(), ++*words;
+        else
+            return error_new(ERROR_USAGE,
+                             "%s is not an option of locus itself. Options follow the command; "
+                             "see `locus help`.",
+                             word);
+    }
+    return NULL;
+}
+
+static struct error *run_command(const struct command *command, struct invocation *invocation)
+{
+    bool wants_help = false;
+    struct error *error = options_parse(command, invocation, &wants_help);
+    if (!error)
+        error = wants_help ? help_print_command(command) : command->run(invocation);
+    options_free(command, invocation);
+    /* A reader that has seen enough, such as head, is no failure. A recording cut short is. */
+    if (error && error->errno_value == EPIPE && (wants_help || !command->options_end_at_argument))
+        error_free(TAKE(error));
+    return error;
+}
+
+static struct error *dispatch(char **words, struct invocation *invocation)
+{
+    TRY(parse_global_options(&words));
+    if (!words[0]) {
+        invocation->exit_status = EXIT_USAGE;
+        return help_print_overview(NULL);
+    }
+    const struct command *command = NULL;
+    TRY(registry_find(words, &command));
+    if (!command && words[1] && is_either(words[1], "-h", "--help"))
+        return help_print_overview(words[0]);
+    if (!command)
+        return error_new(ERROR_USAGE, "%s needs a subcommand. See `locus help %s`.", words[0],
+                         words[0]);
+    invocation->argv = words;
+    return run_command(command, invocation);
+}
+
+int main(int argc, char **argv)
+{
+    signals_install();
+    struct invocation invocation = {.command_line = argv, .notes = terminal_start()};
+
+    /* Parsing rearranges the words, and `command_line` must stay as it was typed. */
+    AUTO(heap) char **words = calloc((size_t)argc + 1, sizeof *words);
+    for (int i = 1; words && i < argc; i++)
+        words[i - 1] = argv[i];
+    struct error *error = words ? dispatch(words, &invocation) : error_no_memory();
+    terminal_finish();
+    if (!error)
+        return invocation.exit_status;
+
+    terminal_say(error->message);
+    int status = error->kind == ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+    error_free(error);
+    return invocation.exit_status ? invocation.exit_status : status;
 }

@@ -1,0 +1,107 @@
+#include "cli/registry.h"
+
+#include "base/arena.h"
+#include "cli/options.h"
+#include "cli/suggest.h"
+
+/* The linker defines these around what REGISTER_COMMAND puts in the section. */
+extern const struct command *const __start_locus_commands[];
+extern const struct command *const __stop_locus_commands[];
+
+/* As in perf, `mem rec` is `mem record`. */
+enum { SHORTEST_SUBCOMMAND = 3 };
+
+const char absent_commands[] = "bench buildid-cache config daemon data evlist ftrace iostat "
+                               "kallsyms kmem kvm kwork lock sched test timechart";
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp((*(const struct command *const *)a)->name,
+                  (*(const struct command *const *)b)->name);
+}
+
+struct error *registry_list(command_vec *commands)
+{
+    size_t size = (uintptr_t)__stop_locus_commands - (uintptr_t)__start_locus_commands;
+    for (size_t i = 0; i < size / sizeof(void *); i++)
+        TRY_ALLOC(VEC_PUSH(commands, __start_locus_commands[i]));
+    VEC_SORT(commands, compare_names);
+    return NULL;
+}
+
+const char *subcommand_name(const struct command *command, const char *parent)
+{
+    size_t length = strlen(parent);
+    bool matches = !strncmp(command->name, parent, length) && command->name[length] == ' ';
+    return matches ? command->name + length + 1 : NULL;
+}
+
+static void remove_word(char **word)
+{
+    for (; *word; word++)
+        word[0] = word[1];
+}
+
+static const struct command *find_subcommand(command_vec *commands, const char *parent,
+                                             const char *word)
+{
+    size_t length = strlen(word);
+    VEC_EACH (command, commands) {
+        const char *name = subcommand_name(*command, parent);
+        if (name && length >= SHORTEST_SUBCOMMAND && !strncmp(name, word, length))
+            return *command;
+    }
+    return NULL;
+}
+
+static struct error *refuse_unknown(command_vec *commands, const char *typed)
+{
+    size_t length = strlen(typed);
+    const char *rest = absent_commands, *word = NULL;
+    for (size_t size = 0; (size = next_word(&rest, &word));)
+        if (size == length && !strncmp(word, typed, size))
+            return error_new(ERROR_USAGE,
+                             "%s is a command of perf's that locus does not have. "
+                             "See `locus help`.",
+                             typed);
+    AUTO(arena) struct arena arena = {0};
+    struct suggestion suggestion = {.typed = typed, .typed_length = length};
+    VEC_EACH (command, commands) {
+        const char *name = arena_text(&arena, (*command)->name, strcspn((*command)->name, " "));
+        TRY_ALLOC(name);
+        suggestion_consider(&suggestion, name);
+    }
+    if (suggestion.best)
+        return error_new(ERROR_USAGE, "'%s' is not a command. Did you mean `locus %s`?", typed,
+                         suggestion.best);
+    return error_new(ERROR_USAGE, "'%s' is not a command. See `locus help`.", typed);
+}
+
+struct error *registry_find(char **words, const struct command **out)
+{
+    AUTO(vec) command_vec commands = {0};
+    TRY(registry_list(&commands));
+    const struct command *found = NULL;
+    bool is_parent = false;
+    VEC_EACH (command, &commands) {
+        if (!strcmp((*command)->name, words[0]))
+            found = *command;
+        is_parent |= subcommand_name(*command, words[0]) != NULL;
+    }
+    if (!found && !is_parent)
+        return refuse_unknown(&commands, words[0]);
+    /* Options may come between the two names, as in `mem -t load report`. */
+    for (char **word = words + 1; *word && strcmp(*word, "--") != 0; word++) {
+        const struct command *subcommand = find_subcommand(&commands, words[0], *word);
+        if (subcommand) {
+            found = subcommand;
+            remove_word(word);
+        }
+        if (found)
+            break;
+    }
+    if (found)
+        remove_word(words);
+    *out = found;
+    return NULL;
+}

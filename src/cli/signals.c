@@ -1,0 +1,83 @@
+#include "cli/signals.h"
+
+#include "base/macros.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <termios.h>
+
+/* Everything here but signals_install runs in a handler, so it neither allocates nor locks. */
+
+enum { MAPS_LINE_MAX = PATH_MAX + 128 };
+
+static struct termios terminal_modes;
+static bool has_terminal;
+
+static void say(const char *text)
+{
+    UNUSED ssize_t wrote = write(STDERR_FILENO, text, strlen(text));
+}
+
+/* Control characters become '?', since the line will be printed. */
+static bool read_line(int fd, char line[MAPS_LINE_MAX])
+{
+    size_t length = 0;
+    unsigned char byte = 0;
+    while (read(fd, &byte, 1) == 1 && byte != '\n')
+        if (length < MAPS_LINE_MAX - 1)
+            line[length++] = byte < ' ' || byte > '~' ? '?' : (char)byte;
+    line[length] = 0;
+    return length > 0;
+}
+
+static const char *file_mapped_at(uintptr_t address, char line[MAPS_LINE_MAX])
+{
+    AUTO(fd) int maps = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    while (read_line(maps, line)) {
+        char *rest = NULL;
+        uint64_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, NULL, 16);
+        if (address >= start && address < end)
+            return strchr(line, '/');
+    }
+    return NULL;
+}
+
+static void on_bus_error(int number, siginfo_t *info, UNUSED void *context)
+{
+    if (info->si_code != BUS_ADRERR) {
+        signal(number, SIG_DFL);
+        raise(number);
+        return;
+    }
+    /* Every worker may fault at once; the first speaks. */
+    static atomic_flag is_ending = ATOMIC_FLAG_INIT;
+    while (atomic_flag_test_and_set(&is_ending))
+        pause();
+    /* The browser may have left the terminal raw. */
+    if (has_terminal && tcgetpgrp(STDOUT_FILENO) == getpgrp())
+        tcsetattr(STDOUT_FILENO, TCSANOW, &terminal_modes);
+    char line[MAPS_LINE_MAX];
+    const char *path = file_mapped_at((uintptr_t)info->si_addr, line);
+    say("locus: ");
+    say(path ? path : "a file");
+    say(" shrank or became unreadable while it was being read.\n"
+        "       Run the command again when nothing is rewriting it.\n");
+    _exit(EXIT_FAILURE);
+}
+
+/* Unlike SIG_IGN, a handler is not inherited across exec. */
+static void on_closed_pipe(UNUSED int number)
+{
+}
+
+void signals_install(void)
+{
+    has_terminal = !tcgetattr(STDOUT_FILENO, &terminal_modes);
+    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO},
+              NULL);
+    if (signal(SIGPIPE, on_closed_pipe) == SIG_IGN)
+        signal(SIGPIPE, SIG_IGN);
+}
