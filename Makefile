@@ -1,13 +1,97 @@
-BUILD ?= build
+# The commands that people type. Meson does the building; docs/contributing.md says more.
 
-.PHONY: all
-all: configure
+BUILD ?= build
+PREFIX ?= /usr/local
+export PYTHONDONTWRITEBYTECODE = 1
+
+.PHONY: all demo test test-guest lint sanitize sanitize-address sanitize-thread fuzz bench \
+	install uninstall deb clean configure
+.NOTPARALLEL:
+MAKEFLAGS += --no-print-directory
+
+all:
+	@tools/install-packages build
+	@$(MAKE) configure
 	ninja -C $(BUILD) locus
 
 # Meson lists the sources when it configures, so it runs again when the list changes.
-.PHONY: configure
 configure:
-	@test -f $(BUILD)/build.ninja || meson setup $(BUILD) $(MESON_FLAGS)
-	@tools/list-sources src tests/unit >$(BUILD)/sources.new
-	@cmp -s $(BUILD)/sources.new $(BUILD)/sources || meson setup --reconfigure $(BUILD) >/dev/null
+	@mkdir -p $(BUILD)
+	@tools/list-sources src tests/unit tests/fuzz >$(BUILD)/sources.new
+	@pkg-config --modversion cmocka >>$(BUILD)/sources.new 2>/dev/null || true
+	@if [ ! -f $(BUILD)/build.ninja ]; then meson setup $(BUILD) $(MESON_FLAGS); \
+	elif ! cmp -s $(BUILD)/sources.new $(BUILD)/sources; then \
+		meson setup --reconfigure $(BUILD) >$(BUILD)/reconfigure.log || \
+		{ cat $(BUILD)/reconfigure.log; exit 1; }; fi
 	@mv $(BUILD)/sources.new $(BUILD)/sources
+
+demo: all
+	@tools/run-demo $(BUILD)
+
+test:
+	@tools/install-packages build test
+	@$(MAKE) configure
+	ninja -C $(BUILD) all unit-tests
+	@tools/run-tests $(BUILD)
+
+test-guest: all
+	@tools/install-packages test guest
+	@tools/run-tests $(BUILD) tests/guest
+
+lint:
+	@tools/install-packages build test lint
+	@$(MAKE) configure
+	@tools/lint $(BUILD)
+
+# Instrumented builds have folders of their own. Only clang has libFuzzer.
+INSTRUMENTED = CC="$$(command -v ccache) clang" CC_LD=lld $(MAKE) configure
+INSTRUMENTED_FLAGS = -Doptimization=1 -Db_lundef=false
+export UBSAN_OPTIONS = print_stacktrace=1:halt_on_error=1:exitcode=99
+export ASAN_OPTIONS = exitcode=99:allocator_may_return_null=1
+export TSAN_OPTIONS = exitcode=99:halt_on_error=1
+
+sanitize: sanitize-address sanitize-thread
+
+sanitize-address:
+	@tools/install-packages build test clang
+	@$(INSTRUMENTED) BUILD=build-asan MESON_FLAGS="$(INSTRUMENTED_FLAGS) -Db_sanitize=address,undefined"
+	ninja -C build-asan all unit-tests
+	@tools/run-tests build-asan
+
+sanitize-thread:
+	@tools/install-packages build test clang
+	@$(INSTRUMENTED) BUILD=build-tsan MESON_FLAGS="$(INSTRUMENTED_FLAGS) -Db_sanitize=thread"
+	ninja -C build-tsan all
+	@tools/run-tests build-tsan tests/e2e -k 'threads or workers'
+
+FUZZER ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZ_LIMIT = $(if $(SECONDS),-max_total_time=$(SECONDS),-seed=1 -runs=20000 -max_total_time=10)
+
+fuzz: all
+	@tools/install-packages clang
+	@$(INSTRUMENTED) BUILD=build-fuzz MESON_FLAGS="$(INSTRUMENTED_FLAGS) -Db_sanitize=address,undefined -Dfuzz=true"
+	ninja -C build-fuzz $(addprefix fuzz_,$(FUZZER))
+	@for name in $(FUZZER); do LOCUS=$(abspath $(BUILD))/locus \
+		tools/run-fuzzer build-fuzz $$name $(FUZZ_LIMIT) $(FUZZ_FLAGS) || exit 1; done
+
+BENCH_DATA ?= build-bench
+PEERS ?= perf
+
+bench: all
+	@tools/install-packages bench
+	@test -f $(BENCH_DATA)/done || bench/make-recordings $(BENCH_DATA)
+	bench/compare $(BUILD)/locus $(BENCH_DATA) $(PEERS)
+
+install: all
+	meson configure $(BUILD) --prefix $(abspath $(PREFIX))
+	meson install -C $(BUILD)
+
+uninstall:
+	ninja -C $(BUILD) uninstall
+
+deb:
+	@tools/install-packages build deb
+	packaging/build-deb build-deb
+
+clean:
+	rm -rf $(BUILD) build-*/

@@ -6,11 +6,14 @@ add_project_arguments('-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64',
   '-DLOCUS_VERSION="@0@"'.format(meson.project_version()),
   '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wno-missing-field-initializers',
   '-fno-omit-frame-pointer', language: 'c')
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
 
 dependencies = [dependency('threads'), cc.find_library('m'), cc.find_library('iberty'),
   cc.find_library('Zydis')]
 foreach name : ['libelf', 'libdw', 'libzstd', 'liblzma', 'zlib', 'capstone', 'libtraceevent',
-                'libtracefs', 'ncursesw', 'libprotobuf-c']
+                'libtracefs', 'ncursesw', 'libprotobuf-c', 'libseccomp']
   dependencies += dependency(name, include_type: 'system')
 endforeach
 
@@ -28,12 +31,22 @@ core_dep = declare_dependency(link_with: core, include_directories: includes,
 executable('locus', run_command(list_sources, 'src/cli', check: true).stdout().split(),
   dependencies: core_dep, install: true)
 
-if get_option('tests')
-  fs = import('fs')
-  cmocka = dependency('cmocka')
+fs = import('fs')
+cmocka = dependency('cmocka', required: false)
+if cmocka.found()
+  unit_tests = []
   foreach source : run_command(list_sources, 'tests/unit', check: true).stdout().split()
-    name = fs.stem(source)
-    test(name, executable(name, source, dependencies: [core_dep, cmocka], build_by_default: false),
-      timeout: 600)
+    unit_tests += executable(fs.stem(source), source, dependencies: [core_dep, cmocka],
+      build_by_default: false)
+  endforeach
+  if unit_tests.length() > 0
+    alias_target('unit-tests', unit_tests)
+  endif
+endif
+
+if get_option('fuzz')
+  foreach source : run_command(list_sources, 'tests/fuzz', check: true).stdout().split()
+    executable(fs.stem(source), source, dependencies: core_dep, link_args: '-fsanitize=fuzzer',
+      build_by_default: false)
   endforeach
 endif
