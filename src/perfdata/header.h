@@ -23,6 +23,22 @@ struct recorded_build_id {
     struct build_id id;
 };
 
+/* A feature section as it is stored; see format.h. */
+struct feature {
+    uint32_t id;
+    struct bytes contents;
+};
+
+/* How a recording was stored. The reader fills this in, and the writer ignores all but `swapped`.
+ */
+struct recording_storage {
+    bool pipe_format;
+    bool swapped; /* it has the other byte order, and so do its features and raw payloads */
+    uint64_t data_offset, data_size;
+    int64_t modified;                                 /* of the file, in seconds since 1970 */
+    uint64_t compressed_records, compressed2_records; /* among the blocks read so far */
+};
+
 /* A string is NULL when the recording lacks it. */
 struct recording_header {
     VEC(struct event *) events;
@@ -34,4 +50,18 @@ struct recording_header {
     uint64_t clock_ns, wall_clock_ns;
     struct bytes tracing_data; /* the formats of its tracepoints */
     struct bytes evidence;     /* our own section; see machine/evidence.h */
+    const char *cpu_id;
+    uint64_t memory_kb;
+    /* All that were read. The writer copies those that it does not make from the fields above. */
+    VEC(struct feature) features;
+    struct recording_storage storage;
 };
+
+/* The contents of a feature section; `data` is NULL if there is none. */
+static inline struct bytes header_feature(const struct recording_header *header, uint32_t id)
+{
+    for (size_t index = 0; index < header->features.count; index++)
+        if (header->features.items[index].id == id)
+            return header->features.items[index].contents;
+    return (struct bytes){0};
+}

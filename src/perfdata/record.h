@@ -36,6 +36,9 @@ enum {
          record && (const uint8_t *)record < (records).data + (records).size;                      \
          record = (const void *)((const uint8_t *)record + ALIGN_UP((size_t)record->size, 8)))
 
+/* The size of the longest run of `records`, from the first, that is no larger than `limit`. */
+size_t whole_records_within(struct bytes records, size_t limit);
+
 /* Who and when. Absent fields are -1, and an absent time is 0. */
 struct record_origin {
     const struct event *event;

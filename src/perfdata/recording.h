@@ -28,11 +28,13 @@ const struct recording_header *recording_header(const struct recording *recordin
 
 struct block_place {
     uint64_t offset, size; /* in the file */
+    uint64_t records_size; /* in a block */
 };
 
 /*
  * Whole records, decompressed, in host byte order and each aligned to 8 bytes, without the payloads
- * that follow AUXTRACE and HEADER_TRACING_DATA. Reusing a block reuses its buffer.
+ * that follow AUXTRACE and HEADER_TRACING_DATA. Reusing a block reuses its buffer. Of the
+ * recorder's own records (types from 64) only the header is put in host order.
  */
 struct block {
     struct bytes records;
@@ -55,7 +57,7 @@ struct error *recording_next_block(struct recording *recording, struct block *bl
 bool recording_can_rewind(const struct recording *recording);
 struct error *recording_rewind(struct recording *recording);
 
-/* Known once every block has been read: false for pipes and compressed files. */
+/* Known once every block has been read: false for live pipes and for compressed records. */
 bool recording_can_reread(const struct recording *recording);
 /* Reads an earlier block again. Thread-safe. */
 struct error *recording_reread_block(const struct recording *recording, struct block_place place,

@@ -1,0 +1,424 @@
+/*
+ * Turns the bytes of a recording into blocks of records. Most records are plain, and are used
+ * where they were read. From the first that is not (swapped, misaligned, compressed or with a
+ * payload), the rest of a block is copied record by record.
+ */
+#include "perfdata/decompress.h"
+#include "perfdata/format.h"
+#include "perfdata/reader.h"
+#include "perfdata/swap.h"
+
+#include <inttypes.h>
+
+enum {
+    BLOCK_SIZE = 256 << 10,
+    HEADER_SIZE = sizeof(struct perf_event_header),
+    /* perf's HEADER_TRACING_DATA is no larger; simpleperf's holds the data itself. */
+    TRACING_DATA_RECORD_SIZE = 16,
+};
+
+enum next { NEXT_WHOLE, NEXT_PARTIAL, NEXT_GARBAGE };
+
+static bool is_plausible(const struct perf_event_header *header)
+{
+    return header->size >= HEADER_SIZE && header->type && header->type < RECORD_TYPE_LIMIT;
+}
+
+static enum next peek(struct cursor in, struct perf_event_header *header)
+{
+    size_t left = cursor_left(&in);
+    header->type = cursor_u32(&in);
+    header->misc = cursor_u16(&in);
+    header->size = cursor_u16(&in);
+    if (in.overrun)
+        return NEXT_PARTIAL;
+    if (!is_plausible(header))
+        return NEXT_GARBAGE;
+    return header->size <= left ? NEXT_WHOLE : NEXT_PARTIAL;
+}
+
+static bool is_compressed(uint32_t type)
+{
+    return type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2;
+}
+
+static bool has_payload(const struct perf_event_header *header)
+{
+    return header->type == RECORD_AUXTRACE ||
+           (header->type == RECORD_HEADER_TRACING_DATA && header->size <= TRACING_DATA_RECORD_SIZE);
+}
+
+static uint64_t payload_size(const struct perf_event_header *header, struct cursor body)
+{
+    if (!has_payload(header))
+        return 0;
+    return header->type == RECORD_AUXTRACE ? cursor_u64(&body) : cursor_u32(&body);
+}
+
+/* Steps over the record that `peek` found whole, and returns its body. */
+static struct cursor take_body(struct cursor *in, const struct perf_event_header *header)
+{
+    cursor_take(in, HEADER_SIZE);
+    return cursor_slice(in, header->size - HEADER_SIZE);
+}
+
+/* The records at the start of some bytes that need no work, and how many are samples. */
+struct plain_run {
+    size_t size;
+    uint64_t samples;
+    bool needs_learning; /* some record is not one of the kernel's known types */
+};
+
+static struct plain_run find_plain_run(const uint8_t *data, size_t size)
+{
+    struct plain_run run = {0};
+    while (size - run.size >= HEADER_SIZE) {
+        const struct perf_event_header *record = (const void *)(data + run.size);
+        if (UNLIKELY(record->size > size - run.size || record->size % 8 || !record->size))
+            break;
+        if (LIKELY(record->type == PERF_RECORD_SAMPLE)) {
+            run.samples++;
+        } else if (record->type - 1 >= PERF_RECORD_AUX_OUTPUT_HW_ID &&
+                   record->type != RECORD_FINISHED_ROUND) {
+            if (!is_plausible(record) || is_compressed(record->type) || has_payload(record))
+                break;
+            run.needs_learning = true;
+        }
+        run.size += record->size;
+    }
+    return run;
+}
+
+static struct error *append_record(const struct catalog *catalog, byte_vec *records,
+                                   const struct perf_event_header *header, struct cursor body)
+{
+    size_t padded = ALIGN_UP((size_t)header->size, 8);
+    TRY_ALLOC(VEC_RESERVE(records, records->count + padded));
+    struct perf_event_header *record = (void *)(records->items + records->count);
+    records->count += padded;
+    memset((uint8_t *)record + padded - 8, 0, 8);
+    *record = *header;
+    memcpy(record + 1, body.at, cursor_left(&body));
+    if (body.swapped && record->type < RECORD_HEADER_ATTR)
+        swap_record_body(catalog, record);
+    return NULL;
+}
+
+/* Leaves the plain records in `buffer`, and moves the bytes after them to `rest`. */
+static struct error *split_off_rest(const struct recording *recording, byte_vec *buffer,
+                                    byte_vec *rest, struct plain_run *run)
+{
+    if (!recording->catalog.header.storage.swapped)
+        *run = find_plain_run(buffer->items, buffer->count);
+    rest->count = 0;
+    TRY_ALLOC(VEC_APPEND(rest, buffer->items + run->size, buffer->count - run->size));
+    buffer->count = run->size;
+    return NULL;
+}
+
+static struct cursor cursor_over_vec(const struct recording *recording, const byte_vec *bytes)
+{
+    return catalog_cursor(&recording->catalog, (struct bytes){bytes->items, bytes->count});
+}
+
+static void remove_front(byte_vec *bytes, size_t size)
+{
+    if (size)
+        memmove(bytes->items, bytes->items + size, bytes->count - size);
+    bytes->count -= size;
+}
+
+/* The making of one block. */
+struct filling {
+    struct recording *recording;
+    byte_vec *records;
+    bool first_visit; /* of these bytes; after a rewind the catalog already knows them */
+};
+
+static struct error *learn(const struct filling *filling, const struct perf_event_header *record)
+{
+    struct recording *recording = filling->recording;
+    if (!filling->first_visit || record->type == PERF_RECORD_SAMPLE)
+        return NULL;
+    if (!record_type_name(record->type) && !recording->unknown_records++)
+        recording->unknown_type = record->type;
+    return damage_from_error(recording, catalog_add_record(&recording->catalog, record));
+}
+
+static struct error *learn_all(const struct filling *filling, size_t start)
+{
+    struct bytes records = {filling->records->items + start, filling->records->count - start};
+    RECORDS_EACH (record, records)
+        TRY(learn(filling, record));
+    return NULL;
+}
+
+static struct error *add_record(const struct filling *filling,
+                                const struct perf_event_header *header, struct cursor body)
+{
+    size_t start = filling->records->count;
+    TRY(append_record(&filling->recording->catalog, filling->records, header, body));
+    filling->recording->pass.samples += header->type == PERF_RECORD_SAMPLE;
+    return learn_all(filling, start);
+}
+
+/* The record that comes just before garbage may end in garbage too. */
+static void drop_last_if_broken(const struct filling *filling)
+{
+    struct bytes records = {filling->records->items, filling->records->count};
+    const struct perf_event_header *last = NULL;
+    RECORDS_EACH (record, records)
+        last = record;
+    if (!last)
+        return;
+    struct sample sample;
+    struct side_record side;
+    struct error *error = last->type == PERF_RECORD_SAMPLE
+                              ? sample_decode(filling->recording, last, &sample)
+                              : side_record_decode(filling->recording, last, &side);
+    if (!error)
+        return;
+    error_free(error);
+    filling->recording->pass.samples -= last->type == PERF_RECORD_SAMPLE;
+    filling->records->count = (size_t)((const uint8_t *)last - records.data);
+}
+
+static void end_at_garbage(const struct filling *filling, const char *what)
+{
+    struct recording *recording = filling->recording;
+    uint64_t position = recording->pass.position;
+    recording->pass.ended = true;
+    if (recording->seekable)
+        damage_to_records(recording,
+                          "is damaged: %s at offset %" PRIu64 ", and the last %" PRIu64
+                          " bytes of its data cannot be read",
+                          what, position, recording->data_end - position);
+    else
+        damage_to_records(recording,
+                          "is damaged: %s at offset %" PRIu64 ", and what follows cannot be read",
+                          what, position);
+    drop_last_if_broken(filling);
+}
+
+static void end_at_cut(struct recording *recording, size_t partial_size)
+{
+    const struct decompressor *decompressor = recording->pass.decompressor;
+    recording->pass.ended = true;
+    if (partial_size || (decompressor && decompressor->output.count))
+        damage_to_records(recording, "is cut short: it ends inside a record at offset %" PRIu64,
+                          recording->pass.position);
+}
+
+static struct error *add_decompressed(const struct filling *filling, byte_vec *bytes)
+{
+    struct recording *recording = filling->recording;
+    struct plain_run run = {0};
+    if (!recording->catalog.header.storage.swapped)
+        run = find_plain_run(bytes->items, bytes->count);
+    size_t start = filling->records->count;
+    TRY_ALLOC(VEC_APPEND(filling->records, bytes->items, run.size));
+    recording->pass.samples += run.samples;
+    if (run.needs_learning)
+        TRY(learn_all(filling, start));
+    struct cursor in = cursor_over_vec(recording, bytes);
+    cursor_take(&in, run.size);
+    struct perf_event_header header;
+    enum next next = NEXT_WHOLE;
+    while ((next = peek(in, &header)) == NEXT_WHOLE && !is_compressed(header.type))
+        TRY(add_record(filling, &header, take_body(&in, &header)));
+    if (next != NEXT_PARTIAL)
+        end_at_garbage(filling, "compressed data holds no records");
+    remove_front(bytes, bytes->count - cursor_left(&in));
+    return NULL;
+}
+
+static bool is_decompressing(const struct pass *pass)
+{
+    return pass->decompressor && pass->decompressor->busy && !pass->ended;
+}
+
+static struct error *decompress(const struct filling *filling)
+{
+    struct pass *pass = &filling->recording->pass;
+    while (is_decompressing(pass) && filling->records->count < BLOCK_SIZE) {
+        struct error *error = decompressor_run(pass->decompressor, BLOCK_SIZE / 2);
+        if (error && error->kind != ERROR_FORMAT)
+            return damage_from_error(filling->recording, error);
+        if (error) {
+            error_free(error);
+            end_at_garbage(filling, "decompression fails");
+        } else {
+            TRY(add_decompressed(filling, &pass->decompressor->output));
+        }
+    }
+    return NULL;
+}
+
+static struct error *add_compressed(const struct filling *filling, uint32_t type,
+                                    struct cursor body)
+{
+    struct recording *recording = filling->recording;
+    struct recording_storage *storage = &recording->catalog.header.storage;
+    recording->compressed = true;
+    if (filling->first_visit)
+        ++*(type == RECORD_COMPRESSED ? &storage->compressed_records
+                                      : &storage->compressed2_records);
+    uint64_t size = type == RECORD_COMPRESSED2 ? cursor_u64(&body) : UINT64_MAX;
+    if (!recording->pass.decompressor)
+        TRY(decompressor_new(&recording->pass.decompressor));
+    TRY(decompressor_feed(recording->pass.decompressor,
+                          (struct bytes){body.at, MIN(size, cursor_left(&body))}));
+    return decompress(filling);
+}
+
+/* Takes the next `size` bytes, of which `in` may have some. They are kept if `into` is not NULL. */
+static struct error *take_payload(const struct filling *filling, struct cursor *in, uint64_t size,
+                                  uint8_t *into)
+{
+    struct recording *recording = filling->recording;
+    uint64_t done = MIN(size, cursor_left(in));
+    const uint8_t *start = cursor_take(in, done);
+    if (into)
+        memcpy(into, start, done);
+    size_t got = 0;
+    if (recording->seekable) {
+        uint64_t present = MIN(size, recording->data_end - recording->pass.position);
+        if (into)
+            TRY(source_read_at(recording, recording->pass.position, into, present, &got));
+        done = present;
+    }
+    for (uint8_t sink[16384]; !recording->seekable && done < size; done += got) {
+        TRY(source_read_some(recording, into ? into + done : sink, MIN(size - done, sizeof sink),
+                             &got));
+        if (!got)
+            break;
+    }
+    if (done < size)
+        end_at_cut(recording, 1);
+    recording->pass.position += done;
+    return NULL;
+}
+
+static struct error *add_payload(const struct filling *filling, uint32_t type, struct cursor *in,
+                                 uint64_t size)
+{
+    struct recording *recording = filling->recording;
+    if (filling->first_visit && type == RECORD_AUXTRACE)
+        recording->aux_bytes += size;
+    if (!filling->first_visit || type == RECORD_AUXTRACE ||
+        size > recording->data_end - recording->pass.position)
+        return take_payload(filling, in, size, NULL);
+    uint8_t *room = NULL;
+    TRY(damage_from_error(recording, catalog_room(&recording->catalog, size, &room)));
+    TRY(take_payload(filling, in, size, room));
+    return damage_from_error(
+        recording,
+        catalog_add_feature(&recording->catalog, FEATURE_TRACING_DATA, (struct bytes){room, size}));
+}
+
+/* Copies the whole records of `in`. `at_end` says that no bytes will follow them. */
+static struct error *add_rest(const struct filling *filling, struct cursor *in, bool at_end)
+{
+    struct pass *pass = &filling->recording->pass;
+    struct perf_event_header header;
+    while (!pass->ended && !is_decompressing(pass)) {
+        enum next next = peek(*in, &header);
+        if (next == NEXT_GARBAGE)
+            end_at_garbage(filling, "there is no record");
+        else if (next == NEXT_PARTIAL && at_end)
+            end_at_cut(filling->recording, cursor_left(in));
+        if (next != NEXT_WHOLE || filling->records->count >= BLOCK_SIZE)
+            break;
+        struct cursor body = take_body(in, &header);
+        pass->position += header.size;
+        TRY(is_compressed(header.type) ? add_compressed(filling, header.type, body)
+                                       : add_record(filling, &header, body));
+        if (has_payload(&header))
+            TRY(add_payload(filling, header.type, in, payload_size(&header, body)));
+    }
+    return NULL;
+}
+
+static struct error *read_window(struct recording *recording, byte_vec *window, bool *at_end)
+{
+    uint64_t left = recording->data_end - recording->pass.position;
+    /* A small part of a compressed file fills a block. */
+    size_t size = recording->compressed ? RECORD_SIZE_MAX : BLOCK_SIZE;
+    TRY_ALLOC(VEC_RESERVE(window, BLOCK_SIZE));
+    if (recording->seekable) {
+        *at_end = left <= size;
+        return source_read_at(recording, recording->pass.position, window->items, MIN(left, size),
+                              &window->count);
+    }
+    TRY_ALLOC(VEC_APPEND(window, recording->unread.items, recording->unread.count));
+    struct perf_event_header header;
+    if (peek(cursor_over_vec(recording, window), &header) != NEXT_PARTIAL)
+        return NULL;
+    size_t got = 0;
+    TRY(source_read_some(recording, window->items + window->count, BLOCK_SIZE - window->count,
+                         &got));
+    window->count += got;
+    *at_end = !got;
+    return NULL;
+}
+
+static struct error *fill(const struct filling *filling)
+{
+    struct recording *recording = filling->recording;
+    if (is_decompressing(&recording->pass))
+        return decompress(filling);
+    bool at_end = false;
+    TRY(read_window(recording, filling->records, &at_end));
+    struct plain_run run = {0};
+    byte_vec *rest = recording->seekable ? &recording->scratch : &recording->unread;
+    TRY(split_off_rest(recording, filling->records, rest, &run));
+    recording->pass.position += run.size;
+    recording->pass.samples += run.samples;
+    if (run.needs_learning)
+        TRY(learn_all(filling, 0));
+    struct cursor in = cursor_over_vec(recording, rest);
+    TRY(add_rest(filling, &in, at_end));
+    remove_front(rest, rest->count - cursor_left(&in));
+    return NULL;
+}
+
+struct error *block_read(struct recording *recording, struct block *block)
+{
+    struct pass *pass = &recording->pass;
+    struct filling filling = {recording, &block->buffer, pass->blocks >= recording->blocks_learnt};
+    recording->blocks_learnt = MAX(recording->blocks_learnt, pass->blocks + 1);
+    pass->blocks++;
+    block->buffer.count = 0;
+    block->place.offset = pass->position;
+    TRY(fill(&filling));
+    block->place.size = pass->position - block->place.offset;
+    block->place.records_size = block->buffer.count;
+    block->records = (struct bytes){block->buffer.items, block->buffer.count};
+    return NULL;
+}
+
+struct error *recording_reread_block(const struct recording *recording, struct block_place place,
+                                     struct block *block)
+{
+    byte_vec *records = &block->buffer;
+    TRY_ALLOC(VEC_RESERVE(records, BLOCK_SIZE));
+    /* A place is larger than a block only by a payload at its end. */
+    TRY(source_read_at(recording, place.offset, records->items, MIN(place.size, BLOCK_SIZE),
+                       &records->count));
+    AUTO(vec) byte_vec rest = {0};
+    TRY(split_off_rest(recording, records, &rest, &(struct plain_run){0}));
+    struct cursor in = cursor_over_vec(recording, &rest);
+    for (struct perf_event_header header; peek(in, &header) == NEXT_WHOLE;) {
+        struct cursor body = take_body(&in, &header);
+        TRY(append_record(&recording->catalog, records, &header, body));
+        cursor_take(&in, payload_size(&header, body));
+    }
+    if (records->count < place.records_size)
+        return error_new(ERROR_FORMAT, "%s changed while it was being read", recording->name);
+    block->place = place;
+    block->records = (struct bytes){records->items, records->count};
+    /* The first reading may have dropped a broken last record. */
+    if (records->count > place.records_size)
+        block->records.size = whole_records_within(block->records, place.records_size);
+    return NULL;
+}

@@ -1,0 +1,117 @@
+/* A recording's header while it is being read: its storage, and the way from a record to its event.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/cursor.h"
+#include "base/table.h"
+#include "perfdata/sample.h"
+
+/* An event with what is worked out once for all its records. Offsets are in bytes. */
+struct known_event {
+    struct event event;
+    struct sample blank;    /* the value of every field that its samples lack */
+    uint16_t fixed_size;    /* of a sample's header and the fields up to its period */
+    uint16_t time_offset;   /* in a sample; 0 if it has no time */
+    uint16_t trailer_size;  /* of other records */
+    uint16_t time_from_end; /* in other records; 0 if they have no time */
+    bool named;             /* the recording gave the name; it was not made from the attr */
+};
+
+struct catalog {
+    struct recording_header header;
+    struct arena arena;
+    struct table events_by_id;
+    const struct known_event *first;
+    /* Where a record has its id. 0 if there is one event, or no way to tell them apart. */
+    uint16_t id_offset, id_from_end;
+    uint64_t id_count, kept_bytes; /* counted against the limits */
+    byte_vec evidence_pieces, split_record;
+};
+
+void catalog_cleanup(struct catalog *catalog);
+
+/* `attr` and `ids` are in the recording's byte order. */
+struct error *catalog_add_event(struct catalog *catalog, struct cursor attr, struct cursor ids);
+struct error *catalog_add_id(struct catalog *catalog, uint64_t id, const struct event *event);
+void catalog_name_event(struct event *event, const char *name);
+/* Names the events of this type and config that have no name yet. The type may be ANY_EVENT_TYPE.
+ */
+struct error *catalog_name_config(struct catalog *catalog, uint32_t type, uint64_t config,
+                                  const char *name, size_t length);
+#define ANY_EVENT_TYPE UINT32_MAX
+
+/* Zeroed room that lasts as long as the catalog, and counts against LIMIT_HEADER_BYTES. */
+struct error *catalog_room(struct catalog *catalog, uint64_t size, uint8_t **out);
+struct error *catalog_keep(struct catalog *catalog, const void *data, size_t size,
+                           struct bytes *out);
+
+/* From feature_decode.c. `contents` must last as long as the catalog. ERROR_FORMAT if it is
+ * damaged. */
+struct error *catalog_add_feature(struct catalog *catalog, uint32_t id, struct bytes contents);
+/* Takes a build id entry, of which `in` holds what follows the header. */
+struct error *catalog_add_build_id(struct catalog *catalog, uint16_t misc, struct cursor in);
+
+/* From header_records.c: learns from a record of the recorder's own. */
+struct error *catalog_add_record(struct catalog *catalog, const struct perf_event_header *record);
+/* Call once a pipe's leading records have been added. */
+struct error *catalog_settle(struct catalog *catalog);
+
+static inline struct cursor catalog_cursor(const struct catalog *catalog, struct bytes bytes)
+{
+    struct cursor in = cursor_over(bytes.data, bytes.size);
+    in.swapped = catalog->header.storage.swapped;
+    return in;
+}
+
+static inline uint64_t record_word(const struct perf_event_header *record, size_t offset)
+{
+    uint64_t word = 0;
+    memcpy(&word, (const uint8_t *)record + offset, sizeof word);
+    return word;
+}
+
+static inline struct cursor record_body(const struct perf_event_header *record)
+{
+    return cursor_over(record + 1, record->size - sizeof *record);
+}
+
+/* Records that the recorder made up have the id 0, which stands for the first event. */
+static inline const struct known_event *catalog_event_by_id(const struct catalog *catalog,
+                                                            uint64_t id)
+{
+    return id ? table_get_pointer(&catalog->events_by_id, id) : catalog->first;
+}
+
+/* NULL if it is unknown. */
+static inline const struct known_event *catalog_sample_event(const struct catalog *catalog,
+                                                             const struct perf_event_header *record)
+{
+    if (!catalog->id_offset)
+        return catalog->first;
+    if (UNLIKELY(record->size < catalog->id_offset + sizeof(uint64_t)))
+        return NULL;
+    return catalog_event_by_id(catalog, record_word(record, catalog->id_offset));
+}
+
+/* Of a kernel record that is not a sample. NULL only if there are no events. */
+static inline const struct known_event *catalog_side_event(const struct catalog *catalog,
+                                                           const struct perf_event_header *record,
+                                                           bool swapped)
+{
+    if (!catalog->id_from_end || record->size < sizeof *record + catalog->id_from_end)
+        return catalog->first;
+    uint64_t id = record_word(record, record->size - catalog->id_from_end);
+    const struct known_event *known =
+        catalog_event_by_id(catalog, swapped ? __builtin_bswap64(id) : id);
+    return known ? known : catalog->first;
+}
+
+/* PERF_SAMPLE_BRANCH_COUNTERS, which older kernel headers lack. */
+#define BRANCH_SAMPLE_COUNTERS (UINT64_C(1) << 19)
+
+/* How many words each counter of a read_format has. */
+static inline uint64_t counter_words(uint64_t format)
+{
+    return 1 + !!(format & PERF_FORMAT_ID) + !!(format & PERF_FORMAT_LOST);
+}

@@ -1,0 +1,79 @@
+/* What is said of a recording that is not whole, or that holds what we do not read. */
+#include "perfdata/format.h"
+#include "perfdata/reader.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+void damage_to_records(struct recording *recording, const char *format, ...)
+{
+    if (recording->records_lost)
+        return;
+    recording->records_lost = true;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(recording->damage, sizeof recording->damage, format, arguments);
+    va_end(arguments);
+}
+
+void damage_to_header(struct recording *recording, const char *format, ...)
+{
+    if (*recording->damage)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(recording->damage, sizeof recording->damage, format, arguments);
+    va_end(arguments);
+}
+
+struct error *damage_from_error(struct recording *recording, struct error *error)
+{
+    if (!error || error->kind == ERROR_NO_MEMORY)
+        return error;
+    if (error->kind != ERROR_FORMAT)
+        return error_wrap(error, "%s", recording->name);
+    damage_to_header(recording, "is not whole: %s", error->message);
+    error_free(error);
+    return NULL;
+}
+
+static void note_skipped(const struct recording *recording)
+{
+    char parts[3][96] = {{0}};
+    if (recording->unknown_records)
+        snprintf(parts[0], sizeof parts[0], ", %" PRIu64 " records of unknown types (such as %u)",
+                 recording->unknown_records, recording->unknown_type);
+    unsigned features = 0;
+    for (size_t index = 0; index < recording->catalog.header.features.count; index++)
+        features += !feature_name(recording->catalog.header.features.items[index].id);
+    if (features)
+        snprintf(parts[1], sizeof parts[1], ", %u unknown feature section%s", features,
+                 features == 1 ? "" : "s");
+    if (recording->aux_bytes)
+        snprintf(parts[2], sizeof parts[2], ", %" PRIu64 " bytes of hardware trace (AUX data)",
+                 recording->aux_bytes);
+    char list[sizeof parts];
+    if (snprintf(list, sizeof list, "%s%s%s", parts[0], parts[1], parts[2]) > 0)
+        note(recording->notes, NOTE_INFO, "%s: skipped%s.", recording->name, list + 1);
+}
+
+struct error *damage_report(struct recording *recording)
+{
+    const char *name = recording->name;
+    const char *damage = recording->damage;
+    uint64_t samples = recording->pass.samples;
+    if (*damage && recording->strict)
+        return error_new(ERROR_FORMAT, "%s %s, and --strict was given", name, damage);
+    if (recording->records_lost && !samples)
+        return error_new(ERROR_FORMAT, "%s %s, and holds no whole sample", name, damage);
+    if (recording->end_reported)
+        return NULL;
+    recording->end_reported = true;
+    note_skipped(recording);
+    if (*damage)
+        note(recording->notes, NOTE_WARNING,
+             "%s %s.\nUsing %s %" PRIu64 " whole samples. `locus repair` writes a sound copy.",
+             name, damage, recording->records_lost ? "the" : "all its", samples);
+    return NULL;
+}

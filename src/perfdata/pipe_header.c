@@ -1,0 +1,94 @@
+#include "perfdata/pipe_header.h"
+
+#include "perfdata/format.h"
+#include "perfdata/record.h"
+
+enum { BODY_SIZE_MAX = RECORD_SIZE_MAX / 8 * 8 - sizeof(struct perf_event_header) };
+
+static struct error *put_attr(struct output *out, const struct event *event, uint32_t attr_size)
+{
+    size_t ids_size = event->id_count * sizeof *event->ids;
+    if (attr_size + ids_size > BODY_SIZE_MAX)
+        return error_new(
+            ERROR_LIMIT, "%s was opened %zu times, and a pipe has room for %zu; write to a file",
+            event->name, event->id_count, (BODY_SIZE_MAX - attr_size) / sizeof *event->ids);
+    output_record_header(out, RECORD_HEADER_ATTR, attr_size + ids_size);
+    attr_encode(&event->attr, attr_size, out);
+    output_bytes(out, event->ids, ids_size);
+    return NULL;
+}
+
+static void put_feature(struct output *out, uint32_t id, const struct output *contents)
+{
+    size_t padded = ALIGN_UP(contents->size, 8);
+    output_record_header(out, RECORD_HEADER_FEATURE, sizeof(uint64_t) + padded);
+    output_u64(out, id);
+    output_padded(out, contents->data, contents->size, padded);
+}
+
+static struct error *put_features(struct output *out, const struct feature_source *source)
+{
+    AUTO(output) struct output contents = {0};
+    for (uint32_t id = FEATURE_HOSTNAME; id < FEATURE_PERF_END; id++) {
+        contents.size = 0;
+        if (feature_encode(source, id, &contents) &&
+            contents.size + sizeof(uint64_t) <= BODY_SIZE_MAX)
+            put_feature(out, id, &contents);
+    }
+    return output_flush(&contents);
+}
+
+/* EVENT_DESC has the names too, but with many events or ids it does not fit in a record. */
+static void put_name(struct output *out, const struct event *event)
+{
+    if (!event->id_count || !event->name)
+        return;
+    size_t length = strnlen(event->name, PATH_MAX);
+    size_t padded = ALIGN_UP(length + 1, 8);
+    output_record_header(out, RECORD_EVENT_UPDATE, 2 * sizeof(uint64_t) + padded);
+    output_u64(out, EVENT_UPDATE_NAME);
+    output_u64(out, event->ids[0]);
+    output_padded(out, event->name, length, padded);
+}
+
+static void put_tracing_data(struct output *out, struct bytes data)
+{
+    size_t padded = ALIGN_UP(data.size, 8);
+    output_record_header(out, RECORD_HEADER_TRACING_DATA, 2 * sizeof(uint32_t));
+    output_u32(out, (uint32_t)padded);
+    output_u32(out, 0);
+    output_padded(out, data.data, data.size, padded);
+}
+
+struct error *pipe_header_encode(const struct feature_source *source, struct output *out)
+{
+    const struct recording_header *header = source->header;
+    output_u64(out, FILE_MAGIC);
+    output_u64(out, PIPE_HEADER_SIZE);
+    for (size_t index = 0; index < header->events.count; index++)
+        TRY(put_attr(out, header->events.items[index], source->attr_size));
+    TRY(put_features(out, source));
+    if (header->tracing_data.size)
+        put_tracing_data(out, header->tracing_data);
+    for (size_t index = 0; index < header->events.count; index++)
+        put_name(out, header->events.items[index]);
+    /* This tells a reader that it has the whole header, and need not wait for a sample. */
+    output_record_header(out, RECORD_FINISHED_ROUND, 0);
+    return output_flush(out);
+}
+
+struct error *pipe_trailer_encode(const struct recording_header *header, struct output *out)
+{
+    for (size_t index = 0; index < header->build_ids.count; index++)
+        build_id_encode(&header->build_ids.items[index], RECORD_HEADER_BUILD_ID, out);
+    struct evidence_piece piece = {.total_size = header->evidence.size};
+    memcpy(piece.magic, EVIDENCE_PIECE_MAGIC, sizeof piece.magic);
+    for (; piece.offset < piece.total_size; piece.offset += piece.size) {
+        piece.size = MIN(piece.total_size - piece.offset, BODY_SIZE_MAX - sizeof piece);
+        output_record_header(out, RECORD_HEADER_EVENT_TYPE, sizeof piece + ALIGN_UP(piece.size, 8));
+        output_bytes(out, &piece, sizeof piece);
+        output_padded(out, header->evidence.data + piece.offset, piece.size,
+                      ALIGN_UP(piece.size, 8));
+    }
+    return output_flush(out);
+}

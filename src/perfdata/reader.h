@@ -1,0 +1,65 @@
+/* The inside of a recording, shared by the files that read it. */
+#pragma once
+
+#include "perfdata/catalog.h"
+#include "perfdata/recording.h"
+
+struct decompressor;
+
+/* One pass over the records. */
+struct pass {
+    uint64_t position; /* in the file */
+    uint64_t blocks, samples;
+    bool ended;
+    struct decompressor *decompressor; /* NULL until a compressed record is met */
+};
+
+enum { DAMAGE_TEXT_SIZE = 320 };
+
+struct recording {
+    struct catalog catalog;
+    const char *name;
+    const struct notes *notes;
+    bool strict;
+
+    int fd;
+    bool seekable;
+    uint64_t file_size;            /* if seekable */
+    uint64_t data_start, data_end; /* the end is UINT64_MAX in a live pipe */
+    uint64_t promised_end;         /* of the data, by the header; 0 if it does not say */
+
+    struct pass pass;
+    uint64_t blocks_learnt; /* how many, from the first, have been added to the catalog */
+    bool compressed;
+    byte_vec unread;  /* of a live pipe: bytes that arrived, and are in no block yet */
+    byte_vec leading; /* of a live pipe: the records that recording_open went through */
+    byte_vec scratch;
+
+    char damage[DAMAGE_TEXT_SIZE]; /* the worst that is wrong with it; empty if nothing is */
+    bool records_lost, end_reported;
+    uint64_t unknown_records, aux_bytes;
+    uint32_t unknown_type; /* the first */
+};
+
+/* From source.c: opens the file or pipe, and reads what comes before the records. */
+struct error *source_open(struct recording *recording, const struct recording_options *options);
+/* Fewer than `size` bytes only at the end of the file. Thread-safe. */
+struct error *source_read_at(const struct recording *recording, uint64_t offset, void *buffer,
+                             size_t size, size_t *got);
+/* Waits for some bytes of a live pipe; none at its end. */
+struct error *source_read_some(const struct recording *recording, void *buffer, size_t size,
+                               size_t *got);
+
+/* From file_header.c: reads the events and features of the file format. */
+struct error *file_header_read(struct recording *recording);
+
+/* From blocks.c: the next records, perhaps none. Sets `pass.ended` after the last. */
+struct error *block_read(struct recording *recording, struct block *block);
+
+/* From damage.c. Lost records outrank a damaged header, and else the first report stands. */
+void damage_to_records(struct recording *recording, const char *format, ...) PRINTF(2, 3);
+void damage_to_header(struct recording *recording, const char *format, ...) PRINTF(2, 3);
+/* Turns an ERROR_FORMAT from the catalog into damage, and adds the file's name to other errors. */
+struct error *damage_from_error(struct recording *recording, struct error *error);
+/* At the end of a pass: warns of damage and of what was skipped, or fails. */
+struct error *damage_report(struct recording *recording);

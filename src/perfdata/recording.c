@@ -1,0 +1,127 @@
+#include "perfdata/decompress.h"
+#include "perfdata/format.h"
+#include "perfdata/reader.h"
+
+static void start_pass(struct recording *recording)
+{
+    decompressor_free(recording->pass.decompressor);
+    recording->pass = (struct pass){.position = recording->data_start};
+}
+
+static bool ends_leading_records(struct bytes records)
+{
+    RECORDS_EACH (record, records)
+        if (record->type < RECORD_HEADER_ATTR || record->type == RECORD_FINISHED_ROUND ||
+            record->type == RECORD_FINISHED_INIT)
+            return true;
+    return false;
+}
+
+static struct error *read_leading_records(struct recording *recording)
+{
+    AUTO(block) struct block block = {0};
+    while (!recording->pass.ended && !ends_leading_records(block.records)) {
+        TRY(block_read(recording, &block));
+        if (recording->seekable)
+            continue;
+        if (recording->leading.count > LIMIT_HEADER_BYTES)
+            return error_new(ERROR_LIMIT, "%s starts with over %d MiB of header records, the limit",
+                             recording->name, LIMIT_HEADER_BYTES >> 20);
+        TRY_ALLOC(VEC_APPEND(&recording->leading, block.records.data, block.records.size));
+    }
+    if (!recording->catalog.first)
+        return error_new(ERROR_FORMAT, "%s describes no event, so nothing can be recovered",
+                         recording->name);
+    if (recording->seekable)
+        start_pass(recording);
+    return damage_from_error(recording, catalog_settle(&recording->catalog));
+}
+
+struct error *recording_open(const struct recording_options *options, struct recording **out)
+{
+    AUTO(recording) struct recording *recording = calloc(1, sizeof *recording);
+    TRY_ALLOC(recording);
+    recording->fd = -1;
+    recording->notes = options->notes;
+    recording->strict = options->strict;
+    const char *name = !options->path ? "the recording" : options->path;
+    TRY_ALLOC(recording->name = arena_string(&recording->catalog.arena,
+                                             strcmp(name, "-") != 0 ? name : "standard input"));
+    TRY(source_open(recording, options));
+    start_pass(recording);
+    if (recording->catalog.header.storage.pipe_format)
+        TRY(read_leading_records(recording));
+    if (*recording->damage && recording->strict)
+        return damage_report(recording);
+    *out = TAKE(recording);
+    return NULL;
+}
+
+void recording_close(struct recording *recording)
+{
+    if (!recording)
+        return;
+    fd_cleanup(&recording->fd);
+    decompressor_free(recording->pass.decompressor);
+    vec_cleanup(&recording->unread);
+    vec_cleanup(&recording->leading);
+    vec_cleanup(&recording->scratch);
+    catalog_cleanup(&recording->catalog);
+    free(recording);
+}
+
+struct error *recording_next_block(struct recording *recording, struct block *block)
+{
+    block->records = (struct bytes){0};
+    if (recording->leading.count) {
+        vec_cleanup(&block->buffer);
+        block->buffer = recording->leading;
+        recording->leading = (byte_vec){0};
+        block->records = (struct bytes){block->buffer.items, block->buffer.count};
+        block->place = (struct block_place){recording->data_start,
+                                            recording->pass.position - recording->data_start,
+                                            block->records.size};
+    }
+    while (!block->records.size && !recording->pass.ended)
+        TRY(block_read(recording, block));
+    return block->records.size ? NULL : damage_report(recording);
+}
+
+struct error *recording_rewind(struct recording *recording)
+{
+    if (!recording->seekable)
+        return error_new(ERROR_UNSUPPORTED, "%s is a pipe, and cannot be read twice",
+                         recording->name);
+    start_pass(recording);
+    return NULL;
+}
+
+const char *recording_name(const struct recording *recording)
+{
+    return recording->name;
+}
+
+const struct recording_header *recording_header(const struct recording *recording)
+{
+    return &recording->catalog.header;
+}
+
+bool recording_can_rewind(const struct recording *recording)
+{
+    return recording->seekable;
+}
+
+bool recording_can_reread(const struct recording *recording)
+{
+    return recording->seekable && !recording->compressed;
+}
+
+uint64_t recording_data_end(const struct recording *recording)
+{
+    return recording->seekable ? recording->data_end : 0;
+}
+
+bool recording_is_damaged(const struct recording *recording)
+{
+    return recording->records_lost;
+}

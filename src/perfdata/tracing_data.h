@@ -1,0 +1,32 @@
+/* The TRACING_DATA section: the format files of a recording's tracepoints. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vec.h"
+
+struct tracepoint_format {
+    const char *system;
+    struct bytes text; /* events/SYSTEM/NAME/format in tracefs */
+};
+
+/* Points into the section. */
+struct tracing_data {
+    bool big_endian;
+    uint8_t long_size;
+    uint32_t page_size;
+    VEC(struct tracepoint_format) formats;
+    struct bytes printk_formats;
+};
+
+struct error *tracing_data_parse(struct bytes section, struct tracing_data *out);
+
+static inline void tracing_data_cleanup(struct tracing_data *data)
+{
+    vec_cleanup(&data->formats);
+}
+
+enum { TRACEPOINT_NAME_SIZE = 256 };
+
+/* Finds its "system:name" and its id, which is an event's config. */
+bool tracepoint_format_identify(const struct tracepoint_format *format,
+                                char name[TRACEPOINT_NAME_SIZE], uint64_t *id);

@@ -1,0 +1,367 @@
+/*
+ * A file is laid out as: header, ids, attrs, a first copy of the features, records, the table of
+ * features, and at the end the final features. Every write of records is followed by a table that
+ * points to the first copy, and by a new header, so the file is whole whenever we are killed.
+ */
+#include "perfdata/writer.h"
+
+#include "base/file.h"
+#include "perfdata/format.h"
+#include "perfdata/pipe_header.h"
+
+#include <errno.h>
+#include <zstd.h>
+
+enum {
+    WRITE_THRESHOLD = 512 << 10,
+    /* So many bytes of records fit in one compressed record, even if they do not shrink. */
+    COMPRESSION_PIECE = 62 << 10,
+    /* perf maps a buffer of this size for each compressed record. */
+    EXPANDED_SIZE = 128 << 10,
+};
+
+struct feature_table {
+    uint64_t bits[FEATURE_BITS / 64];
+    struct file_section sections[FEATURE_BITS];
+    size_t count;
+};
+
+struct writer {
+    struct writer_options options;
+    struct feature_source source;
+    struct file_header file; /* its data section is what has been written */
+    struct feature_table first_features;
+    uint64_t size;         /* of all that has been written */
+    struct output pending; /* records, as they will be stored */
+    struct output plain;   /* records that wait to be compressed */
+    ZSTD_CCtx *compressor;
+    uint64_t plain_total, compressed_total;
+    bool failed;
+};
+
+static struct bytes bytes_of(const struct output *out)
+{
+    return (struct bytes){(const uint8_t *)out->data, out->size};
+}
+
+/* perf refuses an attr that is larger than it knows, so ours are as small as they can be. */
+static uint32_t choose_attr_size(const struct recording_header *header, bool pipe_format)
+{
+    static const uint32_t sizes[] = {PERF_ATTR_SIZE_VER0, PERF_ATTR_SIZE_VER1, PERF_ATTR_SIZE_VER2,
+                                     PERF_ATTR_SIZE_VER3, PERF_ATTR_SIZE_VER4, PERF_ATTR_SIZE_VER5,
+                                     PERF_ATTR_SIZE_VER6, PERF_ATTR_SIZE_VER7};
+    /* In a pipe, perf 6.1 looks for the ids after an attr of its own size, whatever ours says. */
+    size_t used = pipe_format ? PERF_ATTR_SIZE_VER7 : 0;
+    for (size_t index = 0; index < header->events.count; index++) {
+        const uint8_t *bytes = (const uint8_t *)&header->events.items[index]->attr;
+        for (size_t i = used; i < sizeof(struct perf_event_attr); i++)
+            used = bytes[i] ? i + 1 : used;
+    }
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        if (used <= sizes[i])
+            return sizes[i];
+    return (uint32_t)ALIGN_UP(used, 8);
+}
+
+/* `*done`, if given, is how much was written even when the whole was not. */
+static struct error *write_at(const struct writer *writer, uint64_t offset, struct bytes bytes,
+                              size_t *done)
+{
+    for (size_t size = 0; size < bytes.size;) {
+        ssize_t wrote = pwrite(writer->options.fd, bytes.data + size, bytes.size - size,
+                               (off_t)(offset + size));
+        if (wrote < 0 && errno != EINTR)
+            return error_errno(errno, "cannot write %s", writer->options.name);
+        size += (size_t)MAX(wrote, 0);
+        if (done)
+            *done = size;
+    }
+    return NULL;
+}
+
+static uint64_t data_end(const struct writer *writer)
+{
+    return writer->file.data.offset + writer->file.data.size;
+}
+
+static struct bytes table_bytes(const struct feature_table *table)
+{
+    return (struct bytes){(const uint8_t *)table->sections, table->count * sizeof *table->sections};
+}
+
+/* `table` is the one that follows the records, or NULL while there is none. */
+static struct error *write_header(struct writer *writer, const struct feature_table *table)
+{
+    memset(writer->file.features, 0, sizeof writer->file.features);
+    if (table)
+        memcpy(writer->file.features, table->bits, sizeof table->bits);
+    return write_at(writer, 0, (struct bytes){(const uint8_t *)&writer->file, sizeof writer->file},
+                    NULL);
+}
+
+/* Appends each feature behind a preamble_entry. The table's offsets are those in `out`. */
+static void put_features(const struct feature_source *source, struct output *out,
+                         struct feature_table *table)
+{
+    for (uint32_t id = 1; id < FEATURE_BITS; id++) {
+        size_t start = out->size;
+        struct preamble_entry entry = {.id = id};
+        output_bytes(out, &entry, sizeof entry);
+        if (!feature_encode(source, id, out) || out->failure) {
+            out->size = start;
+            continue;
+        }
+        entry.size = out->size - start - sizeof entry;
+        memcpy(out->data + start, &entry, sizeof entry);
+        output_repeat(out, 0, -entry.size % 8);
+        table->bits[id / 64] |= UINT64_C(1) << id % 64;
+        table->sections[table->count++] = (struct file_section){start + sizeof entry, entry.size};
+    }
+}
+
+static struct error *start_file(struct writer *writer)
+{
+    const struct recording_header *header = writer->source.header;
+    struct file_header *file = &writer->file;
+    AUTO(output) struct output out = {0};
+    output_repeat(&out, 0, sizeof *file);
+    for (size_t index = 0; index < header->events.count; index++)
+        output_bytes(&out, header->events.items[index]->ids,
+                     header->events.items[index]->id_count * sizeof(uint64_t));
+    *file = (struct file_header){FILE_MAGIC, sizeof *file,
+                                 writer->source.attr_size + sizeof(struct file_section)};
+    file->attrs = (struct file_section){out.size, header->events.count * file->attr_entry_size};
+    struct file_section ids = {.offset = sizeof *file};
+    for (size_t index = 0; index < header->events.count; index++) {
+        ids = (struct file_section){ids.offset + ids.size,
+                                    header->events.items[index]->id_count * sizeof(uint64_t)};
+        attr_encode(&header->events.items[index]->attr, writer->source.attr_size, &out);
+        output_bytes(&out, &ids, sizeof ids);
+    }
+    output_string(&out, PREAMBLE_MAGIC);
+    put_features(&writer->source, &out, &writer->first_features);
+    file->data.offset = out.size;
+    /* This takes the room for the table now, so that a full disk cannot deny it later. */
+    struct bytes table = table_bytes(&writer->first_features);
+    output_repeat(&out, 0, table.size);
+    TRY(output_flush(&out));
+    memcpy(out.data, file, sizeof *file);
+    writer->size = out.size;
+    return write_at(writer, 0, bytes_of(&out), NULL);
+}
+
+static struct error *write_to_pipe(struct writer *writer)
+{
+    struct bytes bytes = bytes_of(&writer->pending);
+    writer->size += bytes.size;
+    return file_write_all(writer->options.fd, writer->options.name, bytes.data, bytes.size);
+}
+
+/* After a failed write: ends the file with the records so far and the first copy of the features.
+ */
+static void fall_back(struct writer *writer)
+{
+    struct bytes table = table_bytes(&writer->first_features);
+    struct error *error = write_at(writer, data_end(writer), table, NULL);
+    error_free(write_header(writer, error ? NULL : &writer->first_features));
+    error_free(error);
+    if (!ftruncate(writer->options.fd, (off_t)(data_end(writer) + table.size)))
+        writer->size = data_end(writer) + table.size;
+}
+
+/* Like whole_records_within, for stored records: compressed ones are not padded. */
+static size_t stored_records_within(struct bytes records, size_t limit)
+{
+    size_t size = 0;
+    for (struct perf_event_header header; size + sizeof header <= limit; size += header.size) {
+        memcpy(&header, records.data + size, sizeof header);
+        if (!header.size || size + header.size > limit)
+            break;
+    }
+    return size;
+}
+
+static struct error *write_to_file(struct writer *writer)
+{
+    size_t size = writer->pending.size;
+    struct bytes table = table_bytes(&writer->first_features);
+    output_bytes(&writer->pending, table.data, table.size);
+    TRY(output_flush(&writer->pending));
+    TRY(write_header(writer, NULL)); /* the old table is about to be overwritten */
+    size_t done = 0;
+    struct error *error = write_at(writer, data_end(writer), bytes_of(&writer->pending), &done);
+    if (error) {
+        writer->file.data.size +=
+            stored_records_within(bytes_of(&writer->pending), done - MIN(done, table.size));
+        fall_back(writer);
+        return error;
+    }
+    writer->file.data.size += size;
+    writer->size = data_end(writer) + table.size;
+    return write_header(writer, &writer->first_features);
+}
+
+static struct error *write_pending(struct writer *writer)
+{
+    TRY(output_flush(&writer->pending));
+    if (!writer->pending.size)
+        return NULL;
+    struct error *error =
+        writer->options.pipe_format ? write_to_pipe(writer) : write_to_file(writer);
+    writer->pending.size = 0;
+    writer->failed = error != NULL;
+    return error;
+}
+
+static struct error *compress_piece(struct writer *writer, struct bytes piece)
+{
+    char *room = output_reserve(&writer->pending, RECORD_SIZE_MAX);
+    TRY_ALLOC(room);
+    struct perf_event_header header = {.type = RECORD_COMPRESSED};
+    ZSTD_inBuffer in = {piece.data, piece.size, 0};
+    ZSTD_outBuffer out = {room, RECORD_SIZE_MAX, sizeof header};
+    size_t left = ZSTD_compressStream2(writer->compressor, &out, &in, ZSTD_e_flush);
+    if (left)
+        return error_new(ERROR_SYSTEM, "cannot compress %s: %s", writer->options.name,
+                         ZSTD_isError(left) ? ZSTD_getErrorName(left) : "the records grew");
+    header.size = (uint16_t)out.pos;
+    memcpy(room, &header, sizeof header);
+    writer->pending.size += out.pos;
+    writer->plain_total += piece.size;
+    writer->compressed_total += out.pos;
+    return NULL;
+}
+
+/* Pieces end with a record where they can, so that a cut between them loses nothing more. */
+static struct error *compress_plain(struct writer *writer)
+{
+    TRY(output_flush(&writer->plain));
+    struct bytes rest = bytes_of(&writer->plain);
+    writer->plain.size = 0;
+    while (rest.size) {
+        size_t run = whole_records_within(rest, COMPRESSION_PIECE);
+        if (!run)
+            run = whole_records_within(rest, RECORD_SIZE_MAX + 1);
+        if (!run)
+            run = rest.size;
+        for (size_t done = 0; done < run; done += COMPRESSION_PIECE)
+            TRY(compress_piece(
+                writer, (struct bytes){rest.data + done, MIN(run - done, COMPRESSION_PIECE)}));
+        rest = (struct bytes){rest.data + run, rest.size - run};
+    }
+    return NULL;
+}
+
+static struct error *start_compressor(struct writer *writer, int level)
+{
+    TRY_ALLOC(writer->compressor = ZSTD_createCCtx());
+    if (ZSTD_isError(ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, level)))
+        return error_new(ERROR_USAGE, "%d is not a level of zstd compression", level);
+    writer->source.compression_level = (uint32_t)level;
+    writer->source.compression_ratio = 1;
+    writer->source.expanded_size = EXPANDED_SIZE;
+    return NULL;
+}
+
+struct error *writer_open(const struct writer_options *options,
+                          const struct recording_header *header, struct writer **out)
+{
+    if (!header->events.count)
+        return error_new(ERROR_USAGE, "%s would have no events", options->name);
+    AUTO(writer) struct writer *writer = calloc(1, sizeof *writer);
+    TRY_ALLOC(writer);
+    writer->options = *options;
+    writer->source.header = header;
+    writer->source.attr_size = choose_attr_size(header, options->pipe_format);
+    if (options->compression_level)
+        TRY(start_compressor(writer, options->compression_level));
+    if (options->pipe_format) {
+        TRY(pipe_header_encode(&writer->source, &writer->pending));
+        TRY(write_pending(writer));
+    } else {
+        TRY(start_file(writer));
+    }
+    *out = TAKE(writer);
+    return NULL;
+}
+
+struct error *writer_flush(struct writer *writer)
+{
+    if (writer->failed)
+        return error_new(ERROR_SYSTEM, "an earlier write to %s failed", writer->options.name);
+    TRY(compress_plain(writer));
+    return write_pending(writer);
+}
+
+struct error *writer_add(struct writer *writer, struct bytes first, struct bytes second)
+{
+    struct output *out = writer->compressor ? &writer->plain : &writer->pending;
+    output_bytes(out, first.data, first.size);
+    output_bytes(out, second.data, second.size);
+    if (writer->plain.size + writer->pending.size >= WRITE_THRESHOLD || writer->failed)
+        return writer_flush(writer);
+    return output_flush(out);
+}
+
+struct error *writer_end_round(struct writer *writer)
+{
+    TRY(compress_plain(writer));
+    output_record_header(&writer->pending, RECORD_FINISHED_ROUND, 0);
+    return output_flush(&writer->pending);
+}
+
+/* The final features go after their table, which replaces the old one once they are safe. */
+static struct error *write_final_features(struct writer *writer)
+{
+    if (writer->compressed_total)
+        writer->source.compression_ratio =
+            (uint32_t)((writer->plain_total + writer->compressed_total / 2) /
+                       writer->compressed_total);
+    AUTO(output) struct output out = {0};
+    struct feature_table table = {0};
+    put_features(&writer->source, &out, &table);
+    TRY(output_flush(&out));
+    uint64_t offset =
+        data_end(writer) + MAX(table_bytes(&table).size, table_bytes(&writer->first_features).size);
+    for (size_t i = 0; i < table.count; i++)
+        table.sections[i].offset += offset;
+    TRY(write_at(writer, offset, bytes_of(&out), NULL));
+    TRY(write_header(writer, NULL));
+    TRY(write_at(writer, data_end(writer), table_bytes(&table), NULL));
+    writer->size = offset + out.size;
+    return write_header(writer, &table);
+}
+
+struct error *writer_finish(struct writer *writer)
+{
+    if (writer->failed)
+        return NULL; /* the failure was reported, and left the file as whole as it can be */
+    TRY(compress_plain(writer));
+    if (writer->options.pipe_format) {
+        TRY(pipe_trailer_encode(writer->source.header, &writer->pending));
+        return write_pending(writer);
+    }
+    /* A data size of 0 is the mark of a recorder that was killed. */
+    if (!writer->file.data.size && !writer->pending.size)
+        TRY(writer_end_round(writer));
+    TRY(write_pending(writer));
+    struct error *error = write_final_features(writer);
+    if (error)
+        fall_back(writer);
+    return error;
+}
+
+uint64_t writer_size(const struct writer *writer)
+{
+    return writer->size + writer->pending.size;
+}
+
+void writer_free(struct writer *writer)
+{
+    if (!writer)
+        return;
+    ZSTD_freeCCtx(writer->compressor);
+    output_cleanup(&writer->pending);
+    output_cleanup(&writer->plain);
+    free(writer);
+}
