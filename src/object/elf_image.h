@@ -30,6 +30,7 @@ struct elf_image {
     const char *path;
     struct bytes bytes;
     bool swapped, is_64;
+    bool debug_only; /* its segments describe code that it does not hold */
     uint16_t type, machine;
     struct build_id build_id;
     struct elf_section *sections; /* by index, so the first is the null section */
@@ -77,3 +78,37 @@ static inline uint64_t elf_image_word(const struct elf_image *image, struct curs
 {
     return image->is_64 ? cursor_u64(in) : cursor_u32(in);
 }
+
+/* Whether it has addresses of its own. .tbss only borrows those of the next section. */
+static inline bool section_is_loaded(const struct elf_section *section)
+{
+    return (section->flags & (SHF_ALLOC | SHF_EXECINSTR)) &&
+           !((section->flags & SHF_TLS) && section->type == SHT_NOBITS);
+}
+
+/* `bytes` up to their last NUL, so that every offset in them starts a string. */
+static inline struct bytes string_table(struct bytes bytes)
+{
+    while (bytes.size && bytes.data[bytes.size - 1])
+        bytes.size--;
+    return bytes;
+}
+
+static inline const char *string_at(struct bytes table, uint64_t offset)
+{
+    return offset < table.size ? (const char *)table.data + offset : "";
+}
+
+struct elf_relocation {
+    uint64_t address, addend;
+    uint32_t symbol, type;
+};
+
+static inline bool section_is_dynamic_relocations(const struct elf_section *section)
+{
+    return (section->type == SHT_RELA || section->type == SHT_REL) && (section->flags & SHF_ALLOC);
+}
+
+/* Reads the next relocation of `section` from `in`. */
+struct elf_relocation elf_image_relocation(const struct elf_image *image,
+                                           const struct elf_section *section, struct cursor *in);

@@ -11,15 +11,18 @@
 #include "object/elf_image.h"
 #include "object/symbol.h"
 
+#include <stdatomic.h>
+
 struct elf_object;
 
 /* Where else files may be found. Borrowed for the object's life; any string may be NULL. */
 struct search_paths {
-    const char *symfs;           /* a root that replaces "/" */
-    const char *build_id_cache;  /* perf's ~/.debug, or an unpacked archive */
-    const char *debuginfod_urls; /* nothing is fetched without it */
-    const struct notes *notes;   /* what cannot be read */
-    const struct notes *steps;   /* each file tried, and why it was taken or refused */
+    const char *symfs;               /* a root that replaces "/" */
+    const char *build_id_cache;      /* perf's ~/.debug, or an unpacked archive */
+    const char *debuginfod_urls;     /* nothing is fetched without it */
+    const struct notes *notes;       /* what cannot be read */
+    const struct notes *steps;       /* each file tried, and why it was taken or refused */
+    atomic_bool *debuginfod_stalled; /* if given, one timeout ends all further requests */
 };
 
 /*
@@ -29,6 +32,7 @@ struct search_paths {
  */
 struct error *elf_object_open_fd(int fd, const char *path, int root_fd,
                                  const struct search_paths *search, struct elf_object **out);
+/* Opens exactly `path`: putting the symfs before it is up to the caller. */
 struct error *elf_object_open(const char *path, const struct search_paths *search,
                               struct elf_object **out);
 /* Copies `image`, such as a vdso. */
@@ -58,12 +62,8 @@ struct error *elf_object_guess(struct elf_object *object, uint64_t address, stru
 struct error *elf_object_symbol_named(struct elf_object *object, const char *name,
                                       struct symbol *out);
 
-enum symbol_kind { SYMBOL_FUNCTION, SYMBOL_IFUNC, SYMBOL_DATA, SYMBOL_LABEL };
-
-typedef struct error *symbol_visitor(void *context, const struct symbol *symbol,
-                                     enum symbol_kind kind);
 /*
- * Visits the defined symbols, aliases too, in order of address. A name from a symtab may end in a
+ * Visits the defined symbols, aliases too, a table at a time. A name from a symtab may end in a
  * version, as in "memcpy@@GLIBC_2.14". Stops at the visitor's first error.
  */
 struct error *elf_object_each_symbol(struct elf_object *object, symbol_visitor *visit,

@@ -41,7 +41,8 @@ struct jitdump_header {
 
 /*
  * Appends the entries of the whole records from `*position` on (0 at first), and advances it, so
- * that a growing file is read once. Entries point into `arena`, not into `file`.
+ * that a growing file is read once. Entries point into `arena`, not into `file`. Pass the same
+ * `entries` each time: a move finds its code there.
  */
 struct error *jitdump_parse(struct bytes file, const char *name, uint64_t *position,
                             struct jitdump_header *header, struct arena *arena,

@@ -13,6 +13,7 @@ struct kernel_options {
     struct build_id build_id;
     const char *reference_name; /* such as "_text" */
     uint64_t reference_address; /* where it lay when recorded; 0 if that was hidden */
+    uint64_t end_address;       /* of the recorded kernel mapping, or 0 */
     const struct search_paths *search;
 };
 
@@ -39,3 +40,5 @@ struct error *kernel_elf(struct kernel *kernel, const struct kernel_module *modu
 
 /* False if the running kernel does not tell it. */
 bool running_kernel_build_id(struct build_id *out);
+/* As the kernel knows it: "snd_pcm" for "/lib/modules/6.1/snd-pcm.ko.xz" or for "[snd_pcm]". */
+void kernel_module_name(const char *path, char *name, size_t size);

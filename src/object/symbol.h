@@ -1,7 +1,7 @@
 /* A name for a range of addresses, or the reason why there is none. */
 #pragma once
 
-#include "base/macros.h"
+#include "base/error.h"
 
 /* The values of both enums are stored in recordings: add only at the end. */
 enum symbol_source {
@@ -18,6 +18,7 @@ enum symbol_source {
     SOURCE_UNWIND_ENTRY, /* only a function's bounds, shown as [unnamed@0x1130] */
     SOURCE_KALLSYMS,
     SOURCE_KSYMBOL,
+    SOURCE_JUMP_STUB, /* inferred: the exported function that does nothing but jump here */
     SOURCE_COUNT
 };
 
@@ -40,9 +41,16 @@ struct symbol {
     enum symbol_source source;
 };
 
+enum symbol_kind { SYMBOL_FUNCTION, SYMBOL_IFUNC, SYMBOL_DATA, SYMBOL_LABEL };
+
+typedef struct error *symbol_visitor(void *context, const struct symbol *symbol,
+                                     enum symbol_kind kind);
+
 /* "no-mapping" and so on. */
 const char *reason_name(enum reason reason);
 const char *symbol_source_name(enum symbol_source source);
 
-/* A malloc'ed C++ or Rust name as perf shows it, or NULL if `name` is not mangled. */
+/* Whether `name` starts like one that demangle knows. */
+bool is_mangled(const char *name);
+/* A malloc'ed C++, Rust or OCaml name as perf shows it, or NULL if `name` is not mangled. */
 char *demangle(const char *name, bool with_parameters);

@@ -1,0 +1,191 @@
+/* jit-PID.dump, as the kernel's tools/perf/Documentation/jitdump-specification.txt defines it. */
+#include "base/cursor.h"
+#include "base/table.h"
+#include "object/jit.h"
+
+#include <inttypes.h>
+
+enum {
+    JITDUMP_MAGIC = 0x4a695444,
+    FILE_HEADER_SIZE = 40,
+    RECORD_HEADER_SIZE = 16,
+    SMALLEST_LINE_SIZE = 17,
+    FLAG_ARCH_TIMESTAMP = 1,
+    INJECTED_CODE_OFFSET = 0x40,
+};
+
+enum record_type { CODE_LOAD, CODE_MOVE, CODE_DEBUG_INFO, CODE_CLOSE, CODE_UNWINDING_INFO };
+
+struct dump_reader {
+    struct arena *arena;
+    jit_entry_vec *entries;
+    struct cursor lines, unwinding; /* records that wait for the load that they describe */
+    struct table by_start;          /* 1 + the index of the newest entry; filled only for moves */
+    size_t indexed;
+};
+
+static void dump_reader_cleanup(struct dump_reader *reader)
+{
+    table_cleanup(&reader->by_start);
+}
+
+static struct error *copy_bytes(struct arena *arena, struct cursor in, struct bytes *out)
+{
+    out->size = cursor_left(&in);
+    TRY_ALLOC(out->data = arena_copy(arena, in.at, out->size));
+    return NULL;
+}
+
+/* V8 and LLVM add the size of an ELF header to each address, to suit the files of perf inject. */
+static void remove_injection_offset(struct jit_line *lines, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (lines[i].offset < INJECTED_CODE_OFFSET)
+            return;
+    for (size_t i = 0; i < count; i++)
+        lines[i].offset -= INJECTED_CODE_OFFSET;
+}
+
+static struct error *read_lines(struct dump_reader *reader, uint64_t start, struct jit_code *code)
+{
+    struct cursor in = reader->lines;
+    uint64_t address = cursor_u64(&in);
+    uint64_t count = cursor_u64(&in);
+    if (in.overrun || address != start || count > cursor_left(&in) / SMALLEST_LINE_SIZE)
+        return NULL;
+    struct jit_line *lines = arena_array(reader->arena, count, sizeof *lines);
+    TRY_ALLOC(code->lines = lines);
+    const char *file = "";
+    for (uint64_t i = 0; i < count; i++) {
+        uint64_t line_address = cursor_u64(&in);
+        uint32_t line = cursor_u32(&in);
+        cursor_u32(&in); /* the discriminator */
+        const char *name = cursor_string(&in);
+        if (in.overrun)
+            break;
+        /* A lone 0xff stands for the name before. */
+        if (strcmp(name, "\xff") != 0 && strcmp(name, file) != 0)
+            TRY_ALLOC(file = arena_string(reader->arena, name));
+        if (line_address >= start)
+            lines[code->line_count++] = (struct jit_line){line_address - start, line, file};
+    }
+    remove_injection_offset(lines, code->line_count);
+    return NULL;
+}
+
+static struct error *read_unwinding(struct dump_reader *reader, struct jit_code *code)
+{
+    struct cursor in = reader->unwinding;
+    uint64_t size = cursor_u64(&in);
+    uint64_t header_size = cursor_u64(&in);
+    cursor_u64(&in); /* how much of it is mapped */
+    struct cursor data = cursor_slice(&in, size);
+    if (in.overrun || header_size > size)
+        return NULL;
+    code->eh_frame_header_size = header_size;
+    return copy_bytes(reader->arena, data, &code->unwind_info);
+}
+
+static void skip_process_and_vma(struct cursor *in)
+{
+    cursor_take(in, 2 * sizeof(uint32_t) + sizeof(uint64_t));
+}
+
+static bool is_range(uint64_t start, uint64_t size)
+{
+    return size && size <= UINT64_MAX - start;
+}
+
+static struct error *read_load(struct dump_reader *reader, struct cursor in, uint64_t time)
+{
+    skip_process_and_vma(&in);
+    struct jit_entry entry = {.start = cursor_u64(&in), .since = time};
+    entry.size = cursor_u64(&in);
+    cursor_u64(&in); /* a serial number */
+    const char *name = cursor_string(&in);
+    if (in.overrun || !is_range(entry.start, entry.size))
+        return NULL;
+    struct jit_code *code = ARENA_NEW(reader->arena, struct jit_code);
+    TRY_ALLOC(entry.code = code);
+    TRY_ALLOC(entry.name = arena_string(reader->arena, name));
+    TRY(copy_bytes(reader->arena, cursor_slice(&in, entry.size), &code->code));
+    TRY(read_lines(reader, entry.start, code));
+    TRY(read_unwinding(reader, code));
+    TRY_ALLOC(VEC_PUSH(reader->entries, entry));
+    return NULL;
+}
+
+static struct error *read_move(struct dump_reader *reader, struct cursor in, uint64_t time)
+{
+    skip_process_and_vma(&in);
+    uint64_t from = cursor_u64(&in);
+    uint64_t to = cursor_u64(&in);
+    uint64_t size = cursor_u64(&in);
+    if (in.overrun || !is_range(from, size) || !is_range(to, size))
+        return NULL;
+    jit_entry_vec *entries = reader->entries;
+    for (; reader->indexed < entries->count; reader->indexed++)
+        TRY_ALLOC(table_put(&reader->by_start, entries->items[reader->indexed].start,
+                            reader->indexed + 1));
+    uint64_t found = table_get(&reader->by_start, from);
+    struct jit_entry old = found ? entries->items[found - 1] : (struct jit_entry){0};
+    TRY_ALLOC(VEC_PUSH(entries, (struct jit_entry){from, size, time}));
+    TRY_ALLOC(VEC_PUSH(entries, (struct jit_entry){to, size, time, old.name, old.code}));
+    return NULL;
+}
+
+/* Leaves `in` at the first record. */
+static struct error *read_file_header(struct cursor *in, const char *name,
+                                      struct jitdump_header *header)
+{
+    uint32_t magic = cursor_u32(in);
+    /* The writer uses its own byte order, and the magic is the only sign of it. */
+    in->swapped = magic == __builtin_bswap32(JITDUMP_MAGIC);
+    if (magic != JITDUMP_MAGIC && !in->swapped)
+        return error_new(ERROR_FORMAT, "%s is not a jitdump file", name);
+    cursor_u32(in); /* the version */
+    uint32_t size = cursor_u32(in);
+    header->elf_machine = cursor_u32(in);
+    cursor_u32(in); /* padding */
+    header->pid = cursor_u32(in);
+    header->time = cursor_u64(in);
+    header->arch_timestamps = cursor_u64(in) & FLAG_ARCH_TIMESTAMP;
+    if (size < FILE_HEADER_SIZE || !cursor_take(in, size - FILE_HEADER_SIZE))
+        return error_new(ERROR_FORMAT, "%s: a jitdump header cannot have %" PRIu32 " bytes", name,
+                         size);
+    return NULL;
+}
+
+struct error *jitdump_parse(struct bytes file, const char *name, uint64_t *position,
+                            struct jitdump_header *header, struct arena *arena,
+                            jit_entry_vec *entries)
+{
+    if (file.size < FILE_HEADER_SIZE)
+        return NULL; /* it may only just have been created */
+    struct cursor in = cursor_over(file.data, file.size);
+    TRY(read_file_header(&in, name, header));
+    uint64_t first_record = file.size - cursor_left(&in);
+    *position = MAX(*position, first_record);
+    cursor_take(&in, *position - first_record);
+
+    AUTO(dump_reader) struct dump_reader reader = {.arena = arena, .entries = entries};
+    for (;;) {
+        uint32_t type = cursor_u32(&in);
+        uint64_t size = cursor_u32(&in);
+        uint64_t time = cursor_u64(&in);
+        struct cursor body = cursor_slice(&in, size - RECORD_HEADER_SIZE);
+        if (in.overrun)
+            return NULL;
+        if (type == CODE_DEBUG_INFO) {
+            reader.lines = body;
+        } else if (type == CODE_UNWINDING_INFO) {
+            reader.unwinding = body;
+        } else if (type == CODE_LOAD || type == CODE_MOVE) {
+            TRY(type == CODE_LOAD ? read_load(&reader, body, time)
+                                  : read_move(&reader, body, time));
+            reader.lines = reader.unwinding = (struct cursor){0};
+            /* Only here, so that records that still wait for their load are read again. */
+            *position = file.size - cursor_left(&in);
+        }
+    }
+}
