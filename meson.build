@@ -18,7 +18,7 @@ foreach name : ['libelf', 'libdw', 'libzstd', 'liblzma', 'zlib', 'capstone', 'li
 endforeach
 
 list_sources = find_program('tools/list-sources')
-includes = include_directories('src')
+includes = include_directories('src', 'include')
 library_folders = ['src/base', 'src/arch', 'src/perfdata', 'src/object', 'src/debuginfo',
   'src/machine', 'src/unwind', 'src/profile', 'src/capture', 'src/view']
 
@@ -28,8 +28,13 @@ core = static_library('locus-core',
 core_dep = declare_dependency(link_with: core, include_directories: includes,
   dependencies: dependencies)
 
-executable('locus', run_command(list_sources, 'src/cli', check: true).stdout().split(),
+locus = executable('locus', run_command(list_sources, 'src/cli', check: true).stdout().split(),
   dependencies: core_dep, install: true)
+
+if meson.can_run_host_binaries()
+  meson.add_install_script(find_program('python3'), '-B', files('tools/manual/install.py'), locus,
+    get_option('mandir'), get_option('datadir'))
+endif
 
 fs = import('fs')
 cmocka = dependency('cmocka', required: false)

@@ -4,7 +4,8 @@
 
 enum { HELP_COLUMN = 30, SUMMARY_COLUMN = 17, LINE_WIDTH = 100 };
 
-void help_write_spelling(struct output *out, const struct option *option)
+/* Such as "-o, --output FILE" or "-z, --compression-level[=LEVEL]". */
+static void write_spelling(struct output *out, const struct option *option)
 {
     if (option->letter)
         output_printf(out, "-%c%s", option->letter, option->name ? ", " : "");
@@ -44,7 +45,7 @@ static void write_options(struct output *out, option_vec *options)
         group = option->group;
         size_t start = out->size;
         output_string(out, option->letter ? "  " : "      ");
-        help_write_spelling(out, option);
+        write_spelling(out, option);
         write_wrapped(out, out->size - start, HELP_COLUMN, option->spec->help);
     }
 }
@@ -100,8 +101,71 @@ struct error *help_print_overview(const char *parent)
     return page(&text);
 }
 
+static void write_json_member(struct output *out, const char *before, const char *key,
+                              const char *text)
+{
+    output_printf(out, "%s\"%s\": ", before, key);
+    output_json_string(out, text ? text : "");
+}
+
+static struct error *write_command_json(struct output *out, const struct command *command)
+{
+    write_json_member(out, "{", "name", command->name);
+    write_json_member(out, ", ", "summary", command->summary);
+    write_json_member(out, ", ", "usage", command->usage);
+    write_json_member(out, ", ", "description", command->description);
+    write_json_member(out, ", ", "examples", command->examples);
+    write_json_member(out, ", ", "absent", command->absent);
+    output_printf(out, ", \"runs_program\": %s, \"options\": [",
+                  command->options_end_at_argument ? "true" : "false");
+    AUTO(vec) option_vec options = {0};
+    TRY(options_list(command, &options));
+    VEC_EACH (option, &options) {
+        const char *before = option == options.items ? "\n    {" : ",\n    {";
+        write_json_member(out, before, "letter", (char[]){option->letter, 0});
+        write_json_member(out, ", ", "name", option->name);
+        write_json_member(out, ", ", "argument", option->spec->argument);
+        write_json_member(out, ", ", "group", option->group->title);
+        write_json_member(out, ", ", "help", option->spec->help);
+        output_printf(out, ", \"negatable\": %s}",
+                      option_is_negatable(option->spec) ? "true" : "false");
+    }
+    output_string(out, "]}");
+    return NULL;
+}
+
+/* tools/manual turns this into the man pages and the shells' completion. */
+static struct error *print_tables_as_json(void)
+{
+    AUTO(vec) command_vec commands = {0};
+    TRY(registry_list(&commands));
+    AUTO(output) struct output out = output_to(STDOUT_FILENO, "standard output");
+    write_json_member(&out, "{", "version", LOCUS_VERSION);
+    write_json_member(&out, ", ", "absent", absent_commands);
+    output_string(&out, ", \"commands\": [");
+    VEC_EACH (command, &commands) {
+        output_string(&out, command == commands.items ? "\n  " : ",\n  ");
+        TRY(write_command_json(&out, *command));
+    }
+    output_string(&out, "]}\n");
+    return output_flush(&out);
+}
+
+struct help_options {
+    bool json;
+};
+
+static const struct option_spec help_option_specs[] = {
+    {0, "json", OPTION_FLAG, offsetof(struct help_options, json), NULL,
+     "Describe every command and option as JSON"},
+    {0},
+};
+
 static struct error *run_help(struct invocation *invocation)
 {
+    const struct help_options *options = invocation->options;
+    if (options->json)
+        return print_tables_as_json();
     const struct command *command = NULL;
     if (invocation->argc)
         TRY(registry_find(invocation->argv, &command));
@@ -114,6 +178,8 @@ static const struct command help_command = {
     .usage = "[COMMAND]",
     .description = "With no argument, lists the commands. With one, does what its --help does.",
     .examples = "locus help\nlocus help mem report",
+    .groups = (const struct option_group[]){{"Options", help_option_specs, 0}, {0}},
+    .options_size = sizeof(struct help_options),
     .run = run_help,
 };
 REGISTER_COMMAND(help_command);

@@ -3,9 +3,6 @@
 
 #include "cli/options.h"
 
-/* Such as "-o, --output FILE" or "-z, --compression-level[=LEVEL]". */
-void help_write_spelling(struct output *out, const struct option *option);
-
 struct error *help_print_command(const struct command *command);
 /* The subcommands of `parent`, or with NULL all commands. */
 struct error *help_print_overview(const char *parent);

@@ -165,9 +165,7 @@ static struct error *apply(struct parser *parser, const struct use *use, const c
 /* Spells the option's name, or its opposite, into `use`. False if it has no such spelling. */
 static bool spell(const struct option *option, bool negated, struct use *use)
 {
-    enum option_kind kind = option->spec->kind;
-    bool has_opposite = kind == OPTION_FLAG || kind == OPTION_TRISTATE || kind == OPTION_COUNT;
-    if (!option->name || (negated && !has_opposite))
+    if (!option->name || (negated && !option_is_negatable(option->spec)))
         return false;
     *use = (struct use){.option = option, .negated = negated};
     bool is_negative = !strncmp(option->name, NEGATION, NEGATION_LENGTH);

@@ -19,6 +19,12 @@ static inline bool option_argument_is_optional(const struct option_spec *spec)
     return spec->argument && spec->argument[0] == '[';
 }
 
+/* Whether --no-NAME undoes it. */
+static inline bool option_is_negatable(const struct option_spec *spec)
+{
+    return spec->kind == OPTION_FLAG || spec->kind == OPTION_TRISTATE || spec->kind == OPTION_COUNT;
+}
+
 /* Steps `*rest` over the next word of a list such as `absent`. Returns its length, or 0. */
 size_t next_word(const char **rest, const char **word);
 

@@ -1,0 +1,70 @@
+"""The commands and options of a built locus, from `locus help --json`."""
+import dataclasses
+import json
+import subprocess
+
+
+@dataclasses.dataclass
+class Option:
+    letter: str
+    name: str
+    argument: str
+    group: str
+    help: str
+    negatable: bool
+
+    @property
+    def flags(self) -> list[str]:
+        return [flag for flag in (f"-{self.letter}", f"--{self.name}") if flag.strip("-")]
+
+    @property
+    def opposite(self) -> list[str]:
+        if not (self.name and self.negatable):
+            return []
+        return [f"--{self.name[3:]}" if self.name.startswith("no-") else f"--no-{self.name}"]
+
+    @property
+    def needs_argument(self) -> bool:
+        return self.argument != "" and not self.argument.startswith("[")
+
+    @property
+    def takes_path(self) -> bool:
+        return any(word in self.argument for word in ("FILE", "DIR", "PATH"))
+
+
+@dataclasses.dataclass
+class Command:
+    name: str
+    summary: str
+    usage: str
+    description: str
+    examples: str
+    absent: str
+    runs_program: bool
+    options: list[Option]
+
+
+@dataclasses.dataclass
+class Tables:
+    version: str
+    absent: list[str]
+    commands: list[Command]
+
+    def families(self) -> dict[str, list[Command]]:
+        """The commands by their first word: "mem" has "mem record" and "mem report"."""
+        families: dict[str, list[Command]] = {}
+        for command in self.commands:
+            families.setdefault(command.name.split()[0], []).append(command)
+        return families
+
+
+def family_summary(family: list[Command]) -> str:
+    first, *others = [command.summary for command in family]
+    return "; ".join([first, *(summary[0].lower() + summary[1:] for summary in others)])
+
+
+def read(locus: str) -> Tables:
+    tables = json.loads(subprocess.check_output([locus, "help", "--json"]))
+    commands = [Command(**{**command, "options": [Option(**each) for each in command["options"]]})
+                for command in tables["commands"]]
+    return Tables(tables["version"], tables["absent"].split(), commands)
