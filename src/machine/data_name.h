@@ -1,0 +1,17 @@
+/* The variable, field and type at a data location, from DWARF or from the recording. */
+#pragma once
+
+#include "machine/location.h"
+
+/* Any string may be NULL. */
+struct data_name {
+    const char *path;       /* "stats.per_cpu[3].hits", or "struct node.next" behind a pointer */
+    const char *type;       /* of the whole variable or object: "struct stats" */
+    const char *member;     /* the end of `path` that lies within `type`: ".per_cpu[3].hits" */
+    const char *field_type; /* of what `path` names: "long" */
+    uint64_t offset;        /* of the address within `type` */
+    uint64_t field_size;    /* 0 if unknown */
+};
+
+/* NULL if nothing is known. Worked out once, and kept as long as the machine. Thread-safe. */
+struct error *location_data_name(const struct location *location, const struct data_name **out);
