@@ -5,7 +5,7 @@ PREFIX ?= /usr/local
 export PYTHONDONTWRITEBYTECODE = 1
 
 .PHONY: all demo test test-guest lint sanitize sanitize-address sanitize-thread fuzz bench \
-	install uninstall deb clean configure
+	install deb clean configure
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -14,16 +14,8 @@ all:
 	@$(MAKE) configure
 	ninja -C $(BUILD) locus
 
-# Meson lists the sources when it configures, so it runs again when the list changes.
 configure:
-	@mkdir -p $(BUILD)
-	@tools/list-sources src tests/unit tests/fuzz >$(BUILD)/sources.new
-	@pkg-config --modversion cmocka >>$(BUILD)/sources.new 2>/dev/null || true
-	@if [ ! -f $(BUILD)/build.ninja ]; then meson setup $(BUILD) $(MESON_FLAGS); \
-	elif ! cmp -s $(BUILD)/sources.new $(BUILD)/sources; then \
-		meson setup --reconfigure $(BUILD) >$(BUILD)/reconfigure.log || \
-		{ cat $(BUILD)/reconfigure.log; exit 1; }; fi
-	@mv $(BUILD)/sources.new $(BUILD)/sources
+	@tools/configure $(BUILD) $(MESON_FLAGS)
 
 demo: all
 	@tools/run-demo $(BUILD)
@@ -85,9 +77,6 @@ bench: all
 install: all
 	meson configure $(BUILD) --prefix $(abspath $(PREFIX))
 	meson install -C $(BUILD)
-
-uninstall:
-	ninja -C $(BUILD) uninstall
 
 deb:
 	@tools/install-packages build deb

@@ -40,9 +40,11 @@ fs = import('fs')
 cmocka = dependency('cmocka', required: false)
 if cmocka.found()
   unit_tests = []
+  extra_sources = {'test_options': ['src/cli/options.c', 'src/cli/suggest.c']}
   foreach source : run_command(list_sources, 'tests/unit', check: true).stdout().split()
-    unit_tests += executable(fs.stem(source), source, dependencies: [core_dep, cmocka],
-      build_by_default: false)
+    name = fs.stem(source)
+    unit_tests += executable(name, source, extra_sources.get(name, []),
+      dependencies: [core_dep, cmocka], build_by_default: false)
   endforeach
   if unit_tests.length() > 0
     alias_target('unit-tests', unit_tests)

@@ -1,0 +1,59 @@
+"""compatibility.py LOCUS PERF PAGE: rewrites the table that ends PAGE, from both tools' options.
+
+The column "Different" is written by hand, and is kept.
+"""
+import re
+import subprocess
+import sys
+
+import tables
+
+
+def perf_options(perf: str, command: str) -> list[list[str]]:
+    """Each option that `perf COMMAND -h` lists, as its letter and its name."""
+    words = command.split()
+    # The options of `perf mem` stand before its subcommand.
+    asked = [words[:1], words] if words[0] == "mem" else [words]
+    text = "".join(subprocess.run([perf, *each, "-h"], text=True, stdout=subprocess.PIPE,
+                                  stderr=subprocess.STDOUT, stdin=subprocess.DEVNULL).stdout
+                   for each in asked)
+    found = re.findall(r"(?m)^ {4}(?:(-\w)(?:, )?| {4})(--[\w-]+)?", text)
+    options = [[flag for flag in pair if flag] for pair in dict.fromkeys(found)]
+    return [flags for flags in options if flags]
+
+
+def code(flags: list[str]) -> str:
+    return " ".join(f"`{flag}`" for flag in flags)
+
+
+def row(command: tables.Command, theirs: list[list[str]], different: str) -> str:
+    ours = {flag for option in command.options for flag in option.flags + option.opposite}
+    known = {flag for flags in theirs for flag in flags}
+    changed = set(re.findall(r"`(--?[\w-]+)", different))
+    same = ["/".join(flag for flag in flags if flag in ours)
+            for flags in theirs if ours & set(flags) and not changed & set(flags)]
+    absent = ["/".join(flag for flag in flags if flag not in ours)
+              for flags in theirs if set(flags) - ours]
+    added = ["/".join(option.flags) for option in command.options
+             if not known & set(option.flags + option.opposite)]
+    return f"| `{command.name}` | {code(same)} | {different} | {code(absent)} | {code(added)} |"
+
+
+def main(locus: str, perf: str, page: str) -> None:
+    with open(page) as file:
+        text = file.read()
+    written = dict(re.findall(r"(?m)^\| `([^`]+)` \|[^|]*\| ?([^|]*?) ?\|", text))
+    described = tables.read(locus)
+    rows = []
+    for command in described.commands:
+        theirs = perf_options(perf, command.name)
+        different = written.get(command.name, "")
+        rows.append(row(command, theirs, different) if theirs
+                    else f"| `{command.name}` | | {different} | | |")
+    rows.append(f"| Other commands | | | {code(described.absent)} | |")
+    with open(page, "w") as file:
+        file.write(text[:text.index("| --- |")] + "\n".join(["| --- " * 5 + "|", *rows]) + "\n")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
