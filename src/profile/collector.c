@@ -1,0 +1,374 @@
+#include "profile/collector.h"
+
+#include "profile/index.h"
+
+/* The words of a worker's context. A value for each sample key follows them. */
+enum { WORD_COMM, WORD_EVENT_CPU, WORD_PID_TID, WORD_TIME, FIXED_WORDS };
+
+/* In a worker's tables a site is a location's id, or this plus the reason why a stack ends. */
+static const uint32_t FIRST_CUT_SITE = UINT32_MAX - STACK_END_COUNT;
+
+enum { CACHE_LINE_PAIR = 128 };
+
+struct worker_counts {
+    _Alignas(CACHE_LINE_PAIR) uint64_t last_words[FIXED_WORDS];
+    uint32_t last_context;
+    struct tuples contexts;
+    stack_vec stacks;
+    struct table later_callees;
+    entry_vec entries;
+    u32_vec entry_slots;
+    VEC(struct tally) refused; /* by the filter, for each event */
+};
+
+struct collector {
+    struct profile_options options;
+    struct profile *profile;
+    struct session *session;
+    struct filter *filter;
+    struct worker_counts *workers;
+    unsigned worker_count;
+    uint32_t recording;
+    void *key_states[SAMPLE_KEYS_MAX];
+    struct table labels[SAMPLE_KEYS_MAX]; /* by value */
+    u32_vec events;                       /* the profile's index of each */
+    struct site_map sites;
+    uint64_t lost_so_far;
+};
+
+static void worker_counts_clear(struct worker_counts *counts)
+{
+    size_t width = counts->contexts.width;
+    tuples_cleanup(&counts->contexts);
+    vec_cleanup(&counts->stacks);
+    table_cleanup(&counts->later_callees);
+    vec_cleanup(&counts->entries);
+    vec_cleanup(&counts->entry_slots);
+    vec_cleanup(&counts->refused);
+    *counts = (struct worker_counts){.contexts.width = width};
+}
+
+struct error *collector_new(struct profile *profile, struct session *session,
+                            struct collector **out)
+{
+    AUTO(collector) struct collector *collector = calloc(1, sizeof *collector);
+    TRY_ALLOC(collector);
+    const struct profile_options *options = &profile->options;
+    collector->options = *options;
+    collector->profile = profile;
+    collector->session = session;
+    collector->recording = (uint32_t)profile->sessions.count;
+    profile->workers = session_workers(session);
+    collector->workers =
+        aligned_alloc(CACHE_LINE_PAIR, profile->workers * sizeof *collector->workers);
+    TRY_ALLOC(collector->workers);
+    collector->worker_count = profile->workers;
+    for (unsigned i = 0; i < collector->worker_count; i++)
+        collector->workers[i] =
+            (struct worker_counts){.contexts.width = FIXED_WORDS + options->key_count};
+    TRY(filter_new(&options->filter, session, &collector->filter));
+    for (unsigned i = 0; i < options->key_count; i++)
+        if (options->keys[i]->open)
+            TRY(options->keys[i]->open(session, &collector->key_states[i]));
+    TRY(profile_index_build_ids(profile));
+    TRY_ALLOC(VEC_PUSH(&profile->sessions, session));
+    *out = TAKE(collector);
+    return NULL;
+}
+
+void collector_free(struct collector *collector)
+{
+    if (!collector)
+        return;
+    for (unsigned i = 0; i < collector->worker_count; i++)
+        worker_counts_clear(&collector->workers[i]);
+    for (unsigned i = 0; i < collector->options.key_count; i++) {
+        if (collector->key_states[i] && collector->options.keys[i]->close)
+            collector->options.keys[i]->close(collector->key_states[i]);
+        table_cleanup(&collector->labels[i]);
+    }
+    free(collector->workers);
+    filter_free(collector->filter);
+    vec_cleanup(&collector->events);
+    site_map_cleanup(&collector->sites);
+    free(collector);
+}
+
+/* On the workers. */
+
+static inline void fill_words(const struct profile_options *options, const struct hit *hit,
+                              uint64_t words[FIXED_WORDS])
+{
+    const struct sample *sample = &hit->sample;
+    uint64_t quantum = options->time_quantum;
+    words[WORD_COMM] = (uintptr_t)hit->task.comm;
+    words[WORD_EVENT_CPU] =
+        pack_pair(sample->event->index, options->by_cpu ? (uint32_t)sample->cpu : UINT32_MAX);
+    words[WORD_PID_TID] =
+        options->by_thread ? pack_pair((uint32_t)sample->pid, (uint32_t)sample->tid) : UINT64_MAX;
+    words[WORD_TIME] = quantum ? sample->time - sample->time % quantum : 0;
+}
+
+static struct error *intern_context(struct collector *collector, const struct key_input *input,
+                                    uint32_t *context)
+{
+    struct worker_counts *counts = &collector->workers[input->hit->worker];
+    uint64_t words[FIXED_WORDS + SAMPLE_KEYS_MAX];
+    fill_words(&collector->options, input->hit, words);
+    for (unsigned i = 0; i < collector->options.key_count; i++)
+        TRY(collector->options.keys[i]->value(collector->key_states[i], input,
+                                              &words[FIXED_WORDS + i]));
+    TRY_ALLOC(tuples_intern(&counts->contexts, words, context));
+    if (!collector->options.key_count) {
+        memcpy(counts->last_words, words, sizeof counts->last_words);
+        counts->last_context = *context;
+    }
+    return NULL;
+}
+
+/* A ring buffer holds long runs of one thread's samples. */
+static inline bool has_last_context(const struct collector *collector,
+                                    const struct worker_counts *counts, const struct hit *hit)
+{
+    uint64_t words[FIXED_WORDS];
+    fill_words(&collector->options, hit, words);
+    const uint64_t *last = counts->last_words;
+    return words[WORD_COMM] == last[WORD_COMM] && words[WORD_EVENT_CPU] == last[WORD_EVENT_CPU] &&
+           words[WORD_PID_TID] == last[WORD_PID_TID] && words[WORD_TIME] == last[WORD_TIME];
+}
+
+static struct error *intern_stack(const struct collector *collector, const struct hit *hit,
+                                  uint32_t *id)
+{
+    struct worker_counts *counts = &collector->workers[hit->worker];
+    uint32_t asked = collector->options.max_frames;
+    struct stack stack;
+    TRY(hit_stack(hit, asked ? MIN(asked, PROFILE_MAX_FRAMES) : PROFILE_MAX_FRAMES, &stack));
+    if (!stack.count)
+        return NULL;
+    TRY_ALLOC(counts->stacks.count || VEC_RESIZE(&counts->stacks, 1));
+    uint32_t at = STACK_EMPTY;
+    if (stack.end > STACK_COMPLETE && stack.count != asked)
+        TRY_ALLOC(
+            stack_enter(&counts->stacks, &counts->later_callees, FIRST_CUT_SITE + stack.end, &at));
+    for (uint32_t i = stack.count; i--;)
+        TRY_ALLOC(stack_enter(&counts->stacks, &counts->later_callees, stack.frames[i].location->id,
+                              &at));
+    *id = at;
+    return NULL;
+}
+
+static struct error *count_refused(struct worker_counts *counts, const struct hit *hit,
+                                   struct tally tally)
+{
+    size_t event = hit->sample.event->index;
+    TRY_ALLOC(event < counts->refused.count || VEC_RESIZE(&counts->refused, event + 1));
+    tally_add(&counts->refused.items[event], tally);
+    return NULL;
+}
+
+static bool takes(const struct collector *collector, const struct hit *hit,
+                  const struct location *location)
+{
+    return !collector->filter ||
+           (filter_takes_thread(collector->filter, hit) &&
+            (collector->options.keep_filtered_sites ||
+             filter_takes_location(collector->filter, hit->worker, location)));
+}
+
+static struct error *count_branches(struct collector *collector, const struct hit *hit)
+{
+    struct worker_counts *counts = &collector->workers[hit->worker];
+    for (uint64_t i = 0; i < hit->sample.branch_count; i++) {
+        struct key_input input = {hit, &hit->sample.branches[i]};
+        const struct location *from = NULL;
+        TRY(hit_code_location(hit, input.branch->from, &from));
+        struct profile_entry entry = {.site = from->id, .tally = {1, 1}};
+        if (!takes(collector, hit, from)) {
+            TRY(count_refused(counts, hit, entry.tally));
+            continue;
+        }
+        TRY(intern_context(collector, &input, &entry.context));
+        TRY_ALLOC(entry_count(&counts->entries, &counts->entry_slots, entry));
+    }
+    return NULL;
+}
+
+struct error *collector_visit(void *context, const struct hit *hit)
+{
+    struct collector *collector = context;
+    const struct profile_options *options = &collector->options;
+    struct worker_counts *counts = &collector->workers[hit->worker];
+    if (collector->filter && !filter_takes_moment(collector->filter, &hit->sample))
+        return NULL;
+    if (UNLIKELY(options->branches))
+        return count_branches(collector, hit);
+    uint64_t period = options->period_is_weight ? MAX(hit->sample.weight, 1) : hit->sample.period;
+    struct tally tally = {1, period};
+    if (!takes(collector, hit, hit->location))
+        return count_refused(counts, hit, tally);
+    uint32_t context_id = counts->last_context;
+    uint32_t stack = STACK_EMPTY;
+    if (!has_last_context(collector, counts, hit))
+        TRY(intern_context(collector, &(struct key_input){hit, NULL}, &context_id));
+    if (options->stacks)
+        TRY(intern_stack(collector, hit, &stack));
+    TRY_ALLOC(entry_count(&counts->entries, &counts->entry_slots,
+                          (struct profile_entry){context_id, hit->location->id, stack, tally}));
+    return NULL;
+}
+
+/* Merging, on one thread. */
+
+static bool is_claimed(const struct collector *collector, uint32_t event)
+{
+    for (size_t i = 0; i < collector->events.count; i++)
+        if (collector->events.items[i] == event)
+            return true;
+    return false;
+}
+
+static uint32_t matching_event(const struct collector *collector, const struct event *event)
+{
+    const struct profile *profile = collector->profile;
+    for (uint32_t i = 0; collector->recording && i < profile->events.count; i++)
+        if (!strcmp(profile->events.items[i].event->name, event->name) && !is_claimed(collector, i))
+            return i;
+    return (uint32_t)profile->events.count;
+}
+
+static struct error *merge_events(struct collector *collector)
+{
+    struct profile *profile = collector->profile;
+    const struct recording_header *header = recording_header(session_recording(collector->session));
+    for (size_t i = collector->events.count; i < header->events.count; i++) {
+        const struct event *event = header->events.items[i];
+        uint32_t id = matching_event(collector, event);
+        TRY_ALLOC(VEC_PUSH(&collector->events, id));
+        uint32_t leader = event->leader <= i ? collector->events.items[event->leader] : id;
+        if (id == profile->events.count)
+            TRY_ALLOC(VEC_PUSH(&profile->events, (struct profile_event){event, leader}));
+        if (collector->options.stacks && !collector->options.branches && event_has_stacks(event)) {
+            profile->events.items[id].has_stacks = true;
+            profile->events.items[id].has_user_stacks |=
+                !!(event->attr.sample_type & PERF_SAMPLE_STACK_USER);
+        }
+    }
+    return NULL;
+}
+
+static struct error *label_of(struct collector *collector, unsigned key, uint64_t value,
+                              const char **label)
+{
+    struct profile_index *index = collector->profile->index;
+    *label = table_get_pointer(&collector->labels[key], value);
+    if (*label)
+        return NULL;
+    index->scratch.size = 0;
+    TRY(collector->options.keys[key]->describe(collector->key_states[key], value, &index->scratch));
+    const char *text = output_text(&index->scratch);
+    TRY_ALLOC(text && (*label = intern(&index->texts, text)));
+    TRY_ALLOC(table_put_pointer(&collector->labels[key], value, *label));
+    return NULL;
+}
+
+static struct error *merge_context(struct collector *collector, const uint64_t *words, uint32_t *id)
+{
+    struct profile_thread thread = {
+        .comm = (const char *)(uintptr_t)words[WORD_COMM],
+        .pid = (int32_t)pair_high(words[WORD_PID_TID]),
+        .tid = (int32_t)pair_low(words[WORD_PID_TID]),
+        .recording = collector->options.by_thread ? collector->recording : 0,
+    };
+    struct profile_context context = {
+        .event = collector->events.items[pair_high(words[WORD_EVENT_CPU])],
+        .cpu = (int32_t)pair_low(words[WORD_EVENT_CPU]),
+        .time = words[WORD_TIME],
+    };
+    TRY(profile_intern_thread(collector->profile, thread, &context.thread));
+    const char *labels[SAMPLE_KEYS_MAX] = {0};
+    for (unsigned i = 0; i < collector->options.key_count; i++)
+        TRY(label_of(collector, i, words[FIXED_WORDS + i], &labels[i]));
+    return profile_intern_context(collector->profile, context, labels, id);
+}
+
+static struct error *merge_new_site(struct collector *collector, uint32_t *site)
+{
+    struct profile *profile = collector->profile;
+    if (*site >= FIRST_CUT_SITE)
+        return profile_intern_cut(profile, *site - FIRST_CUT_SITE, site);
+    const struct location *location = machine_location(session_machine(collector->session), *site);
+    TRY(profile_intern_site(profile, &collector->sites, location, site));
+    profile->sites.items[*site].filtered_out =
+        !filter_takes_location(collector->filter, 0, location);
+    return NULL;
+}
+
+/* Turns a worker's site into the profile's. */
+static inline struct error *merge_site(struct collector *collector, uint32_t *site)
+{
+    const u32_vec *known = &collector->sites.sites;
+    if (*site >= known->count || !known->items[*site])
+        return merge_new_site(collector, site);
+    *site = known->items[*site] - 1;
+    return NULL;
+}
+
+/* Leaves the profile's id of each of the worker's stacks in its `first_callee`. */
+static struct error *merge_stacks(struct collector *collector, stack_vec *stacks)
+{
+    struct profile *profile = collector->profile;
+    TRY_ALLOC(stacks->count || VEC_RESIZE(stacks, 1));
+    stacks->items[STACK_EMPTY].first_callee = STACK_EMPTY;
+    for (size_t i = 1; i < stacks->count; i++) {
+        struct profile_stack *stack = &stacks->items[i];
+        stack->first_callee = stacks->items[stack->caller].first_callee;
+        TRY(merge_site(collector, &stack->site));
+        TRY_ALLOC(stack_enter(&profile->stacks, &profile->index->later_callees, stack->site,
+                              &stack->first_callee));
+    }
+    return NULL;
+}
+
+static struct error *merge_worker(struct collector *collector, struct worker_counts *counts)
+{
+    struct profile *profile = collector->profile;
+    table_cleanup(&counts->later_callees);
+    vec_cleanup(&counts->entry_slots);
+    AUTO(vec) u32_vec contexts = {0};
+    TRY_ALLOC(VEC_RESIZE(&contexts, counts->contexts.count));
+    for (uint32_t i = 0; i < contexts.count; i++)
+        TRY(merge_context(collector, tuples_at(&counts->contexts, i), &contexts.items[i]));
+    TRY(merge_stacks(collector, &counts->stacks));
+    TRY_ALLOC(entry_slots_grow(&profile->entries, &profile->index->entry_slots,
+                               profile->entries.count + counts->entries.count));
+    VEC_EACH (entry, &counts->entries) {
+        entry->context = contexts.items[entry->context];
+        entry->stack = counts->stacks.items[entry->stack].first_callee;
+        TRY(merge_site(collector, &entry->site));
+        TRY_ALLOC(entry_count(&profile->entries, &profile->index->entry_slots, *entry));
+        tally_add(&profile->events.items[profile->contexts.items[entry->context].event].total,
+                  entry->tally);
+    }
+    for (size_t i = 0; i < counts->refused.count; i++)
+        tally_add(&profile->events.items[collector->events.items[i]].total,
+                  counts->refused.items[i]);
+    return NULL;
+}
+
+struct error *collector_drain(struct collector *collector)
+{
+    TRY(merge_events(collector));
+    for (unsigned i = 0; i < collector->worker_count; i++) {
+        TRY(merge_worker(collector, &collector->workers[i]));
+        worker_counts_clear(&collector->workers[i]);
+    }
+    for (unsigned i = 0; i < collector->options.key_count; i++)
+        table_cleanup(&collector->labels[i]);
+    /* Recorders sum up at the end what the kernel has already reported as it happened. */
+    const struct session_totals *totals = session_totals(collector->session);
+    uint64_t lost = MAX(totals->lost_samples, totals->lost_records);
+    collector->profile->lost_samples += lost - collector->lost_so_far;
+    collector->lost_so_far = lost;
+    return NULL;
+}

@@ -1,0 +1,18 @@
+/* Counting one session's samples into a profile. profile_add does it all at once; `top` in steps.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+struct collector;
+
+struct error *collector_new(struct profile *profile, struct session *session,
+                            struct collector **out);
+void collector_free(struct collector *collector);
+DEFINE_CLEANUP(collector, collector_free)
+
+/* A hit_visitor whose context is the collector. Each worker counts in tables of its own. */
+struct error *collector_visit(void *context, const struct hit *hit);
+
+/* Moves what the workers have counted into the profile. */
+struct error *collector_drain(struct collector *collector);

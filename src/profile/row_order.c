@@ -1,0 +1,119 @@
+/* Choosing the rows to show, and sorting them. */
+#include "base/sort.h"
+#include "base/workers.h"
+#include "profile/row_builder.h"
+
+enum { ROWS_PER_TASK = 256 };
+
+static bool is_large_enough(const struct rows *rows, uint32_t row)
+{
+    for (size_t i = 0; i < rows->events.count; i++)
+        if (percent_of(row_weight(rows, row, i), rows->totals.items[i].period) >=
+                rows->options.percent_limit &&
+            row_sums(rows, row, i)->self.samples >= rows->options.least_samples)
+            return true;
+    return false;
+}
+
+/* Numbers, and texts that start with one, go by its value. */
+static int compare_texts(enum column_kind kind, const char *a, const char *b)
+{
+    bool is_numeric = kind == COLUMN_TIME || kind == COLUMN_SYMBOL_SIZE || kind == COLUMN_LABEL ||
+                      kind == COLUMN_SOURCE_LINE;
+    return is_numeric ? strverscmp(a, b) : strcmp(a, b);
+}
+
+static int compare_column(const struct rows *rows, const struct column *column, uint32_t a,
+                          uint32_t b)
+{
+    if (!column_is_sum(column)) {
+        const void *first = row_key(rows, a, column);
+        const void *second = row_key(rows, b, column);
+        if (first == second)
+            return 0;
+        return column->kind == COLUMN_SYMBOL ? profile_function_compare(first, second)
+                                             : compare_texts(column->kind, first, second);
+    }
+    for (size_t i = 0; i < rows->events.count; i++) {
+        uint64_t first = row_value(rows, a, i, column->kind);
+        uint64_t second = row_value(rows, b, i, column->kind);
+        if (first != second)
+            return COMPARE(second, first);
+    }
+    return column->kind == COLUMN_CHILDREN
+               ? COMPARE(rows->all.items[a].depth, rows->all.items[b].depth)
+               : 0;
+}
+
+static int compare_rows(const void *a, const void *b, void *context)
+{
+    const struct rows *rows = context;
+    const struct layout *layout = rows->options.layout;
+    int order = 0;
+    for (unsigned i = 0; !order && i < layout->count; i++)
+        order = compare_column(rows, &layout->columns[layout->order[i]], *(const uint32_t *)a,
+                               *(const uint32_t *)b);
+    return order;
+}
+
+/* Demangling is the slow part of sorting, and can be shared out. */
+static struct error *name_functions(void *context, UNUSED unsigned worker, size_t task)
+{
+    const struct rows *rows = context;
+    const struct column *symbol = layout_find(rows->options.layout, COLUMN_SYMBOL);
+    size_t end = MIN((task + 1) * ROWS_PER_TASK, rows->shown.count);
+    for (size_t i = task * ROWS_PER_TASK; symbol && i < end; i++)
+        TRY_ALLOC(row_text(rows, rows->shown.items[i], symbol));
+    return NULL;
+}
+
+struct tie_job {
+    struct rows *rows;
+    u32_vec starts; /* of runs that can be sorted apart, and the end of the last */
+};
+
+static struct error *sort_ties(void *context, UNUSED unsigned worker, size_t task)
+{
+    const struct tie_job *job = context;
+    uint32_t start = job->starts.items[task];
+    qsort_r(job->rows->shown.items + start, job->starts.items[task + 1] - start, sizeof(uint32_t),
+            compare_rows, job->rows);
+    return NULL;
+}
+
+/* Sorts by the first column if that is a sum, which leaves only ties to compare. */
+static struct error *sort_by_first_sum(struct rows *rows, u32_vec *starts)
+{
+    const struct layout *layout = rows->options.layout;
+    const struct column *first = &layout->columns[layout->order[0]];
+    AUTO(vec) VEC(struct keyed) keyed = {0};
+    TRY_ALLOC(VEC_RESERVE(&keyed, rows->shown.count));
+    VEC_EACH (row, &rows->shown) {
+        uint64_t value = column_is_sum(first) ? row_value(rows, *row, 0, first->kind) : 0;
+        keyed.items[keyed.count++] = (struct keyed){~value, *row};
+    }
+    TRY_ALLOC(sort_keyed(keyed.items, keyed.count));
+    for (uint32_t i = 0; i < keyed.count; i++) {
+        rows->shown.items[i] = (uint32_t)keyed.items[i].value;
+        if (!i || keyed.items[i].key != keyed.items[i - 1].key)
+            TRY_ALLOC(VEC_PUSH(starts, i));
+    }
+    TRY_ALLOC(VEC_PUSH(starts, (uint32_t)keyed.count));
+    return NULL;
+}
+
+struct error *rows_sort(struct rows *rows)
+{
+    for (uint32_t row = 0; row < rows->all.count; row++)
+        if (is_large_enough(rows, row))
+            TRY_ALLOC(VEC_PUSH(&rows->shown, row));
+    size_t tasks = howmany(rows->shown.count, ROWS_PER_TASK);
+    unsigned workers = (unsigned)MIN(rows->profile->workers, MAX(tasks, 1));
+    TRY(workers_run(workers, tasks, name_functions, rows));
+    struct tie_job job = {.rows = rows};
+    struct error *error = sort_by_first_sum(rows, &job.starts);
+    if (!error)
+        error = workers_run(workers, job.starts.count - 1, sort_ties, &job);
+    vec_cleanup(&job.starts);
+    return error;
+}

@@ -1,0 +1,36 @@
+/* Interning of short arrays of integers: equal ones get one id, counted from 0. */
+#pragma once
+
+#include "base/table.h"
+#include "base/vec.h"
+
+/* Set `width` and zero the rest. */
+struct tuples {
+    size_t width, count;
+    u64_vec words;
+    u32_vec slots; /* an id plus 1 */
+};
+
+/* A new tuple's id is the earlier `count`. False when memory runs out. */
+MUST_USE bool tuples_intern(struct tuples *tuples, const uint64_t *tuple, uint32_t *id);
+void tuples_cleanup(struct tuples *tuples);
+
+static inline const uint64_t *tuples_at(const struct tuples *tuples, uint32_t id)
+{
+    return tuples->words.items + id * tuples->width;
+}
+
+static inline uint64_t pack_pair(uint32_t high, uint32_t low)
+{
+    return (uint64_t)high << 32 | low;
+}
+
+static inline uint32_t pair_high(uint64_t pair)
+{
+    return (uint32_t)(pair >> 32);
+}
+
+static inline uint32_t pair_low(uint64_t pair)
+{
+    return (uint32_t)pair;
+}
