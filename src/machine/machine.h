@@ -10,13 +10,17 @@
 #include "machine/space.h"
 #include "perfdata/record.h"
 
+struct evidence;
+
 /* Borrowed for the machine's life. Any string may be NULL. */
 struct naming_options {
     const char *symfs, *kallsyms, *vmlinux;
     const char *build_id_cache, *debuginfod_urls;
     bool no_demangle;
     bool demangle_parameters;
-    bool live; /* the processes are running here now, so /proc may be asked */
+    bool live;                 /* the processes are running here now, so /proc may be asked */
+    bool any_owner;            /* use a perf map whoever owns it */
+    struct evidence *gathered; /* the recorder's, in place of the recording's own */
     const struct notes *notes;
     const struct notes *steps; /* how each answer was reached, for `explain` */
 };
@@ -29,6 +33,19 @@ DEFINE_CLEANUP(machine, machine_free)
 
 /* Whether machine_apply has any use for records of this type. */
 bool machine_wants(uint32_t record_type);
+
+/* What the recording's file says of it, from which wall-clock times are estimated. */
+struct recording_stamp {
+    uint64_t last_time; /* of any record */
+    uint64_t modified;  /* the file's mtime in nanoseconds; 0 if unknown */
+    uint32_t owner;
+};
+
+void machine_set_stamp(struct machine *machine, const struct recording_stamp *stamp);
+
+/* Whether all records carry times. If not, a record's position in the file serves as its time. */
+bool header_is_timed(const struct recording_header *header);
+
 /* Records come in order of `time`. */
 struct error *machine_apply(struct machine *machine, const struct side_record *record,
                             uint64_t time);
@@ -38,11 +55,14 @@ struct error *machine_settle(struct machine *machine);
 void machine_forget_before(struct machine *machine, uint64_t time);
 
 enum arch machine_arch(const struct machine *machine);
+/* Whose an address is, for when no sample's mode tells, as with data. */
+enum privilege machine_privilege_of(const struct machine *machine, uint64_t address);
 
 /* A thread at one time. */
 struct task {
     struct moment moment;
-    const char *comm; /* interned (base/intern.h); ":TID" if unknown, as in perf */
+    const char *comm;  /* interned (base/intern.h); ":TID" if unknown, as in perf */
+    struct span valid; /* the times for which `comm` and the process are the same */
 };
 
 /* Thread-safe. */

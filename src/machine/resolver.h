@@ -9,6 +9,25 @@ struct resolver;
 
 enum privilege { PRIVILEGE_USER, PRIVILEGE_KERNEL, PRIVILEGE_GUEST };
 
+/* The times in [from, until). */
+struct span {
+    uint64_t from, until;
+};
+
+static inline bool span_holds(struct span span, uint64_t time)
+{
+    return time - span.from < span.until - span.from;
+}
+
+/* Keeps the side of `boundary` that `time` is on. */
+static inline void span_cut(struct span *span, uint64_t time, uint64_t boundary)
+{
+    if (boundary <= time)
+        span->from = MAX(span->from, boundary);
+    else
+        span->until = MIN(span->until, boundary);
+}
+
 /* An address space at one time. */
 struct moment {
     const struct process *process; /* NULL if the recording does not know the process */
@@ -18,8 +37,21 @@ struct moment {
 struct error *resolver_new(struct machine *machine, struct resolver **out);
 void resolver_free(struct resolver *resolver);
 DEFINE_CLEANUP(resolver, resolver_free)
+struct machine *resolver_machine(const struct resolver *resolver);
 
 /* Always gives a location, unless memory runs out. A repeated question costs one cache probe. */
 struct error *resolve(struct resolver *resolver, const struct moment *moment,
                       enum privilege privilege, enum address_kind kind, uint64_t address,
                       const struct location **out);
+
+/* A thread, and its user stack pointer at the moment. */
+struct thread_stack {
+    int32_t tid;
+    uint64_t pointer;
+};
+
+/* Like resolve for user data, but it recognises that thread's stack where no record announced it.
+ */
+struct error *resolve_data_of_thread(struct resolver *resolver, const struct moment *moment,
+                                     struct thread_stack stack, uint64_t address,
+                                     const struct location **out);

@@ -17,7 +17,10 @@ struct mapping {
     uint32_t prot, flags; /* of mmap(2) */
 };
 
-/* Lays `mapping` over `*space`. What it overlaps is trimmed or split. False: out of memory. */
+/*
+ * Lays `mapping` over `*space`; one with no module leaves a hole. What it overlaps is trimmed or
+ * split. False when memory runs out.
+ */
 MUST_USE bool space_map(struct space **space, const struct mapping *mapping);
 
 /* The mapping that holds `address`, or NULL. */

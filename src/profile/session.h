@@ -51,7 +51,7 @@ static inline struct error *hit_stack(const struct hit *hit, uint32_t max_frames
     return stack_walk(hit->walker, &hit->sample, &hit->task.moment, max_frames, out);
 }
 
-/* Of `sample.address`, in the kernel or the process as the address says. */
+/* Of a data address such as `sample.address`, in the kernel or the process as the address says. */
 struct error *hit_data_location(const struct hit *hit, uint64_t address,
                                 const struct location **out);
 

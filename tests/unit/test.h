@@ -12,7 +12,8 @@
 #define TEST(name) static void name(UNUSED void **state)
 
 /* Unlike cmocka's assertions, this one tells the analyzers that a failure does not return. */
-#define require(condition) ((condition) ? (void)0 : (fail_msg("%s", #condition), abort()))
+#define require(condition)                                                                         \
+    ((condition) ? (void)0 : (_assert_true(0, #condition, __FILE__, __LINE__), abort()))
 
 static inline void assert_ok(struct error *error)
 {

@@ -1,0 +1,115 @@
+#include "machine/evidence.h"
+
+#include "base/sort.h"
+
+/* How many symbols may start between a symbol's start and an address that it covers. */
+enum { NESTING_LIMIT = 64 };
+
+uint64_t file_key_hash(const struct file_key *key)
+{
+    return hash_pair(hash_bytes(key->path, strlen(key->path)), key->inode);
+}
+
+bool file_key_matches(const struct file_key *a, const struct file_key *b)
+{
+    return a->inode == b->inode && a->major == b->major && a->minor == b->minor &&
+           (!a->generation || !b->generation || a->generation == b->generation) &&
+           !strcmp(a->path, b->path);
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+    const struct symbol *a = left;
+    const struct symbol *b = right;
+    if (a->start != b->start)
+        return COMPARE(a->start, b->start);
+    return a->size != b->size ? COMPARE(b->size, a->size) : COMPARE(b->source, a->source);
+}
+
+void symbols_sort(symbol_vec *symbols)
+{
+    VEC_SORT(symbols, compare_symbols);
+    size_t kept = 0;
+    VEC_EACH (symbol, symbols)
+        if (!kept || compare_symbols(&symbols->items[kept - 1], symbol))
+            symbols->items[kept++] = *symbol;
+    symbols->count = kept;
+}
+
+const struct symbol *symbols_find(const symbol_vec *symbols, uint64_t address)
+{
+    size_t end = count_at_or_below(symbols->items, symbols->count, sizeof(struct symbol), address);
+    for (size_t i = end; i > 0 && end - i < NESTING_LIMIT; i--)
+        if (address - symbols->items[i - 1].start < symbols->items[i - 1].size)
+            return &symbols->items[i - 1];
+    return NULL;
+}
+
+struct file_evidence *evidence_add_file(struct evidence *evidence, const struct file_key *key,
+                                        uint64_t since)
+{
+    struct file_evidence *file = ARENA_NEW(&evidence->arena, struct file_evidence);
+    if (!file)
+        return NULL;
+    uint64_t hash = file_key_hash(key);
+    *file = (struct file_evidence){.key = *key, .since = since, .fd = -1, .root_fd = -1};
+    file->key.path = arena_string(&evidence->arena, key->path);
+    file->earlier = table_get_pointer(&evidence->files_by_hash, hash);
+    bool added = file->key.path && VEC_PUSH(&evidence->files, file) &&
+                 table_put_pointer(&evidence->files_by_hash, hash, file);
+    return added ? file : NULL;
+}
+
+struct jit_evidence *evidence_add_jit(struct evidence *evidence, int32_t pid, uint64_t alive_at,
+                                      enum symbol_source source)
+{
+    struct jit_evidence *jit = ARENA_NEW(&evidence->arena, struct jit_evidence);
+    if (!jit)
+        return NULL;
+    *jit = (struct jit_evidence){.pid = pid, .alive_at = alive_at, .source = source};
+    jit->earlier = table_get_pointer(&evidence->jits_by_pid, (uint32_t)pid);
+    bool added = VEC_PUSH(&evidence->jits, jit) &&
+                 table_put_pointer(&evidence->jits_by_pid, (uint32_t)pid, jit);
+    return added ? jit : NULL;
+}
+
+struct file_evidence *evidence_file(const struct evidence *evidence, const struct file_key *key,
+                                    uint64_t time)
+{
+    if (!evidence->files.count)
+        return NULL;
+    struct file_evidence *file = table_get_pointer(&evidence->files_by_hash, file_key_hash(key));
+    while (file && !(file->since <= time && file_key_matches(&file->key, key)))
+        file = file->earlier;
+    return file;
+}
+
+struct jit_evidence *evidence_jit(const struct evidence *evidence, int32_t pid, uint64_t from,
+                                  uint64_t until, enum symbol_source source)
+{
+    struct jit_evidence *jit = table_get_pointer(&evidence->jits_by_pid, (uint32_t)pid);
+    while (jit && !(jit->source == source && jit->alive_at >= from && jit->alive_at < until))
+        jit = jit->earlier;
+    return jit;
+}
+
+void evidence_cleanup(struct evidence *evidence)
+{
+    VEC_EACH (file, &evidence->files) {
+        fd_cleanup(&(*file)->fd);
+        vec_cleanup(&(*file)->segments);
+        vec_cleanup(&(*file)->symbols);
+        vec_cleanup(&(*file)->annotations);
+    }
+    VEC_EACH (jit, &evidence->jits)
+        vec_cleanup(&(*jit)->entries);
+    vec_cleanup(&evidence->decoded);
+    vec_cleanup(&evidence->files);
+    vec_cleanup(&evidence->jits);
+    vec_cleanup(&evidence->sightings);
+    vec_cleanup(&evidence->kernel_symbols);
+    table_cleanup(&evidence->files_by_hash);
+    table_cleanup(&evidence->jits_by_pid);
+    arena_cleanup(&evidence->arena);
+    *evidence = (struct evidence){0};
+}

@@ -1,0 +1,117 @@
+/*
+ * What the recorder learned beyond the kernel's records, and the names that its samples touched.
+ * It is stored in a section of the recording; docs/evidence.md has the layout.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/output.h"
+#include "base/table.h"
+#include "object/elf_object.h"
+#include "object/jit.h"
+#include "perfdata/record.h"
+
+/* A file as a mapping's record names it. A generation of 0 is unknown. */
+struct file_key {
+    const char *path;
+    uint32_t major, minor;
+    uint64_t inode, generation;
+};
+
+static inline struct file_key file_key_of(const struct mmap_record *mmap)
+{
+    return (struct file_key){mmap->path, mmap->major, mmap->minor, mmap->inode, mmap->generation};
+}
+
+uint64_t file_key_hash(const struct file_key *key);
+bool file_key_matches(const struct file_key *a, const struct file_key *b);
+
+/* Sorted by start, and the larger first. */
+typedef VEC(struct symbol) symbol_vec;
+
+/* Sorts the symbols and drops repeats. */
+void symbols_sort(symbol_vec *symbols);
+/* The innermost symbol that covers `address`, or NULL. */
+const struct symbol *symbols_find(const symbol_vec *symbols, uint64_t address);
+
+struct annotation {
+    uint64_t address;
+    uint32_t kind;
+    const char *text;
+};
+
+/* Stored in recordings: add only at the end. */
+enum file_state { FILE_IS_ELF, FILE_IS_OTHER, FILE_WAS_CHANGED, FILE_STATE_COUNT };
+
+/* One content of one file. Rewriting a file in place makes another. */
+struct file_evidence {
+    struct file_key key;
+    uint64_t since; /* it is what mappings made from this time on hold */
+    enum file_state state;
+    uint64_t size, modified;
+    struct build_id build_id;
+    VEC(struct segment) segments;
+    symbol_vec symbols;
+    VEC(struct annotation) annotations; /* sorted by address and kind */
+    struct bytes image;                 /* all of a vdso */
+    struct file_evidence *earlier;      /* with the same key */
+    /* Only while recording: the content, and the root of its container (borrowed); or -1. */
+    int fd, root_fd;
+};
+
+/* The code that one process announced in one way. */
+struct jit_evidence {
+    int32_t pid;
+    uint64_t alive_at; /* tells apart the processes that had this pid */
+    enum symbol_source source;
+    jit_entry_vec entries;
+    struct jit_evidence *earlier; /* with the same pid */
+};
+
+enum { PROBE_COUNT = 4, PROBE_SIZE = 64 };
+
+/* An executable mapping as /proc showed it, which no record may have announced. */
+struct sighting {
+    struct mmap_record mmap;
+    uint64_t absent_at;                 /* when it was last seen not to be there, or 0 */
+    uint64_t looked_from, looked_until; /* the reading of /proc that showed it */
+    bool is_copy;          /* anonymous, but it holds the code of the file it replaced */
+    bool needed;           /* only while recording: it is worth storing */
+    const uint8_t *probes; /* only while recording: some of its bytes (sighting_probe_address) */
+};
+
+static inline uint64_t sighting_probe_address(const struct mmap_record *mmap, unsigned index)
+{
+    return mmap->start + mmap->size / PROBE_COUNT * index;
+}
+
+/* A zeroed one is empty. */
+struct evidence {
+    struct arena arena;
+    byte_vec decoded; /* what the strings of a decoded section point into */
+    VEC(struct file_evidence *) files;
+    VEC(struct jit_evidence *) jits;
+    VEC(struct sighting) sightings;
+    symbol_vec kernel_symbols;
+    enum reason kernel_reason; /* why the recorder had no kernel names */
+    uint64_t ended_at;         /* on the wall clock */
+    struct table files_by_hash, jits_by_pid;
+};
+
+/* These copy the key's path. NULL when memory runs out. */
+struct file_evidence *evidence_add_file(struct evidence *evidence, const struct file_key *key,
+                                        uint64_t since);
+struct jit_evidence *evidence_add_jit(struct evidence *evidence, int32_t pid, uint64_t alive_at,
+                                      enum symbol_source source);
+
+/* The content that a mapping made at `time` holds, or NULL. */
+struct file_evidence *evidence_file(const struct evidence *evidence, const struct file_key *key,
+                                    uint64_t time);
+/* Of the process that had `pid` for the times in [from, until), or NULL. */
+struct jit_evidence *evidence_jit(const struct evidence *evidence, int32_t pid, uint64_t from,
+                                  uint64_t until, enum symbol_source source);
+
+void evidence_cleanup(struct evidence *evidence);
+
+struct error *evidence_encode(const struct evidence *evidence, byte_vec *section);
+struct error *evidence_decode(struct bytes section, struct evidence *evidence);

@@ -1,0 +1,114 @@
+/* Names an offset in a mapped file: from what the recording carries, or else from the file. */
+#include "machine/internal.h"
+
+#include <inttypes.h>
+
+struct layout {
+    const struct segment *segments;
+    size_t count;
+};
+
+static struct error *layout_of(struct module_state *state, struct layout *out)
+{
+    *out = (struct layout){0};
+    if (state->evidence && state->evidence->segments.count) {
+        *out = (struct layout){state->evidence->segments.items, state->evidence->segments.count};
+        return NULL;
+    }
+    TRY(module_find_file(state));
+    if (state->elf)
+        out->segments = elf_object_segments(state->elf, &out->count);
+    return NULL;
+}
+
+/* Segments may share a page of the file, and .bss begins where the file's bytes end. */
+static const struct segment *segment_holding(struct layout layout, uint64_t offset,
+                                             bool writable_data)
+{
+    const struct segment *found = NULL;
+    for (size_t i = 0; i < layout.count; i++) {
+        const struct segment *segment = &layout.segments[i];
+        uint64_t within = offset - segment->offset;
+        if (within < segment->file_size && (segment->writable || !writable_data))
+            return segment;
+        bool in_bss = writable_data && segment->writable && within < segment->memory_size;
+        if (in_bss || (within < segment->file_size && !found))
+            found = segment;
+    }
+    return found;
+}
+
+/* Leaves `reason` at REASON_STRIPPED exactly when `address` is one of the file's own. */
+struct error *file_place(struct answer *out, bool writable_data)
+{
+    struct module_state *state = state_of(out->module);
+    struct layout layout;
+    TRY(layout_of(state, &layout));
+    const struct segment *segment = segment_holding(layout, out->offset, writable_data);
+    out->address = segment ? out->offset - segment->offset + segment->address : out->offset;
+    if (segment)
+        out->reason = REASON_STRIPPED;
+    else
+        out->reason = layout.count || state->elf ? REASON_NO_JIT_MAP : state->why_no_elf;
+    const struct notes *steps = state->machine->options.steps;
+    if (steps && segment)
+        note(steps, NOTE_INFO, "file offset 0x%" PRIx64 " is address 0x%" PRIx64 " in the ELF file",
+             out->offset, out->address);
+    else if (steps && layout.count)
+        note(steps, NOTE_INFO, "file offset 0x%" PRIx64 " is in no ELF segment", out->offset);
+    return NULL;
+}
+
+struct error *file_place_in_bss(const struct mapping *file, uint64_t address, struct answer *out)
+{
+    struct layout layout;
+    TRY(layout_of(state_of(file->module), &layout));
+    uint64_t offset = address - file->start + file->offset;
+    uint64_t mapped_end = file->end - file->start + file->offset;
+    /* The segment that was mapped last gives the load address of the whole file. */
+    const struct segment *last = NULL;
+    for (size_t i = 0; i < layout.count; i++)
+        if (layout.segments[i].file_size && layout.segments[i].offset < mapped_end)
+            last = &layout.segments[i];
+    for (size_t i = 0; last && i < layout.count; i++) {
+        const struct segment *segment = &layout.segments[i];
+        uint64_t own = offset - last->offset + last->address;
+        uint64_t within = own - segment->address;
+        if (within >= segment->file_size && within < segment->memory_size)
+            *out = (struct answer){file->module, offset, own, .reason = REASON_STRIPPED};
+    }
+    return NULL;
+}
+
+static struct error *find_symbol(struct answer *out, bool guess)
+{
+    struct module_state *state = state_of(out->module);
+    if (out->reason != REASON_STRIPPED)
+        return NULL;
+    const struct symbol *carried =
+        state->evidence ? symbols_find(&state->evidence->symbols, out->address) : NULL;
+    if (carried && is_guess(carried->source) == guess) {
+        note(state->machine->options.steps, NOTE_INFO, "the recording carries this symbol");
+        out->symbol = *carried;
+    } else {
+        /* Even where the recorder found nothing, debug files may have been installed since. */
+        TRY(module_find_file(state));
+        if (state->elf && guess)
+            TRY(elf_object_guess(state->elf, out->address, &out->symbol));
+        else if (state->elf)
+            TRY(elf_object_symbol(state->elf, out->address, &out->symbol));
+    }
+    if (out->symbol.source != SOURCE_NONE && out->symbol.source != SOURCE_UNWIND_ENTRY)
+        out->reason = REASON_NONE;
+    return NULL;
+}
+
+struct error *file_sized_symbol(struct answer *out)
+{
+    return find_symbol(out, false);
+}
+
+struct error *file_guess_symbol(struct answer *out)
+{
+    return find_symbol(out, true);
+}

@@ -1,0 +1,376 @@
+/* Each process's generated code: which perf map and jitdump are its own, and what it inherits. */
+#include "base/clock.h"
+#include "machine/internal.h"
+#include "machine/jit_source.h"
+#include "machine/map_follower.h"
+#include "machine/procfs.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+#define STEP(machine, ...) note((machine)->options.steps, NOTE_INFO, __VA_ARGS__)
+
+/* A map must be this much older than its process to be called an earlier one's. */
+#define STALE_SLACK (50 * NS_PER_MS)
+
+enum { ANCESTOR_LIMIT = 256 };
+
+struct generated_code {
+    const struct process *process;
+    size_t index; /* in the machine's list */
+    _Atomic(const struct module *) module;
+    pthread_mutex_t lock;
+    atomic_bool map_loaded;
+    struct jit_source *map;
+    struct map_follower follower;
+    bool follows_disk;
+};
+
+/* The recording's end is not known yet, so maps and dumps may still grow. */
+static bool is_stream(const struct machine *machine)
+{
+    return !machine->stamp.last_time;
+}
+
+static struct error *generated_of(struct machine *machine, const struct process *process,
+                                  struct generated_code **out)
+{
+    *out = atomic_load_explicit(&process->generated, memory_order_acquire);
+    if (LIKELY(*out))
+        return NULL;
+    HOLD(&machine->lock);
+    *out = atomic_load(&process->generated);
+    if (*out)
+        return NULL;
+    AUTO(heap) struct generated_code *code = malloc(sizeof *code);
+    TRY_ALLOC(code && VEC_PUSH(&machine->generated, code));
+    *code = (struct generated_code){process, machine->generated.count - 1,
+                                    .lock = PTHREAD_MUTEX_INITIALIZER,
+                                    .follower = map_follower_for(process->pid)};
+    *out = TAKE(code);
+    atomic_store(&((struct process *)process)->generated, *out);
+    return NULL;
+}
+
+struct error *generated_module(struct machine *machine, const struct process *process,
+                               const struct module **out)
+{
+    struct generated_code *code = NULL;
+    TRY(generated_of(machine, process, &code));
+    *out = atomic_load(&code->module);
+    if (*out)
+        return NULL;
+    char path[32];
+    char name[32];
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", process->pid);
+    snprintf(name, sizeof name, "[JIT] tid %d", process->pid);
+    TRY(module_named(machine, MODULE_GENERATED, path, name, process->serial, out));
+    atomic_store(&code->module, *out);
+    return NULL;
+}
+
+static struct jit_evidence *evidence_of(const struct machine *machine,
+                                        const struct process *process, enum symbol_source source)
+{
+    struct span held = source == SOURCE_JITDUMP ? (struct span){process->born, process->replaced}
+                                                : process->pid_held;
+    return evidence_jit(machine->evidence, process->pid, held.from, held.until, source);
+}
+
+static bool has_trusted_owner(const struct machine *machine, const struct process *process,
+                              uid_t owner)
+{
+    struct process_identity running;
+    return machine->options.any_owner || !owner || owner == geteuid() ||
+           owner == machine->stamp.owner ||
+           (procfs_identity(process->pid, &running) && running.user == owner);
+}
+
+/* Why the map on disk is not this process's, or NULL. */
+static const char *objection_to_map(const struct machine *machine, const struct process *process,
+                                    const struct stat *status)
+{
+    uint64_t modified = timespec_ns(status->st_mtim);
+    if (machine->evidence->ended_at && !machine->options.symfs) {
+        if (modified <= machine->evidence->ended_at)
+            return "the recording already carries what this process wrote there";
+        if (process->exited || process->replaced != UINT64_MAX)
+            return "it was written after this process had ended";
+    }
+    struct span wall;
+    bool comparable = machine->on_this_host && !machine->options.symfs;
+    uint64_t born = machine->options.live ? procfs_start_time(process->pid) : 0;
+    if (!born && comparable && process->pid_held.from &&
+        wall_clock_bounds(machine, process->pid_held.from, &wall))
+        born = wall.from;
+    if (modified + STALE_SLACK < born)
+        return "it is older than the process, so an earlier one with the same pid left it";
+    if (process->pid_held.until != UINT64_MAX &&
+        (!wall_clock_bounds(machine, process->pid_held.until, &wall) || modified > wall.from))
+        return "a later process with the same pid may have written it";
+    if (has_trusted_owner(machine, process, status->st_uid))
+        return NULL;
+    note(machine->options.notes, NOTE_WARNING,
+         "/tmp/perf-%d.map belongs to user %u, so it is not used. If that is who ran the process, "
+         "add -f.",
+         process->pid, status->st_uid);
+    return "it belongs to another user";
+}
+
+static int open_map_folder(const struct machine *machine, struct generated_code *code)
+{
+    int32_t pid = code->process->pid;
+    AUTO(fd) int root = machine->options.live ? procfs_open_root(pid) : -1;
+    struct process_identity running;
+    if (root >= 0 && code->follower.fd < 0 && procfs_identity(pid, &running))
+        code->follower = map_follower_for(running.own_pid);
+    if (root < 0)
+        root = open(machine->options.symfs ? machine->options.symfs : "/", O_PATH | O_CLOEXEC);
+    return open_tmp_below(root);
+}
+
+/* Adds what the map on disk has gained. */
+static struct error *read_map(struct machine *machine, struct generated_code *code, bool *gained)
+{
+    AUTO(fd) int folder = open_map_folder(machine, code);
+    struct stat status;
+    const char *name = code->follower.name;
+    if (!map_follower_find(&code->follower, folder, &status)) {
+        STEP(machine, "there is no /tmp/%s", name);
+        return NULL;
+    }
+    if (!map_follower_has_news(&code->follower, &status))
+        return NULL;
+    const char *why = objection_to_map(machine, code->process, &status);
+    if (why) {
+        STEP(machine, "refused: /tmp/%s: %s", name, why);
+        map_follower_skip(&code->follower, &status);
+        return NULL;
+    }
+    STEP(machine, "taken: /tmp/%s", name);
+    struct map_reading reading = {&code->map->arena, &code->map->entries,
+                                  .is_last = !is_stream(machine)};
+    /* Live, the newest line for an address is the one in force. Later, nothing tells. */
+    if (machine->options.live)
+        reading.since = SINCE_BEFORE_RECORDING;
+    else if (machine->evidence->ended_at)
+        reading.since = machine->stamp.last_time + 1;
+    *gained = true;
+    return map_follower_read(&code->follower, &status, &reading);
+}
+
+static struct error *load_map(struct machine *machine, struct generated_code *code)
+{
+    if (!code->map)
+        TRY_ALLOC(code->map = calloc(1, sizeof *code->map));
+    const struct jit_evidence *carried = evidence_of(machine, code->process, SOURCE_PERF_MAP);
+    if (carried) {
+        STEP(machine, "the recording carries this process's perf map");
+        TRY_ALLOC(VEC_APPEND(&code->map->entries, carried->entries.items, carried->entries.count));
+    }
+    bool gained = false;
+    if (!machine->options.gathered)
+        TRY(read_map(machine, code, &gained));
+    code->follows_disk = is_stream(machine);
+    if (!machine->options.live)
+        map_follower_cleanup(&code->follower);
+    return jit_source_index(code->map);
+}
+
+static struct error *map_of(struct machine *machine, const struct process *process,
+                            const struct jit_source **out)
+{
+    struct generated_code *code = NULL;
+    TRY(generated_of(machine, process, &code));
+    if (!atomic_load_explicit(&code->map_loaded, memory_order_acquire)) {
+        HOLD(&code->lock);
+        if (!atomic_load(&code->map_loaded))
+            TRY(load_map(machine, code));
+        atomic_store(&code->map_loaded, true);
+    }
+    *out = code->map;
+    return NULL;
+}
+
+struct error *generated_has_no_map(struct machine *machine, const struct process *process,
+                                   bool *out)
+{
+    *out = true;
+    for (unsigned depth = 0; process && *out && depth < ANCESTOR_LIMIT; depth++) {
+        const struct jit_source *map = NULL;
+        TRY(map_of(machine, process, &map));
+        *out = !map->table;
+        process = process->parent;
+    }
+    return NULL;
+}
+
+static bool samples_are_on_monotonic_clock(const struct machine *machine)
+{
+    const struct recording_header *header = machine->header;
+    return machine->timed && header->events.items[0]->attr.use_clockid &&
+           header->events.items[0]->attr.clockid == CLOCK_MONOTONIC;
+}
+
+/* A dump that cannot be read costs its names, not the report. */
+static struct error *read_dump(struct machine *machine, struct module_state *dump)
+{
+    AUTO(fd) int fd = -1;
+    TRY(module_open_growing(dump, &fd));
+    if (fd < 0)
+        return NULL;
+    struct error *error = jit_source_read_dump(dump->jitdump, fd, dump->key.path,
+                                               samples_are_on_monotonic_clock(machine));
+    if (error && error->kind == ERROR_NO_MEMORY)
+        return error;
+    if (error && !is_stream(machine))
+        note(machine->options.notes, NOTE_WARNING, "%s", error->message);
+    error_free(error);
+    return NULL;
+}
+
+/* A later run with the same pid, as in a container, writes a dump with the same path. */
+static bool is_of_later_run(const struct machine *machine, const struct module_state *dump)
+{
+    const struct jit_source *source = dump->jitdump;
+    const struct jit_entry *first = source->entries.items;
+    return source->entries.count && !is_stream(machine) && first->since > machine->stamp.last_time;
+}
+
+static struct error *load_dump(struct machine *machine, const struct process *process,
+                               struct module_state *dump)
+{
+    TRY_ALLOC(dump->jitdump = calloc(1, sizeof *dump->jitdump));
+    TRY(read_dump(machine, dump));
+    struct jit_source *source = dump->jitdump;
+    if (source->table && !is_of_later_run(machine, dump)) {
+        STEP(machine, "taken: %s", dump->key.path);
+        return NULL;
+    }
+    source->entries.count = 0;
+    const struct jit_evidence *carried = evidence_of(machine, process, SOURCE_JITDUMP);
+    if (carried) {
+        STEP(machine, "the recording carries the names of %s", dump->key.path);
+        TRY_ALLOC(VEC_APPEND(&source->entries, carried->entries.items, carried->entries.count));
+    }
+    return jit_source_index(source);
+}
+
+static struct error *dump_of(struct machine *machine, const struct process *process,
+                             const struct jit_source **out)
+{
+    *out = NULL;
+    if (!process->jitdump)
+        return NULL;
+    struct generated_code *listed = NULL;
+    TRY(generated_of(machine, process, &listed));
+    struct module_state *dump = state_of(process->jitdump);
+    HOLD(&dump->file_lock);
+    if (!dump->jitdump)
+        TRY(load_dump(machine, process, dump));
+    *out = dump->jitdump;
+    return NULL;
+}
+
+/* An entry does not outlive its memory: not an exec, nor a file mapped in its place. */
+static bool is_outdated(const struct process *process, const struct mapping *mapping,
+                        const struct jit_entry *entry, uint64_t address)
+{
+    if (entry->since > process->replaced)
+        return true;
+    if (entry->since <= SINCE_BEFORE_RECORDING || !mapping || entry->since >= mapping->since)
+        return false;
+    while (process->before_exec && entry->since < process->born)
+        process = process->before_exec;
+    const struct mapping *then = moment_mapping(&(struct moment){process, entry->since}, address);
+    return then && then->module != mapping->module && mapping->module->kind == MODULE_FILE &&
+           then->prot & PROT_EXEC;
+}
+
+struct error *generated_find(struct machine *machine, const struct moment *moment,
+                             const struct mapping *mapping, enum symbol_source source,
+                             uint64_t address, struct generated_match *out, struct span *valid)
+{
+    *out = (struct generated_match){0};
+    uint64_t time = moment->time;
+    const struct process *process = moment->process;
+    for (unsigned depth = 0; process && depth < ANCESTOR_LIMIT; depth++) {
+        const struct jit_source *entries = NULL;
+        TRY((source == SOURCE_JITDUMP ? dump_of : map_of)(machine, process, &entries));
+        struct jit_match match = jit_source_find(entries, address, time);
+        if (time == moment->time) {
+            span_cut(valid, time, match.from);
+            span_cut(valid, time, match.until);
+        }
+        if (match.entry && !is_outdated(process, mapping, match.entry, address)) {
+            /* One that was announced late yields to what was known to be inherited. */
+            if (!out->entry || !match.announced_later)
+                *out = (struct generated_match){match.entry, process, match.ambiguous};
+            if (!match.announced_later)
+                return NULL;
+        }
+        /* Private memory is the parent's as it was at the fork; shared memory goes on changing. */
+        if (!mapping || !(mapping->flags & MAP_SHARED))
+            time = MIN(time, process->born);
+        process = process->parent;
+        if (process && mapping && !moment_mapping(&(struct moment){process, time}, address))
+            break;
+    }
+    return NULL;
+}
+
+struct error *generated_refresh(struct machine *machine)
+{
+    VEC_EACH (listed, &machine->generated) {
+        struct generated_code *code = *listed;
+        struct module_state *dump = state_of(code->process->jitdump);
+        if (dump && dump->jitdump && is_stream(machine))
+            TRY(read_dump(machine, dump));
+        bool gained = false;
+        if (code->follows_disk)
+            TRY(read_map(machine, code, &gained));
+        if (gained)
+            TRY(jit_source_index(code->map));
+        code->follows_disk &= !code->process->exited;
+    }
+    return NULL;
+}
+
+static struct error *harvest_dump(struct machine *machine, const struct process *process)
+{
+    const struct module_state *dump = state_of(process->jitdump);
+    if (!dump || !dump->jitdump)
+        return NULL;
+    struct jit_evidence *kept =
+        evidence_add_jit(machine->evidence, process->pid, process->born, SOURCE_JITDUMP);
+    TRY_ALLOC(kept);
+    return jit_source_keep_used(dump->jitdump, &machine->evidence->arena, &kept->entries);
+}
+
+struct error *generated_harvest(struct machine *machine)
+{
+    VEC_EACH (jit, &machine->evidence->jits)
+        (*jit)->entries.count = 0;
+    VEC_EACH (listed, &machine->generated) {
+        const struct generated_code *code = *listed;
+        struct jit_evidence *map = evidence_of(machine, code->process, SOURCE_PERF_MAP);
+        if (map && code->map)
+            TRY(jit_source_keep_used(code->map, &machine->evidence->arena, &map->entries));
+        TRY(harvest_dump(machine, code->process));
+    }
+    return NULL;
+}
+
+void generated_free(struct machine *machine, struct process *process)
+{
+    struct generated_code *code = process->generated;
+    if (!code)
+        return;
+    struct generated_code *moved = machine->generated.items[--machine->generated.count];
+    machine->generated.items[code->index] = moved;
+    moved->index = code->index;
+    map_follower_cleanup(&code->follower);
+    jit_source_free(code->map);
+    free(code);
+}

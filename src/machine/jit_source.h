@@ -1,0 +1,33 @@
+/* The entries of one perf map or jitdump, indexed, with a record of which ones were used. */
+#pragma once
+
+#include "object/jit.h"
+
+#include <stdatomic.h>
+
+/* The `since` of entries that were there before the recording began, so in a known order. */
+enum { SINCE_BEFORE_RECORDING = 1 };
+
+struct jit_source {
+    struct arena arena;
+    jit_entry_vec entries;
+    struct jit_table *table; /* NULL while there are no entries */
+    atomic_bool *used;
+    uint64_t position; /* in a jitdump */
+    struct jitdump_header header;
+};
+
+/* Call after adding entries. */
+struct error *jit_source_index(struct jit_source *source);
+
+/* Adds what the dump in `fd` has gained. Without `timed`, the entries' times are dropped. */
+struct error *jit_source_read_dump(struct jit_source *source, int fd, const char *name, bool timed);
+
+/* `source` may be NULL. Thread-safe. */
+struct jit_match jit_source_find(const struct jit_source *source, uint64_t address, uint64_t time);
+
+/* Appends the used entries and all that overlap them, which give the same answers again. */
+struct error *jit_source_keep_used(const struct jit_source *source, struct arena *arena,
+                                   jit_entry_vec *kept);
+
+void jit_source_free(struct jit_source *source);

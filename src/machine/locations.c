@@ -1,0 +1,154 @@
+/* Interning of functions and locations. */
+#include "machine/internal.h"
+
+#include <inttypes.h>
+
+struct function_state {
+    struct function function;
+    _Atomic(const char *) shown_name;
+};
+
+struct location_state {
+    struct location location;
+    _Atomic(const void *) attachments[ATTACH_COUNT];
+};
+
+static struct shard *shard_for(struct machine *machine, uint64_t hash)
+{
+    return &machine->shards[(hash >> 40) % SHARD_COUNT];
+}
+
+static bool is_same_function(const void *item, const void *key)
+{
+    const struct function *a = item;
+    const struct function *b = key;
+    return a->module == b->module && a->start == b->start && a->size == b->size &&
+           a->source == b->source && a->code == b->code &&
+           (!b->raw_name || a->raw_name == b->raw_name || !strcmp(a->raw_name, b->raw_name));
+}
+
+/* A name that lasts as long as the machine; a process's map does not. */
+static const char *lasting_name(struct arena *arena, const struct function *function)
+{
+    if (!function->raw_name)
+        return arena_printf(arena, "[unnamed@0x%" PRIx64 "]", function->start);
+    return function->source == SOURCE_PERF_MAP ? arena_string(arena, function->raw_name)
+                                               : function->raw_name;
+}
+
+static struct error *function_intern(struct machine *machine, const struct answer *answer,
+                                     const struct function **out)
+{
+    const struct symbol *symbol = &answer->symbol;
+    struct function wanted = {.source = symbol->source,
+                              .module = answer->module,
+                              .start = symbol->start,
+                              .size = symbol->size,
+                              .raw_name = symbol->name,
+                              .code = answer->code};
+    uint64_t hash = hash_pair(hash_pair(answer->module->id, symbol->size), symbol->start);
+    /* One address may have had thousands of generated functions. */
+    if (symbol->source == SOURCE_PERF_MAP || symbol->source == SOURCE_JITDUMP)
+        hash ^= hash_bytes(symbol->name, strlen(symbol->name));
+    struct shard *shard = shard_for(machine, hash);
+    HOLD(&shard->lock);
+    *out = set_find(&shard->functions, hash, is_same_function, &wanted);
+    if (*out)
+        return NULL;
+    struct function_state *state = ARENA_NEW(&shard->arena, struct function_state);
+    wanted.raw_name = lasting_name(&shard->arena, &wanted);
+    TRY_ALLOC(state && wanted.raw_name);
+    wanted.id = atomic_fetch_add(&machine->function_count, 1);
+    state->function = wanted;
+    TRY_ALLOC(set_add(&shard->functions, hash, state));
+    *out = &state->function;
+    return NULL;
+}
+
+static bool is_same_location(const void *item, const void *key)
+{
+    const struct location *a = item;
+    const struct location *b = key;
+    return a->module == b->module && a->offset == b->offset && a->address == b->address &&
+           a->function == b->function && a->kind == b->kind && a->reason == b->reason &&
+           a->in_kernel == b->in_kernel;
+}
+
+static bool give_id(struct machine *machine, struct location *location)
+{
+    HOLD(&machine->lock);
+    location->id = (uint32_t)machine->locations.count;
+    return VEC_PUSH(&machine->locations, location);
+}
+
+struct error *location_intern(struct machine *machine, const struct answer *answer,
+                              enum address_kind kind, bool in_kernel, const struct location **out)
+{
+    struct location wanted = {.kind = (uint8_t)kind,
+                              .reason = (uint8_t)answer->reason,
+                              .in_kernel = in_kernel,
+                              .module = answer->module,
+                              .offset = answer->offset,
+                              .address = answer->address};
+    if (answer->symbol.source != SOURCE_NONE)
+        TRY(function_intern(machine, answer, &wanted.function));
+    uint64_t hash = hash_pair((uintptr_t)wanted.function + wanted.module->id, wanted.offset);
+    struct shard *shard = shard_for(machine, hash);
+    HOLD(&shard->lock);
+    *out = set_find(&shard->locations, hash, is_same_location, &wanted);
+    if (*out)
+        return NULL;
+    struct location_state *state = ARENA_NEW(&shard->arena, struct location_state);
+    TRY_ALLOC(state);
+    state->location = wanted;
+    TRY_ALLOC(give_id(machine, &state->location) && set_add(&shard->locations, hash, state));
+    *out = &state->location;
+    return NULL;
+}
+
+const char *function_name(const struct function *function)
+{
+    struct function_state *state = (struct function_state *)function;
+    const char *shown = atomic_load_explicit(&state->shown_name, memory_order_acquire);
+    if (LIKELY(shown))
+        return shown;
+    struct machine *machine = state_of(function->module)->machine;
+    bool as_stored = machine->options.no_demangle || function->source == SOURCE_PERF_MAP;
+    AUTO(heap)
+    char *plain =
+        as_stored ? NULL : demangle(function->raw_name, machine->options.demangle_parameters);
+    struct shard *shard = shard_for(machine, hash_u64(function->id));
+    HOLD(&shard->lock);
+    shown = atomic_load(&state->shown_name);
+    if (!shown && plain)
+        shown = arena_string(&shard->arena, plain);
+    shown = shown ? shown : function->raw_name;
+    atomic_store(&state->shown_name, shown);
+    return shown;
+}
+
+_Atomic(const void *) *location_attachment(const struct location *location,
+                                           enum attachment_slot slot)
+{
+    return &((struct location_state *)location)->attachments[slot];
+}
+
+size_t machine_location_count(const struct machine *machine)
+{
+    return machine->locations.count;
+}
+
+const struct location *machine_location(const struct machine *machine, uint32_t id)
+{
+    return machine->locations.items[id];
+}
+
+void locations_cleanup(struct machine *machine)
+{
+    for (size_t i = 0; i < SHARD_COUNT; i++) {
+        arena_cleanup(&machine->shards[i].arena);
+        set_cleanup(&machine->shards[i].functions);
+        set_cleanup(&machine->shards[i].locations);
+    }
+    vec_cleanup(&machine->locations);
+}

@@ -1,0 +1,171 @@
+/* A machine's life: it is made, takes records, settles, and is freed. */
+#include "base/clock.h"
+#include "machine/internal.h"
+
+#include <sys/utsname.h>
+
+struct error *machine_new(const struct recording_header *header,
+                          const struct naming_options *options, struct machine **out)
+{
+    AUTO(machine) struct machine *machine = calloc(1, sizeof *machine);
+    TRY_ALLOC(machine);
+    machine->header = header;
+    machine->options = *options;
+    machine->search = (struct search_paths){.symfs = options->symfs,
+                                            .build_id_cache = options->build_id_cache,
+                                            .debuginfod_urls = options->debuginfod_urls,
+                                            .notes = options->notes,
+                                            .steps = options->steps,
+                                            .debuginfod_stalled = &machine->debuginfod_stalled};
+    machine->evidence = options->gathered ? options->gathered : &machine->stored_evidence;
+    pthread_mutex_init(&machine->lock, NULL);
+    for (size_t i = 0; i < SHARD_COUNT; i++)
+        pthread_mutex_init(&machine->shards[i].lock, NULL);
+    TRY(module_named(machine, MODULE_UNKNOWN, "[unknown]", "[unknown]", 0, &machine->unknown));
+    TRY(module_named(machine, MODULE_REGION, "[anon]", "[anon]", 0, &machine->anonymous));
+    TRY(module_named(machine, MODULE_KERNEL, KERNEL_PATH, KERNEL_PATH, 0, &machine->kernel_proper));
+    if (options->gathered)
+        running_kernel_build_id(&state_of(machine->kernel_proper)->module.build_id);
+    *out = TAKE(machine);
+    return NULL;
+}
+
+void machine_free(struct machine *machine)
+{
+    if (!machine)
+        return;
+    tasks_cleanup(machine);
+    process_clear_spaces(&machine->kernel_space);
+    modules_cleanup(machine);
+    if (machine->kernel)
+        kernel_close(machine->kernel);
+    locations_cleanup(machine);
+    sightings_cleanup(machine);
+    evidence_cleanup(&machine->stored_evidence);
+    vec_cleanup(&machine->generated);
+    interner_cleanup(&machine->strings);
+    arena_cleanup(&machine->arena);
+    free(machine);
+}
+
+enum arch machine_arch(const struct machine *machine)
+{
+    /* Files too old to say were mostly read where they were made. */
+    return machine->header->arch ? arch_from_name(machine->header->arch) : arch_of_host();
+}
+
+void machine_set_stamp(struct machine *machine, const struct recording_stamp *stamp)
+{
+    machine->stamp = *stamp;
+}
+
+bool header_is_timed(const struct recording_header *header)
+{
+    VEC_EACH (event, &header->events)
+        if (!((*event)->attr.sample_type & PERF_SAMPLE_TIME) || !(*event)->attr.sample_id_all)
+            return false;
+    return header->events.count > 0;
+}
+
+bool wall_clock_bounds(const struct machine *machine, uint64_t time, struct span *out)
+{
+    const struct recording_header *header = machine->header;
+    const struct recording_stamp *stamp = &machine->stamp;
+    if (machine->timed && header->wall_clock_ns) {
+        out->from = out->until = header->wall_clock_ns + (time - header->clock_ns);
+        return true;
+    }
+    if (!stamp->modified)
+        return false;
+    if (!machine->timed) {
+        *out = (struct span){0, stamp->modified};
+        return true;
+    }
+    /* The file was last written after its last record, and maybe copied long after. */
+    uint64_t before_end = stamp->last_time - MIN(time, stamp->last_time);
+    out->until = stamp->modified - MIN(before_end, stamp->modified);
+    /* If it is of this boot, perf's clock is near the monotonic one, give or take some drift. */
+    uint64_t if_this_boot = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC) + time;
+    out->from = MIN(out->until, if_this_boot) - MIN(out->until, 2 * NS_PER_SECOND);
+    return true;
+}
+
+/* Deferred to the first record, when the header of a file in the pipe format is complete. */
+static struct error *start(struct machine *machine)
+{
+    const struct recording_header *header = machine->header;
+    struct utsname host;
+    machine->started = true;
+    machine->timed = header_is_timed(header);
+    machine->on_this_host =
+        !header->hostname || (!uname(&host) && !strcmp(host.nodename, header->hostname));
+    if (header->evidence.size && !machine->options.gathered) {
+        struct error *error = evidence_decode(header->evidence, &machine->stored_evidence);
+        if (error && error->kind == ERROR_NO_MEMORY)
+            return error;
+        if (error) {
+            note(machine->options.notes, NOTE_WARNING,
+                 "the names stored in the recording cannot be read: %s.\n"
+                 "Names come from the files on this machine instead.",
+                 error->message);
+            evidence_cleanup(&machine->stored_evidence);
+        }
+        error_free(error);
+    }
+    return sightings_index(machine);
+}
+
+bool machine_wants(uint32_t record_type)
+{
+    return record_type == PERF_RECORD_MMAP || record_type == PERF_RECORD_MMAP2 ||
+           record_type == PERF_RECORD_COMM || record_type == PERF_RECORD_FORK ||
+           record_type == PERF_RECORD_EXIT || record_type == PERF_RECORD_KSYMBOL;
+}
+
+static struct error *apply_mmap(struct machine *machine, const struct side_record *record,
+                                uint64_t time)
+{
+    const struct mmap_record *mmap = &record->mmap;
+    unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
+        return NULL;
+    /* Files from before 2010 give no mode, and no pid for the kernel's mappings. */
+    if (mode == PERF_RECORD_MISC_KERNEL || (mode != PERF_RECORD_MISC_USER && mmap->pid <= 0))
+        return kernel_apply_mmap(machine, mmap, time);
+    return tasks_apply_mmap(machine, mmap, time);
+}
+
+struct error *machine_apply(struct machine *machine, const struct side_record *record,
+                            uint64_t time)
+{
+    if (!machine->started)
+        TRY(start(machine));
+    /* A live record that comes late takes effect now. */
+    time = machine->now = MAX(machine->now, time);
+    switch (record->type) {
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+        return apply_mmap(machine, record, time);
+    case PERF_RECORD_COMM:
+        return tasks_apply_comm(machine, record, time);
+    case PERF_RECORD_FORK:
+        return tasks_apply_fork(machine, record, time);
+    case PERF_RECORD_EXIT:
+        return tasks_apply_exit(machine, record, time);
+    case PERF_RECORD_KSYMBOL:
+        return kernel_apply_ksymbol(machine, &record->ksymbol, time);
+    default:
+        return NULL;
+    }
+}
+
+struct error *machine_settle(struct machine *machine)
+{
+    if (!machine->started)
+        TRY(start(machine));
+    if (!machine->epoch++)
+        TRY(sightings_correct(machine));
+    TRY(modules_settle(machine));
+    TRY(kernel_settle(machine));
+    return generated_refresh(machine);
+}

@@ -1,0 +1,248 @@
+/* The table of modules: what a mapping's record names, interned by identity. */
+#include "machine/annotations.h"
+#include "machine/internal.h"
+
+#include "base/sort.h"
+#include "machine/jit_source.h"
+#include "machine/vdso.h"
+
+#include <fnmatch.h>
+#include <sys/mman.h>
+
+static bool is_same_module(const void *item, const void *key)
+{
+    const struct module_state *a = item;
+    const struct module_state *b = key;
+    return a->module.kind == b->module.kind && a->evidence == b->evidence &&
+           file_key_matches(&a->key, &b->key) &&
+           !memcmp(&a->mapped_build_id, &b->mapped_build_id, sizeof a->mapped_build_id);
+}
+
+static struct error *intern_module(struct machine *machine, const struct module_state *wanted,
+                                   struct module_state **out)
+{
+    uint64_t hash = file_key_hash(&wanted->key);
+    HOLD(&machine->lock);
+    *out = set_find(&machine->module_set, hash, is_same_module, wanted);
+    if (*out)
+        return NULL;
+    struct module_state *state = arena_copy(&machine->arena, wanted, sizeof *wanted);
+    TRY_ALLOC(state);
+    state->machine = machine;
+    state->module.id = (uint32_t)machine->modules.count;
+    state->module.path = state->key.path = intern(&machine->strings, wanted->key.path);
+    state->module.name = intern(&machine->strings, wanted->module.name);
+    pthread_mutex_init(&state->file_lock, NULL);
+    for (size_t i = 0; i < ATTACH_COUNT; i++)
+        pthread_mutex_init(&state->attachment_locks[i], NULL);
+    TRY_ALLOC(state->module.path && state->module.name && VEC_PUSH(&machine->modules, state) &&
+              set_add(&machine->module_set, hash, state));
+    *out = state;
+    return NULL;
+}
+
+struct error *module_named(struct machine *machine, enum module_kind kind, const char *path,
+                           const char *name, uint64_t distinction, const struct module **out)
+{
+    struct module_state wanted = {.module = {.kind = kind, .name = name},
+                                  .key = {.path = path, .inode = distinction},
+                                  .is_anonymous = kind == MODULE_REGION};
+    struct module_state *state = NULL;
+    TRY(intern_module(machine, &wanted, &state));
+    *out = &state->module;
+    return NULL;
+}
+
+static bool has_prefix(const char *text, const char *prefix)
+{
+    return !strncmp(text, prefix, strlen(prefix));
+}
+
+/* Memory that the kernel backs with a file of its own making. */
+static bool is_anonymous_file(const char *path)
+{
+    return has_prefix(path, "/dev/zero") || has_prefix(path, "/anon_hugepage");
+}
+
+static const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash && slash[1] ? slash + 1 : path;
+}
+
+static struct error *file_module(struct machine *machine, const struct mmap_record *mmap,
+                                 uint64_t time, const struct module **out)
+{
+    struct module_state wanted = {.module = {.kind = MODULE_FILE, .name = base_name(mmap->path)},
+                                  .key = file_key_of(mmap),
+                                  .mapped_build_id = mmap->build_id,
+                                  .first_mapped = time};
+    if (!strcmp(mmap->path, VDSO_PATH)) {
+        wanted.module.kind = MODULE_VDSO;
+        wanted.key = vdso_key(mmap->start, machine_arch(machine));
+    } else if (is_anonymous_file(mmap->path)) {
+        wanted.module.name = machine->anonymous->name;
+        wanted.is_anonymous = true;
+    } else if (has_prefix(mmap->path, "/SYSV") || has_prefix(mmap->path, "[anon_shmem:")) {
+        wanted.is_anonymous = true;
+    }
+    wanted.evidence = evidence_file(machine->evidence, &wanted.key, time);
+    wanted.module.build_id = wanted.evidence ? wanted.evidence->build_id : mmap->build_id;
+    struct module_state *state = NULL;
+    TRY(intern_module(machine, &wanted, &state));
+    if (!state->key.generation)
+        state->key.generation = wanted.key.generation;
+    state->last_mapping = *mmap;
+    state->last_mapping.path = state->key.path;
+    *out = &state->module;
+    return NULL;
+}
+
+struct error *mapping_of_record(struct machine *machine, const struct mmap_record *mmap,
+                                uint64_t time, struct mapping *out)
+{
+    *out = (struct mapping){.start = mmap->start,
+                            .end = mmap->start + MIN(mmap->size, UINT64_MAX - mmap->start),
+                            .offset = mmap->start,
+                            .since = time,
+                            .module = machine->anonymous,
+                            .prot = mmap->prot,
+                            .flags = mmap->flags};
+    const char *path = mmap->path;
+    bool is_private = !(mmap->flags & MAP_SHARED);
+    if (!*path || !strcmp(path, "//anon") || (is_anonymous_file(path) && is_private))
+        return NULL;
+    bool is_vdso = !strcmp(path, VDSO_PATH);
+    if (!fnmatch("\\[*\\]", path, 0) && !is_vdso && !has_prefix(path, "[anon_shmem:"))
+        return module_named(machine, MODULE_REGION, path, path, 0, &out->module);
+    out->offset = is_vdso ? 0 : mmap->offset;
+    return file_module(machine, mmap, time, &out->module);
+}
+
+/* perf's table of build ids goes by path, so it speaks only of the last file to have that path. */
+static struct error *note_superseded(struct machine *machine, struct module_state *state)
+{
+    uint64_t place =
+        hash_pair(hash_pair((uintptr_t)state->key.path, state->key.major), state->key.minor);
+    struct module_state *earlier = table_get_pointer(&machine->modules_by_path, place);
+    if (earlier && state->module.kind == MODULE_FILE)
+        earlier->superseded = true;
+    TRY_ALLOC(table_put_pointer(&machine->modules_by_path, place, state));
+    return NULL;
+}
+
+static uint64_t path_hash(const char *path)
+{
+    return hash_bytes(path, strlen(path));
+}
+
+/* A path that has two different ids, as in two containers, is given none. */
+static struct error *index_build_ids(const struct recording_header *header, struct table *by_path)
+{
+    static const struct build_id none;
+    VEC_EACH (recorded, &header->build_ids) {
+        if (recorded->cpumode == PERF_RECORD_MISC_GUEST_KERNEL ||
+            recorded->cpumode == PERF_RECORD_MISC_GUEST_USER)
+            continue;
+        const struct build_id *other = table_get_pointer(by_path, path_hash(recorded->path));
+        bool differs = other && !build_id_matches(other, &recorded->id);
+        TRY_ALLOC(
+            table_put_pointer(by_path, path_hash(recorded->path), differs ? &none : &recorded->id));
+    }
+    return NULL;
+}
+
+struct error *modules_settle(struct machine *machine)
+{
+    if (machine->settled_modules == machine->modules.count)
+        return NULL;
+    AUTO(table) struct table by_path = {0};
+    TRY(index_build_ids(machine->header, &by_path));
+    for (size_t i = machine->settled_modules; i < machine->modules.count; i++)
+        TRY(note_superseded(machine, machine->modules.items[i]));
+    for (; machine->settled_modules < machine->modules.count; machine->settled_modules++) {
+        struct module_state *state = machine->modules.items[machine->settled_modules];
+        const char *path = state->module.kind == MODULE_VDSO ? vdso_build_id_path(&state->key)
+                                                             : state->module.path;
+        const struct build_id *id = table_get_pointer(&by_path, path_hash(path));
+        if (id && !state->module.build_id.size && !state->superseded && !state->evidence)
+            state->module.build_id = *id;
+        state->kernel_module.build_id = state->module.build_id;
+    }
+    return NULL;
+}
+
+size_t machine_module_count(const struct machine *machine)
+{
+    return machine->modules.count;
+}
+
+const struct module *machine_module(const struct machine *machine, uint32_t id)
+{
+    return &machine->modules.items[id]->module;
+}
+
+const struct naming_options *module_naming_options(const struct module *module)
+{
+    return &state_of(module)->machine->options;
+}
+
+struct error *module_attachment(const struct module *module, const struct attachment_type *type,
+                                void **out)
+{
+    struct module_state *state = state_of(module);
+    *out = atomic_load_explicit(&state->attachments[type->slot], memory_order_acquire);
+    if (LIKELY(*out))
+        return NULL;
+    HOLD(&state->attachment_locks[type->slot]);
+    *out = atomic_load(&state->attachments[type->slot]);
+    if (*out || state->attachment_types[type->slot])
+        return NULL;
+    TRY(type->create(module, out));
+    state->attachment_types[type->slot] = type;
+    atomic_store(&state->attachments[type->slot], *out);
+    return NULL;
+}
+
+struct error *location_annotate(const struct location *location, uint32_t kind, const char *text)
+{
+    struct module_state *state = state_of(location->module);
+    struct machine *machine = state->machine;
+    if (!machine->options.gathered || !state->evidence)
+        return NULL;
+    HOLD(&machine->lock);
+    struct annotation annotation = {location->address, kind,
+                                    arena_string(&machine->evidence->arena, text)};
+    TRY_ALLOC(annotation.text && VEC_PUSH(&state->evidence->annotations, annotation));
+    return NULL;
+}
+
+const char *location_annotation(const struct location *location, uint32_t kind)
+{
+    const struct module_state *state = state_of(location->module);
+    if (!state->evidence || state->machine->options.gathered)
+        return NULL;
+    const struct annotation *all = state->evidence->annotations.items;
+    size_t count = state->evidence->annotations.count;
+    for (size_t i = count_at_or_below(all, count, sizeof *all, location->address);
+         i > 0 && all[i - 1].address == location->address; i--)
+        if (all[i - 1].kind == kind)
+            return all[i - 1].text;
+    return NULL;
+}
+
+void modules_cleanup(struct machine *machine)
+{
+    /* Attachments may use the files of any module, and those in earlier slots. */
+    for (size_t slot = ATTACH_COUNT; slot-- > 0;)
+        VEC_EACH (state, &machine->modules)
+            if ((*state)->attachments[slot])
+                (*state)->attachment_types[slot]->destroy((*state)->attachments[slot]);
+    VEC_EACH (state, &machine->modules) {
+        elf_object_cleanup(&(*state)->elf);
+        jit_source_free((*state)->jitdump);
+    }
+    vec_cleanup(&machine->modules);
+    set_cleanup(&machine->module_set);
+    table_cleanup(&machine->modules_by_path);
+}

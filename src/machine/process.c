@@ -1,0 +1,102 @@
+/*
+ * One process's address space over time. A mapping over empty space needs no new version, since it
+ * carries its own time; so versions grow only with overlaps.
+ */
+#include "base/sort.h"
+#include "machine/internal.h"
+
+const struct space *process_latest_space(const struct process *process)
+{
+    return process->versions.count ? VEC_LAST(&process->versions).space : NULL;
+}
+
+static bool changes_nothing(const struct mapping *old, const struct mapping *mapping)
+{
+    bool same_bytes = old->offset - old->start == mapping->offset - mapping->start;
+    return old->start <= mapping->start && old->end >= mapping->end && same_bytes &&
+           old->module == mapping->module && old->prot == mapping->prot;
+}
+
+bool process_map(struct process *process, const struct mapping *mapping, uint64_t time)
+{
+    if (!process->versions.count && !VEC_PUSH(&process->versions, (struct space_version){0}))
+        return false;
+    struct space_version latest = VEC_LAST(&process->versions);
+    const struct mapping *old = space_next(latest.space, mapping->start);
+    if (old && changes_nothing(old, mapping))
+        return true;
+    if (old && old->start < mapping->end && time > latest.since) {
+        if (!VEC_PUSH(&process->versions, (struct space_version){time, latest.space}))
+            return false;
+        space_share(latest.space);
+    }
+    return space_map(&VEC_LAST(&process->versions).space, mapping);
+}
+
+const struct space *process_space(const struct process *process, uint64_t time, struct span *valid)
+{
+    const struct space_version *versions = process->versions.items;
+    size_t next = count_at_or_below(versions, process->versions.count, sizeof *versions, time);
+    if (next < process->versions.count)
+        span_cut(valid, time, versions[next].since);
+    if (!next)
+        return NULL;
+    span_cut(valid, time, versions[next - 1].since);
+    return versions[next - 1].space;
+}
+
+const struct mapping *process_mapping(const struct process *process, uint64_t time,
+                                      uint64_t address, struct span *valid, bool *uncertain)
+{
+    const struct mapping *recorded = space_find(process_space(process, time, valid), address);
+    if (recorded) {
+        span_cut(valid, time, recorded->since);
+        if (recorded->since > time)
+            recorded = NULL;
+    }
+    const struct mapping *found = recorded;
+    *uncertain = false;
+    VEC_EACH (correction, &process->corrections) {
+        const struct mapping *seen = &correction->mapping;
+        if (address < seen->start || address >= seen->end)
+            continue;
+        span_cut(valid, time, seen->since);
+        span_cut(valid, time, correction->certain_from);
+        if (time < seen->since || (recorded && recorded->since > correction->certain_from))
+            continue;
+        *uncertain = found && time < correction->certain_from;
+        found = seen;
+    }
+    return found;
+}
+
+const struct mapping *moment_mapping(const struct moment *moment, uint64_t address)
+{
+    struct span valid = ALL_TIME;
+    bool uncertain = false;
+    if (!moment->process)
+        return NULL;
+    return process_mapping(moment->process, moment->time, address, &valid, &uncertain);
+}
+
+void process_forget_before(struct process *process, uint64_t time)
+{
+    struct space_version *versions = process->versions.items;
+    size_t begun = count_at_or_below(versions, process->versions.count, sizeof *versions, time);
+    if (begun < 2)
+        return;
+    for (size_t i = 0; i < begun - 1; i++)
+        space_release(versions[i].space);
+    process->versions.count -= begun - 1;
+    memmove(versions, versions + begun - 1, process->versions.count * sizeof *versions);
+    versions[0].since = 0;
+}
+
+void process_clear_spaces(struct process *process)
+{
+    VEC_EACH (version, &process->versions)
+        space_release(version->space);
+    vec_cleanup(&process->versions);
+    vec_cleanup(&process->corrections);
+    vec_cleanup(&process->vacated_stacks);
+}

@@ -1,0 +1,28 @@
+/* Reaching the files of a running process, whatever namespaces it is in. */
+#pragma once
+
+#include "perfdata/record.h"
+
+struct process_identity {
+    int32_t own_pid; /* as the process knows itself, inside its pid namespace */
+    uint32_t user;   /* effective */
+};
+
+/* Leaves `out` alone, and gives false, if the process has gone. */
+bool procfs_identity(int32_t pid, struct process_identity *out);
+/* When it was forked, on the wall clock, to within a tick; 0 if it has gone. */
+uint64_t procfs_start_time(int32_t pid);
+
+/* These give a descriptor, or -1. */
+
+/* The process's root directory, as an O_PATH handle. */
+int procfs_open_root(int32_t pid);
+/* `tmp` below a root, by no link that leads out of it. */
+int open_tmp_below(int root_fd);
+/* The regular file at the mapping's path below `root_fd`, if it has the mapping's inode. */
+int open_mapped_below(int root_fd, const struct mmap_record *mmap);
+/* The mapped file itself, even if it is deleted or a memfd. */
+int procfs_open_mapped(const struct mmap_record *mmap);
+
+/* Whether `fd` has this inode, and this generation if both are known. */
+bool file_has_inode(int fd, uint64_t inode, uint64_t generation);

@@ -1,0 +1,130 @@
+/* Sets what the recorder saw in /proc against the records, for changes that have no record. */
+#include "machine/internal.h"
+
+#include <sys/mman.h>
+
+/* Every lookup in a process reads all its corrections. */
+enum { CORRECTION_LIMIT = 4096 };
+
+struct error *sightings_index(struct machine *machine)
+{
+    const struct evidence *evidence = machine->evidence;
+    for (size_t i = 0; i < evidence->sightings.count; i++) {
+        uint32_t pid = (uint32_t)evidence->sightings.items[i].mmap.pid;
+        u32_vec *indices = table_get_pointer(&machine->sightings_by_pid, pid);
+        if (!indices) {
+            TRY_ALLOC(indices = ARENA_NEW(&machine->arena, u32_vec));
+            TRY_ALLOC(table_put_pointer(&machine->sightings_by_pid, pid, indices));
+        }
+        TRY_ALLOC(VEC_PUSH(indices, (uint32_t)i));
+    }
+    return NULL;
+}
+
+void sightings_cleanup(struct machine *machine)
+{
+    TABLE_EACH (slot, &machine->sightings_by_pid)
+        vec_cleanup(table_slot_pointer(slot));
+    table_cleanup(&machine->sightings_by_pid);
+}
+
+static bool is_filler(const uint8_t *probe)
+{
+    return !memcmp(probe, probe + 1, PROBE_SIZE - 1);
+}
+
+/* While recording, compares the bytes that were seen with the file's, and keeps the verdict. */
+static struct error *judge_copy(struct sighting *sighting, const struct mapping *file)
+{
+    if (!sighting->probes || sighting->is_copy)
+        return NULL;
+    struct elf_object *elf = NULL;
+    uint64_t bias = 0;
+    TRY(module_elf(file->module, &elf, &bias));
+    struct bytes image = elf ? elf_object_image(elf) : (struct bytes){0};
+    for (unsigned i = 0; i < PROBE_COUNT && image.size >= PROBE_SIZE; i++) {
+        const uint8_t *probe = sighting->probes + i * PROBE_SIZE;
+        uint64_t offset = sighting_probe_address(&sighting->mmap, i) - file->start + file->offset;
+        if (offset <= image.size - PROBE_SIZE && !is_filler(probe) &&
+            !memcmp(probe, image.data + offset, PROBE_SIZE))
+            sighting->is_copy = sighting->needed = true;
+    }
+    return NULL;
+}
+
+struct error *sightings_show_copy(struct machine *machine, const struct process *process,
+                                  const struct mapping *file, struct address_range range,
+                                  uint64_t time, bool *out)
+{
+    *out = false;
+    const u32_vec *indices = table_get_pointer(&machine->sightings_by_pid, (uint32_t)process->pid);
+    if (!indices)
+        return NULL;
+    VEC_EACH (index, indices) {
+        struct sighting *sighting = &machine->evidence->sightings.items[*index];
+        const struct mmap_record *seen = &sighting->mmap;
+        if (sighting->absent_at > time || sighting->looked_until < time ||
+            seen->start >= range.end || seen->start + seen->size <= range.start)
+            continue;
+        TRY(judge_copy(sighting, file));
+        *out |= sighting->is_copy;
+    }
+    return NULL;
+}
+
+static bool agrees(const struct mapping *recorded, const struct mmap_record *seen)
+{
+    const struct module_state *state = state_of(recorded->module);
+    if (state->is_anonymous)
+        return !seen->inode || seen->inode == state->key.inode;
+    /* A file keeps its inode when it is renamed or deleted. */
+    return seen->inode == state->key.inode &&
+           recorded->offset - recorded->start == seen->offset - seen->start;
+}
+
+/* Corrects the part of a sighting that starts at `*at`, and moves `*at` past it. */
+static struct error *correct_part(struct machine *machine, struct process *process,
+                                  struct sighting *sighting, uint64_t *at)
+{
+    const struct mmap_record *seen = &sighting->mmap;
+    struct span valid = ALL_TIME;
+    const struct mapping *recorded =
+        space_next(process_space(process, sighting->looked_until, &valid), *at);
+    uint64_t start = *at;
+    *at = seen->start + seen->size;
+    if (recorded)
+        *at = MIN(*at, recorded->start > start ? recorded->start : recorded->end);
+    if (recorded && (recorded->start > start || recorded->since > sighting->looked_until))
+        recorded = NULL;
+    if (recorded && (agrees(recorded, seen) || recorded->since >= sighting->looked_from))
+        return NULL;
+    if (recorded && recorded->module->kind == MODULE_FILE && recorded->prot & PROT_EXEC) {
+        TRY(judge_copy(sighting, recorded));
+        if (sighting->is_copy || recorded->module == process->executable)
+            return NULL;
+    }
+    struct correction correction = {.certain_from = sighting->looked_until};
+    TRY(mapping_of_record(machine, seen, sighting->looked_until, &correction.mapping));
+    correction.mapping.offset += start - seen->start;
+    correction.mapping.start = start;
+    correction.mapping.end = *at;
+    correction.mapping.since = MAX(sighting->absent_at, recorded ? recorded->since : 0);
+    sighting->needed = true;
+    if (process->corrections.count < CORRECTION_LIMIT)
+        TRY_ALLOC(VEC_PUSH(&process->corrections, correction));
+    return NULL;
+}
+
+struct error *sightings_correct(struct machine *machine)
+{
+    VEC_EACH (sighting, &machine->evidence->sightings) {
+        const struct mmap_record *seen = &sighting->mmap;
+        struct process *process = process_at(machine, seen->pid, sighting->looked_until);
+        /* Around an exec, /proc may have shown either program. */
+        if (!process || MAX(process->born, process->loaded) >= sighting->looked_from)
+            continue;
+        for (uint64_t at = seen->start; at < seen->start + seen->size;)
+            TRY(correct_part(machine, process, sighting, &at));
+    }
+    return NULL;
+}
