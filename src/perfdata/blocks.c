@@ -422,3 +422,11 @@ struct error *recording_reread_block(const struct recording *recording, struct b
         block->records.size = whole_records_within(block->records, place.records_size);
     return NULL;
 }
+
+uint64_t record_stored_size(const struct recording *recording,
+                            const struct perf_event_header *record)
+{
+    struct cursor body = record_body(record);
+    body.swapped = recording->catalog.header.storage.swapped;
+    return record->size + payload_size(record, body);
+}

@@ -33,7 +33,8 @@ struct feature {
  */
 struct recording_storage {
     bool pipe_format;
-    bool swapped; /* it has the other byte order, and so do its features and raw payloads */
+    bool first_version; /* it has the magic of before 2012 */
+    bool swapped;       /* it has the other byte order, and so do its features and raw payloads */
     uint64_t data_offset, data_size;
     int64_t modified;                                 /* of the file, in seconds since 1970 */
     uint64_t compressed_records, compressed2_records; /* among the blocks read so far */

@@ -68,3 +68,7 @@ uint64_t recording_data_end(const struct recording *recording);
 
 /* Whether records were lost to damage, among the blocks read so far. */
 bool recording_is_damaged(const struct recording *recording);
+
+/* The bytes that a record of a block takes in the file, with any payload that follows it. */
+uint64_t record_stored_size(const struct recording *recording,
+                            const struct perf_event_header *record);

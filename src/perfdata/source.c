@@ -130,6 +130,7 @@ static struct error *identify(struct recording *recording, const uint8_t *start,
                          recording->name);
     if (in.overrun)
         return error_new(ERROR_FORMAT, "%s is cut short inside its header", recording->name);
+    storage->first_version = version_1;
     /* The first magic reads the same in both byte orders. */
     storage->swapped = version_1 ? header_size > UINT32_MAX : magic != FILE_MAGIC;
     storage->pipe_format =

@@ -1,0 +1,168 @@
+#include "perfdata/tracepoint.h"
+
+#include "base/table.h"
+#include "base/workers.h"
+#include "perfdata/format.h"
+#include "perfdata/tracing_data.h"
+
+#include <event-parse.h>
+
+/*
+ * libtraceevent trusts the offsets in a format and in a payload. A dynamic field has 16 bits for
+ * each of its offset and its length, so with this much behind a payload it reads only zeros.
+ */
+enum { PAYLOAD_ROOM = 4 * (RECORD_SIZE_MAX + 1) };
+
+struct tracepoints {
+    const struct recording_header *header;
+    pthread_mutex_t mutex;
+    struct tep_handle *tep; /* NULL until the header has formats */
+    struct tracing_data data;
+    struct table unparsed_by_id; /* of struct tracepoint_format */
+    struct table parsed_by_id;   /* of struct tep_event */
+    struct trace_seq text;
+    uint8_t *payload;
+    tracepoint_namer *namer;
+    void *namer_context;
+};
+
+struct error *tracepoints_new(const struct recording_header *header, struct tracepoints **out)
+{
+    TRY_ALLOC(*out = calloc(1, sizeof **out));
+    (*out)->header = header;
+    pthread_mutex_init(&(*out)->mutex, NULL);
+    return NULL;
+}
+
+void tracepoints_free(struct tracepoints *tracepoints)
+{
+    if (!tracepoints)
+        return;
+    if (tracepoints->tep) {
+        trace_seq_destroy(&tracepoints->text);
+        tep_free(tracepoints->tep);
+    }
+    tracing_data_cleanup(&tracepoints->data);
+    table_cleanup(&tracepoints->unparsed_by_id);
+    table_cleanup(&tracepoints->parsed_by_id);
+    pthread_mutex_destroy(&tracepoints->mutex);
+    free(tracepoints->payload);
+    free(tracepoints);
+}
+
+static char *name_function(void *context, unsigned long long *address, char **module)
+{
+    const struct tracepoints *tracepoints = context;
+    uint64_t start = 0;
+    const char *name = tracepoints->namer
+                           ? tracepoints->namer(tracepoints->namer_context, *address, &start)
+                           : NULL;
+    *address = start;
+    *module = NULL;
+    return (char *)name;
+}
+
+static struct error *add_printk_formats(struct tracepoints *tracepoints)
+{
+    struct bytes formats = tracepoints->data.printk_formats;
+    if (!formats.size)
+        return NULL;
+    AUTO(heap) char *text = strndup((const char *)formats.data, formats.size);
+    TRY_ALLOC(text);
+    char *rest = NULL;
+    /* Lines of 0xADDRESS : "TEXT". */
+    for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        char *end = NULL;
+        unsigned long long address = strtoull(line, &end, 16);
+        if (!strncmp(end, " : \"", 4) && strlen(end + 4) > 2)
+            TRY_ALLOC(!tep_register_print_string(tracepoints->tep, end + 3, address));
+    }
+    return NULL;
+}
+
+static struct error *load(struct tracepoints *tracepoints)
+{
+    struct tracing_data *data = &tracepoints->data;
+    TRY(tracing_data_parse(tracepoints->header->tracing_data, data));
+    VEC_EACH (format, &data->formats) {
+        char name[TRACEPOINT_NAME_SIZE];
+        uint64_t id = 0;
+        if (tracepoint_format_identify(format, name, &id))
+            TRY_ALLOC(table_put_pointer(&tracepoints->unparsed_by_id, id, format));
+    }
+    if (!tracepoints->payload)
+        TRY_ALLOC(tracepoints->payload = calloc(1, PAYLOAD_ROOM));
+    struct tep_handle *tep = tracepoints->tep = tep_alloc();
+    TRY_ALLOC(tep);
+    trace_seq_init(&tracepoints->text);
+    tep_set_file_bigendian(tep, data->big_endian ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
+    tep_set_long_size(tep,
+                      data->long_size == sizeof(uint32_t) ? sizeof(uint32_t) : sizeof(uint64_t));
+    TRY_ALLOC(!tep_set_function_resolver(tep, name_function, tracepoints));
+    return add_printk_formats(tracepoints);
+}
+
+static bool fields_fit_a_record(const struct tep_format_field *field)
+{
+    for (; field; field = field->next)
+        if (field->offset < 0 || field->offset > RECORD_SIZE_MAX || field->size < 0 ||
+            field->size > RECORD_SIZE_MAX)
+            return false;
+    return true;
+}
+
+struct error *tracepoints_format(struct tracepoints *tracepoints, const struct event *event,
+                                 struct tep_event **out)
+{
+    *out = NULL;
+    if (event->attr.type != PERF_TYPE_TRACEPOINT || !tracepoints->header->tracing_data.size)
+        return NULL;
+    if (!tracepoints->tep)
+        TRY(load(tracepoints));
+    uint64_t id = event->attr.config;
+    const struct tracepoint_format *format = table_get_pointer(&tracepoints->unparsed_by_id, id);
+    if (format) {
+        table_remove(&tracepoints->unparsed_by_id, id);
+        /* If only its print format is beyond the library, the event is still shown field by field.
+         */
+        tep_parse_event(tracepoints->tep, (const char *)format->text.data, format->text.size,
+                        format->system);
+        struct tep_event *parsed = tep_find_event(tracepoints->tep, (int)id);
+        if (parsed && fields_fit_a_record(parsed->format.common_fields) &&
+            fields_fit_a_record(parsed->format.fields))
+            TRY_ALLOC(table_put_pointer(&tracepoints->parsed_by_id, id, parsed));
+    }
+    *out = table_get_pointer(&tracepoints->parsed_by_id, id);
+    return NULL;
+}
+
+struct error *tracepoints_text(struct tracepoints *tracepoints, const struct sample *sample,
+                               tracepoint_namer *namer, void *context, struct output *out)
+{
+    if (!sample->raw.size)
+        return NULL;
+    HOLD(&tracepoints->mutex);
+    struct tep_event *format = NULL;
+    TRY(tracepoints_format(tracepoints, sample->event, &format));
+    if (!format)
+        return NULL;
+    tracepoints->namer = namer;
+    tracepoints->namer_context = context;
+    memcpy(tracepoints->payload, sample->raw.data, sample->raw.size);
+    struct tep_record record = {.ts = sample->time,
+                                .cpu = sample->cpu,
+                                .size = (int)sample->raw.size,
+                                .data = tracepoints->payload};
+    struct trace_seq *text = &tracepoints->text;
+    trace_seq_reset(text);
+    /* The library finds the format by the payload's own id, so that must be the one we checked. */
+    if (tep_data_type(tracepoints->tep, &record) == format->id)
+        tep_print_event(tracepoints->tep, text, &record, "%s", TEP_PRINT_INFO);
+    memset(tracepoints->payload, 0, sample->raw.size);
+    TRY_ALLOC(text->state == TRACE_SEQ__GOOD);
+    while (text->len && text->buffer[text->len - 1] == '\n')
+        text->len--;
+    trace_seq_terminate(text);
+    output_printable(out, text->buffer);
+    return NULL;
+}
