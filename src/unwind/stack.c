@@ -1,9 +1,15 @@
 #include "unwind/stack.h"
 
+#include "unwind/unwinder.h"
+
+/* Since Linux 6.19: the user frames come in a later record, and a cookie stands here. */
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
+#define CONTEXT_USER ((uint64_t)PERF_CONTEXT_USER)
+
 struct stack_walker {
-    struct machine *machine;
     struct resolver *resolver;
-    VEC(struct frame) frames;
+    struct machine *machine;
+    frame_vec frames;
 };
 
 struct error *stack_walker_new(struct machine *machine, struct resolver *resolver,
@@ -23,37 +29,212 @@ void stack_walker_free(struct stack_walker *walker)
     free(walker);
 }
 
-bool event_has_stacks(const struct event *event)
+const char *stack_end_name(enum stack_end end)
 {
-    return event->attr.sample_type & PERF_SAMPLE_CALLCHAIN;
+    static const char *const names[STACK_END_COUNT] = {
+        [STACK_AS_RECORDED] = "as-recorded", [STACK_COMPLETE] = "complete",
+        [STACK_CUT_NO_BYTES] = "no-bytes",   [STACK_CUT_NO_RULE] = "no-rule",
+        [STACK_CUT_NO_FILE] = "no-file",     [STACK_CUT_CORRUPT] = "corrupt",
+        [STACK_CUT_LIMIT] = "limit",
+    };
+    return names[end];
 }
 
-static enum privilege privilege_of_context(uint64_t marker)
+static bool has_stack_bytes(const struct perf_event_attr *attr)
 {
-    if (marker == (uint64_t)PERF_CONTEXT_USER)
+    return attr->sample_type & PERF_SAMPLE_REGS_USER && attr->sample_type & PERF_SAMPLE_STACK_USER;
+}
+
+bool attr_needs_unwinding(const struct perf_event_attr *attr)
+{
+    return has_stack_bytes(attr) &&
+           (attr->exclude_callchain_user || !(attr->sample_type & PERF_SAMPLE_CALLCHAIN));
+}
+
+static bool has_branch_call_stack(const struct perf_event_attr *attr)
+{
+    return attr->sample_type & PERF_SAMPLE_BRANCH_STACK &&
+           attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
+}
+
+bool event_has_stacks(const struct event *event)
+{
+    const struct perf_event_attr *attr = &event->attr;
+    return attr->sample_type & PERF_SAMPLE_CALLCHAIN || has_stack_bytes(attr) ||
+           has_branch_call_stack(attr);
+}
+
+static bool is_marker(uint64_t entry)
+{
+    return entry >= (uint64_t)PERF_CONTEXT_MAX;
+}
+
+static enum privilege privilege_after(uint64_t marker)
+{
+    if (marker == CONTEXT_USER)
         return PRIVILEGE_USER;
     return marker == (uint64_t)PERF_CONTEXT_KERNEL ? PRIVILEGE_KERNEL : PRIVILEGE_GUEST;
+}
+
+static struct error *add_frame(const struct walk *walk, enum privilege privilege,
+                               enum address_kind kind, uint64_t address)
+{
+    struct frame frame = {.address = address};
+    if (walk->frames->count >= walk->max_frames)
+        return NULL;
+    TRY(resolve(walk->resolver, walk->moment, privilege, kind, address, &frame.location));
+    TRY_ALLOC(VEC_PUSH(walk->frames, frame));
+    return NULL;
+}
+
+/*
+ * A kernel chain mixes return addresses with addresses that were interrupted. They differ in their
+ * function only at a function's first byte, which is far more often the second kind.
+ */
+static struct error *resolve_kernel_caller(const struct walk *walk, struct frame *frame)
+{
+    TRY(resolve(walk->resolver, walk->moment, PRIVILEGE_KERNEL, ADDRESS_RETURN, frame->address,
+                &frame->location));
+    const struct function *function = frame->location->function;
+    if (LIKELY(function && frame->location->address - function->start < function->size))
+        return NULL;
+    return resolve(walk->resolver, walk->moment, PRIVILEGE_KERNEL, ADDRESS_CODE, frame->address,
+                   &frame->location);
+}
+
+/* Adds the recorded frames, and gives the index of the first user frame, or the count. */
+static struct error *add_chain(const struct walk *walk, size_t *first_user)
+{
+    const struct sample *sample = walk->sample;
+    TRY_ALLOC(VEC_RESERVE(walk->frames, sample->callchain_size));
+    struct frame *frames = walk->frames->items;
+    enum privilege privilege = privilege_of(sample->cpumode);
+    enum address_kind kind = ADDRESS_CODE;
+    size_t count = 0;
+    *first_user = SIZE_MAX;
+    for (uint32_t i = 0; i < sample->callchain_size && count < walk->max_frames; i++) {
+        uint64_t address = sample->callchain[i];
+        if (UNLIKELY(is_marker(address))) {
+            if (address == CONTEXT_USER_DEFERRED)
+                break;
+            privilege = privilege_after(address);
+            kind = ADDRESS_CODE;
+            continue;
+        }
+        if (kind == ADDRESS_CODE && privilege == PRIVILEGE_USER)
+            *first_user = MIN(*first_user, count);
+        struct frame *frame = &frames[count++];
+        frame->address = address;
+        if (privilege == PRIVILEGE_KERNEL && kind == ADDRESS_RETURN)
+            TRY(resolve_kernel_caller(walk, frame));
+        else
+            TRY(resolve(walk->resolver, walk->moment, privilege, kind, address, &frame->location));
+        kind = ADDRESS_RETURN;
+    }
+    walk->frames->count = count;
+    *first_user = MIN(*first_user, count);
+    return NULL;
+}
+
+/* What stack_encode_chain left after the last frame. The kernel never repeats the marker. */
+static enum stack_end encoded_end(const struct sample *sample)
+{
+    uint32_t size = sample->callchain_size;
+    while (size && sample->callchain[size - 1] == CONTEXT_USER)
+        size--;
+    uint32_t markers = sample->callchain_size - size;
+    if (markers && markers < STACK_END_COUNT)
+        for (uint32_t i = 0; i < size; i++)
+            if (sample->callchain[i] == CONTEXT_USER)
+                return (enum stack_end)markers;
+    return STACK_AS_RECORDED;
+}
+
+static struct error *add_skipped_caller(const struct walk *walk, size_t leaf)
+{
+    frame_vec *frames = walk->frames;
+    struct frame caller = {0};
+    uint64_t next = leaf + 1 < frames->count ? frames->items[leaf + 1].address : 0;
+    TRY(unwind_skipped_caller(walk, &frames->items[leaf], next, &caller.address));
+    if (!caller.address)
+        return NULL;
+    TRY(resolve(walk->resolver, walk->moment, PRIVILEGE_USER, ADDRESS_RETURN, caller.address,
+                &caller.location));
+    TRY_ALLOC(VEC_PUSH(frames, caller));
+    struct frame *place = &frames->items[leaf + 1];
+    memmove(place + 1, place, (frames->count - leaf - 2) * sizeof caller);
+    *place = caller;
+    frames->count = MIN(frames->count, walk->max_frames);
+    return NULL;
+}
+
+/* The hardware's record of the calls that have not returned, newest first. */
+static struct error *add_branch_call_stack(const struct walk *walk, size_t first_user)
+{
+    const struct sample *sample = walk->sample;
+    if (first_user < walk->frames->count)
+        walk->frames->count = first_user + 1;
+    else if (privilege_of(sample->cpumode) == PRIVILEGE_USER)
+        TRY(add_frame(walk, PRIVILEGE_USER, ADDRESS_CODE, sample->ip));
+    else
+        TRY(add_frame(walk, PRIVILEGE_USER, ADDRESS_CODE, sample->branches[0].to));
+    for (uint64_t i = 0; i < sample->branch_count; i++)
+        TRY(add_frame(walk, PRIVILEGE_USER, ADDRESS_CODE, sample->branches[i].from));
+    return NULL;
+}
+
+static struct walk begin_walk(struct stack_walker *walker, const struct sample *sample,
+                              const struct moment *moment, size_t max_frames)
+{
+    walker->frames.count = 0;
+    return (struct walk){sample,           moment,
+                         walker->resolver, machine_arch(walker->machine),
+                         &walker->frames,  MIN(max_frames, STACK_UNWOUND_MAX)};
 }
 
 struct error *stack_walk(struct stack_walker *walker, const struct sample *sample,
                          const struct moment *moment, uint32_t max_frames, struct stack *out)
 {
-    TRY_ALLOC(VEC_RESERVE(&walker->frames, sample->callchain_size));
-    struct frame *frames = walker->frames.items;
-    enum privilege privilege = privilege_of(sample->cpumode);
-    enum address_kind kind = ADDRESS_CODE;
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < sample->callchain_size && count < max_frames; i++) {
-        uint64_t address = sample->callchain[i];
-        if (address >= (uint64_t)PERF_CONTEXT_MAX) {
-            privilege = privilege_of_context(address);
-            kind = ADDRESS_CODE;
-            continue;
-        }
-        frames[count].address = address;
-        TRY(resolve(walker->resolver, moment, privilege, kind, address, &frames[count++].location));
-        kind = privilege == PRIVILEGE_USER ? ADDRESS_RETURN : ADDRESS_CODE;
+    const struct perf_event_attr *attr = &sample->event->attr;
+    struct walk walk = begin_walk(walker, sample, moment, max_frames);
+    enum stack_end end = encoded_end(sample);
+    size_t first_user = 0;
+    TRY(add_chain(&walk, &first_user));
+
+    bool has_user_frames = first_user < walker->frames.count;
+    if (sample->branch_count && has_branch_call_stack(attr)) {
+        TRY(add_branch_call_stack(&walk, first_user));
+    } else if (has_user_frames && sample->user_registers.abi && !end) {
+        TRY(add_skipped_caller(&walk, first_user));
+    } else if (!has_user_frames && has_stack_bytes(attr)) {
+        if (!sample->callchain_size && privilege_of(sample->cpumode) != PRIVILEGE_USER)
+            TRY(add_frame(&walk, privilege_of(sample->cpumode), ADDRESS_CODE, sample->ip));
+        TRY(unwind_user_stack(&walk, &end));
     }
-    *out = (struct stack){frames, count, STACK_AS_RECORDED};
+    *out = (struct stack){walker->frames.items, (uint32_t)walker->frames.count, end};
+    return NULL;
+}
+
+struct error *stack_encode_chain(struct stack_walker *walker, const struct sample *sample,
+                                 const struct moment *moment, u64_vec *chain)
+{
+    /* Half of what a record can hold, which leaves room for its other fields. */
+    const size_t most_frames = UINT16_MAX / sizeof(uint64_t) / 2;
+    struct walk walk = begin_walk(walker, sample, moment, most_frames);
+    enum stack_end end = STACK_AS_RECORDED;
+    TRY(unwind_user_stack(&walk, &end));
+
+    TRY_ALLOC(VEC_APPEND(chain, sample->callchain, sample->callchain_size));
+    const frame_vec *frames = &walker->frames;
+    if (!frames->count)
+        return NULL;
+    TRY_ALLOC(VEC_RESERVE(chain, chain->count + 1 + frames->count + end));
+    chain->items[chain->count++] = CONTEXT_USER;
+    /* Readers take one from each caller's address, even where it was interrupted and made no call.
+     */
+    for (size_t i = 0; i < frames->count; i++)
+        chain->items[chain->count++] = frames->items[i].address + (i > 0);
+    for (unsigned i = 0; i < end; i++)
+        chain->items[chain->count++] = CONTEXT_USER;
     return NULL;
 }

@@ -1,9 +1,13 @@
-/* A sample's call stack, from its call chain, its branch stack, or its registers and stack bytes.
+/*
+ * A sample's call stack, from its call chain, its branch stack, or its registers and stack bytes.
+ * A caller in a recorded chain is at its return address; an unwound one is one byte before it.
  */
 #pragma once
 
 #include "machine/machine.h"
 #include "perfdata/sample.h"
+
+enum { STACK_UNWOUND_MAX = 16384 };
 
 struct frame {
     uint64_t address; /* virtual */
@@ -38,6 +42,24 @@ struct error *stack_walk(struct stack_walker *walker, const struct sample *sampl
                          const struct moment *moment, uint32_t max_frames, struct stack *out);
 
 bool event_has_stacks(const struct event *event);
+/* Whether its samples hold registers and stack bytes in place of a user call chain. */
+bool attr_needs_unwinding(const struct perf_event_attr *attr);
+
+/*
+ * Unwinds the sample, and appends to `chain` its whole stack as an ordinary call chain. How it
+ * ended is kept as that many PERF_CONTEXT_USER markers after the last frame, which other readers
+ * skip.
+ */
+struct error *stack_encode_chain(struct stack_walker *walker, const struct sample *sample,
+                                 const struct moment *moment, u64_vec *chain);
+
+static inline bool stack_is_cut(enum stack_end end)
+{
+    return end > STACK_COMPLETE;
+}
+
+/* "no-bytes" and so on. */
+const char *stack_end_name(enum stack_end end);
 
 /* Of a PERF_RECORD_MISC_ mode. */
 static inline enum privilege privilege_of(uint8_t cpumode)

@@ -1,0 +1,213 @@
+#include "unwind/rules.h"
+
+#include "base/workers.h"
+#include "object/elf_files.h"
+#include "object/jit.h"
+#include "unwind/code_rules.h"
+
+/* Code without unwind entries this near to a file's entry point is its start-up code. */
+enum { ENTRY_CODE_MAX = 128, JIT_CODE_ALIGNMENT = 8 };
+
+struct rule_store {
+    pthread_mutex_t lock;
+    struct arena arena;
+};
+
+struct search {
+    const struct location *location;
+    enum arch arch;
+    bool is_caller;
+    enum rule_origin origin;
+    struct frame_rule_buffer found;
+};
+
+static struct error *store_create(UNUSED const struct module *module, void **out)
+{
+    struct rule_store *store = calloc(1, sizeof *store);
+    TRY_ALLOC(store);
+    pthread_mutex_init(&store->lock, NULL);
+    *out = store;
+    return NULL;
+}
+
+static void store_destroy(void *attachment)
+{
+    struct rule_store *store = attachment;
+    pthread_mutex_destroy(&store->lock);
+    arena_cleanup(&store->arena);
+    free(store);
+}
+
+static const struct attachment_type store_type = {ATTACH_UNWIND, store_create, store_destroy};
+
+/* Go's rules do not say where its stacks end. Those of the last three belong to another stack. */
+static bool starts_go_stack(const struct function *function)
+{
+    static const char prefix[] = "runtime.";
+    static const char *const names[] = {"goexit", "mstart",    "rt0_go",
+                                        "mcall",  "morestack", "systemstack"};
+    if (!function || strncmp(function->raw_name, prefix, strlen(prefix)) != 0)
+        return false;
+    const char *name = function->raw_name + strlen(prefix);
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        size_t length = strlen(names[i]);
+        if (!strncmp(name, names[i], length) && (!name[length] || !strcmp(name + length, ".abi0")))
+            return true;
+    }
+    return false;
+}
+
+static bool search_table(struct search *search, const struct frame_table *table, uint64_t address)
+{
+    struct frame_entry entry;
+    if (!frame_table_find(table, address, &entry) ||
+        !frame_rule_at(&table->section, &entry, address, &search->found))
+        return false;
+    const struct frame_rule *rule = &search->found.rule;
+    const struct value_rule *return_address = frame_rule_for(rule, rule->return_column);
+    bool has_no_caller = return_address && return_address->kind == VALUE_UNDEFINED;
+    search->origin = has_no_caller ? RULE_OUTERMOST : RULE_FROM_TABLE;
+    return true;
+}
+
+static bool is_start_up_code(const struct elf_image *image, uint64_t address)
+{
+    struct cursor header = elf_image_cursor(image, image->bytes);
+    cursor_take(&header, offsetof(Elf64_Ehdr, e_entry));
+    uint64_t entry = elf_image_word(image, &header);
+    return entry && address - entry < ENTRY_CODE_MAX;
+}
+
+static bool is_plt(const struct elf_image *image, uint64_t address)
+{
+    const struct elf_section *section = elf_image_section_at(image, address);
+    return section &&
+           (!strncmp(section->name, ".plt", strlen(".plt")) || !strcmp(section->name, ".iplt"));
+}
+
+static void infer_from_file(struct search *search, const struct elf_image *image, uint64_t address)
+{
+    const struct location *location = search->location;
+    const struct function *function = location->function;
+    uint64_t offset = function ? location->address - function->start : 0;
+    struct bytes code = elf_image_bytes_at(image, address - offset);
+    if (function && function->size)
+        code.size = MIN(code.size, function->size);
+
+    bool at_entry = !search->is_caller && ((function && !offset) || is_plt(image, address));
+    bool is_start = function ? !strcmp(function->raw_name, "_start") : false;
+    if (is_start || (!(function && function->size) && is_start_up_code(image, address)))
+        search->origin = RULE_OUTERMOST;
+    else if (at_entry
+                 ? rule_at_entry(search->arch, &search->found)
+                 : rule_from_code(search->arch, code, offset, search->is_caller, &search->found))
+        search->origin = RULE_INFERRED;
+}
+
+static struct error *search_file(struct search *search, struct elf_object *object, uint64_t address)
+{
+    const struct elf_image *image = elf_object_main_file(object);
+    search->arch = elf_object_arch(object);
+    /* On aarch64 a signal trampoline's own rule, where there is one, recovers too little. */
+    if (search->arch == ARCH_AARCH64 &&
+        rule_of_signal_return(search->arch, elf_image_bytes_at(image, address + search->is_caller),
+                              &search->found)) {
+        search->origin = RULE_FROM_TABLE;
+        return NULL;
+    }
+    const struct frame_table *table = NULL;
+    TRY(elf_object_eh_frame(object, &table));
+    if (search_table(search, table, address))
+        return NULL;
+    TRY(elf_object_debug_frame(object, &table));
+    if (search_table(search, table, address))
+        return NULL;
+    if (rule_of_signal_return(search->arch, elf_image_bytes_at(image, address + search->is_caller),
+                              &search->found))
+        search->origin = RULE_FROM_TABLE;
+    else
+        infer_from_file(search, image, address);
+    return NULL;
+}
+
+/* The record's .eh_frame is written as if it followed the code in memory, and has one entry. */
+static bool search_jitdump(struct search *search, const struct jit_code *code, uint64_t offset)
+{
+    if (code->unwind_info.size <= code->eh_frame_header_size)
+        return false;
+    struct frame_section section = {
+        .bytes = {code->unwind_info.data, code->unwind_info.size - code->eh_frame_header_size},
+        .address = ALIGN_UP(code->code.size, JIT_CODE_ALIGNMENT),
+        .address_size = search->arch == ARCH_I386 ? sizeof(uint32_t) : sizeof(uint64_t),
+    };
+    struct frame_entry entry;
+    uint64_t position = 0;
+    return frame_section_next(&section, &position, &entry) && offset < entry.size &&
+           frame_rule_at(&section, &entry, entry.start + offset, &search->found);
+}
+
+static void search_generated(struct search *search)
+{
+    const struct function *function = search->location->function;
+    if (!function)
+        return;
+    uint64_t offset = search->location->address - function->start;
+    const struct jit_code *code = function->code;
+    bool found = code && search_jitdump(search, code, offset);
+    /* A caller has set up its frame, and runtimes move the stack pointer in ways of their own. */
+    if (!found && !search->is_caller)
+        found =
+            offset ? code && rule_from_code(search->arch, code->code, offset, false, &search->found)
+                   : rule_at_entry(search->arch, &search->found);
+    if (found)
+        search->origin = RULE_INFERRED;
+}
+
+static struct error *search_rule(struct search *search)
+{
+    const struct location *location = search->location;
+    const struct function *function = location->function;
+    enum module_kind kind = location->module->kind;
+    if (starts_go_stack(function)) {
+        search->origin = RULE_OUTERMOST;
+        return NULL;
+    }
+    struct elf_object *object = NULL;
+    uint64_t bias = 0;
+    if (kind == MODULE_FILE || kind == MODULE_VDSO)
+        TRY(module_elf(location->module, &object, &bias));
+    if (object && !(function && function->source == SOURCE_JITDUMP))
+        return search_file(search, object, location->address - bias);
+
+    bool named_by_runtime =
+        function && (function->source == SOURCE_JITDUMP || function->source == SOURCE_PERF_MAP);
+    if (named_by_runtime || kind == MODULE_GENERATED)
+        search_generated(search);
+    else if (kind == MODULE_FILE)
+        search->origin = RULE_NO_FILE;
+    return NULL;
+}
+
+struct error *location_rule_find(const struct location *location, enum arch arch, bool is_caller,
+                                 const struct location_rule **out)
+{
+    struct search search = {location, arch, is_caller, RULE_NONE};
+    TRY(search_rule(&search));
+
+    void *attachment = NULL;
+    TRY(module_attachment(location->module, &store_type, &attachment));
+    struct rule_store *store = attachment;
+    HOLD(&store->lock);
+    struct location_rule *kept = ARENA_NEW(&store->arena, struct location_rule);
+    TRY_ALLOC(kept);
+    kept->origin = search.origin;
+    if (search.origin == RULE_FROM_TABLE || search.origin == RULE_INFERRED) {
+        kept->rule = search.found.rule;
+        size_t size = kept->rule.saved_count * sizeof *kept->rule.saved;
+        TRY_ALLOC(!size ||
+                  (kept->rule.saved = arena_copy(&store->arena, search.found.saved, size)));
+    }
+    atomic_store_explicit(location_attachment(location, ATTACH_UNWIND), kept, memory_order_release);
+    *out = kept;
+    return NULL;
+}

@@ -1,0 +1,291 @@
+#include "unwind/unwinder.h"
+
+#include "arch/registers.h"
+#include "debuginfo/frame_state.h"
+#include "object/elf_object.h"
+#include "unwind/code_rules.h"
+#include "unwind/rules.h"
+
+#include <sys/mman.h>
+
+/* A function pushes its frame pointer within this many bytes of its start. */
+enum { PUSH_FRAME_POINTER_WITHIN = 16 };
+
+struct unwinder {
+    const struct walk *walk;
+    enum arch arch;
+    unsigned fp_column;
+    struct frame_state state;
+    struct frame frame;  /* the one that `state` belongs to */
+    bool is_caller;      /* it made a call, and `frame.address` is the return address less one */
+    bool sp_is_estimate; /* an aarch64 frame record may lie anywhere in its frame */
+};
+
+static void load_sample(struct unwinder *unwinder, const struct walk *walk)
+{
+    const struct sample_registers *registers = &walk->sample->user_registers;
+    enum arch arch = arch_of_registers(walk->machine_arch, registers->abi);
+    const struct register_file *file = register_file_of(arch);
+    *unwinder = (struct unwinder){.walk = walk, .arch = arch};
+    if (!registers->abi || !registers_for_unwinding(arch))
+        return;
+
+    struct frame_state *state = &unwinder->state;
+    state->word_size = file->word_size;
+    state->sp_column = file->registers[file->sp].dwarf;
+    state->pc_column = file->registers[file->pc].dwarf;
+    unwinder->fp_column = file->registers[file->fp].dwarf;
+    const uint64_t *value = registers->values;
+    for (uint64_t left = registers->mask; left; left &= left - 1, value++) {
+        unsigned number = __builtin_ctzll(left);
+        if (number < file->count && file->registers[number].dwarf < FRAME_COLUMNS)
+            frame_set(state, file->registers[number].dwarf, frame_word(state, *value));
+    }
+    if (frame_knows(state, state->sp_column)) {
+        state->stack = walk->sample->user_stack;
+        state->stack_address = state->values[state->sp_column];
+    }
+}
+
+/*
+ * Pointer authentication keeps its code in the bits above an address. A recording does not say how
+ * wide addresses are, so this takes the widest of the kernel's choices that is mapped.
+ */
+static uint64_t without_signature(const struct unwinder *unwinder, uint64_t address)
+{
+    static const uint8_t widths[] = {48, 47, 42, 39, 36};
+    if (unwinder->arch != ARCH_AARCH64)
+        return address;
+    for (size_t i = 0; i < COUNT_OF(widths); i++) {
+        uint64_t bare = address & ((UINT64_C(1) << widths[i]) - 1);
+        if (moment_mapping(unwinder->walk->moment, bare))
+            return bare;
+    }
+    return address & ((UINT64_C(1) << widths[0]) - 1);
+}
+
+static struct error *locate(const struct unwinder *unwinder, uint64_t address, struct frame *frame)
+{
+    frame->address = address;
+    return resolve(unwinder->walk->resolver, unwinder->walk->moment, PRIVILEGE_USER, ADDRESS_CODE,
+                   address, &frame->location);
+}
+
+static bool is_code(const struct unwinder *unwinder, const struct frame *frame)
+{
+    if (LIKELY(frame->location->function))
+        return true;
+    const struct mapping *mapping = moment_mapping(unwinder->walk->moment, frame->address);
+    return mapping && mapping->prot & PROT_EXEC;
+}
+
+/* Steps by `rule` to the caller. `*end` stays STACK_AS_RECORDED if there is one. */
+static struct error *step_by(struct unwinder *unwinder, const struct frame_rule *rule,
+                             enum stack_end *end)
+{
+    static const enum stack_end ends[] = {
+        [FRAME_OK] = STACK_AS_RECORDED,        [FRAME_OUTERMOST] = STACK_COMPLETE,
+        [FRAME_NO_BYTES] = STACK_CUT_NO_BYTES, [FRAME_NO_REGISTER] = STACK_CUT_NO_RULE,
+        [FRAME_BAD_RULE] = STACK_CUT_CORRUPT,
+    };
+    struct frame_state *state = &unwinder->state;
+    uint64_t sp = state->values[state->sp_column];
+    *end = ends[frame_step(state, rule)];
+    if (*end)
+        return NULL;
+    uint64_t pc = without_signature(unwinder, state->values[state->pc_column]);
+    uint64_t caller_sp = state->values[state->sp_column];
+    if (!pc) {
+        *end = STACK_COMPLETE;
+    } else if (!rule->signal_frame &&
+               (caller_sp < sp || (caller_sp == sp && unwinder->is_caller))) {
+        *end = STACK_CUT_CORRUPT;
+    } else {
+        unwinder->is_caller = !rule->signal_frame;
+        TRY(locate(unwinder, pc - unwinder->is_caller, &unwinder->frame));
+        if (!is_code(unwinder, &unwinder->frame))
+            *end = STACK_CUT_CORRUPT;
+    }
+    return NULL;
+}
+
+/* The same for a rule that may be wrong: unless it leads to code, nothing changes. */
+static struct error *try_step_by(struct unwinder *unwinder, const struct frame_rule *rule,
+                                 enum stack_end *end)
+{
+    struct unwinder before = *unwinder;
+    TRY(step_by(unwinder, rule, end));
+    if (*end)
+        *unwinder = before;
+    else
+        unwinder->sp_is_estimate = unwinder->arch == ARCH_AARCH64;
+    return NULL;
+}
+
+/* Code that is known only from a perf map, between `push %rbp` and `mov %rsp,%rbp`. */
+static bool has_just_pushed_frame_pointer(const struct unwinder *unwinder)
+{
+    const struct frame_state *state = &unwinder->state;
+    const struct location *location = unwinder->frame.location;
+    uint64_t top = 0;
+    return !unwinder->is_caller && unwinder->arch != ARCH_AARCH64 && location->function &&
+           location->address - location->function->start < PUSH_FRAME_POINTER_WITHIN &&
+           frame_read(state, state->values[state->sp_column], state->word_size, &top) &&
+           top == state->values[unwinder->fp_column];
+}
+
+static struct error *step_by_frame_pointer(struct unwinder *unwinder, enum stack_end *end)
+{
+    /* No stack is this much deeper than its copy, so such a value is not a frame pointer. */
+    const uint64_t farthest = UINT64_C(8) << 20;
+    struct frame_state *state = &unwinder->state;
+    uint64_t sp = state->values[state->sp_column];
+    *end = STACK_CUT_NO_RULE;
+    if (!frame_knows(state, unwinder->fp_column))
+        return NULL;
+    if (has_just_pushed_frame_pointer(unwinder))
+        frame_set(state, unwinder->fp_column, sp);
+    uint64_t fp = state->values[unwinder->fp_column];
+    struct frame_rule_buffer buffer;
+    if (fp - sp > farthest || fp % state->word_size ||
+        !rule_of_frame_pointer(unwinder->arch, &buffer))
+        return NULL;
+    TRY(try_step_by(unwinder, &buffer.rule, end));
+    if (*end && *end != STACK_CUT_NO_BYTES)
+        *end = STACK_CUT_NO_RULE;
+    return NULL;
+}
+
+/* A rule says how far its frame record is from the stack pointer, which so becomes exact again. */
+static void correct_stack_pointer(struct unwinder *unwinder, const struct frame_rule *rule)
+{
+    struct frame_state *state = &unwinder->state;
+    const struct value_rule *record = frame_rule_for(rule, unwinder->fp_column);
+    unwinder->sp_is_estimate = false;
+    if (record && record->kind == VALUE_AT_OFFSET && rule->cfa.kind == VALUE_IN_REGISTER &&
+        rule->cfa.source == state->sp_column && frame_knows(state, unwinder->fp_column) &&
+        !rule->signal_frame)
+        frame_set(state, state->sp_column,
+                  state->values[unwinder->fp_column] - (uint64_t)record->offset -
+                      (uint64_t)rule->cfa.offset);
+}
+
+/* Without the vdso's code: it calls nothing outside itself, so only a signal handler returns to it.
+ */
+static bool is_unseen_signal_return(const struct unwinder *unwinder)
+{
+    const frame_vec *frames = unwinder->walk->frames;
+    return unwinder->is_caller && unwinder->frame.location->module->kind == MODULE_VDSO &&
+           frames->items[frames->count - 2].location->module->kind != MODULE_VDSO;
+}
+
+static struct error *step(struct unwinder *unwinder, const struct location_rule *found,
+                          enum stack_end *end)
+{
+    struct frame_rule_buffer buffer;
+    switch (found->origin) {
+    case RULE_FROM_TABLE:
+        if (UNLIKELY(unwinder->sp_is_estimate))
+            correct_stack_pointer(unwinder, &found->rule);
+        return step_by(unwinder, &found->rule, end);
+    case RULE_INFERRED:
+        TRY(try_step_by(unwinder, &found->rule, end));
+        return *end && *end != STACK_CUT_NO_BYTES ? step_by_frame_pointer(unwinder, end) : NULL;
+    case RULE_NONE:
+        if (is_unseen_signal_return(unwinder) && rule_of_signal_frame(unwinder->arch, &buffer))
+            return step_by(unwinder, &buffer.rule, end);
+        return step_by_frame_pointer(unwinder, end);
+    default:
+        *end = found->origin == RULE_OUTERMOST ? STACK_COMPLETE : STACK_CUT_NO_FILE;
+        return NULL;
+    }
+}
+
+struct error *unwind_user_stack(const struct walk *walk, enum stack_end *end)
+{
+    struct unwinder unwinder;
+    load_sample(&unwinder, walk);
+    const struct frame_state *state = &unwinder.state;
+    if (!frame_knows(state, state->pc_column) || !frame_knows(state, state->sp_column))
+        return NULL;
+
+    TRY(locate(&unwinder, state->values[state->pc_column], &unwinder.frame));
+    for (*end = STACK_AS_RECORDED; !*end;) {
+        if (walk->frames->count >= walk->max_frames) {
+            *end = STACK_CUT_LIMIT;
+            break;
+        }
+        const struct location_rule *found = NULL;
+        TRY(location_rule(unwinder.frame.location, unwinder.arch, unwinder.is_caller, &found));
+        /* No call leads to a signal trampoline: the handler returns to its first byte. */
+        if (UNLIKELY(found->rule.signal_frame) && unwinder.is_caller)
+            TRY(locate(&unwinder, unwinder.frame.address + 1, &unwinder.frame));
+        TRY_ALLOC(VEC_PUSH(walk->frames, unwinder.frame));
+        TRY(step(&unwinder, found, end));
+    }
+    return NULL;
+}
+
+/* On aarch64, whether the link register holds a return address that is not in a frame record yet.
+ */
+static struct error *link_is_unchained(const struct location *leaf, const struct frame_rule *rule,
+                                       bool *unchained)
+{
+    *unchained = !frame_rule_for(rule, rule->return_column);
+    struct elf_object *object = NULL;
+    uint64_t bias = 0;
+    if (!*unchained)
+        TRY(module_elf(leaf->module, &object, &bias));
+    if (object)
+        *unchained =
+            aarch64_frame_pointer_pending(elf_object_bytes_at(object, leaf->address - bias));
+    return NULL;
+}
+
+/* On x86: the return address, unless the frame pointer leads to the same slot. */
+static uint64_t unchained_return_address(struct unwinder *unwinder, const struct frame_rule *rule,
+                                         uint64_t next)
+{
+    struct frame_state *state = &unwinder->state;
+    bool knows_fp = frame_knows(state, unwinder->fp_column);
+    uint64_t fp = state->values[unwinder->fp_column];
+    if (rule->cfa.kind != VALUE_IN_REGISTER || rule->cfa.source != state->sp_column ||
+        frame_step(state, rule))
+        return 0;
+    uint64_t address = state->values[state->pc_column];
+    /* At a uprobe on a function's entry, newer kernels add the caller themselves. */
+    bool may_be_recursion =
+        knows_fp && unwinder->walk->sample->event->attr.type != PERF_TYPE_TRACEPOINT;
+    bool chained = knows_fp && state->values[state->sp_column] == fp + 2 * state->word_size;
+    return chained || (address == next && !may_be_recursion) ? 0 : address;
+}
+
+struct error *unwind_skipped_caller(const struct walk *walk, const struct frame *leaf,
+                                    uint64_t next, uint64_t *return_address)
+{
+    struct unwinder unwinder;
+    load_sample(&unwinder, walk);
+    *return_address = 0;
+    bool has_link = unwinder.arch == ARCH_AARCH64 && frame_knows(&unwinder.state, AARCH64_LR);
+    if (!has_link && (unwinder.arch == ARCH_AARCH64 || !unwinder.state.stack.size))
+        return NULL;
+    const struct location_rule *found = NULL;
+    TRY(location_rule(leaf->location, unwinder.arch, false, &found));
+    if ((found->origin != RULE_FROM_TABLE && found->origin != RULE_INFERRED) ||
+        found->rule.signal_frame)
+        return NULL;
+
+    uint64_t address = 0;
+    if (has_link) {
+        bool unchained = false;
+        TRY(link_is_unchained(leaf->location, &found->rule, &unchained));
+        if (unchained)
+            address = without_signature(&unwinder, unwinder.state.values[AARCH64_LR]);
+    } else {
+        address = unchained_return_address(&unwinder, &found->rule, next);
+    }
+    const struct mapping *mapping = address ? moment_mapping(walk->moment, address) : NULL;
+    if (mapping && mapping->prot & PROT_EXEC)
+        *return_address = address;
+    return NULL;
+}
