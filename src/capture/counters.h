@@ -8,14 +8,26 @@
 #include "capture/event_list.h"
 #include "capture/target.h"
 
+/*
+ * When sampling, a hidden dummy event takes over the first event's side-band records, so that
+ * they flow while sampling is off and can have a buffer that no flood of samples fills.
+ */
+#define COUNTER_TRACKER UINT32_MAX
+
 /* One descriptor. */
 struct counter {
     int fd;
-    uint32_t event; /* the index in the list */
+    uint32_t event; /* the index in the list, or COUNTER_TRACKER */
     int32_t cpu;    /* or -1 for any */
     pid_t tid;      /* or -1 for all */
     uint64_t id;
 };
+
+/* The event under which a recording lists the counter. */
+static inline uint32_t counter_listed_event(const struct counter *counter)
+{
+    return counter->event == COUNTER_TRACKER ? 0 : counter->event;
+}
 
 struct counters_options {
     bool sampling;         /* for ring buffers; otherwise for counters_read */
@@ -28,7 +40,9 @@ struct counters_options {
 struct counters {
     VEC(struct counter) open;
     struct event_list *events;
-    bool start_at_exec;
+    bool start_at_exec, track_at_exec;
+    bool has_tracker; /* false where descriptors are short */
+    bool is_attached; /* to threads that were already running */
     bool may_overlap; /* a thread born while attaching may have two counters for one event */
 };
 
@@ -40,6 +54,8 @@ struct error *counters_open(struct counters *counters, struct event_list *events
                             const struct target *target, const struct counters_options *options);
 /* Applies the events' filters, and enables all that does not wait for the command's exec. */
 struct error *counters_start(struct counters *counters);
+/* Enables the side-band records alone, unless they wait for the command's exec. */
+struct error *counters_start_tracking(struct counters *counters);
 /* For pausing and resuming. */
 struct error *counters_set_enabled(struct counters *counters, bool enabled);
 void counters_cleanup(struct counters *counters);

@@ -26,6 +26,8 @@ struct call_graph {
 
 /* "fp[,DEPTH]", "dwarf[,SIZE]", "auto[,SIZE]", "lbr" or "no". */
 struct error *call_graph_parse(const char *text, struct call_graph *out);
+struct error *call_graph_set_stack_size(struct call_graph *graph, const char *text);
+struct error *call_graph_set_max_stack(struct call_graph *graph, const char *text);
 
 /* Its strings belong to the list. */
 struct event_spec {
@@ -42,6 +44,7 @@ struct event_spec {
     struct call_graph call_graph; /* from call-graph=, stack-size= and max-stack= */
     bool is_default;              /* cycles that becomes cpu-clock where there is no PMU */
     bool modes_given;             /* u, k or h was typed, so never fall back to user-only */
+    bool guests_given;            /* G or H was typed */
     bool most_precise;            /* P */
     bool samples_group;           /* S */
     bool weak_group;              /* W: the group is broken up if it cannot be opened whole */

@@ -25,6 +25,7 @@ struct recorder_options {
      * It may call event_list_add_filter. May be NULL.
      */
     struct error *(*before_start)(void *context, struct event_list *events);
+    void (*started)(void *context); /* called once sampling is on; may be NULL */
     void *context;
 };
 

@@ -3,8 +3,7 @@
 
 #include "base/notes.h"
 #include "capture/event_list.h"
-
-#include <time.h>
+#include "capture/target.h"
 
 enum { FREQUENCY_DEFAULT = 4000 };
 #define FREQUENCY_MAX UINT64_MAX
@@ -18,7 +17,7 @@ struct sampling {
     uint64_t branch_types;                        /* PERF_SAMPLE_BRANCH_ bits */
     bool data_addresses;                          /* with the data mappings that name them */
     bool physical_addresses, data_page_size, code_page_size;
-    bool weight, transaction, raw, cpu, always_period;
+    bool weight, transaction, raw, cpu, always_period, identifier;
     bool thread_counts; /* a READ record with each thread's count */
     bool no_samples;
     bool switch_events, namespaces;
@@ -30,5 +29,7 @@ struct sampling {
 
 /* "any_call,u" and so on. */
 struct error *branch_types_parse(const char *text, uint64_t *types);
-/* This machine's registers by name, such as "ax,sp,ip"; NULL gives all of them. */
-struct error *register_mask_parse(const char *text, uint64_t *mask);
+
+/* Completes the events' attrs. The first also asks for the side-band records. */
+struct error *sampling_configure(const struct sampling *sampling, const struct target *target,
+                                 struct event_list *events, const struct notes *notes);

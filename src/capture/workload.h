@@ -23,6 +23,8 @@ pid_t workload_pid(const struct workload *workload);
 struct error *workload_start(struct workload *workload);
 /* Reaps it if it has ended; with `block`, waits for that. True once it has ended. */
 bool workload_wait(struct workload *workload, bool block);
+/* Whether it has been started and has not ended. */
+bool workload_is_running(struct workload *workload);
 /* Does nothing once it has been reaped. Safe in a signal handler. */
 void workload_signal(const struct workload *workload, int signal_number);
 /* These are for after it has ended. The status is a shell's: 128 plus the signal that killed it. */

@@ -20,7 +20,8 @@ struct record_options {
     uint32_t ring_pages;
     int compression_level;
     uint64_t delay_ms, size_limit;
-    bool no_build_ids, no_effect;
+    bool no_build_ids;
+    bool no_effect, timestamps; /* -N and -T, which ask for what is always so */
     bool quiet;
     int verbose;
     bool no_summary; /* not an option: leaves out the closing "Captured and wrote" lines */

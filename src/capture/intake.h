@@ -1,0 +1,30 @@
+/* Takes the records from the rings: counts them, sets aside those not to be written, adds the rest.
+ */
+#pragma once
+
+#include "capture/off_cpu.h"
+#include "capture/overlap.h"
+#include "capture/sink.h"
+
+/* Zeroed is empty. */
+struct intake {
+    struct sink *sink;
+    const struct counters *counters;
+    struct counter_index index; /* built only if records must be told apart */
+    struct overlap overlap;
+    struct off_cpu off_cpu;
+    bool has_off_cpu;
+    bool has_news; /* records were added since this was last cleared */
+    struct recorder_totals totals;
+};
+
+/* With `sampling->off_cpu`, the last event is the one that off_cpu_add_event added. */
+struct error *intake_open(struct intake *intake, const struct counters *counters,
+                          const struct sampling *sampling, struct sink *sink);
+/* Two records_consumers: for the kernel's records, and for those that we made. */
+struct error *intake_take(void *context, struct bytes records);
+struct error *intake_add(void *context, struct bytes records);
+/* Asks the counters how much they lost: the kernel writes that down only with its next record. */
+struct error *intake_add_losses(struct intake *intake, const struct recording_header *header,
+                                uint64_t time);
+void intake_cleanup(struct intake *intake);

@@ -1,0 +1,19 @@
+/* Where the recorder's records go: to the output, and to whatever adds to it on the way. */
+#pragma once
+
+#include "capture/recorder.h"
+#include "perfdata/record.h"
+
+struct sink;
+
+/* All three are borrowed. `header` describes the records as they are sampled. */
+struct error *sink_open(const struct recorder_options *options,
+                        const struct recorder_output *output, struct recording_header *header,
+                        struct sink **out);
+struct error *sink_add(struct sink *sink, struct bytes records);
+struct error *sink_end_round(struct sink *sink);
+struct error *sink_flush(struct sink *sink);
+/* Adds the evidence and completes the output. After a failure it completes what it can. */
+struct error *sink_finish(struct sink *sink, bool has_failed);
+uint64_t sink_size(const struct sink *sink);
+void sink_free(struct sink *sink);

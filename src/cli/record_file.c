@@ -1,0 +1,77 @@
+#include "cli/record_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+enum { OWNER_ONLY = 0600 }; /* samples can hold stack memory and kernel addresses */
+
+/* A device or a FIFO cannot be rewound or read back, so it gets the pipe format. */
+static struct error *open_stream(struct record_file *file, const char *path)
+{
+    file->output.pipe_format = true;
+    file->output.fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+    file->is_ours = file->output.fd >= 0;
+    return file->is_ours ? NULL : error_errno(errno, "cannot write to %s", path);
+}
+
+static struct error *move_aside(struct record_file *file, const char *path,
+                                const struct stat *status)
+{
+    /* An empty file must not take the place of the recording before it. */
+    if (S_ISREG(status->st_mode) && !status->st_size)
+        return unlink(path) == 0 ? NULL : error_errno(errno, "cannot replace %s", path);
+    AUTO(heap) char *old_path = NULL;
+    if (asprintf(&old_path, "%s.old", path) < 0) {
+        old_path = NULL;
+        return error_no_memory();
+    }
+    if (rename(path, old_path) != 0)
+        return error_errno(errno, "cannot rename %s to %s", path, old_path);
+    file->old_path = TAKE(old_path);
+    return NULL;
+}
+
+bool record_file_is_stdout(const char *path)
+{
+    return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+}
+
+struct error *record_file_open(struct record_file *file, const char *path)
+{
+    file->output.name = path;
+    if (record_file_is_stdout(path)) {
+        file->output = (struct recorder_output){STDOUT_FILENO, "standard output", true, 0};
+        return isatty(STDOUT_FILENO)
+                   ? error_new(ERROR_USAGE, "a recording is not text; pipe it, or use -o FILE")
+                   : NULL;
+    }
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return open_stream(file, path);
+    if (lstat(path, &status) == 0)
+        TRY(move_aside(file, path, &status));
+    file->output.fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, OWNER_ONLY);
+    file->is_ours = file->is_new = file->output.fd >= 0;
+    if (file->is_ours)
+        return NULL;
+    struct error *error = error_errno(errno, "cannot create %s", path);
+    record_file_withdraw(file);
+    return error;
+}
+
+void record_file_withdraw(const struct record_file *file)
+{
+    if (file->old_path)
+        rename(file->old_path, file->output.name);
+    else if (file->is_new)
+        unlink(file->output.name);
+}
+
+void record_file_cleanup(struct record_file *file)
+{
+    if (file->is_ours)
+        close(file->output.fd);
+    free(file->old_path);
+}

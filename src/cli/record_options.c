@@ -1,0 +1,256 @@
+/* The options of `locus record`, in groups that other commands share. */
+#include "arch/registers.h"
+#include "capture/system_files.h"
+#include "cli/record.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+enum { COMPRESSION_LEVEL_MAX = 22, BITS_PER_UNIT = 10 };
+#define RING_PAGES_MAX (UINT64_C(1) << 20)
+
+static struct error *add_events(void *field, const char *argument)
+{
+    TRY_ALLOC(VEC_PUSH((event_requests *)field, (struct event_request){argument, false}));
+    return NULL;
+}
+
+static struct error *add_filter(void *field, const char *argument)
+{
+    event_requests *requests = field;
+    if (!requests->count)
+        return error_new(ERROR_USAGE, "a filter must follow the -e that it is for");
+    TRY_ALLOC(VEC_PUSH(requests, (struct event_request){argument, true}));
+    return NULL;
+}
+
+const struct option_spec event_option_specs[] = {
+    {'e', "event", OPTION_CUSTOM, 0, "EVENTS", "Events, separated by commas; see `locus list`",
+     add_events},
+    {0, "filter", OPTION_CUSTOM, 0, "FILTER", "A filter for the tracepoints of the last -e",
+     add_filter},
+    {0},
+};
+
+struct error *event_requests_parse(const event_requests *requests,
+                                   const struct event_sources *sources, struct event_list *list)
+{
+    size_t first = 0;
+    VEC_EACH (request, requests) {
+        if (!request->is_filter) {
+            first = list->specs.count;
+            TRY(event_list_parse(list, request->text, sources));
+            continue;
+        }
+        size_t filtered = 0;
+        for (size_t i = first; i < list->specs.count; i++) {
+            uint32_t type = list->specs.items[i].attr.type;
+            if (type != PERF_TYPE_TRACEPOINT && type < PERF_TYPE_MAX)
+                continue;
+            TRY(event_list_add_filter(list, i, request->text));
+            filtered++;
+        }
+        if (!filtered)
+            return error_new(ERROR_USAGE, "--filter must follow an -e with a tracepoint");
+    }
+    return NULL;
+}
+
+#define TARGET(field) offsetof(struct target_options, field)
+
+const struct option_spec target_option_specs[] = {
+    {'p', "pid", OPTION_STRING, TARGET(pids), "PIDS", "Running processes, with all their threads",
+     NULL},
+    {'t', "tid", OPTION_STRING, TARGET(tids), "TIDS", "Running threads", NULL},
+    {'u', "uid", OPTION_STRING, TARGET(user), "USER", "All the processes of a user", NULL},
+    {'a', "all-cpus", OPTION_FLAG, TARGET(all_cpus), NULL,
+     "Everything that runs; the default with no command", NULL},
+    {'C', "cpu", OPTION_STRING, TARGET(cpus), "CPUS", "Only these CPUs, such as 0-3,8", NULL},
+    {'G', "cgroup", OPTION_STRING, TARGET(cgroups), "NAMES",
+     "Only this cgroup, or one for each event", NULL},
+    {0},
+};
+
+static struct error *parse_frequency(void *field, const char *argument)
+{
+    uint64_t *frequency = field;
+    if (strcmp(argument, "max") == 0)
+        *frequency = FREQUENCY_MAX;
+    else if (!number_parse(argument, frequency) || !*frequency)
+        return error_new(ERROR_USAGE, "the frequency must be a number above 0 or 'max', not '%s'",
+                         argument);
+    return NULL;
+}
+
+static struct error *parse_period(void *field, const char *argument)
+{
+    uint64_t *period = field;
+    if (!number_parse(argument, period) || !*period)
+        return error_new(ERROR_USAGE, "the period must be a number above 0, not '%s'", argument);
+    return NULL;
+}
+
+static struct error *enable_call_graph(void *field, UNUSED const char *argument)
+{
+    struct call_graph *graph = field;
+    graph->mode = graph->mode ?: CALL_GRAPH_FP;
+    return NULL;
+}
+
+static struct error *parse_call_graph(void *field, const char *argument)
+{
+    return call_graph_parse(argument, field);
+}
+
+#define SAMPLING(field) offsetof(struct sampling, field)
+
+const struct option_spec sampling_option_specs[] = {
+    {'F', "freq", OPTION_CUSTOM, SAMPLING(frequency), "HZ",
+     "Samples a second, or 'max' (default 4000)", parse_frequency},
+    {'c', "count", OPTION_CUSTOM, SAMPLING(period), "N", "One sample for every N events",
+     parse_period},
+    {'g', NULL, OPTION_CUSTOM, SAMPLING(call_graph), NULL, "Record call graphs, by frame pointers",
+     enable_call_graph},
+    {0, "call-graph", OPTION_CUSTOM, SAMPLING(call_graph), "MODE",
+     "Record call graphs: fp[,DEPTH], dwarf[,SIZE], auto[,SIZE] or lbr", parse_call_graph},
+    {0},
+};
+
+static struct error *parse_registers(void *field, const char *argument)
+{
+    return registers_parse(arch_of_host(), argument, field);
+}
+
+static struct error *parse_branch_types(void *field, const char *argument)
+{
+    return branch_types_parse(argument ?: "any", field);
+}
+
+#define CONTENT_FLAG(letter, name, field, help)                                                    \
+    {                                                                                              \
+        letter, name, OPTION_FLAG, SAMPLING(field), NULL, help, NULL                               \
+    }
+
+const struct option_spec content_option_specs[] = {
+    CONTENT_FLAG(0, "off-cpu", off_cpu, "Also record blocked time, with the stacks that blocked"),
+    CONTENT_FLAG('d', "data", data_addresses, "Data addresses, and the mappings that name them"),
+    CONTENT_FLAG(0, "phys-data", physical_addresses, "Physical data addresses"),
+    CONTENT_FLAG(0, "data-page-size", data_page_size, "The page size at the data address"),
+    CONTENT_FLAG(0, "code-page-size", code_page_size, "The page size at the code address"),
+    CONTENT_FLAG('W', "weight", weight, "Weights, such as a load's latency"),
+    CONTENT_FLAG(0, "transaction", transaction, "Transaction flags"),
+    {'b', "branch-any", OPTION_CUSTOM, SAMPLING(branch_types), NULL, "The latest branches taken",
+     parse_branch_types},
+    {'j', "branch-filter", OPTION_CUSTOM, SAMPLING(branch_types), "KINDS",
+     "The latest branches of some kinds, such as any_call,u", parse_branch_types},
+    {0, "user-regs", OPTION_CUSTOM, SAMPLING(user_registers), "[NAMES]",
+     "User registers; '?' lists them", parse_registers},
+    {'I', "intr-regs", OPTION_CUSTOM, SAMPLING(interrupt_registers), "[NAMES]",
+     "Registers at the interrupt", parse_registers},
+    CONTENT_FLAG('P', "period", always_period, "The period, even when it is fixed"),
+    CONTENT_FLAG('R', "raw-samples", raw, "Raw payloads, as tracepoints always have"),
+    CONTENT_FLAG(0, "sample-cpu", cpu, "The CPU"),
+    CONTENT_FLAG(0, "sample-identifier", identifier, "The counter's id, even for one event"),
+    CONTENT_FLAG('s', "stat", thread_counts, "Each thread's counts"),
+    CONTENT_FLAG('n', "no-samples", no_samples, "No samples, only the other records"),
+    CONTENT_FLAG(0, "switch-events", switch_events, "A record for each context switch"),
+    CONTENT_FLAG(0, "namespaces", namespaces, "A record for each change of namespace"),
+    CONTENT_FLAG(0, "all-user", all_user, "Sample only user code"),
+    CONTENT_FLAG(0, "all-kernel", all_kernel, "Sample only the kernel"),
+    CONTENT_FLAG(0, "user-callchains", user_chains_only, "Only the user part of call graphs"),
+    CONTENT_FLAG(0, "kernel-callchains", kernel_chains_only,
+                 "Only the kernel's part of call graphs"),
+    CONTENT_FLAG(0, "strict-freq", strict_frequency, "Fail rather than lower the frequency"),
+    {'k', "clockid", OPTION_STRING, SAMPLING(clock), "CLOCK",
+     "monotonic (default), monotonic_raw, realtime, boottime or tai", NULL},
+    {0},
+};
+
+/* A number with B, K, M or G after it. */
+static bool size_parse(const char *text, uint64_t *bytes)
+{
+    static const char units[] = "BKMG";
+    char *end = NULL;
+    uint64_t number = strtoull(text, &end, 10);
+    const char *unit = *end && !end[1] ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    return isdigit((unsigned char)*text) && unit &&
+           !__builtin_mul_overflow(number, UINT64_C(1) << BITS_PER_UNIT * (unit - units), bytes);
+}
+
+struct error *ring_pages_parse(void *field, const char *argument)
+{
+    uint64_t page_size = (uint64_t)sysconf(_SC_PAGESIZE), pages = 0, bytes = 0;
+    if (size_parse(argument, &bytes))
+        pages = bytes / page_size + (bytes % page_size != 0);
+    else if (!number_parse(argument, &pages))
+        pages = 0;
+    if (!pages || pages > RING_PAGES_MAX)
+        return error_new(ERROR_USAGE,
+                         "a buffer is 1 to %" PRIu64 " pages, or a size such as 4M, not '%s'",
+                         RING_PAGES_MAX, argument);
+    uint32_t *rounded = field;
+    for (*rounded = 1; *rounded < pages;)
+        *rounded *= 2;
+    return NULL;
+}
+
+static struct error *parse_size_limit(void *field, const char *argument)
+{
+    if (!size_parse(argument, field))
+        return error_new(ERROR_USAGE, "a size ends with B, K, M or G, unlike '%s'", argument);
+    return NULL;
+}
+
+static struct error *parse_compression(void *field, const char *argument)
+{
+    uint64_t level = 1;
+    if (argument && (!number_parse(argument, &level) || level > COMPRESSION_LEVEL_MAX))
+        return error_new(ERROR_USAGE, "the compression level is 0 to %d, not '%s'",
+                         COMPRESSION_LEVEL_MAX, argument);
+    *(int *)field = (int)level;
+    return NULL;
+}
+
+#define RECORD(field) offsetof(struct record_options, field)
+#define RECORD_FLAG(letter, name, field, help)                                                     \
+    {                                                                                              \
+        letter, name, OPTION_FLAG, RECORD(field), NULL, help, NULL                                 \
+    }
+
+const struct option_spec record_option_specs[] = {
+    {'o', "output", OPTION_STRING, RECORD(output), "FILE",
+     "Write to FILE (default perf.data), or - for a pipe", NULL},
+    {'z', "compression-level", OPTION_CUSTOM, RECORD(compression_level), "[LEVEL]",
+     "Compress with zstd (default level 1)", parse_compression},
+    {'m', "mmap-pages", OPTION_CUSTOM, RECORD(ring_pages), "SIZE",
+     "Each ring buffer's pages, or a size such as 4M", ring_pages_parse},
+    {'D', "delay", OPTION_NUMBER, RECORD(delay_ms), "MS", "Start sampling after MS milliseconds",
+     NULL},
+    {0, "max-size", OPTION_CUSTOM, RECORD(size_limit), "SIZE",
+     "Stop recording at this size, such as 200M", parse_size_limit},
+    RECORD_FLAG('i', "no-inherit", target.no_inherit, "Do not follow new threads and children"),
+    RECORD_FLAG(0, "inherit", target.inherit, "Follow them even with -t"),
+    RECORD_FLAG(0, "per-thread", target.per_thread, "A buffer for each thread; implies -i"),
+    RECORD_FLAG('B', "no-buildid", no_build_ids,
+                "Skip the last pass, which stores names and build ids"),
+    RECORD_FLAG('N', "no-buildid-cache", no_effect, "No effect: there is no cache"),
+    RECORD_FLAG('T', "timestamp", timestamps, "No effect: samples always have a time"),
+    RECORD_FLAG('q', "quiet", quiet, "Print only warnings and errors"),
+    {'v', "verbose", OPTION_COUNT, RECORD(verbose), NULL, "Show the events and buffers in use",
+     NULL},
+    {0},
+};
+
+const char record_absent_flags[] =
+    "-r --realtime -S --snapshot --affinity --aio --all-cgroups --aux-sample --buildid-all "
+    "--buildid-mmap --clang-opt --clang-path --control --debuginfod --dry-run --exclude-perf "
+    "--group --kcore --mmap-flush --no-bpf-event --no-buffering --num-thread-synthesize "
+    "--overwrite "
+    "--proc-map-timeout --running-time --setup-filter --switch-max-files --switch-output "
+    "--switch-output-event --synth --tail-synthesize --threads --timestamp-boundary "
+    "--timestamp-filename --vmlinux";
+
+void record_options_cleanup(struct record_options *options)
+{
+    vec_cleanup(&options->events);
+}
