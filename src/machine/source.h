@@ -1,17 +1,15 @@
 /* Source lines and inlined functions of a location, from DWARF or a jitdump. */
 #pragma once
 
+#include "debuginfo/source_index.h"
 #include "machine/location.h"
 
 struct debuginfo;
 
-struct source_frame {
-    const char *function; /* demangled like function_name; NULL in the outermost frame */
-    const char *file;     /* the whole path, or NULL if unknown */
-    uint32_t line;
-};
-
-/* Innermost first. The last is in the location's own function; the others were inlined. */
+/*
+ * Innermost first. The last is in the location's own function; the others were inlined, and their
+ * names are demangled like function_name. Within a module, equal names are one pointer.
+ */
 struct source_frames {
     uint32_t count; /* 0 without line information */
     struct source_frame items[];
@@ -19,6 +17,9 @@ struct source_frames {
 
 /* Worked out once for each location, and kept as long as the machine. Thread-safe. */
 struct error *location_source(const struct location *location, const struct source_frames **out);
+/* Replaces `frames` with those at any `address` in `function`. Thread-safe. */
+struct error *function_source_at(const struct function *function, uint64_t address,
+                                 source_frame_vec *frames);
 
 /* The module's DWARF, opened on first need, or NULL if it has none. Thread-safe. */
 struct error *module_debuginfo(const struct module *module, struct debuginfo **out);

@@ -1,0 +1,33 @@
+/* One unit's line table (DWARF 5, section 6.2). A zeroed one is empty. One thread at a time. */
+#pragma once
+
+#include "debuginfo/units.h"
+
+struct line_row {
+    uint64_t address;
+    uint32_t file, line;
+};
+
+struct line_file {
+    const char *name;
+    uint64_t folder;
+    const char *path; /* joined on first need */
+};
+
+struct line_table {
+    const char *unit_folder;
+    string_vec folders;
+    VEC(struct line_file) files; /* by the number that rows and DIEs use */
+    VEC(struct line_row) rows;
+    range_vec sequences; /* the value has the first row's index above the count of rows */
+    bool damaged;
+};
+
+/* Of a damaged table, it keeps the sequences that are whole. */
+struct error *line_table_read(struct line_table *table, const struct dwarf_unit *unit);
+void line_table_cleanup(struct line_table *table);
+
+const struct line_row *line_table_find(const struct line_table *table, uint64_t address);
+/* The whole path of a file, kept in `arena`, or NULL if the table lacks it. */
+struct error *line_table_path(struct line_table *table, uint64_t file, struct arena *arena,
+                              const char **path);
