@@ -1,6 +1,7 @@
 #include "profile/layout.h"
 
 #include "profile/code_keys.h"
+#include "profile/trace_key.h"
 
 #include <ctype.h>
 
@@ -30,6 +31,7 @@ static const struct column BUILT_IN[] = {
 
 static const struct sample_key *(*const KEY_FINDERS[])(const char *name) = {
     code_key_find,
+    trace_key_find,
 };
 
 static struct error *find_column(const char *option, const char *name, struct column *out)
@@ -205,6 +207,13 @@ const struct column *layout_find(const struct layout *layout, enum column_kind k
         if (layout->columns[i].kind == kind)
             return &layout->columns[i];
     return NULL;
+}
+
+const char *filter_list_for(const struct filter_spec *filter, enum column_kind kind)
+{
+    if (kind == COLUMN_COMM)
+        return filter->comms;
+    return kind == COLUMN_OBJECT ? filter->dsos : kind == COLUMN_SYMBOL ? filter->symbols : NULL;
 }
 
 void layout_request(const struct layout *layout, struct profile_options *options)

@@ -73,5 +73,8 @@ struct error *layout_parse(const struct layout_spec *spec, struct layout *out);
 /* The first column of that kind, or NULL. */
 const struct column *layout_find(const struct layout *layout, enum column_kind kind);
 
+/* The filter's list of names for a column, or NULL. */
+const char *filter_list_for(const struct filter_spec *filter, enum column_kind kind);
+
 /* Asks for what the columns tell apart. Without a time column, `time_quantum` is cleared. */
 void layout_request(const struct layout *layout, struct profile_options *options);

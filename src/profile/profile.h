@@ -24,6 +24,12 @@ static inline void tally_add(struct tally *sum, struct tally more)
     sum->period += more.period;
 }
 
+/* One that is only there for its side-band records. */
+static inline bool event_is_dummy(const struct event *event)
+{
+    return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
+}
+
 /* Events of different recordings are one if they have the same name. */
 struct profile_event {
     const struct event *event;
@@ -47,6 +53,9 @@ enum frame_kind {
     FRAME_UNNAMED,
     FRAME_CUT, /* not code: the outermost frame of a stack that could not be unwound to its end */
 };
+
+/* "user" and so on. */
+const char *frame_kind_name(enum frame_kind kind);
 
 /* An address with no name and no known bounds is a function of its own. */
 struct profile_function {

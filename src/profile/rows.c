@@ -9,13 +9,6 @@ static uint32_t table_leader(const struct profile *profile, bool groups, bool al
     return groups ? profile->events.items[event].leader : event;
 }
 
-static bool is_dummy(const struct profile_event *event)
-{
-    const struct perf_event_attr *attr = &event->event->attr;
-    return attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY &&
-           !event->total.samples;
-}
-
 struct error *rows_choose_events(const struct profile *profile, bool groups, bool all_together,
                                  size_t index, u32_vec *events)
 {
@@ -24,7 +17,8 @@ struct error *rows_choose_events(const struct profile *profile, bool groups, boo
         events->count = 0;
         for (uint32_t i = leader; i < profile->events.count; i++) {
             const struct profile_event *event = &profile->events.items[i];
-            if (table_leader(profile, groups, all_together, i) != leader || is_dummy(event))
+            if (table_leader(profile, groups, all_together, i) != leader ||
+                (event_is_dummy(event->event) && !event->total.samples))
                 continue;
             has_samples |= event->total.samples > 0;
             TRY_ALLOC(VEC_PUSH(events, i));
@@ -189,6 +183,14 @@ uint64_t row_weight(const struct rows *rows, uint32_t row, size_t member)
 {
     return row_value(rows, row, member,
                      rows->options.layout->children ? COLUMN_CHILDREN : COLUMN_PERIOD);
+}
+
+size_t row_main_member(const struct rows *rows, uint32_t row)
+{
+    for (size_t member = 0; member < rows->events.count; member++)
+        if (row_weight(rows, row, member))
+            return member;
+    return 0;
 }
 
 const char *row_text(const struct rows *rows, uint32_t row, const struct column *column)

@@ -88,6 +88,9 @@ uint64_t row_value(const struct rows *rows, uint32_t row, size_t member, enum co
 /* The period that a row stands for: with its callees if the report has children. */
 uint64_t row_weight(const struct rows *rows, uint32_t row, size_t member);
 
+/* The first of the rows' events that the row has samples of, which its call graph shows. */
+size_t row_main_member(const struct rows *rows, uint32_t row);
+
 static inline double percent_of(uint64_t part, uint64_t whole)
 {
     return whole ? 100 * (double)part / (double)whole : 0;

@@ -140,6 +140,12 @@ static const struct profile_function *intern_function(struct profile *profile,
                : NULL;
 }
 
+const char *frame_kind_name(enum frame_kind kind)
+{
+    static const char *const NAMES[] = {"user", "kernel", "generated", "inlined", "unnamed", "cut"};
+    return NAMES[kind];
+}
+
 static enum frame_kind kind_of(const struct location *location)
 {
     const struct function *symbol = location->function;

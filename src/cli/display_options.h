@@ -1,0 +1,52 @@
+/* The options of `report` and `top` that say which rows to show, and how. */
+#pragma once
+
+#include "cli/command.h"
+#include "view/report_style.h"
+
+/* What -g said. Zeroed is nothing. */
+struct graph_request {
+    bool given, has_form, has_order, has_threshold;
+    struct graph_style style;
+    enum graph_key key;
+};
+
+/* Zeroed is the default. */
+struct display_options {
+    const char *sort, *fields, *widths, *separator, *percentage, *time_quantum;
+    const char *symbol_filter;
+    struct graph_request graph;
+    enum tristate children, inlines, groups, branches, colour;
+    bool samples, period, cpu_modes, inverted, hide_unnamed, whole_source_paths, nanoseconds;
+    bool mem_mode, stdio, tui;
+    double percent_limit;
+    uint64_t max_stack;
+};
+
+/* -s -F -n -w -g --children --inline --percent-limit --stdio and so on. */
+extern const struct option_spec display_option_specs[];
+
+/* The argument of -g, such as "graph,0.5,caller", into a struct graph_request. */
+struct error *graph_request_parse(void *field, const char *argument);
+
+/* Points into itself, so it must not be moved. */
+struct display {
+    struct layout layout;
+    struct profile_options profile;
+    struct rows_options rows;
+    struct report_style style;
+    bool groups, all_together;
+    bool interactive;
+};
+
+/* What the events have, which decides the defaults. */
+struct recorded_fields {
+    bool stacks, branches, groups, off_cpu, only_tracepoints;
+};
+
+struct recorded_fields recorded_fields_of(const struct recording_header *header);
+
+/* `default_sort` is for ordinary samples. Also sets LC_CTYPE, for the widths of names. */
+struct error *display_choose(const struct display_options *options,
+                             const struct filter_spec *filter, struct recorded_fields recorded,
+                             const char *default_sort, struct display *out);

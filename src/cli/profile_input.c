@@ -1,0 +1,64 @@
+#include "cli/profile_input.h"
+
+#include "profile/rows.h"
+
+#include <inttypes.h>
+
+static const double UNNAMED_PERCENT_TO_MENTION = 1;
+
+struct error *profile_input_open(struct profile_input *input, const struct input_options *options,
+                                 struct invocation *invocation)
+{
+    TRY_ALLOC(VEC_RESERVE(&input->sessions, input_count(options)));
+    for (size_t i = 0; i < input_count(options); i++) {
+        struct session_options chosen = input_session_options(options, i, invocation);
+        TRY(session_open(&chosen, &input->sessions.items[i]));
+        input->sessions.count++;
+    }
+    return NULL;
+}
+
+static void mention_gaps(const struct profile_input *input, const struct notes *notes)
+{
+    const struct profile *profile = input->profile;
+    const char *name = recording_name(session_recording(input->sessions.items[0]));
+    uint64_t recorded = 0;
+    for (size_t i = 0; i < input->sessions.count; i++)
+        recorded += session_totals(input->sessions.items[i])->samples;
+    struct unnamed_share share = profile_unnamed_share(profile);
+    if (!recorded)
+        note(notes, NOTE_WARNING, "%s has no samples",
+             input->sessions.count > 1 ? "the input" : name);
+    else if (!profile->entries.count || (!share.samples && !profile->options.stacks))
+        note(notes, NOTE_WARNING, "none of the %" PRIu64 " samples passes the filters", recorded);
+    if (profile->lost_samples)
+        note(notes, NOTE_WARNING,
+             "%" PRIu64
+             " samples (%.1f%%) were lost while recording; try a larger -m or a lower -F",
+             profile->lost_samples,
+             percent_of(profile->lost_samples, profile->lost_samples + recorded));
+    double percent = percent_of(share.unnamed, share.samples);
+    bool is_default = input->sessions.count > 1 || !strcmp(name, "perf.data");
+    if (percent > UNNAMED_PERCENT_TO_MENTION)
+        note(notes, NOTE_INFO,
+             "%.1f%% of the samples have no name; `locus explain%s%s` says why, and what to do",
+             percent, is_default ? "" : " -i ", is_default ? "" : name);
+}
+
+struct error *profile_input_read(struct profile_input *input, const struct profile_options *options,
+                                 const struct notes *notes)
+{
+    TRY(profile_new(options, &input->profile));
+    VEC_EACH (session, &input->sessions)
+        TRY(profile_add(input->profile, *session));
+    mention_gaps(input, notes);
+    return NULL;
+}
+
+void profile_input_cleanup(struct profile_input *input)
+{
+    profile_free(TAKE(input->profile));
+    VEC_EACH (session, &input->sessions)
+        session_close(*session);
+    vec_cleanup(&input->sessions);
+}

@@ -1,0 +1,21 @@
+/* Reading every -i into one profile. */
+#pragma once
+
+#include "cli/input.h"
+#include "profile/profile.h"
+
+/* Zeroed is empty. */
+struct profile_input {
+    VEC(struct session *) sessions;
+    struct profile *profile;
+};
+
+/* Opens the recordings, so that their headers can be looked at. */
+struct error *profile_input_open(struct profile_input *input, const struct input_options *options,
+                                 struct invocation *invocation);
+
+/* Counts their samples, and says so if some were lost, or many have no name. */
+struct error *profile_input_read(struct profile_input *input, const struct profile_options *options,
+                                 const struct notes *notes);
+
+void profile_input_cleanup(struct profile_input *input);

@@ -1,0 +1,174 @@
+/* locus report: where the samples fell, as text, as JSON or in the browser. */
+#include "cli/report.h"
+
+#include "cli/profile_input.h"
+#include "view/header_text.h"
+#include "view/record_dump.h"
+#include "view/report_json.h"
+#include "view/report_text.h"
+
+#define FIELD(name) offsetof(struct report_options, name)
+
+static const struct option_spec other_specs[] = {
+    {0, "json", OPTION_FLAG, FIELD(json), NULL,
+     "print the rows as JSON; with -g, their graphs too"},
+    {0, "header", OPTION_FLAG, FIELD(header), NULL, "first describe the recording"},
+    {0, "header-only", OPTION_FLAG, FIELD(header_only), NULL, "only describe the recording"},
+    {'I', "show-info", OPTION_FLAG, FIELD(whole_header), NULL, "describe it at length"},
+    {0, "stats", OPTION_FLAG, FIELD(stats), NULL, "count the records of each type"},
+    {'D', "dump-raw-trace", OPTION_FLAG, FIELD(dump), NULL,
+     "print every record, in hex and decoded"},
+    {'d', NULL, OPTION_STRING, FIELD(filter.dsos), "NAMES", "the same as --dsos"},
+    {0},
+};
+
+const struct option_group report_option_groups[] = {
+    {"Input", input_option_specs, FIELD(input)},
+    {"Rows", display_option_specs, FIELD(display)},
+    {"Filters", filter_option_specs, FIELD(filter)},
+    {"Other output", other_specs, 0},
+    {0},
+};
+
+const char report_absent_flags[] =
+    "-T -p --parent -x --exclude-other --disable-order --ignore-callees --pretty --gtk "
+    "--ignore-vmlinux -m --modules -M --disassembler-style --source --asm-raw --branch-history "
+    "--addr2line --objdump --prefix --prefix-strip --group-sort-idx --demangle-kernel --switch-on "
+    "--switch-off --show-on-off-events --itrace --show-ref-call-graph --stitch-lbr --socket-filter "
+    "--samples --raw-trace -H --hierarchy --mmaps --tasks --percent-type --total-cycles "
+    "--skip-empty";
+
+/* These need the records, but no names. */
+static struct error *describe_recording(struct invocation *invocation, size_t index)
+{
+    const struct report_options *options = invocation->options;
+    struct session_options chosen = input_session_options(&options->input, index, invocation);
+    AUTO(recording) struct recording *recording = NULL;
+    TRY(recording_open(&chosen.recording, &recording));
+    AUTO(output) struct output out = paged_stdout();
+    if (options->header || options->header_only)
+        header_text(recording_header(recording), options->whole_header, &out);
+    if (!options->header_only)
+        TRY(options->dump ? record_dump_text(recording, &out)
+                          : record_counts_text(recording, &out));
+    return output_flush(&out);
+}
+
+static struct error *print_tables(struct profile *profile, const struct display *display, bool json,
+                                  struct output *out)
+{
+    AUTO(vec) u32_vec events = {0};
+    for (size_t i = 0;; i++) {
+        TRY(rows_choose_events(profile, display->groups, display->all_together, i, &events));
+        if (!events.count)
+            return NULL;
+        AUTO(rows) struct rows *rows = NULL;
+        TRY(rows_new(profile, &events, &display->rows, &rows));
+        TRY(json ? report_json_event(rows, &display->style, i == 0, out)
+                 : report_text_table(rows, &display->style, out));
+    }
+}
+
+static struct error *print_json(struct profile *profile, const struct display *display)
+{
+    AUTO(output) struct output out = output_to(STDOUT_FILENO, "standard output");
+    report_json_start(profile, &out);
+    TRY(print_tables(profile, display, true, &out));
+    report_json_end(&out);
+    return output_flush(&out);
+}
+
+static struct error *print_text(const struct report_options *options, struct profile *profile,
+                                const struct display *display)
+{
+    AUTO(output) struct output out = paged_stdout();
+    for (size_t i = 0; options->header && i < profile->sessions.count; i++)
+        header_text(recording_header(session_recording(profile->sessions.items[i])),
+                    options->whole_header, &out);
+    if (!display->style.no_headings)
+        report_text_start(profile, &display->layout, options->header, &out);
+    TRY(print_tables(profile, display, false, &out));
+    return output_flush(&out);
+}
+
+static struct recorded_fields fields_of_all(const struct profile_input *input)
+{
+    struct recorded_fields all = {.only_tracepoints = true};
+    for (size_t i = 0; i < input->sessions.count; i++) {
+        struct recorded_fields one =
+            recorded_fields_of(recording_header(session_recording(input->sessions.items[i])));
+        all.stacks |= one.stacks;
+        all.branches |= one.branches;
+        all.groups |= one.groups;
+        all.off_cpu |= one.off_cpu;
+        all.only_tracepoints &= one.only_tracepoints;
+    }
+    return all;
+}
+
+static struct error *choose_display(const struct invocation *invocation,
+                                    const struct profile_input *input, struct display *display)
+{
+    const struct report_options *options = invocation->options;
+    struct display_options chosen = options->display;
+    chosen.stdio |= options->json || (options->header && !chosen.tui);
+    if (invocation->argc)
+        chosen.symbol_filter = invocation->argv[0];
+    if (options->json) {
+        chosen.groups = TRISTATE_NO;
+        chosen.graph.has_form |= !chosen.graph.given; /* which leaves it GRAPH_NONE */
+    }
+    TRY(display_choose(&chosen, &options->filter, fields_of_all(input), "comm,dso,symbol",
+                       display));
+    display->style.no_headings = options->input.quiet;
+    display->rows.whole_paths = options->input.verbose > 0;
+    return NULL;
+}
+
+struct error *report_run(struct invocation *invocation)
+{
+    const struct report_options *options = invocation->options;
+    if (invocation->argc > 1)
+        return error_new(ERROR_USAGE, "unexpected argument '%s'; name a recording with -i",
+                         invocation->argv[1]);
+    if (options->header_only || options->stats || options->dump) {
+        if (options->json)
+            return error_new(ERROR_USAGE, "--json gives rows, not --header-only, --stats or -D");
+        for (size_t i = 0; i < input_count(&options->input); i++)
+            TRY(describe_recording(invocation, i));
+        return NULL;
+    }
+    AUTO(profile_input) struct profile_input input = {0};
+    struct display display;
+    TRY(profile_input_open(&input, &options->input, invocation));
+    TRY(choose_display(invocation, &input, &display));
+    TRY(profile_input_read(&input, &display.profile, invocation->notes));
+    return options->json ? print_json(input.profile, &display)
+                         : print_text(options, input.profile, &display);
+}
+
+static const struct command report = {
+    .name = "report",
+    .summary = "show where the samples of a recording fell",
+    .usage = "[OPTIONS] [PART-OF-A-NAME]",
+    .description =
+        "Sums the samples by command, object and function, or by the keys of --sort, and shows "
+        "each "
+        "row's call graph. On a terminal it opens a browser, in which ? lists the keys. Several -i "
+        "make one profile, with objects matched by build id.\n\n"
+        "The sort keys are comm, pid, tid, tgid, dso, symbol, symoff, symbol_size, addr, cpu, "
+        "time, "
+        "srcline, srcfile and trace. With -b: dso_from, dso_to, symbol_from, symbol_to, addr_from, "
+        "addr_to, srcline_from, srcline_to, mispredict, in_tx, abort and cycles. With --mem-mode: "
+        "symbol_daddr, dso_daddr, dcacheline, mem, snoop, tlb, locked, local_weight, type and "
+        "typeoff.",
+    .examples = "locus report\n"
+                "locus report --stdio --no-children -g none --sort dso,sym\n"
+                "locus report --inline -g fractal,2,callee\n"
+                "locus report --json -i host1.data -i host2.data",
+    .groups = report_option_groups,
+    .absent = report_absent_flags,
+    .options_size = sizeof(struct report_options),
+    .run = report_run,
+};
+REGISTER_COMMAND(report);

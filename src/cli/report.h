@@ -1,0 +1,19 @@
+/* The options and the body of `locus report`, for `locus mem report` too. */
+#pragma once
+
+#include "cli/display_options.h"
+#include "cli/filter_options.h"
+#include "cli/input.h"
+
+struct report_options {
+    struct input_options input;
+    struct display_options display;
+    struct filter_spec filter;
+    bool json, header, header_only, whole_header, stats, dump;
+};
+
+/* For a command whose options are a `struct report_options`. */
+extern const struct option_group report_option_groups[];
+extern const char report_absent_flags[];
+
+struct error *report_run(struct invocation *invocation);
