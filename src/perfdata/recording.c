@@ -57,6 +57,22 @@ struct error *recording_open(const struct recording_options *options, struct rec
     return NULL;
 }
 
+struct error *recording_of_events(const struct recording_header *header, struct recording **out)
+{
+    AUTO(recording) struct recording *recording = calloc(1, sizeof *recording);
+    TRY_ALLOC(recording);
+    recording->fd = -1;
+    recording->name = "the recording";
+    recording->pass.ended = true;
+    VEC_EACH (item, &header->events) {
+        const struct event *event = *item;
+        TRY(catalog_add_event(&recording->catalog, cursor_over(&event->attr, sizeof event->attr),
+                              cursor_over(event->ids, event->id_count * sizeof *event->ids)));
+    }
+    *out = TAKE(recording);
+    return NULL;
+}
+
 void recording_close(struct recording *recording)
 {
     if (!recording)

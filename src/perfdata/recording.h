@@ -19,6 +19,9 @@ struct recording_options {
 
 /* Of a pipe, this reads the leading records that describe the events. */
 struct error *recording_open(const struct recording_options *options, struct recording **out);
+/* A recording with no records that knows the events of `header`, to decode a ring's records with.
+ */
+struct error *recording_of_events(const struct recording_header *header, struct recording **out);
 void recording_close(struct recording *recording);
 DEFINE_CLEANUP(recording, recording_close)
 

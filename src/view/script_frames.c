@@ -1,0 +1,183 @@
+#include "view/script_frames.h"
+
+#include "machine/source.h"
+#include "view/script_fields.h"
+
+enum {
+    ADDRESS_WIDTH = 16,
+    /* With more text than this a cache starts again, so that memory stays bounded. */
+    CACHE_LIMIT = 256 << 20,
+};
+
+/* A location, and how far before it the address that is shown lies. */
+struct spot {
+    const struct location *location;
+    unsigned back;
+};
+
+static void put_symbol(struct spot spot, const char *inlined, uint32_t fields, struct output *out)
+{
+    const struct function *function = spot.location->function;
+    if (!function && !inlined) {
+        output_string(out, "[unknown]");
+        return;
+    }
+    output_printable(out, inlined ? inlined : function_name(function));
+    if (function && (fields & SCRIPT_SYMOFF)) {
+        output_string(out, "+0x");
+        output_hex(out, spot.location->address - spot.back - function->start, 0, ' ');
+    }
+}
+
+static void put_dso(struct spot spot, uint32_t fields, struct output *out)
+{
+    const struct module *module = spot.location->module;
+    output_char(out, '(');
+    output_printable(out, module->path);
+    if ((fields & SCRIPT_DSOFF) && module->kind != MODULE_UNKNOWN && !spot.location->in_kernel) {
+        output_string(out, "+0x");
+        output_hex(out, spot.location->offset - spot.back, 0, ' ');
+    }
+    output_char(out, ')');
+}
+
+void script_symbol(const struct location *location, uint32_t fields, struct output *out)
+{
+    put_symbol((struct spot){location}, NULL, fields, out);
+}
+
+void script_dso(const struct location *location, uint32_t fields, struct output *out)
+{
+    put_dso((struct spot){location}, fields, out);
+}
+
+/* On a line of its own. Without a source line, it is the object and the address in it. */
+static void put_source_line(const struct frame_style *style, struct spot spot,
+                            const struct source_frame *source, struct output *out)
+{
+    if (source && source->file) {
+        const char *slash = strrchr(source->file, '/');
+        output_string(out, "\n  ");
+        output_printable(out, slash && !style->full_paths ? slash + 1 : source->file);
+        output_char(out, ':');
+        output_decimal(out, source->line, 0, ' ');
+    } else if (spot.location->module->kind != MODULE_UNKNOWN) {
+        output_string(out, "\n  ");
+        output_printable(out, spot.location->module->name);
+        output_char(out, '[');
+        output_hex(out, spot.location->address - spot.back, 0, ' ');
+        output_char(out, ']');
+    }
+}
+
+/* All that follows a frame's address. */
+static void put_names(const struct frame_style *style, struct spot spot,
+                      const struct source_frame *source, bool inlined, struct output *out)
+{
+    if (style->fields & SCRIPT_SYM) {
+        output_char(out, ' ');
+        put_symbol(spot, inlined ? source->function : NULL, style->fields, out);
+    }
+    if ((style->fields & SCRIPT_DSO) && !inlined) {
+        output_char(out, ' ');
+        put_dso(spot, style->fields, out);
+    }
+    if (style->fields & SCRIPT_SRCLINE)
+        put_source_line(style, spot, source, out);
+    if (inlined)
+        output_string(out, " (inlined)");
+}
+
+static struct error *put_location(const struct frame_style *style, struct spot spot,
+                                  uint64_t address, struct output *out)
+{
+    const struct source_frames *sources = NULL;
+    if (style->inlines || (style->fields & SCRIPT_SRCLINE))
+        TRY(location_source(spot.location, &sources));
+    uint32_t known = sources ? sources->count : 0;
+    if (!style->in_stack) {
+        put_names(style, spot, known ? sources->items : NULL, false, out);
+        return NULL;
+    }
+    uint32_t lines = style->inlines && known ? known : 1;
+    for (uint32_t i = 0; i < lines; i++) {
+        output_char(out, '\t');
+        output_hex(out, address - spot.back, ADDRESS_WIDTH, ' ');
+        put_names(style, spot, known ? &sources->items[i] : NULL, i + 1 < lines, out);
+        output_char(out, '\n');
+    }
+    return NULL;
+}
+
+/* In a stack the address is an offset in the object, so the text suits every process. */
+__attribute__((noinline)) static struct error *remember(struct frame_texts *texts, struct spot spot)
+{
+    if (texts->text.size > CACHE_LIMIT)
+        texts->text.size = texts->spans[0].count = texts->spans[1].count = 0;
+    uint32_t id = spot.location->id;
+    if (id >= texts->spans[spot.back].count)
+        TRY_ALLOC(VEC_RESIZE(&texts->spans[spot.back], id + 1));
+    /* A span that starts at 0 is one that has not been made. */
+    output_repeat(&texts->text, 0, !texts->text.size);
+    size_t start = texts->text.size;
+    TRY(put_location(&texts->style, spot, spot.location->offset, &texts->text));
+    TRY(output_flush(&texts->text));
+    texts->spans[spot.back].items[id] =
+        (struct text_span){(uint32_t)start, (uint32_t)(texts->text.size - start)};
+    return NULL;
+}
+
+static inline struct error *put_remembered(struct frame_texts *texts, struct spot spot,
+                                           struct output *out)
+{
+    uint32_t id = spot.location->id;
+    if (UNLIKELY(id >= texts->spans[spot.back].count || !texts->spans[spot.back].items[id].start))
+        TRY(remember(texts, spot));
+    struct text_span span = texts->spans[spot.back].items[id];
+    output_bytes(out, texts->text.data + span.start, span.size);
+    return NULL;
+}
+
+/* It has the shape of a frame, so what parses stacks shows it as their root. */
+static void put_cut(const struct frame_style *style, enum stack_end end, struct output *out)
+{
+    static const char *const marks[STACK_END_COUNT] = {[STACK_CUT_NO_BYTES] = "[cut:stack-bytes]",
+                                                       [STACK_CUT_NO_RULE] = "[cut:no-unwind-info]",
+                                                       [STACK_CUT_NO_FILE] = "[cut:no-file]",
+                                                       [STACK_CUT_CORRUPT] = "[cut:corrupt]",
+                                                       [STACK_CUT_LIMIT] = "[cut:too-deep]"};
+    if (marks[end] && (style->fields & SCRIPT_SYM))
+        output_printf(out, "\t%*d %s%s\n", ADDRESS_WIDTH, 0, marks[end],
+                      style->fields & SCRIPT_DSO ? " ([unknown])" : "");
+}
+
+struct error *script_stack(struct frame_texts *texts, const struct stack *stack, struct output *out)
+{
+    bool unwound = stack->end != STACK_AS_RECORDED;
+    /* When dsoff gives the offset, the address is the virtual one. */
+    bool shows_virtual = texts->style.fields & SCRIPT_DSOFF;
+    for (uint32_t i = 0; i < stack->count; i++) {
+        const struct frame *frame = &stack->frames[i];
+        /* perf shows an unwound caller at the last byte of its call. */
+        struct spot spot = {frame->location, unwound && frame->location->kind == ADDRESS_RETURN};
+        TRY(UNLIKELY(shows_virtual) ? put_location(&texts->style, spot, frame->address, out)
+                                    : put_remembered(texts, spot, out));
+    }
+    put_cut(&texts->style, stack->end, out);
+    return NULL;
+}
+
+struct error *script_ip(struct frame_texts *texts, uint64_t ip, const struct location *location,
+                        struct output *out)
+{
+    output_char(out, ' ');
+    output_hex(out, ip, ADDRESS_WIDTH, ' ');
+    return put_remembered(texts, (struct spot){location}, out);
+}
+
+void frame_texts_cleanup(struct frame_texts *texts)
+{
+    output_cleanup(&texts->text);
+    vec_cleanup(&texts->spans[0]);
+    vec_cleanup(&texts->spans[1]);
+}
