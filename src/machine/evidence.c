@@ -1,9 +1,27 @@
 #include "machine/evidence.h"
 
 #include "base/sort.h"
+#include "machine/vdso.h"
 
 /* How many symbols may start between a symbol's start and an address that it covers. */
 enum { NESTING_LIMIT = 64 };
+
+bool is_anonymous_path(const char *path)
+{
+    if (path[0] != '/')
+        return !path[0] || (path[0] == '[' && strcmp(path, VDSO_PATH) != 0);
+    static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage", "/SYSV"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (!strncmp(path, prefixes[i], strlen(prefixes[i])))
+            return true;
+    return false;
+}
+
+bool is_jitdump_path(const char *path)
+{
+    const char *name = strrchr(path, '/');
+    return name && !strncmp(name, "/jit-", strlen("/jit-")) && strstr(name, ".dump");
+}
 
 uint64_t file_key_hash(const struct file_key *key)
 {

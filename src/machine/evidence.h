@@ -23,6 +23,10 @@ static inline struct file_key file_key_of(const struct mmap_record *mmap)
     return (struct file_key){mmap->path, mmap->major, mmap->minor, mmap->inode, mmap->generation};
 }
 
+/* Whether a mapping with this path is memory that no file on a disk backs. */
+bool is_anonymous_path(const char *path);
+bool is_jitdump_path(const char *path);
+
 uint64_t file_key_hash(const struct file_key *key);
 bool file_key_matches(const struct file_key *a, const struct file_key *b);
 
@@ -57,7 +61,11 @@ struct file_evidence {
     struct file_evidence *earlier;      /* with the same key */
     /* Only while recording: the content, and the root of its container (borrowed); or -1. */
     int fd, root_fd;
+    bool is_copy; /* so nobody can write over it */
 };
+
+/* The `since` of entries that were there before the recording began, so in a known order. */
+enum { SINCE_BEFORE_RECORDING = 1 };
 
 /* The code that one process announced in one way. */
 struct jit_evidence {

@@ -5,9 +5,6 @@
 
 #include <stdatomic.h>
 
-/* The `since` of entries that were there before the recording began, so in a known order. */
-enum { SINCE_BEFORE_RECORDING = 1 };
-
 struct jit_source {
     struct arena arena;
     jit_entry_vec entries;

@@ -6,7 +6,6 @@
 #include "machine/jit_source.h"
 #include "machine/vdso.h"
 
-#include <fnmatch.h>
 #include <sys/mman.h>
 
 static bool is_same_module(const void *item, const void *key)
@@ -58,10 +57,9 @@ static bool has_prefix(const char *text, const char *prefix)
     return !strncmp(text, prefix, strlen(prefix));
 }
 
-/* Memory that the kernel backs with a file of its own making. */
-static bool is_anonymous_file(const char *path)
+static bool is_unnamed_memory(const char *path)
 {
-    return has_prefix(path, "/dev/zero") || has_prefix(path, "/anon_hugepage");
+    return is_anonymous_path(path) && path[0] != '[' && !has_prefix(path, "/SYSV");
 }
 
 static const char *base_name(const char *path)
@@ -80,12 +78,10 @@ static struct error *file_module(struct machine *machine, const struct mmap_reco
     if (!strcmp(mmap->path, VDSO_PATH)) {
         wanted.module.kind = MODULE_VDSO;
         wanted.key = vdso_key(mmap->start, machine_arch(machine));
-    } else if (is_anonymous_file(mmap->path)) {
-        wanted.module.name = machine->anonymous->name;
-        wanted.is_anonymous = true;
-    } else if (has_prefix(mmap->path, "/SYSV") || has_prefix(mmap->path, "[anon_shmem:")) {
-        wanted.is_anonymous = true;
     }
+    wanted.is_anonymous = is_anonymous_path(mmap->path);
+    if (is_unnamed_memory(mmap->path))
+        wanted.module.name = machine->anonymous->name;
     wanted.evidence = evidence_file(machine->evidence, &wanted.key, time);
     wanted.module.build_id = wanted.evidence ? wanted.evidence->build_id : mmap->build_id;
     struct module_state *state = NULL;
@@ -109,13 +105,13 @@ struct error *mapping_of_record(struct machine *machine, const struct mmap_recor
                             .prot = mmap->prot,
                             .flags = mmap->flags};
     const char *path = mmap->path;
-    bool is_private = !(mmap->flags & MAP_SHARED);
-    if (!*path || !strcmp(path, "//anon") || (is_anonymous_file(path) && is_private))
+    /* Shared memory has an inode, by which the processes that map it can be matched. */
+    bool is_shared = mmap->inode && mmap->flags & MAP_SHARED;
+    if (is_unnamed_memory(path) && !is_shared)
         return NULL;
-    bool is_vdso = !strcmp(path, VDSO_PATH);
-    if (!fnmatch("\\[*\\]", path, 0) && !is_vdso && !has_prefix(path, "[anon_shmem:"))
+    if (is_anonymous_path(path) && path[0] == '[' && !is_shared)
         return module_named(machine, MODULE_REGION, path, path, 0, &out->module);
-    out->offset = is_vdso ? 0 : mmap->offset;
+    out->offset = !strcmp(path, VDSO_PATH) ? 0 : mmap->offset;
     return file_module(machine, mmap, time, &out->module);
 }
 

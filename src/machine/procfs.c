@@ -13,6 +13,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/vfs.h>
 
 enum { PROC_PATH_SIZE = 96, STATUS_LIMIT = 1 << 20, FIELDS_FROM_STATE_TO_START = 19 };
@@ -59,6 +60,13 @@ uint64_t procfs_start_time(int32_t pid)
         return 0;
     uint64_t since_boot = strtoull(field, NULL, 10) * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
     return clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) + since_boot;
+}
+
+bool procfs_read_memory(int32_t pid, uint64_t address, void *buffer, size_t size)
+{
+    struct iovec here = {buffer, size};
+    struct iovec there = {(void *)(uintptr_t)address, size};
+    return process_vm_readv(pid, &here, 1, &there, 1, 0) == (ssize_t)size;
 }
 
 int procfs_open_root(int32_t pid)

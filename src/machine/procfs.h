@@ -13,6 +13,9 @@ bool procfs_identity(int32_t pid, struct process_identity *out);
 /* When it was forked, on the wall clock, to within a tick; 0 if it has gone. */
 uint64_t procfs_start_time(int32_t pid);
 
+/* False unless all `size` bytes were read. */
+bool procfs_read_memory(int32_t pid, uint64_t address, void *buffer, size_t size);
+
 /* These give a descriptor, or -1. */
 
 /* The process's root directory, as an O_PATH handle. */

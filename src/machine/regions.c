@@ -1,7 +1,6 @@
 /* What a new mapping means for its process: the executable, the heap, a stack, a copy of code. */
 #include "machine/internal.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -120,7 +119,7 @@ static struct error *map_around_copies(struct machine *machine, struct process *
 static void notice_file(struct process *process, const struct mapping *mapping)
 {
     const struct module *module = mapping->module;
-    if (!fnmatch("jit-*[0-9].dump*", module->name, 0))
+    if (is_jitdump_path(module->path))
         process->jitdump = module;
     else if (!process->executable)
         process->executable = module;
