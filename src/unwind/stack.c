@@ -6,6 +6,9 @@
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 #define CONTEXT_USER ((uint64_t)PERF_CONTEXT_USER)
 
+/* Half of what a record can hold, which leaves room for its other fields. */
+enum { MOST_ENCODED_FRAMES = UINT16_MAX / sizeof(uint64_t) / 2 };
+
 struct stack_walker {
     struct resolver *resolver;
     struct machine *machine;
@@ -216,25 +219,24 @@ struct error *stack_walk(struct stack_walker *walker, const struct sample *sampl
 }
 
 struct error *stack_encode_chain(struct stack_walker *walker, const struct sample *sample,
-                                 const struct moment *moment, u64_vec *chain)
+                                 const struct moment *moment, u64_vec *chain, enum stack_end *end)
 {
-    /* Half of what a record can hold, which leaves room for its other fields. */
-    const size_t most_frames = UINT16_MAX / sizeof(uint64_t) / 2;
-    struct walk walk = begin_walk(walker, sample, moment, most_frames);
-    enum stack_end end = STACK_AS_RECORDED;
-    TRY(unwind_user_stack(&walk, &end));
+    struct walk walk = begin_walk(walker, sample, moment, MOST_ENCODED_FRAMES);
+    *end = STACK_AS_RECORDED;
+    TRY(unwind_user_stack(&walk, end));
 
+    chain->count = 0;
     TRY_ALLOC(VEC_APPEND(chain, sample->callchain, sample->callchain_size));
     const frame_vec *frames = &walker->frames;
     if (!frames->count)
         return NULL;
-    TRY_ALLOC(VEC_RESERVE(chain, chain->count + 1 + frames->count + end));
+    TRY_ALLOC(VEC_RESERVE(chain, chain->count + 1 + frames->count + *end));
     chain->items[chain->count++] = CONTEXT_USER;
     /* Readers take one from each caller's address, even where it was interrupted and made no call.
      */
     for (size_t i = 0; i < frames->count; i++)
         chain->items[chain->count++] = frames->items[i].address + (i > 0);
-    for (unsigned i = 0; i < end; i++)
+    for (unsigned i = 0; i < *end; i++)
         chain->items[chain->count++] = CONTEXT_USER;
     return NULL;
 }

@@ -46,12 +46,11 @@ bool event_has_stacks(const struct event *event);
 bool attr_needs_unwinding(const struct perf_event_attr *attr);
 
 /*
- * Unwinds the sample, and appends to `chain` its whole stack as an ordinary call chain. How it
- * ended is kept as that many PERF_CONTEXT_USER markers after the last frame, which other readers
- * skip.
+ * Unwinds the sample, and replaces `chain` with its whole stack as an ordinary call chain. `*end`
+ * is kept there as that many PERF_CONTEXT_USER markers after the last frame, which perf skips.
  */
 struct error *stack_encode_chain(struct stack_walker *walker, const struct sample *sample,
-                                 const struct moment *moment, u64_vec *chain);
+                                 const struct moment *moment, u64_vec *chain, enum stack_end *end);
 
 static inline bool stack_is_cut(enum stack_end end)
 {
