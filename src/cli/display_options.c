@@ -155,6 +155,7 @@ struct recorded_fields recorded_fields_of(const struct recording_header *header)
         fields.stacks |= event_has_stacks(event);
         fields.branches |= (attr->sample_type & PERF_SAMPLE_BRANCH_STACK) &&
                            !(attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
+        fields.user_stacks |= !!(attr->sample_type & PERF_SAMPLE_STACK_USER);
         fields.off_cpu |= !strcmp(event->name, OFF_CPU_EVENT_NAME);
         fields.groups |= event->leader != event->index;
         bool is_tracepoint =
@@ -288,6 +289,9 @@ struct error *display_choose(const struct display_options *options,
     TRY(choose_layout(options, recorded, default_sort, out));
     TRY(choose_rows(options, out));
     choose_graph(options, recorded.stacks, out);
+    /* The browser zooms into threads, and annotates. */
     out->profile.by_thread |= out->interactive;
+    out->profile.whole_functions =
+        !out->interactive && !rows_need_addresses(&out->rows, recorded.user_stacks);
     return NULL;
 }

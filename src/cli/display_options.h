@@ -41,7 +41,7 @@ struct display {
 
 /* What the events have, which decides the defaults. */
 struct recorded_fields {
-    bool stacks, branches, groups, off_cpu, only_tracepoints;
+    bool stacks, user_stacks, branches, groups, off_cpu, only_tracepoints;
 };
 
 struct recorded_fields recorded_fields_of(const struct recording_header *header);

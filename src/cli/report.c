@@ -99,6 +99,7 @@ static struct recorded_fields fields_of_all(const struct profile_input *input)
             recorded_fields_of(recording_header(session_recording(input->sessions.items[i])));
         all.stacks |= one.stacks;
         all.branches |= one.branches;
+        all.user_stacks |= one.user_stacks;
         all.groups |= one.groups;
         all.off_cpu |= one.off_cpu;
         all.only_tracepoints &= one.only_tracepoints;

@@ -10,12 +10,8 @@ enum prediction { PREDICTION_UNKNOWN, PREDICTION_RIGHT, PREDICTION_WRONG };
 struct error *hit_code_location(const struct hit *hit, uint64_t address,
                                 const struct location **out)
 {
-    /* A branch does not say in which mode either end was. 32-bit kernels are in the upper 2 GiB. */
-    bool in_kernel = (int64_t)address < 0 ||
-                     (address <= UINT32_MAX && address > INT32_MAX && hit->task.moment.process &&
-                      !moment_mapping(&hit->task.moment, address));
-    return resolve(hit->resolver, &hit->task.moment, in_kernel ? PRIVILEGE_KERNEL : PRIVILEGE_USER,
-                   ADDRESS_CODE, address, out);
+    enum privilege privilege = machine_privilege_of(resolver_machine(hit->resolver), address);
+    return resolve(hit->resolver, &hit->task.moment, privilege, ADDRESS_CODE, address, out);
 }
 
 void source_line_describe(const struct location *location, const char *file, uint32_t line,

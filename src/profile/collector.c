@@ -18,6 +18,7 @@ struct worker_counts {
     struct table later_callees;
     entry_vec entries;
     u32_vec entry_slots;
+    u32_vec site_of_function;  /* plus 1; for `whole_functions` */
     VEC(struct tally) refused; /* by the filter, for each event */
 };
 
@@ -44,6 +45,7 @@ static void worker_counts_clear(struct worker_counts *counts)
     table_cleanup(&counts->later_callees);
     vec_cleanup(&counts->entries);
     vec_cleanup(&counts->entry_slots);
+    vec_cleanup(&counts->site_of_function);
     vec_cleanup(&counts->refused);
     *counts = (struct worker_counts){.contexts.width = width};
 }
@@ -137,6 +139,21 @@ static inline bool has_last_context(const struct collector *collector,
            words[WORD_PID_TID] == last[WORD_PID_TID] && words[WORD_TIME] == last[WORD_TIME];
 }
 
+/* The tables stay in the CPU's cache if each function is one site. */
+static inline bool find_site(const struct collector *collector, struct worker_counts *counts,
+                             const struct location *location, uint32_t *site)
+{
+    *site = location->id;
+    if (!collector->options.whole_functions || !location->function)
+        return true;
+    uint32_t *first = SLOT_OF(&counts->site_of_function, location->function->id);
+    if (UNLIKELY(!first))
+        return false;
+    *first = *first ? *first : location->id + 1;
+    *site = *first - 1;
+    return true;
+}
+
 static struct error *intern_stack(const struct collector *collector, const struct hit *hit,
                                   uint32_t *id)
 {
@@ -151,9 +168,11 @@ static struct error *intern_stack(const struct collector *collector, const struc
     if (stack.end > STACK_COMPLETE && stack.count != asked)
         TRY_ALLOC(
             stack_enter(&counts->stacks, &counts->later_callees, FIRST_CUT_SITE + stack.end, &at));
-    for (uint32_t i = stack.count; i--;)
-        TRY_ALLOC(stack_enter(&counts->stacks, &counts->later_callees, stack.frames[i].location->id,
-                              &at));
+    for (uint32_t i = 0; i < stack.count; i++)
+        __builtin_prefetch(stack.frames[i].location);
+    for (uint32_t i = stack.count, site = 0; i--;)
+        TRY_ALLOC(find_site(collector, counts, stack.frames[i].location, &site) &&
+                  stack_enter(&counts->stacks, &counts->later_callees, site, &at));
     *id = at;
     return NULL;
 }
@@ -209,12 +228,14 @@ struct error *collector_visit(void *context, const struct hit *hit)
         return count_refused(counts, hit, tally);
     uint32_t context_id = counts->last_context;
     uint32_t stack = STACK_EMPTY;
+    uint32_t site = 0;
     if (!has_last_context(collector, counts, hit))
         TRY(intern_context(collector, &(struct key_input){hit, NULL}, &context_id));
     if (options->stacks)
         TRY(intern_stack(collector, hit, &stack));
-    TRY_ALLOC(entry_count(&counts->entries, &counts->entry_slots,
-                          (struct profile_entry){context_id, hit->location->id, stack, tally}));
+    TRY_ALLOC(find_site(collector, counts, hit->location, &site) &&
+              entry_count(&counts->entries, &counts->entry_slots,
+                          (struct profile_entry){context_id, site, stack, tally}));
     return NULL;
 }
 

@@ -22,6 +22,10 @@ struct error *profile_intern_context(struct profile *profile, struct profile_con
 struct error *profile_intern_thread(struct profile *profile, struct profile_thread thread,
                                     uint32_t *id);
 
+/* The slot of `id` in a list that grows with zeros, or NULL when memory runs out. */
+#define SLOT_OF(list, id)                                                                          \
+    ((id) < (list)->count || VEC_RESIZE(list, (size_t)(id) + 1) ? &(list)->items[id] : NULL)
+
 /* What one machine's ids are in a profile. Zeroed is empty. */
 struct site_map {
     VEC(const struct profile_module *) modules;

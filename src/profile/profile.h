@@ -145,6 +145,8 @@ struct profile_options {
     bool stacks;
     uint32_t max_frames; /* 0: PROFILE_MAX_FRAMES */
     bool by_thread, by_cpu;
+    /* One site stands for all of a function's addresses, so its address and lines mean nothing. */
+    bool whole_functions;
     uint64_t time_quantum; /* in nanoseconds; 0 for no times */
     /* Marks the sites that --dsos and --symbols refuse, and keeps their samples for the callers. */
     bool keep_filtered_sites;

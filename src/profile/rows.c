@@ -58,6 +58,21 @@ static bool needs_sources(const struct rows *rows)
            (rows->options.graphs && rows->options.graph_key != GRAPH_BY_FUNCTION);
 }
 
+static bool has_address_keys(const struct layout *layout)
+{
+    return has_source_keys(layout) || layout_find(layout, COLUMN_SYMBOL_OFFSET) ||
+           layout_find(layout, COLUMN_SYMBOL_SIZE);
+}
+
+bool rows_need_addresses(const struct rows_options *options, bool has_user_stacks)
+{
+    bool has_inlines = options->inlining == INLINING_ALL ||
+                       (options->inlining == INLINING_UNWOUND && has_user_stacks);
+    return has_address_keys(options->layout) ||
+           (options->graphs && options->graph_key != GRAPH_BY_FUNCTION) ||
+           ((options->graphs || options->layout->children) && has_inlines);
+}
+
 static void row_builder_cleanup(struct row_builder *builder)
 {
     vec_cleanup(&builder->member_of_event);
@@ -76,9 +91,7 @@ static struct error *builder_start(struct row_builder *builder)
     const struct profile *profile = rows->profile;
     const struct layout *layout = rows->options.layout;
     builder->row_ids.width = 1;
-    builder->places_are_functions = !has_source_keys(layout) &&
-                                    !layout_find(layout, COLUMN_SYMBOL_OFFSET) &&
-                                    !layout_find(layout, COLUMN_SYMBOL_SIZE);
+    builder->places_are_functions = !has_address_keys(layout);
     rows->context_keys.width = MAX(layout->context_keys, 1);
     rows->place_keys.width = MAX(layout->place_keys, 1);
     TRY_ALLOC(VEC_RESIZE(&builder->member_of_event, profile->events.count) &&

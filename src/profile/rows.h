@@ -72,6 +72,9 @@ struct rows {
 struct error *rows_choose_events(const struct profile *profile, bool groups, bool all_together,
                                  size_t index, u32_vec *events);
 
+/* If not, the profile may be of `whole_functions`. */
+bool rows_need_addresses(const struct rows_options *options, bool has_user_stacks);
+
 /* May add sources to the profile. The rows are valid until it is next added to or decayed. */
 struct error *rows_new(struct profile *profile, const u32_vec *events,
                        const struct rows_options *options, struct rows **out);

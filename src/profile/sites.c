@@ -157,10 +157,6 @@ static enum frame_kind kind_of(const struct location *location)
                                                                                  : FRAME_USER;
 }
 
-/* The slot of `id` in one of a site_map's lists, or NULL when memory runs out. */
-#define SLOT_OF(list, id)                                                                          \
-    ((id) < (list)->count || VEC_RESIZE(list, (size_t)(id) + 1) ? &(list)->items[id] : NULL)
-
 static const struct profile_function *make_function(struct profile *profile, struct site_map *map,
                                                     const struct location *location)
 {
@@ -203,8 +199,11 @@ static struct error *intern_site(struct profile *profile, const struct profile_f
                                  const struct location *location, uint32_t *id)
 {
     TRY_ALLOC(function);
-    uint32_t flavour = location ? (uint32_t)location->kind << CHAR_BIT | location->reason : 0;
-    uint64_t key[] = {pack_pair(function->id, flavour), location_offset_in_function(location)};
+    uint64_t key[] = {pack_pair(function->id, 0), 0};
+    if (location && !profile->options.whole_functions) {
+        key[0] |= (uint32_t)location->kind << CHAR_BIT | location->reason;
+        key[1] = location_offset_in_function(location);
+    }
     TRY_ALLOC(tuples_intern(&profile->index->sites, key, id));
     if (*id == profile->sites.count)
         TRY_ALLOC(VEC_PUSH(&profile->sites,

@@ -84,9 +84,6 @@ static void start_branch(struct drawing *drawing, const struct level *level, str
 {
     bool relative = drawing->style->graph.form == GRAPH_FRACTAL;
     indent(drawing);
-    output_string(drawing->out, OPEN_LEVEL);
-    output_char(drawing->out, '\n');
-    indent(drawing);
     output_string(drawing->out, is_last ? " --" : "|--");
     value_text(drawing, tally, relative ? level->node->below.period : drawing->whole);
     output_string(drawing->out, "--");
@@ -100,7 +97,7 @@ static struct error *draw_branches(struct drawing *drawing, const struct graph_n
         TRY_ALLOC(!drawing->indent.failure);
         struct level *level = &VEC_LAST(&drawing->levels);
         uint32_t count = level->node->child_count;
-        if (drawing->levels.count == 1 && style->limit)
+        if (style->limit)
             count = (uint32_t)MIN(count, style->limit);
         if (level->next_child == count) {
             if (style->form == GRAPH_FRACTAL && count && level->left.samples) {
@@ -116,6 +113,9 @@ static struct error *draw_branches(struct drawing *drawing, const struct graph_n
         level->left.period -= child->total.period;
         bool is_last =
             level->next_child == count && !(style->form == GRAPH_FRACTAL && level->left.samples);
+        indent(drawing);
+        output_string(drawing->out, OPEN_LEVEL);
+        output_char(drawing->out, '\n');
         start_branch(drawing, level, child->total, is_last);
         label_line(drawing, child);
         output_string(&drawing->indent, is_last ? CLOSED_LEVEL : OPEN_LEVEL);

@@ -11,7 +11,7 @@ struct graph_style {
     enum graph_value value;
     bool callers_first;
     double threshold; /* in percent */
-    uint64_t limit;   /* of a row's outermost branches or stacks; 0 for none */
+    uint64_t limit;   /* of the branches at each fork, or of a row's stacks; 0 for none */
 };
 
 struct report_style {
