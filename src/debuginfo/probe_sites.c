@@ -1,0 +1,466 @@
+#include "debuginfo/probe_sites.h"
+
+#include "base/sort.h"
+#include "debuginfo/die.h"
+#include "debuginfo/passes.h"
+
+struct row {
+    uint64_t address;
+    const char *file;
+    uint32_t line, column;
+    bool is_statement, ends_prologue;
+};
+
+/* An out-of-line function, with the instances in it of the function that is looked for. */
+struct host {
+    const struct source_function *function;
+    const struct function_instance *instances;
+    size_t instance_count;
+    VEC(struct row) rows; /* by address; of several at one address, the last is the code's own */
+    bool has_markers;     /* gcc's: a row for each statement, apart from the rows for its code */
+    struct flow_graph graph;
+    VEC(struct pass_mark) marks;
+};
+
+static void host_cleanup(struct host *host)
+{
+    vec_cleanup(&host->rows);
+    flow_graph_cleanup(&host->graph);
+    vec_cleanup(&host->marks);
+}
+
+#define DIE_EACH_RANGE(start, end, die)                                                            \
+    for (Dwarf_Addr base_ = 0, start = 0, end = 0, offset_ = 0;                                    \
+         (ptrdiff_t)(offset_ = (Dwarf_Addr)dwarf_ranges(die, (ptrdiff_t)offset_, &base_, &start,   \
+                                                        &end)) > 0;)
+
+static size_t rows_below(Dwarf_Lines *lines, size_t count, uint64_t address)
+{
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = low + (count - low) / 2;
+        Dwarf_Addr found = 0;
+        dwarf_lineaddr(dwarf_onesrcline(lines, middle), &found);
+        if (found < address)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+
+/* A row that only ends a sequence has no file. */
+static struct error *read_row(struct function_finder *finder, const struct debug_unit *unit,
+                              Dwarf_Line *line, struct row *row)
+{
+    int number = 0, column = 0;
+    bool ends_sequence = false;
+    *row = (struct row){0};
+    dwarf_lineaddr(line, &row->address);
+    dwarf_lineno(line, &number);
+    dwarf_linecol(line, &column);
+    dwarf_linebeginstatement(line, &row->is_statement);
+    dwarf_lineprologueend(line, &row->ends_prologue);
+    dwarf_lineendsequence(line, &ends_sequence);
+    row->line = (uint32_t)number;
+    row->column = (uint32_t)column;
+    if (ends_sequence)
+        return NULL;
+    return function_finder_path(finder, unit, dwarf_linesrc(line, NULL, NULL), &row->file);
+}
+
+static struct error *read_rows(struct function_finder *finder, struct host *host, uint64_t start,
+                               uint64_t end)
+{
+    const struct debug_unit *unit = host->instances->unit;
+    Dwarf_Die root = unit->lines;
+    Dwarf_Lines *lines = NULL;
+    size_t count = 0;
+    if (dwarf_getsrclines(&root, &lines, &count))
+        return NULL;
+    size_t last = rows_below(lines, count, end);
+    for (size_t i = rows_below(lines, count, start); i < last; i++) {
+        struct row row;
+        TRY(read_row(finder, unit, dwarf_onesrcline(lines, i), &row));
+        if (!row.file)
+            continue;
+        host->has_markers |= host->rows.count && VEC_LAST(&host->rows).address == row.address;
+        TRY_ALLOC(VEC_PUSH(&host->rows, row));
+    }
+    return NULL;
+}
+
+static int compare_keys(const void *first, const void *second)
+{
+    return COMPARE(*(const uint64_t *)first, *(const uint64_t *)second);
+}
+
+/* Takes the instances from `first` on that share a host, and reads its rows. */
+static struct error *host_open(struct function_finder *finder,
+                               const struct source_function *function, size_t first,
+                               struct host *host)
+{
+    host->function = function;
+    host->instances = &function->instances.items[first];
+    while (first + host->instance_count < function->instances.count &&
+           host->instances[host->instance_count].host.addr == host->instances->host.addr)
+        host->instance_count++;
+
+    Dwarf_Die die = host->instances->host, root = host->instances->unit->root;
+    AUTO(vec) VEC(struct keyed) ranges = {0};
+    DIE_EACH_RANGE(start, end, &die)
+    TRY_ALLOC(VEC_PUSH(&ranges, (struct keyed){start, end}));
+    VEC_SORT(&ranges, compare_keys);
+    VEC_EACH (range, &ranges)
+        TRY(read_rows(finder, host, range->key, range->value));
+    const char *producer = die_string(&root, DW_AT_producer);
+    host->has_markers &= producer && !strncmp(producer, "GNU ", strlen("GNU "));
+    return NULL;
+}
+
+static struct error *host_decode(struct function_finder *finder, struct host *host)
+{
+    Dwarf_Die die = host->instances->host;
+    DIE_EACH_RANGE(start, end, &die)
+    {
+        struct bytes code = elf_object_bytes_at(finder->object, start);
+        code.size = MIN(code.size, end - start);
+        TRY(flow_graph_add(&host->graph, elf_object_arch(finder->object), code, start));
+    }
+    uint64_t entry = 0;
+    die_entry_address(&die, &entry);
+    TRY(flow_graph_link(&host->graph, entry));
+    TRY_ALLOC(VEC_RESIZE(&host->marks, host->graph.steps.count));
+    return NULL;
+}
+
+/* The innermost of the host's instances at `address`, counted from 1; or 0. */
+static size_t instance_at(const struct host *host, uint64_t address)
+{
+    for (size_t i = host->instance_count; i > 0; i--) {
+        Dwarf_Die die = host->instances[i - 1].die;
+        if (dwarf_haspc(&die, address) > 0)
+            return i;
+    }
+    return 0;
+}
+
+static const struct row *row_at(const struct host *host, uint64_t address)
+{
+    size_t count =
+        count_at_or_below(host->rows.items, host->rows.count, sizeof(struct row), address);
+    return count ? &host->rows.items[count - 1] : NULL;
+}
+
+static bool is_within(const struct host *host, const struct row *row, uint32_t limit)
+{
+    return row->file == host->function->file && row->line >= host->function->first_line &&
+           row->line < limit;
+}
+
+/* Inlined code that has no line of its own takes the line of a caller, which may lie below. */
+static bool is_in_caller(const struct host *host, const die_vec *scopes, const struct row *row)
+{
+    VEC_EACH (scope, scopes) {
+        uint64_t line = 0;
+        if (die_unsigned(scope, DW_AT_decl_line, &line) && line > host->function->first_line &&
+            line <= row->line)
+            return true;
+    }
+    return false;
+}
+
+/* Raises `last` to the last line that has code in an instance itself, not in what it inlines. */
+static struct error *find_last_own_line(struct function_finder *finder, const struct host *host,
+                                        uint32_t *last)
+{
+    AUTO(vec) die_vec scopes = {0};
+    VEC_EACH (row, &host->rows) {
+        if (row->line <= *last || !is_within(host, row, UINT32_MAX) ||
+            row != row_at(host, row->address) || (host->has_markers && row->is_statement))
+            continue;
+        size_t instance = instance_at(host, row->address);
+        if (!instance)
+            continue;
+        TRY(debuginfo_scopes_at(finder->info, row->address, &scopes));
+        while (scopes.count && dwarf_tag(&VEC_LAST(&scopes)) == DW_TAG_lexical_block)
+            scopes.count--;
+        if (scopes.count && VEC_LAST(&scopes).addr == host->instances[instance - 1].die.addr &&
+            !is_in_caller(host, &scopes, row))
+            *last = row->line;
+    }
+    return NULL;
+}
+
+static int compare_lines(const void *first, const void *second)
+{
+    return COMPARE(*(const uint32_t *)first, *(const uint32_t *)second);
+}
+
+struct error *function_lines_find(struct function_finder *finder,
+                                  const struct source_function *function,
+                                  struct function_lines *out)
+{
+    AUTO(vec) u32_vec lines = {0};
+    TRY_ALLOC(VEC_PUSH(&lines, function->first_line));
+    uint32_t last = function->first_line;
+    for (size_t i = 0; i < function->instances.count;) {
+        AUTO(host) struct host host = {0};
+        TRY(host_open(finder, function, i, &host));
+        TRY(find_last_own_line(finder, &host, &last));
+        VEC_EACH (row, &host.rows)
+            if (row->is_statement && is_within(&host, row, UINT32_MAX))
+                TRY_ALLOC(VEC_PUSH(&lines, row->line));
+        i += host.instance_count;
+    }
+    TRY(source_function_after(finder, function, last, &out->limit));
+    VEC_SORT(&lines, compare_lines);
+    VEC_EACH (line, &lines)
+        if (*line < out->limit && (line == lines.items || *line != line[-1]))
+            TRY_ALLOC(VEC_PUSH(&out->probeable, *line));
+    return NULL;
+}
+
+void function_lines_cleanup(struct function_lines *lines)
+{
+    vec_cleanup(&lines->probeable);
+}
+
+static struct pass_mark *mark_at(const struct host *host, uint64_t address)
+{
+    uint32_t index = flow_graph_find(&host->graph, address);
+    return index == NO_STEP ? NULL : &host->marks.items[index];
+}
+
+static void mark_inside(const struct host *host, struct pass_mark *mark, const struct row *row,
+                        uint64_t address)
+{
+    mark->inside = true;
+    mark->line = row->line;
+    mark->column = row->column;
+    mark->instance = instance_at(host, address);
+}
+
+static void mark_line_by_markers(const struct host *host, uint32_t line, uint32_t limit)
+{
+    VEC_EACH (row, &host->rows) {
+        struct pass_mark *mark = mark_at(host, row->address);
+        if (!mark || !row->is_statement || !is_within(host, row, limit))
+            continue;
+        if (row->line == line && !mark->inside)
+            mark_inside(host, mark, row, row->address);
+        else if (row->line != line && !mark->inside)
+            mark->leaves = true;
+        else if (row->line != line)
+            mark->leaves_after = true;
+    }
+}
+
+static void mark_line_by_code(const struct host *host, uint32_t line, uint32_t limit)
+{
+    for (size_t i = 0; i < host->graph.steps.count; i++) {
+        const struct flow_step *step = &host->graph.steps.items[i];
+        const struct row *row = row_at(host, step->address);
+        /* Line 0 is code of no line in particular, and padding takes the line before it. */
+        if (!row || !row->line || (step->is_padding && row->address != step->address))
+            continue;
+        if (row->file == host->function->file && row->line == line)
+            mark_inside(host, &host->marks.items[i], row, step->address);
+        else
+            host->marks.items[i].leaves =
+                is_within(host, row, limit) || !instance_at(host, step->address);
+    }
+}
+
+/* For code that cannot be decoded: the line's first statement in each instance. */
+static struct error *add_first_rows(const struct host *host, uint32_t line, u64_vec *addresses)
+{
+    AUTO(vec) byte_vec taken = {0};
+    TRY_ALLOC(VEC_RESIZE(&taken, host->instance_count + 1));
+    VEC_EACH (row, &host->rows) {
+        if (!row->is_statement || row->line != line || row->file != host->function->file)
+            continue;
+        uint8_t *is_taken = &taken.items[instance_at(host, row->address)];
+        if (!*is_taken)
+            TRY_ALLOC(VEC_PUSH(addresses, row->address));
+        *is_taken = true;
+    }
+    return NULL;
+}
+
+struct error *line_sites_find(struct function_finder *finder,
+                              const struct source_function *function,
+                              const struct function_lines *lines, uint32_t line, u64_vec *addresses)
+{
+    for (size_t i = 0; i < function->instances.count;) {
+        AUTO(host) struct host host = {0};
+        TRY(host_open(finder, function, i, &host));
+        TRY(host_decode(finder, &host));
+        if (host.has_markers)
+            mark_line_by_markers(&host, line, lines->limit);
+        else
+            mark_line_by_code(&host, line, lines->limit);
+        if (host.graph.steps.count)
+            TRY(passes_find(&host.graph, host.marks.items, host.has_markers, addresses));
+        else
+            TRY(add_first_rows(&host, line, addresses));
+        i += host.instance_count;
+    }
+    return NULL;
+}
+
+/* gcc splits a function's tail off as NAME.part.N, and may inline that back. Neither is a call. */
+static struct error *is_split_tail(struct function_finder *finder,
+                                   const struct function_instance *instance, uint64_t entry,
+                                   bool *out)
+{
+    Dwarf_Die die = instance->die;
+    uint64_t called[2] = {0}, declared[2] = {0};
+    struct symbol symbol = {0};
+    if (!instance->inlined)
+        TRY(elf_object_symbol(finder->object, entry, &symbol));
+    *out = (symbol.name && strstr(symbol.name, ".part.")) ||
+           (die_unsigned(&die, DW_AT_call_line, &called[0]) &&
+            die_unsigned(&die, DW_AT_call_column, &called[1]) &&
+            die_unsigned(&die, DW_AT_decl_line, &declared[0]) &&
+            die_unsigned(&die, DW_AT_decl_column, &declared[1]) &&
+            !memcmp(called, declared, sizeof called));
+    return NULL;
+}
+
+/* Without optimisation a parameter has one location, in a frame that the prologue fills. */
+static bool parameters_await_prologue(Dwarf_Die *function)
+{
+    DIE_EACH_CHILD(child, function)
+    {
+        Dwarf_Attribute location;
+        Dwarf_Op *operations = NULL;
+        size_t count = 0;
+        if (dwarf_tag(child) == DW_TAG_formal_parameter &&
+            dwarf_attr(child, DW_AT_location, &location) &&
+            !dwarf_getlocation(&location, &operations, &count) && count &&
+            operations[0].atom == DW_OP_fbreg)
+            return true;
+    }
+    return false;
+}
+
+static uint64_t prologue_end(const struct host *host, uint64_t entry)
+{
+    const struct row *first = row_at(host, entry), *second = NULL;
+    VEC_EACH (row, &host->rows) {
+        if (row->address >= entry && row->ends_prologue)
+            return row->address;
+        /* A row on the opening line may only set up the stack protector. */
+        if (row->address > entry && first && (!second || second->line == first->line) &&
+            (!second || row->line != first->line))
+            second = row;
+    }
+    return second && !host->has_markers ? second->address : entry;
+}
+
+/* gcc marks each copy of an inlined function's entry with the place of its declaration. */
+static struct error *add_entry_markers(const struct host *host, const u64_vec *not_entries,
+                                       u64_vec *addresses)
+{
+    Dwarf_Die die = host->instances->die;
+    uint64_t column = 0;
+    die_unsigned(&die, DW_AT_decl_column, &column);
+    VEC_EACH (row, &host->rows) {
+        bool is_entry = row->is_statement && row->file == host->function->file &&
+                        row->line == host->function->first_line && row->column == column;
+        VEC_EACH (address, not_entries)
+            is_entry &= *address != row->address;
+        if (is_entry)
+            TRY_ALLOC(VEC_PUSH(addresses, row->address));
+    }
+    return NULL;
+}
+
+static struct error *add_inlined_entries(const struct host *host, Dwarf_Die *die, uint64_t entry,
+                                         u64_vec *addresses)
+{
+    if (!host->graph.steps.count) {
+        TRY_ALLOC(VEC_PUSH(addresses, entry));
+        return NULL;
+    }
+    for (size_t i = 0; i < host->graph.steps.count; i++) {
+        uint64_t address = host->graph.steps.items[i].address;
+        const struct row *row = row_at(host, address);
+        bool inside = dwarf_haspc(die, address) > 0;
+        host->marks.items[i] = (struct pass_mark){.inside = inside,
+                                                  .leaves = !inside && row && row->line,
+                                                  .line = row ? row->line : 0,
+                                                  .column = row ? row->column : 0};
+    }
+    AUTO(vec) u64_vec starts = {0};
+    TRY(passes_find(&host->graph, host->marks.items, false, &starts));
+    VEC_EACH (start, &starts)
+        TRY(passes_before_loop(&host->graph, host->marks.items, *start, addresses));
+    return NULL;
+}
+
+static struct error *add_entries(struct function_finder *finder, struct host *host,
+                                 const struct entry_options *options, u64_vec *addresses)
+{
+    AUTO(vec) u64_vec not_entries = {0};
+    AUTO(vec) u64_vec inlined = {0};
+    for (size_t i = 0; i < host->instance_count; i++) {
+        const struct function_instance *instance = &host->instances[i];
+        Dwarf_Die die = instance->die;
+        uint64_t entry = 0;
+        bool is_tail = false;
+        if (!die_entry_address(&die, &entry) || (instance->inlined && options->no_inlines))
+            continue;
+        TRY(is_split_tail(finder, instance, entry, &is_tail));
+        if (is_tail || !instance->inlined)
+            TRY_ALLOC(VEC_PUSH(&not_entries, entry));
+        if (is_tail)
+            continue;
+        if (!instance->inlined) {
+            bool moves = options->after_prologue && parameters_await_prologue(&die);
+            TRY_ALLOC(VEC_PUSH(addresses, moves ? prologue_end(host, entry) : entry));
+        } else if (host->has_markers) {
+            TRY_ALLOC(VEC_PUSH(&inlined, entry));
+        } else {
+            if (!host->marks.count)
+                TRY(host_decode(finder, host));
+            TRY(add_inlined_entries(host, &die, entry, addresses));
+        }
+    }
+    size_t before = addresses->count;
+    if (inlined.count)
+        TRY(add_entry_markers(host, &not_entries, addresses));
+    if (addresses->count == before)
+        TRY_ALLOC(VEC_APPEND(addresses, inlined.items, inlined.count));
+    return NULL;
+}
+
+struct error *entry_sites_find(struct function_finder *finder,
+                               const struct source_function *function,
+                               const struct entry_options *options, u64_vec *addresses)
+{
+    for (size_t i = 0; i < function->instances.count;) {
+        AUTO(host) struct host host = {0};
+        TRY(host_open(finder, function, i, &host));
+        TRY(add_entries(finder, &host, options, addresses));
+        i += host.instance_count;
+    }
+    return NULL;
+}
+
+struct error *line_of_site(struct function_finder *finder, uint64_t address, const char **file,
+                           uint32_t *line)
+{
+    const struct debug_unit *unit = debuginfo_unit_at(finder->info, address);
+    struct row row = {0};
+    if (unit) {
+        Dwarf_Die root = unit->lines;
+        Dwarf_Line *found = dwarf_getsrc_die(&root, address);
+        if (found)
+            TRY(read_row(finder, unit, found, &row));
+    }
+    *file = row.file;
+    *line = row.file ? row.line : 0;
+    return NULL;
+}
