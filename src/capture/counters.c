@@ -191,6 +191,9 @@ static struct error *handle_failure(struct opener *opener, uint32_t index, pid_t
         errno_value, spec, opener->target, tid, opener->options->sampling, spec->leader != index};
     if (errno_value == ESRCH)
         return error_errno(ESRCH, "cannot attach to thread %d", tid);
+    /* The breakpoint registers of a thread born meanwhile are full of what it inherited. */
+    if (errno_value == ENOSPC && opener->counters->may_overlap)
+        return NULL;
     if (opener->states.items[index].is_settled)
         return counter_failure_explain(&failure);
     if (errno_value == EINVAL && spec->attr.inherit && spec->attr.sample_type & PERF_SAMPLE_READ) {

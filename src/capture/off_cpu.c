@@ -49,11 +49,9 @@ struct error *off_cpu_observe(struct off_cpu *off_cpu, const struct perf_event_h
     bool is_sample = record->type == PERF_RECORD_SAMPLE;
     struct off_cpu_step step = {.kind = STEP_SAMPLED, .tid = source->tid, .time = source->time};
     *is_taken = is_ours && (is_sample || is_switch);
-    if (record->type == PERF_RECORD_LOST)
-        step.kind = STEP_LOST;
-    else if (source->tid <= 0) /* the idle task, or a thread that has been reaped */
+    if (source->tid <= 0) /* the idle task, or a thread that has been reaped */
         return NULL;
-    else if (record->type == PERF_RECORD_EXIT)
+    if (record->type == PERF_RECORD_EXIT)
         step.kind = STEP_EXITED;
     else if (is_ours && is_sample)
         return add_sample(off_cpu, record, step);
@@ -79,23 +77,11 @@ static struct error *emit(const struct off_cpu *off_cpu, struct absence *absence
     return off_cpu->emit(off_cpu->context, (struct bytes){(const uint8_t *)sample, sample->size});
 }
 
-static void forget_absences(struct off_cpu *off_cpu)
-{
-    TABLE_EACH (slot, &off_cpu->away)
-        free(table_slot_pointer(slot));
-    table_cleanup(&off_cpu->away);
-    off_cpu->away = (struct table){0};
-}
-
 static struct error *take_step(struct off_cpu *off_cpu, struct off_cpu_step *step)
 {
     uint64_t tid = (uint64_t)step->tid;
     struct absence *current = table_get_pointer(&off_cpu->away, tid);
-    if (step->kind == STEP_LOST) {
-        /* A thread's return may be what was lost, and its wait would then be made up. */
-        forget_absences(off_cpu);
-        return NULL;
-    }
+
     if (step->kind == STEP_BLOCKED) {
         if (current)
             current->is_blocked = true;
@@ -144,7 +130,9 @@ struct error *off_cpu_finish(struct off_cpu *off_cpu, uint64_t time)
 
 void off_cpu_cleanup(struct off_cpu *off_cpu)
 {
-    forget_absences(off_cpu);
+    TABLE_EACH (slot, &off_cpu->away)
+        free(table_slot_pointer(slot));
+    table_cleanup(&off_cpu->away);
     VEC_EACH (step, &off_cpu->steps)
         free(step->absence);
     vec_cleanup(&off_cpu->steps);

@@ -10,7 +10,7 @@
 #define OFF_CPU_EVENT_NAME "offcpu-time"
 
 struct off_cpu_step {
-    enum { STEP_SAMPLED, STEP_BLOCKED, STEP_PREEMPTED, STEP_RESUMED, STEP_EXITED, STEP_LOST } kind;
+    enum { STEP_SAMPLED, STEP_BLOCKED, STEP_PREEMPTED, STEP_RESUMED, STEP_EXITED } kind;
     int32_t tid;
     uint64_t time;
     struct absence *absence; /* owned, for STEP_SAMPLED */

@@ -246,13 +246,16 @@ static void report_losses(const struct recorder *recorder)
 {
     const struct recorder_totals *totals = &recorder->intake.totals;
     const struct notes *notes = recorder->options.notes;
+    /* Some kernels also count the ticks that a timer missed, and add them to the next period. */
+    bool overflowed = recorder->rings.were_full;
     if (totals->lost_samples)
-        note(notes, NOTE_WARNING,
-             "lost %" PRIu64 " samples (%.1f%%), which came faster than they could be written.\n"
-             "Use larger buffers (-m) or a lower rate (-F, -c).",
+        note(notes, overflowed ? NOTE_WARNING : NOTE_INFO, "lost %" PRIu64 " samples (%.1f%%), %s",
              totals->lost_samples,
              100.0 * (double)totals->lost_samples /
-                 (double)(totals->lost_samples + totals->samples));
+                 (double)(totals->lost_samples + totals->samples),
+             overflowed ? "which came faster than they could be written.\n"
+                          "Use larger buffers (-m) or a lower rate (-F, -c)."
+                        : "which the kernel could not take in time.");
     if (totals->lost_side_records)
         note(notes, NOTE_WARNING,
              "lost %" PRIu64 " records of mappings and threads, so some names may be missing.\n"

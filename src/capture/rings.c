@@ -238,7 +238,9 @@ struct error *ring_drain(struct rings *rings, struct ring *ring, records_consume
                          void *context)
 {
     uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
-    for (uint64_t tail = ring->control->data_tail; tail != head;) {
+    uint64_t tail = ring->control->data_tail;
+    rings->were_full |= ring->data_size - (head - tail) < MIN(ring->data_size / 2, RECORD_SIZE_MAX);
+    while (tail != head) {
         struct bytes records = next_records(rings, ring, tail, head);
         if (!records.size)
             return error_new(ERROR_SYSTEM, "the kernel wrote an empty record to a ring buffer");

@@ -14,6 +14,7 @@ struct ring {
 /* Zeroed is empty. */
 struct rings {
     VEC(struct ring) all; /* those of side-band records come first */
+    bool were_full;       /* one had no room left for a large record */
     byte_vec joined;      /* a record that its ring's end split */
 };
 

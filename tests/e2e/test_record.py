@@ -1,0 +1,330 @@
+"""locus record, on a program whose events are known exactly."""
+import collections
+import contextlib
+import os
+import pathlib
+import platform
+import re
+import shutil
+import signal
+import stat
+import subprocess
+import tempfile
+import time
+
+import pytest
+from conftest import LOCUS, Sandbox, need, need_perf_events, need_root
+
+PAGES = 8  # the faults that each thread of subject.c takes in touch()
+FAULTS = ("-e", "page-faults:u", "-c", "1")
+
+
+@pytest.fixture(scope="module")
+def subject(module_box):
+    need_perf_events()
+    return module_box.cc("subject.c", "subject", "-pthread", "-no-pie", "-fno-omit-frame-pointer")
+
+
+def record(box, *arguments, **options):
+    return box.locus("record", "-o", "perf.data", *arguments, **options)
+
+
+def script(box, fields, *arguments):
+    lines = box.locus("script", "-i", "perf.data", "-G", "-F", fields, *arguments).stdout
+    return [line.split() for line in lines.splitlines()]
+
+
+def faults_by_thread(box):
+    return collections.Counter(row[0] for row in script(box, "tid,ip,sym") if row[2] == "touch")
+
+
+def samples_in_burn(box):
+    return sum(row[1] == "burn" for row in script(box, "ip,sym"))
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+@contextlib.contextmanager
+def running(box, *command, **options):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with box.start(*command, text=True, start_new_session=True, **pipes, **options) as process:
+        try:
+            yield process
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+@contextlib.contextmanager
+def ready(box, *command, **options):
+    with running(box, *command, **options) as process:
+        assert process.stdout.readline() == "ready\n"
+        yield process
+
+
+def read_until(stream, text):
+    seen = ""
+    while text not in seen:
+        line = stream.readline()
+        assert line, seen
+        seen += line
+    return seen
+
+
+@contextlib.contextmanager
+def attached(box, *arguments):
+    """With -v, the events are listed once they are on."""
+    with running(box, LOCUS, "record", "-v", "-o", "perf.data", *arguments) as recorder:
+        read_until(recorder.stderr, "sample_type")
+        yield recorder
+
+
+def answers(process):
+    """Whether `subject forever`, which reads the process's input, is neither ended nor stopped."""
+    process.stdin.write("\n")
+    process.stdin.flush()
+    return process.stdout.readline() == "running\n"
+
+
+def test_a_command_is_sampled_into_a_private_file(box, subject):
+    done = record(box, subject, "burn", 100)
+    assert f"({len(script(box, 'ip'))} samples)" in done.stderr
+    assert samples_in_burn(box) > 20
+    assert stat.S_IMODE((box.path / "perf.data").stat().st_mode) == 0o600
+
+
+def test_the_exit_status_is_the_commands(box, subject):
+    record(box, "sh", "-c", "exit 7", status=7)
+    record(box, "sh", "-c", "kill -TERM $$", status=128 + signal.SIGTERM)
+
+
+def test_the_earlier_file_is_kept_and_survives_mistakes(box, subject):
+    (box.path / "perf.data").write_text("earlier")
+    (box.path / "broken").write_text("#!/no/such/interpreter\n")
+    (box.path / "broken").chmod(0o755)
+    for mistake, message in [(["no-such-command"], "command not found"),
+                             (["./broken"], "cannot run ./broken"),
+                             (["-e", "no-such-event", "true"], "no-such-event"),
+                             (["-F", "99", "-c", "1", "true"], "either"),
+                             (["-k", "sundial", "true"], "no clock"),
+                             (["-C", "65000", "true"], "not online"),
+                             (["--overwrite", "true"], "--overwrite"),
+                             (["-p", "2147483647"], "no process")]:
+        done = record(box, *mistake, status=None)
+        assert done.returncode and message in done.stderr
+        assert (box.path / "perf.data").read_text() == "earlier"
+    record(box, "true")
+    assert (box.path / "perf.data.old").read_text() == "earlier"
+
+
+@pytest.mark.parametrize("flags, threads", [([], 3), (["-z"], 3), (["-m", "4"], 3), (["-i"], 1),
+                                            (["--per-thread"], 1)])
+def test_threads_and_children_are_followed_unless_told_not_to(box, subject, flags, threads):
+    record(box, *FAULTS, *flags, subject, "family")
+    assert list(faults_by_thread(box).values()) == [PAGES] * threads
+
+
+def test_attaching_misses_no_threads_born_meanwhile_and_counts_none_twice(box, subject):
+    with running(box, subject, "relay", 1500) as target:
+        with attached(box, *FAULTS, "-m", "1M", "-p", target.pid) as recorder:
+            threads = int(target.communicate("\n")[0].split()[-1])
+            assert recorder.wait() == 0
+    faults = faults_by_thread(box)
+    faults.pop(str(target.pid), None)
+    assert list(faults.values()) == [PAGES] * threads
+
+
+def test_attaching_to_threads_samples_only_them_and_ends_with_them(box, subject):
+    with ready(box, subject, "crowd", 3) as target:
+        chosen = sorted(set(os.listdir(f"/proc/{target.pid}/task")) - {str(target.pid)})[:2]
+        with attached(box, *FAULTS, "-t", ",".join(chosen)) as recorder:
+            target.communicate("\n")
+            assert recorder.wait() == 0
+    assert faults_by_thread(box) == dict.fromkeys(chosen, PAGES)
+
+
+@pytest.mark.parametrize("flags", [[], ["-d"]])
+def test_existing_mappings_are_described(box, subject, flags):
+    program = pathlib.Path(shutil.copy(subject, box.path / "with space"))
+    inode = program.stat().st_ino
+    with ready(box, program, "crowd", 1) as target:
+        program.unlink()
+        record(box, *flags, "-p", target.pid, "true")
+    text = box.locus("script", "-i", "perf.data", "--show-mmap-events").stdout
+    assert re.search(rf" {inode} 0\]: r-xp {re.escape(str(program))} \(deleted\)\n", text)
+    assert ("rw-p [stack]" in text) == bool(flags)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="emulators often lack watchpoints")
+def test_a_breakpoint_counts_each_write(box, subject):
+    address = re.search(r"(\w+) B watched", box.run("nm", subject).stdout)[1]
+    done = record(box, "-e", f"mem:0x{address}/8:w:u", subject, "write", 100, status=None)
+    if "not supported" in done.stderr:
+        pytest.skip("this machine has no breakpoint registers")
+    assert len(script(box, "ip")) == 100
+
+
+def test_tracepoints_take_patterns_and_filters(box, subject):
+    need_root("tracepoints")
+    mount = "mountpoint -q /sys/kernel/tracing || mount -t tracefs nodev /sys/kernel/tracing"
+    if box.run("unshare", "-m", "sh", "-c", mount, status=None).returncode:
+        pytest.skip("tracefs cannot be mounted")
+    box.run("unshare", "-m", "sh", "-c", f"""{mount}; $LOCUS record -o perf.data \
+        -e 'sched:sched_process_ex*' -e task:task_rename --filter 'newcomm == "true"' \
+        sh -c '/bin/true; exit'""")
+    rows = script(box, "event,trace")
+    assert collections.Counter(row[0] for row in rows) == {
+        "sched:sched_process_exec:": 2, "sched:sched_process_exit:": 2, "task:task_rename:": 1}
+    assert any("filename=/bin/true" in row for row in rows)
+
+
+def test_a_delay_skips_samples_but_not_mappings(box, subject):
+    record(box, *FAULTS, "-D", 600000, subject, "family")
+    assert not script(box, "ip")
+    with running(box, LOCUS, "record", "-v", "-o", "perf.data", *FAULTS, "-D", 50,
+                 subject, "crowd", 2) as recorder:
+        read_until(recorder.stderr, "sample_type")
+        recorder.communicate("\n")
+    assert list(faults_by_thread(box).values())[-2:] == [PAGES] * 2
+
+
+@pytest.mark.parametrize("flags", [
+    "-g", "--call-graph dwarf,1024 -z", "-e {cpu-clock:u,faults:u} -s -k boot",
+    "-d -W -T -P -R -N -B --sample-cpu --switch-events --all-user --user-regs -I"])
+def test_perf_reads_the_same_samples(box, subject, flags):
+    need("perf")
+    record(box, *flags.split(), subject, "burn", 20)
+    theirs = box.run("perf", "script", "-i", "perf.data", "-G", "-F", "comm,tid,time,event,ip")
+    ours = script(box, "comm,tid,time,event,ip")
+    assert ours and ours == [line.split() for line in theirs.stdout.splitlines()]
+
+
+def test_perf_sees_one_event_in_a_file_and_in_a_pipe(box, subject):
+    need("perf")
+    record(box, "-e", "cpu-clock:u", "true")
+    assert box.run("perf", "evlist", "-i", "perf.data").stdout == "cpu-clock:u\n"
+    done = box.sh(f"$LOCUS record -o - {' '.join(FAULTS)} sh -c 'echo noise; {subject} family' |"
+                  "perf script -i - -F ip,sym")
+    assert done.stdout.count(" touch") == 3 * PAGES and "noise" in done.stderr
+
+
+def test_ctrl_c_finishes_the_file(box, subject):
+    with ready(box, subject, "forever") as target, attached(box, "-p", target.pid) as recorder:
+        wait_until(lambda: (box.path / "perf.data").stat().st_size > 8000)
+        recorder.send_signal(signal.SIGINT)
+        assert recorder.wait() == 0 and answers(target)
+    assert not box.locus("script", "-i", "perf.data", "--strict").stderr
+    assert samples_in_burn(box)
+
+
+def test_a_signal_to_the_recorder_ends_its_command(box, subject):
+    with ready(box, LOCUS, "record", "-o", "perf.data", subject, "forever") as recorder:
+        recorder.terminate()
+        assert recorder.wait() == 128 + signal.SIGTERM
+    box.locus("script", "-i", "perf.data", "--strict")
+
+
+def test_a_killed_recorder_leaves_its_samples_and_the_command(box, subject):
+    with ready(box, LOCUS, "record", "-o", "perf.data", "-F", 200, subject, "forever") as recorder:
+        # So few samples fill no buffer: only the periodic flush brings them.
+        wait_until(lambda: "burn" in box.locus("script", "-i", "perf.data", status=None).stdout)
+        recorder.kill()
+        recorder.wait()
+        assert answers(recorder)
+    assert samples_in_burn(box)
+
+
+def test_a_write_error_keeps_a_valid_file_and_spares_the_command(box, subject):
+    limited = f"exec prlimit --fsize=30000 $LOCUS record -o perf.data {subject} forever"
+    with ready(box, "sh", "-c", limited) as recorder:
+        assert "File too large" in read_until(recorder.stderr, "runs on")
+        assert answers(recorder)
+        recorder.terminate()
+        assert recorder.wait() == 1
+    assert samples_in_burn(box) > 20
+
+
+def test_a_closed_pipe_is_an_error_that_spares_the_command(box, subject):
+    done = box.sh(f"$LOCUS record -o - sh -c 'until [ -e closed ]; do sleep 0.01; done; touch end' |"
+                  "{ head -c 1 >/dev/null; exec <&-; touch closed; }", status=1)
+    assert "Broken pipe" in done.stderr and (box.path / "end").exists()
+
+
+def test_lost_samples_are_counted(box, subject):
+    with ready(box, subject, "crowd", 100) as target:
+        with attached(box, *FAULTS, "-m", 1, "-p", target.pid) as recorder:
+            recorder.send_signal(signal.SIGSTOP)
+            os.waitpid(recorder.pid, os.WUNTRACED)
+            target.communicate("\n")
+            recorder.send_signal(signal.SIGCONT)
+            said = recorder.communicate()[1]
+    if int(platform.release().split(".")[0]) < 6:
+        pytest.skip("before Linux 6.0 a loss is told only with a later record")
+    lost = int(re.search(r"lost (\d+) samples", said)[1])
+    assert lost + len(script(box, "ip")) >= 100 * PAGES
+    assert f"Total Lost Samples: {lost}\n" in box.locus("report", "-i", "perf.data").stdout
+
+
+def test_a_frequency_above_the_limit_is_lowered(box, subject):
+    assert "perf_event_max_sample_rate" in record(box, "-F", 10**9, "true").stderr
+    assert "limit" in record(box, "-F", 10**9, "--strict-freq", "true", status=1).stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["--call-graph", "fp"]])
+def test_blocked_time_goes_to_the_stack_that_blocked(box, subject, flags):
+    need_root("a context switch is sampled in the kernel")
+    record(box, "--off-cpu", *flags, subject, "block", 40)
+    text = box.locus("script", "-i", "perf.data", "-F", "period,event,ip,sym").stdout
+    waits = [sample.split() for sample in text.split("\n\n") if "offcpu-time" in sample]
+    for function, milliseconds in ("nap", 40), ("doze", 80):
+        (wait,) = [wait for wait in waits if function in wait and "do_nanosleep" in wait]
+        assert int(wait[0]) > milliseconds * 10**6 / 4
+
+
+@pytest.fixture
+def ordinary(subject):
+    """A sandbox whose commands run as a user of their own, with no locked memory in use."""
+    need_root("to become another user")
+    if int(pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        pytest.skip("ordinary users may not open perf events")
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        shutil.copy(subject, folder)
+        shutil.copy(LOCUS, f"{folder}/locus")
+        user = 1000000 + os.getpid()
+        yield Sandbox(folder), {"user": user, "group": user, "extra_groups": []}
+
+
+def record_limited(ordinary, limit, *arguments, status=0):
+    box, user = ordinary
+    return box.run("prlimit", limit, "./locus", "record", "-o", "perf.data", *arguments,
+                   status=status, **user).stderr
+
+
+def test_buffers_shrink_to_the_locked_memory(ordinary):
+    box, user = ordinary
+    allowed = int(pathlib.Path("/proc/sys/kernel/perf_event_mlock_kb").read_text()) * os.cpu_count()
+    threads = allowed * 1024 // os.sysconf("SC_PAGESIZE") // 2 + 1
+    if threads > 2000:
+        pytest.skip("this machine allows so much locked memory that the test would be slow")
+    with ready(box, "./subject", "crowd", threads, **user) as target:
+        attach = ("--per-thread", "-p", target.pid, "true")
+        said = record_limited(ordinary, "--memlock=1048576", *attach)
+        assert f"{threads + 1} ring buffers need" in said and "KiB a buffer" in said
+        said = record_limited(ordinary, "--memlock=0", *attach, status=1)
+        assert "even at their smallest" in said and "ulimit -l" in said
+
+
+def test_the_descriptor_limit_is_raised_or_explained(ordinary):
+    box, user = ordinary
+    with ready(box, "./subject", "crowd", 100, **user) as target:
+        attach = ("--per-thread", "-p", target.pid, "true")
+        record_limited(ordinary, "--nofile=32:1024", *attach)
+        record_limited(ordinary, "--nofile=200", *attach)  # enough for one counter a thread
+        said = record_limited(ordinary, "--nofile=100", *attach, status=1)
+        assert "101 counters need" in said and "may have 100" in said

@@ -1,0 +1,160 @@
+/* The recorder's parts, fed with made-up rings and records. */
+#include "capture/off_cpu.h"
+#include "capture/overlap.h"
+#include "capture/proc_maps.h"
+#include "test.h"
+
+#include <sys/mman.h>
+
+static struct error *collect(void *context, struct bytes records)
+{
+    RECORDS_EACH (record, records)
+        require((const uint8_t *)record + record->size <= records.data + records.size);
+    TRY_ALLOC(VEC_APPEND((byte_vec *)context, records.data, records.size));
+    return NULL;
+}
+
+/* Writes a record as the kernel does, and copies it to `written`. */
+static void write_record(struct ring *ring, uint16_t size, uint64_t *seed, byte_vec *written)
+{
+    uint8_t *data = (uint8_t *)ring->control + ring->data_size;
+    struct perf_event_header header = {.type = PERF_RECORD_SAMPLE, .size = size};
+    for (size_t i = 0; i < size; i++) {
+        uint8_t byte =
+            i < sizeof header ? ((uint8_t *)&header)[i] : (uint8_t)random_below(seed, 256);
+        data[ring->control->data_head++ % ring->data_size] = byte;
+        require(VEC_PUSH(written, byte));
+    }
+}
+
+TEST(a_ring_gives_back_whole_records_across_its_end)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    AUTO(heap) void *memory = calloc(2, page);
+    AUTO(rings) struct rings rings = {0};
+    require(memory && VEC_RESERVE(&rings.joined, page));
+    struct ring ring = {.control = memory, .data_size = page};
+    AUTO(vec) byte_vec written = {0};
+    AUTO(vec) byte_vec drained = {0};
+    uint64_t seed = 1;
+    for (int turn = 0; turn < 500; turn++) {
+        for (uint64_t records = random_below(&seed, 8); records > 0; records--)
+            write_record(&ring, (uint16_t)(8 + 8 * random_below(&seed, 60)), &seed, &written);
+        assert_ok(ring_drain(&rings, &ring, collect, &drained));
+    }
+    assert_int_equal(drained.count, written.count);
+    assert_memory_equal(drained.items, written.items, written.count);
+}
+
+TEST(a_line_of_maps_keeps_its_whole_path)
+{
+    char file[] = "7f00-9f00 r-xs 00026000 fe:1a 1488     /a b/c\\012d (deleted)";
+    char anonymous[] = "1000-2000 rw-p 00000000 00:00 0 ";
+    char cut[] = "1000-2000 rw";
+    struct mmap_record mapping = {0};
+    require(proc_maps_parse_line(file, &mapping));
+    assert_string_equal(mapping.path, "/a b/c\nd (deleted)");
+    assert_true(mapping.start == 0x7f00 && mapping.size == 0x2000 && mapping.offset == 0x26000);
+    assert_true(mapping.major == 0xfe && mapping.minor == 0x1a && mapping.inode == 1488);
+    assert_true(mapping.prot == (PROT_READ | PROT_EXEC) && mapping.flags == MAP_SHARED);
+    require(proc_maps_parse_line(anonymous, &mapping));
+    assert_string_equal(mapping.path, "//anon");
+    assert_false(proc_maps_parse_line(cut, &mapping));
+}
+
+TEST(lists_of_cpus_are_sorted_and_checked)
+{
+    AUTO(vec) u32_vec cpus = {0};
+    assert_ok(cpu_list_parse("8,0-2,1", &cpus));
+    assert_int_equal(cpus.count, 4);
+    assert_memory_equal(cpus.items, ((uint32_t[]){0, 1, 2, 8}), 4 * sizeof(uint32_t));
+    static const char *const bad[] = {"", "1,", "3-1", "-1", "1-", "a", "0-4000000000"};
+    for (size_t i = 0; i < COUNT_OF(bad); i++)
+        assert_fails(cpu_list_parse(bad[i], &cpus), "not a list of CPUs");
+}
+
+static bool is_duplicate(struct overlap *overlap, const struct counter *counter, int32_t tid)
+{
+    bool duplicate = false;
+    struct perf_event_header sample = {.type = PERF_RECORD_SAMPLE};
+    assert_ok(
+        overlap_check(overlap, &sample, &(struct record_source){counter, 1, tid, 0}, &duplicate));
+    return duplicate;
+}
+
+TEST(a_thread_is_heard_through_one_counter_until_its_id_is_reused)
+{
+    const struct counter inherited = {.fd = 3}, own = {.fd = 4}, elsewhere = {.fd = 5, .cpu = 1};
+    const struct counter tracker = {.fd = 6, .event = COUNTER_TRACKER};
+    AUTO(overlap) struct overlap overlap = {0};
+    assert_false(is_duplicate(&overlap, &inherited, 10));
+    assert_true(is_duplicate(&overlap, &own, 10));
+    assert_false(is_duplicate(&overlap, &inherited, 10));
+    assert_false(is_duplicate(&overlap, &elsewhere, 10));
+    assert_false(is_duplicate(&overlap, &own, 11));
+
+    struct {
+        struct perf_event_header header;
+        uint32_t pid, parent_pid, tid, parent_tid;
+    } fork = {{.type = PERF_RECORD_FORK}, 1, 1, 10, 11};
+    bool duplicate = false;
+    assert_ok(overlap_check(&overlap, &fork.header, &(struct record_source){&tracker, 1, 11, 500},
+                            &duplicate));
+    assert_false(is_duplicate(&overlap, &own, 10));
+}
+
+struct wait_sample {
+    struct perf_event_header header;
+    uint64_t id, ip, thread, time, period;
+};
+
+static void observe(struct off_cpu *off_cpu, uint32_t type, uint16_t misc, int32_t tid,
+                    uint64_t time)
+{
+    static const struct counter counter = {0};
+    struct wait_sample record = {{type, misc, sizeof record}, .ip = time};
+    bool is_taken = false;
+    assert_ok(off_cpu_observe(off_cpu, &record.header,
+                              &(struct record_source){&counter, tid, tid, time}, &is_taken));
+    assert_true(is_taken);
+}
+
+static void leave(struct off_cpu *off_cpu, uint16_t misc, int32_t tid, uint64_t time)
+{
+    observe(off_cpu, PERF_RECORD_SAMPLE, 0, tid, time);
+    observe(off_cpu, PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT | misc, tid, time);
+}
+
+TEST(only_blocked_time_counts_whatever_the_order_of_the_rings)
+{
+    struct perf_event_attr attr = {.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP |
+                                                  PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+                                                  PERF_SAMPLE_PERIOD};
+    AUTO(vec) byte_vec emitted = {0};
+    AUTO(off_cpu) struct off_cpu off_cpu = {.attr = &attr, .emit = collect, .context = &emitted};
+    observe(&off_cpu, PERF_RECORD_SWITCH, 0, 7, 170); /* its return, seen before it left */
+    assert_ok(off_cpu_advance(&off_cpu, 90));
+    leave(&off_cpu, 0, 7, 100);
+    leave(&off_cpu, PERF_RECORD_MISC_SWITCH_OUT_PREEMPT, 7, 200);
+    observe(&off_cpu, PERF_RECORD_SWITCH, 0, 7, 260);
+    leave(&off_cpu, 0, getpid(), 300); /* still blocked at the end */
+    assert_ok(off_cpu_advance(&off_cpu, 400));
+    assert_ok(off_cpu_finish(&off_cpu, 1000));
+
+    require(emitted.count == 2 * sizeof(struct wait_sample));
+    const struct wait_sample *waits = (const void *)emitted.items;
+    assert_true(waits[0].ip == 100 && waits[0].time == 170 && waits[0].period == 70);
+    assert_true(waits[1].ip == 300 && waits[1].time == 1000 && waits[1].period == 700);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_ring_gives_back_whole_records_across_its_end),
+        cmocka_unit_test(a_line_of_maps_keeps_its_whole_path),
+        cmocka_unit_test(lists_of_cpus_are_sorted_and_checked),
+        cmocka_unit_test(a_thread_is_heard_through_one_counter_until_its_id_is_reused),
+        cmocka_unit_test(only_blocked_time_counts_whatever_the_order_of_the_rings),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
