@@ -38,6 +38,14 @@ static struct arrival arrival_through(const struct effect *effect, uint64_t samp
                                                                           : INFERENCE_FOUND};
 }
 
+/* The load bias is the sample's pc less `sampled`, so applying a plan needs no file. */
+static void count_from_pc(struct address_formula *formula, uint64_t sampled)
+{
+    for (unsigned i = 0; i < formula->term_count; i++)
+        if (formula->terms[i].number == LOAD_BIAS)
+            formula->constant -= formula->terms[i].factor * sampled;
+}
+
 /* Adds the way on which the instruction at `index` ran last, leaving `condition` true. */
 static void add_way(struct access_plan *plan, const struct code_flow *flow, size_t index,
                     uint64_t sampled, unsigned condition)
@@ -60,6 +68,7 @@ static void add_way(struct access_plan *plan, const struct code_flow *flow, size
             arrival->inference = INFERENCE_OVERWRITTEN;
             arrival->formula = (struct address_formula){0};
         }
+        count_from_pc(&arrival->formula, sampled);
     }
 }
 
@@ -121,7 +130,7 @@ enum inference access_plan_apply(const struct access_plan *plan, const struct sa
     if (plan->refusal != INFERENCE_FOUND)
         return plan->refusal;
     /* A branch leaves the flags alone, so they rule out the ways that it did not take. */
-    bool has_flags = state->arch == ARCH_X86_64 && (state->known >> X86_FLAGS & 1);
+    bool has_flags = state->known >> X86_FLAGS & 1; /* elsewhere, every condition is unknown */
     uint32_t met = has_flags ? x86_conditions_met(state->values[X86_FLAGS]) : UINT32_MAX;
     unsigned possible = 0;
     for (unsigned i = 0; i < plan->arrival_count; i++)

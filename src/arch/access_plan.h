@@ -55,10 +55,9 @@ struct access_plan access_plan_before(const struct code_flow *flow, uint64_t add
 struct access_plan access_plan_at(const struct code_flow *flow, uint64_t address);
 
 struct sampled_state {
-    enum arch arch;
     uint64_t pc;
     uint64_t known;                 /* a bit for each of `values` */
-    uint64_t values[LOAD_BIAS + 1]; /* by register number */
+    uint64_t values[LOAD_BIAS + 1]; /* by register number; LOAD_BIAS holds `pc` too */
 };
 
 /* Sets `*arrival` for INFERENCE_FOUND and INFERENCE_THREAD_LOCAL, and `*address` for the first. */

@@ -2,7 +2,7 @@
 #include "capture/evidence_gathering.h"
 
 #include "machine/harvest.h"
-#include "profile/session.h"
+#include "profile/access.h"
 
 #include <errno.h>
 
@@ -25,6 +25,7 @@ static struct error *touch(UNUSED void *context, const struct hit *hit)
     const struct location *data = NULL;
     if (hit->sample.address)
         TRY(hit_data_location(hit, hit->sample.address, &data));
+    TRY(hit_look_up_data(hit));
     TRY(touch_branches(hit));
     return hit_stack(hit, UINT32_MAX, &stack);
 }

@@ -9,8 +9,9 @@ struct data_name {
     const char *type;       /* of the whole variable or object: "struct stats" */
     const char *member;     /* the end of `path` that lies within `type`: ".per_cpu[3].hits" */
     const char *field_type; /* of what `path` names: "long" */
-    uint64_t offset;        /* of the address within `type` */
-    uint64_t field_size;    /* 0 if unknown */
+    uint64_t offset;        /* of the address within `type`, taking 0 for each "[]" */
+    uint64_t field_offset;  /* of the address within what `path` names */
+    bool is_thread_local;
 };
 
 /* NULL if nothing is known. Worked out once, and kept as long as the machine. Thread-safe. */
