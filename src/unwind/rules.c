@@ -3,6 +3,7 @@
 #include "base/workers.h"
 #include "object/elf_files.h"
 #include "object/jit.h"
+#include "object/plt.h"
 #include "unwind/code_rules.h"
 
 /* Code without unwind entries this near to a file's entry point is its start-up code. */
@@ -78,13 +79,6 @@ static bool is_start_up_code(const struct elf_image *image, uint64_t address)
     return entry && address - entry < ENTRY_CODE_MAX;
 }
 
-static bool is_plt(const struct elf_image *image, uint64_t address)
-{
-    const struct elf_section *section = elf_image_section_at(image, address);
-    return section &&
-           (!strncmp(section->name, ".plt", strlen(".plt")) || !strcmp(section->name, ".iplt"));
-}
-
 static void infer_from_file(struct search *search, const struct elf_image *image, uint64_t address)
 {
     const struct location *location = search->location;
@@ -94,7 +88,7 @@ static void infer_from_file(struct search *search, const struct elf_image *image
     if (function && function->size)
         code.size = MIN(code.size, function->size);
 
-    bool at_entry = !search->is_caller && ((function && !offset) || is_plt(image, address));
+    bool at_entry = !search->is_caller && ((function && !offset) || plt_section_at(image, address));
     bool is_start = function ? !strcmp(function->raw_name, "_start") : false;
     if (is_start || (!(function && function->size) && is_start_up_code(image, address)))
         search->origin = RULE_OUTERMOST;
