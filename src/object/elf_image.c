@@ -258,13 +258,16 @@ static struct error *read_headers(struct elf_image *image)
     return image->segment_count ? NULL : segments_from_sections(image);
 }
 
-static struct error *image_new(const char *path, struct elf_image **out)
+static struct elf_image *image_new(const char *path)
 {
-    AUTO(elf_image) struct elf_image *image = calloc(1, sizeof *image);
-    TRY_ALLOC(image);
+    struct elf_image *image = calloc(1, sizeof *image);
+    if (!image)
+        return NULL;
     pthread_mutex_init(&image->lock, NULL);
-    TRY_ALLOC(image->path = arena_string(&image->arena, path));
-    *out = TAKE(image);
+    image->path = arena_string(&image->arena, path);
+    if (image->path)
+        return image;
+    elf_image_close(image);
     return NULL;
 }
 
@@ -279,8 +282,8 @@ static struct error *expand_file(struct elf_image *image, struct bytes stored)
 
 struct error *elf_image_open_fd(int fd, const char *path, struct elf_image **out)
 {
-    AUTO(elf_image) struct elf_image *image = NULL;
-    TRY(image_new(path, &image));
+    AUTO(elf_image) struct elf_image *image = image_new(path);
+    TRY_ALLOC(image);
     TRY(file_view_of_fd(&image->view, fd, path));
     image->bytes = (struct bytes){image->view.data, image->view.size};
     if (compression_of(image->bytes) != COMPRESSION_NONE)
@@ -292,8 +295,8 @@ struct error *elf_image_open_fd(int fd, const char *path, struct elf_image **out
 
 struct error *elf_image_open_memory(struct bytes bytes, const char *name, struct elf_image **out)
 {
-    AUTO(elf_image) struct elf_image *image = NULL;
-    TRY(image_new(name, &image));
+    AUTO(elf_image) struct elf_image *image = image_new(name);
+    TRY_ALLOC(image);
     if (compression_of(bytes) != COMPRESSION_NONE) {
         TRY(expand_file(image, bytes));
     } else {
@@ -375,7 +378,8 @@ static struct error *expand_section(const struct elf_image *image, struct elf_se
                                      MIN(size, EXPANDED_SECTION_LIMIT), section->name, &expanded);
     if (error)
         return error_wrap(error, "%s", image->path);
-    section->expanded = (struct bytes){TAKE(expanded.items), expanded.count};
+    section->expanded.size = expanded.count;
+    section->expanded.data = TAKE(expanded.items);
     return NULL;
 }
 

@@ -365,8 +365,9 @@ static struct error *plt_symbol(struct elf_object *object, const struct elf_sect
     }
     /* What lies between stubs, such as the call of the dynamic linker, has the section's name. */
     uint64_t start = MAX(section->address, stub ? stub->start + stub->size : 0);
-    uint64_t end = MIN(section->address + section->size,
-                       found < object->plt.count ? object->plt.items[found].start : UINT64_MAX);
+    uint64_t end = section->address + section->size;
+    if (object->plt.items && found < object->plt.count)
+        end = MIN(end, object->plt.items[found].start);
     *out = (struct symbol){start, end - start, section->name, SOURCE_PLT};
     return NULL;
 }
@@ -434,8 +435,10 @@ struct error *elf_object_each_symbol(struct elf_object *object, symbol_visitor *
     TRY(need(object, PART_GO));
     for (uint64_t row = 0; row < object->go.count; row++) {
         struct symbol symbol;
-        if (go_pclntab_function(&object->go, row, &symbol))
-            TRY(visit(context, &symbol, SYMBOL_FUNCTION));
+        if (!go_pclntab_function(&object->go, row, &symbol))
+            continue;
+        /* cppcheck-suppress returnDanglingLifetime */
+        TRY(visit(context, &symbol, SYMBOL_FUNCTION));
     }
     return NULL;
 }

@@ -229,9 +229,12 @@ static bool is_64(const struct builder *builder)
 
 /* The structures of the two classes differ in order, but not in the names of their fields. */
 #define PUT_STRUCT(builder, type, ...)                                                             \
-    (is_64(builder)                                                                                \
-         ? output_bytes((builder)->out, &(Elf64_##type){__VA_ARGS__}, sizeof(Elf64_##type))        \
-         : output_bytes((builder)->out, &(Elf32_##type){__VA_ARGS__}, sizeof(Elf32_##type)))
+    do {                                                                                           \
+        const Elf64_##type wide = {__VA_ARGS__};                                                   \
+        const Elf32_##type narrow = {__VA_ARGS__};                                                 \
+        const void *chosen = is_64(builder) ? (const void *)&wide : &narrow;                       \
+        output_bytes((builder)->out, chosen, STRUCT_SIZE(builder, type));                          \
+    } while (0)
 #define STRUCT_SIZE(builder, type) (is_64(builder) ? sizeof(Elf64_##type) : sizeof(Elf32_##type))
 
 static void put_symtab(struct builder *builder)

@@ -10,6 +10,7 @@ enum {
     FILE_HEADER_SIZE = 40,
     RECORD_HEADER_SIZE = 16,
     SMALLEST_LINE_SIZE = 17,
+    LARGEST_PADDING = 8,
     FLAG_ARCH_TIMESTAMP = 1,
     INJECTED_CODE_OFFSET = 0x40,
 };
@@ -46,29 +47,81 @@ static void remove_injection_offset(struct jit_line *lines, size_t count)
         lines[i].offset -= INJECTED_CODE_OFFSET;
 }
 
-static struct error *read_lines(struct dump_reader *reader, uint64_t start, struct jit_code *code)
+static struct jit_line read_position(struct cursor *in, uint64_t start)
+{
+    struct jit_line line = {.offset = cursor_u64(in) - start};
+    line.line = cursor_u32(in);
+    cursor_u32(in); /* the discriminator */
+    return line;
+}
+
+/* `*whole` is false if the lines do not fill the record. */
+static struct error *read_line_table(struct arena *arena, struct cursor in, uint64_t start,
+                                     struct jit_line *lines, size_t count, bool *whole)
+{
+    const char *file = "";
+    for (size_t i = 0; i < count; i++) {
+        lines[i] = read_position(&in, start);
+        const char *name = cursor_string(&in);
+        /* A lone 0xff stands for the name before. */
+        if (strcmp(name, "\xff") != 0 && strcmp(name, file) != 0)
+            TRY_ALLOC(file = arena_string(arena, name));
+        lines[i].file = file;
+    }
+    *whole = !in.overrun && cursor_left(&in) <= LARGEST_PADDING;
+    return NULL;
+}
+
+/* The `length` bytes before ":LINE:COLUMN" in a name such as "JS:*f /a.js:1:13", or NULL. */
+static const char *script_in_name(const char *name, size_t length)
+{
+    const char *end = strrchr(name, ':');
+    end = end ? memrchr(name, ':', (size_t)(end - name)) : NULL;
+    return end && (size_t)(end - name) > length && *(end - length - 1) == ' ' ? end - length : NULL;
+}
+
+/*
+ * Node 20 writes file names from freed memory, with NULs in them. They keep their length, and the
+ * function's name has the file too.
+ */
+static struct error *mend_line_table(struct arena *arena, struct cursor in,
+                                     const struct jit_entry *entry, struct jit_line *lines,
+                                     size_t count, bool *whole)
+{
+    for (size_t padding = 0; !*whole && padding <= MIN(LARGEST_PADDING, cursor_left(&in));
+         padding++) {
+        size_t size = cursor_left(&in) - padding;
+        size_t length = size / count - SMALLEST_LINE_SIZE;
+        const char *file = size % count ? NULL : script_in_name(entry->name, length);
+        if (!file)
+            continue;
+        TRY_ALLOC(file = arena_text(arena, file, length));
+        *whole = true;
+        for (size_t i = 0; i < count; i++) {
+            lines[i] = read_position(&in, entry->start);
+            lines[i].file = file;
+            cursor_take(&in, length + 1);
+        }
+    }
+    return NULL;
+}
+
+static struct error *read_lines(struct dump_reader *reader, const struct jit_entry *entry,
+                                struct jit_code *code)
 {
     struct cursor in = reader->lines;
     uint64_t address = cursor_u64(&in);
     uint64_t count = cursor_u64(&in);
-    if (in.overrun || address != start || count > cursor_left(&in) / SMALLEST_LINE_SIZE)
+    if (!count || address != entry->start || count > cursor_left(&in) / SMALLEST_LINE_SIZE)
         return NULL;
     struct jit_line *lines = arena_array(reader->arena, count, sizeof *lines);
     TRY_ALLOC(code->lines = lines);
-    const char *file = "";
-    for (uint64_t i = 0; i < count; i++) {
-        uint64_t line_address = cursor_u64(&in);
-        uint32_t line = cursor_u32(&in);
-        cursor_u32(&in); /* the discriminator */
-        const char *name = cursor_string(&in);
-        if (in.overrun)
-            break;
-        /* A lone 0xff stands for the name before. */
-        if (strcmp(name, "\xff") != 0 && strcmp(name, file) != 0)
-            TRY_ALLOC(file = arena_string(reader->arena, name));
-        if (line_address >= start)
-            lines[code->line_count++] = (struct jit_line){line_address - start, line, file};
-    }
+    bool whole = false;
+    TRY(read_line_table(reader->arena, in, entry->start, lines, count, &whole));
+    TRY(mend_line_table(reader->arena, in, entry, lines, count, &whole));
+    for (size_t i = 0; whole && i < count; i++)
+        if (lines[i].offset <= entry->size + INJECTED_CODE_OFFSET)
+            lines[code->line_count++] = lines[i];
     remove_injection_offset(lines, code->line_count);
     return NULL;
 }
@@ -109,7 +162,7 @@ static struct error *read_load(struct dump_reader *reader, struct cursor in, uin
     TRY_ALLOC(entry.code = code);
     TRY_ALLOC(entry.name = arena_string(reader->arena, name));
     TRY(copy_bytes(reader->arena, cursor_slice(&in, entry.size), &code->code));
-    TRY(read_lines(reader, entry.start, code));
+    TRY(read_lines(reader, &entry, code));
     TRY(read_unwinding(reader, code));
     TRY_ALLOC(VEC_PUSH(reader->entries, entry));
     return NULL;
@@ -168,7 +221,8 @@ struct error *jitdump_parse(struct bytes file, const char *name, uint64_t *posit
     *position = MAX(*position, first_record);
     cursor_take(&in, *position - first_record);
 
-    AUTO(dump_reader) struct dump_reader reader = {.arena = arena, .entries = entries};
+    AUTO(dump_reader)
+    struct dump_reader reader = {arena, entries, cursor_over(NULL, 0), cursor_over(NULL, 0)};
     for (;;) {
         uint32_t type = cursor_u32(&in);
         uint64_t size = cursor_u32(&in);
@@ -183,7 +237,7 @@ struct error *jitdump_parse(struct bytes file, const char *name, uint64_t *posit
         } else if (type == CODE_LOAD || type == CODE_MOVE) {
             TRY(type == CODE_LOAD ? read_load(&reader, body, time)
                                   : read_move(&reader, body, time));
-            reader.lines = reader.unwinding = (struct cursor){0};
+            reader.lines = reader.unwinding = cursor_over(NULL, 0);
             /* Only here, so that records that still wait for their load are read again. */
             *position = file.size - cursor_left(&in);
         }

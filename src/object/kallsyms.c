@@ -45,16 +45,13 @@ static bool is_code(const struct keyed *row)
     return type == 't' || type == 'T' || type == 'w' || type == 'W';
 }
 
-static struct error *rows_of_module(struct kallsyms *list, const char *name, size_t length,
-                                    row_vec **out)
+/* NULL when memory runs out. */
+static row_vec *rows_of_module(struct kallsyms *list, const char *name, size_t length)
 {
     const char *interned = intern_text(&list->module_names, name, length);
-    TRY_ALLOC(interned);
-    size_t id = interned_id(interned);
-    if (id >= list->modules.count)
-        TRY_ALLOC(VEC_RESIZE(&list->modules, id + 1));
-    *out = &list->modules.items[id];
-    return NULL;
+    if (!interned || !VEC_RESIZE(&list->modules, list->module_names.by_id.count))
+        return NULL;
+    return &list->modules.items[interned_id(interned)];
 }
 
 /* "ffffffffc0201000 t name\t[module]" */
@@ -76,7 +73,7 @@ static struct error *parse_line(struct kallsyms *list, char *line)
         return NULL;
     row_vec *rows = &list->core;
     if (module[0] == '[')
-        TRY(rows_of_module(list, module + 1, strcspn(module + 1, "]"), &rows));
+        TRY_ALLOC(rows = rows_of_module(list, module + 1, strcspn(module + 1, "]")));
     else
         list->lists_data |= name[-2] == 'd' || name[-2] == 'b';
     TRY_ALLOC(VEC_PUSH(rows, (struct keyed){address, (uintptr_t)(name - 2)}));
@@ -194,7 +191,7 @@ struct error *kallsyms_module_start(struct kallsyms *list, const char *module, u
     *out = 0;
     row_vec *rows = NULL;
     TRY(read_past(list, UINT64_MAX));
-    TRY(rows_of_module(list, module, strlen(module), &rows));
+    TRY_ALLOC(rows = rows_of_module(list, module, strlen(module)));
     for (size_t i = 0; i < rows->count && !*out; i++)
         *out = is_code(&rows->items[i]) ? rows->items[i].key : 0;
     return NULL;
@@ -217,7 +214,7 @@ struct error *kallsyms_find(struct kallsyms *list, const char *module, uint64_t 
     row_vec *rows = &list->core;
     TRY(read_past(list, module ? UINT64_MAX : address));
     if (module)
-        TRY(rows_of_module(list, module, strlen(module), &rows));
+        TRY_ALLOC(rows = rows_of_module(list, module, strlen(module)));
     size_t found = count_at_or_below(rows->items, rows->count, sizeof *rows->items, address);
     if (!found)
         return NULL;

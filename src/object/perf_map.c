@@ -26,8 +26,10 @@ struct error *perf_map_parse(struct bytes text, struct arena *arena, jit_entry_v
 {
     char *at = arena_text(arena, (const char *)text.data, text.size);
     TRY_ALLOC(at);
+    /* A carriage return may be part of a name, unless nothing else ends the lines. */
+    int separator = memchr(at, '\n', text.size) ? '\n' : '\r';
     for (char *end = at + text.size; at < end;) {
-        char *line_end = memchr(at, '\n', (size_t)(end - at));
+        char *line_end = memchr(at, separator, (size_t)(end - at));
         line_end = line_end ? line_end : end;
         *line_end = 0;
         struct jit_entry entry = {0};

@@ -344,6 +344,7 @@ struct error *symbol_table_each(const struct symbol_table *table, symbol_visitor
         struct elf_symbol found = row_symbol(table, sized_first ? &table->sized.items[sized++]
                                                                 : &table->labels.items[label++]);
         struct symbol symbol = as_symbol(table, &found);
+        /* cppcheck-suppress returnDanglingLifetime */
         TRY(visit(context, &symbol, kind_of(&found)));
     }
     return NULL;

@@ -33,6 +33,8 @@ TEST(maps_are_read_as_runtimes_write_them)
     assert_entry(&entries, 1, 0x3a00, 0x2f, "f");
     assert_entry(&entries, 2, 0x4000, 8, "LazyCompile:* a b\t\xff?z");
     assert_entry(&entries, 3, 0x5000, 8, "ab");
+    assert_ok(perf_map_parse(TEXT("6000 8 only\r7000 8 returns\r"), &arena, &entries));
+    assert_entry(&entries, 5, 0x7000, 8, "returns");
 }
 
 static bool covers(const struct jit_entry *entry, uint64_t address)
@@ -202,6 +204,29 @@ TEST(a_growing_dump_reads_the_same_wherever_it_was_cut)
     }
 }
 
+TEST(file_names_that_node_overwrote_come_from_the_function)
+{
+    struct dump dump = {0};
+    write_dump(&dump, 0);
+    put_record(&dump, 2, 30, (uint64_t[]){0x3000, 2}, 2, 2 * (16 + sizeof "/my dir/long.js"));
+    for (uint32_t i = 0; i < 2; i++) {
+        put_line(&dump, 0x3040 + i, 5 + i, "\xdb");
+        output_bytes(&dump.out, "\0\0\0\0\0\0long.js", sizeof "/my dir/long.js" - 2);
+    }
+    static const char name[] = "JS:*g /my dir/long.js:5:1";
+    put_record(&dump, 0, 30, (uint64_t[]){0, 0x3000, 0x3000, 4, 2}, 5, sizeof name);
+    output_bytes(&dump.out, name, sizeof name);
+
+    AUTO(arena) struct arena arena = {0};
+    AUTO(vec) jit_entry_vec entries = {0};
+    assert_ok(jitdump_parse((struct bytes){(uint8_t *)dump.out.data, dump.out.size}, "dump",
+                            &(uint64_t){0}, &(struct jitdump_header){0}, &arena, &entries));
+    require(entries.count == 4 && VEC_LAST(&entries).code->line_count == 2);
+    assert_int_equal(VEC_LAST(&entries).code->lines[1].line, 6);
+    assert_string_equal(VEC_LAST(&entries).code->lines[1].file, "/my dir/long.js");
+    output_cleanup(&dump.out);
+}
+
 TEST(another_kind_of_file_is_refused_by_name)
 {
     uint64_t position = 0;
@@ -238,6 +263,7 @@ int main(void)
         cmocka_unit_test(the_table_agrees_with_a_naive_search),
         cmocka_unit_test(heavy_overlaps_stay_fast),
         cmocka_unit_test(a_growing_dump_reads_the_same_wherever_it_was_cut),
+        cmocka_unit_test(file_names_that_node_overwrote_come_from_the_function),
         cmocka_unit_test(another_kind_of_file_is_refused_by_name),
         cmocka_unit_test(generated_code_becomes_an_elf_file_of_either_class),
     };
