@@ -27,10 +27,42 @@ const char *inference_description(enum inference inference)
     return inferences[inference].description;
 }
 
-static struct arrival arrival_through(const struct effect *effect, uint64_t sampled,
+static uint64_t registers_of(const struct register_sum *sum)
+{
+    return (sum->base == NO_REGISTER ? 0 : UINT64_C(1) << sum->base) |
+           (sum->index == NO_REGISTER ? 0 : UINT64_C(1) << sum->index);
+}
+
+static bool have_same_operand(const struct effect *first, const struct effect *second)
+{
+    const struct register_sum *a = &first->operand, *b = &second->operand;
+    return !second->irregular && first->memory.thread_relative == second->memory.thread_relative &&
+           a->base == b->base && a->index == b->index && a->scale == b->scale &&
+           a->extension == b->extension && a->displacement == b->displacement;
+}
+
+/* The load takes nearly all the samples of such a pair, so the store might never be seen. */
+static bool is_updating(const struct code_flow *flow, size_t index)
+{
+    enum { UPDATE_LENGTH_MAX = 16 };
+    const struct effect *load = &flow->instructions.items[index];
+    uint64_t registers = registers_of(&load->operand) & ~(UINT64_C(1) << LOAD_BIAS);
+    for (size_t i = index; i < flow->instructions.count && i - index < UPDATE_LENGTH_MAX; i++) {
+        const struct effect *effect = &flow->instructions.items[i];
+        if (effect->memory.writes && have_same_operand(load, effect))
+            return i != index;
+        if (effect->flow != FLOW_NEXT || (effect->written & registers))
+            break;
+    }
+    return false;
+}
+
+static struct arrival arrival_through(const struct code_flow *flow, size_t index, uint64_t sampled,
                                       unsigned condition)
 {
-    return (struct arrival){.distance = (int64_t)(effect->address - sampled),
+    const struct effect *effect = &flow->instructions.items[index];
+    return (struct arrival){.is_updating = is_updating(flow, index),
+                            .distance = (int64_t)(effect->address - sampled),
                             .condition = condition,
                             .memory = effect->memory,
                             .inference = effect->irregular                ? INFERENCE_IRREGULAR
@@ -62,7 +94,7 @@ static void add_way(struct access_plan *plan, const struct code_flow *flow, size
         plan->other_conditions |= 1U << condition;
     } else {
         struct arrival *arrival = &plan->arrivals[plan->arrival_count++];
-        *arrival = arrival_through(effect, sampled, condition);
+        *arrival = arrival_through(flow, index, sampled, condition);
         if (arrival->inference == INFERENCE_FOUND &&
             !address_formula_after(flow, index, &arrival->formula)) {
             arrival->inference = INFERENCE_OVERWRITTEN;
@@ -110,8 +142,8 @@ struct access_plan access_plan_at(const struct code_flow *flow, uint64_t address
     if (!effect_uses_memory(effect) || effect->irregular)
         return (struct access_plan){.refusal = effect->irregular ? INFERENCE_IRREGULAR
                                                                  : INFERENCE_NO_ACCESS};
-    return (struct access_plan){.arrival_count = 1,
-                                .arrivals = {arrival_through(effect, address, CONDITION_UNKNOWN)}};
+    return (struct access_plan){
+        .arrival_count = 1, .arrivals = {arrival_through(flow, index, address, CONDITION_UNKNOWN)}};
 }
 
 static bool may_have_jumped_here(const struct access_plan *plan, const struct sampled_state *state)
@@ -183,6 +215,7 @@ static void transfer_arrival(struct codec *codec, struct arrival *arrival)
     TRANSFER(arrival->memory.writes, true);
     TRANSFER(arrival->memory.atomic, true);
     TRANSFER(arrival->memory.thread_relative, true);
+    TRANSFER(arrival->is_updating, true);
     TRANSFER(arrival->formula.constant, UINT64_MAX);
     TRANSFER(arrival->formula.term_count, FORMULA_TERMS_MAX);
     for (unsigned i = 0; i < arrival->formula.term_count; i++) {

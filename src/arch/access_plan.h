@@ -35,6 +35,7 @@ struct arrival {
     uint8_t condition; /* holds after this way */
     uint8_t inference;
     struct memory_use memory;
+    bool is_updating; /* a load whose address is stored to before the next branch, as in x++ */
     struct address_formula formula;
 };
 

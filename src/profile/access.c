@@ -67,8 +67,7 @@ static struct error *infer(const struct hit *hit, struct access *out)
     out->data_source = data_source_of(&arrival->memory);
     out->instruction += (uint64_t)arrival->distance;
     out->size = arrival->memory.size;
-    out->reads = arrival->memory.reads;
-    out->writes = arrival->memory.writes;
+    out->writes = arrival->memory.writes || arrival->is_updating;
     out->operand = code->names[way];
     return NULL;
 }
@@ -82,7 +81,6 @@ struct error *hit_address(const struct hit *hit, struct access *out)
                            .address = sample->address,
                            .data_source = sample->data_source,
                            .instruction = sample->ip,
-                           .reads = sample->data_source & PERF_MEM_S(OP, LOAD),
                            .writes = sample->data_source & PERF_MEM_S(OP, STORE)};
     return NULL;
 }
@@ -105,11 +103,13 @@ struct error *hit_access(const struct hit *hit, struct access *out)
         return NULL;
     const struct code_access *code = NULL;
     TRY(location_access(hit->location, ACCESS_AT, &code));
-    if (!code->plan.arrival_count)
+    const struct arrival *arrival = &code->plan.arrivals[0];
+    /* If the instruction cannot have done what was measured, it is not the right one. */
+    if (!code->plan.arrival_count || (out->writes && !arrival->memory.writes) ||
+        (out->data_source & PERF_MEM_S(OP, LOAD) && !arrival->memory.reads))
         return NULL;
-    out->size = code->plan.arrivals[0].memory.size;
-    out->reads |= code->plan.arrivals[0].memory.reads;
-    out->writes |= code->plan.arrivals[0].memory.writes;
+    out->size = arrival->memory.size;
+    out->writes = arrival->memory.writes || arrival->is_updating;
     out->operand = code->names[0];
     return NULL;
 }

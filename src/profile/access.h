@@ -19,7 +19,7 @@ struct access {
     uint64_t data_source;     /* if inferred, only the operation and the lock */
     uint64_t instruction;     /* its address */
     unsigned size;            /* 0 if unknown */
-    bool reads, writes;
+    bool writes;              /* itself, or in the store that must follow it */
     const struct data_name *operand; /* what the code says that it refers to, or NULL */
 };
 

@@ -1,9 +1,9 @@
 #include "profile/shared_line.h"
 
 #include "base/cursor.h"
-#include "base/sort.h"
 #include "machine/source.h"
 #include "perfdata/format.h"
+#include "profile/profile.h"
 #include "profile/ranges.h"
 
 #include <inttypes.h>
@@ -166,14 +166,12 @@ static struct error *name_field(struct line_describer *describer, const struct l
     TRY(access_name(data, witness->operand, &name, &field->name_is_inferred));
     field->name_is_inferred &= name != NULL;
     const char *symbol = data->function ? function_name(data->function) : NULL;
-    if (name) {
-        field->name = name->path;
-        field->type = name->field_type;
-    } else if (symbol) {
-        uint64_t depth = data->address - data->function->start;
-        TRY_ALLOC(field->name =
-                      arena_printf(&describer->sharing->names, "%s+0x%" PRIx64, symbol, depth));
-    }
+    uint64_t depth = name ? name->field_offset : location_offset_in_function(data);
+    field->name = name ? name->path : symbol;
+    field->type = name ? name->field_type : NULL;
+    if (depth)
+        TRY_ALLOC(field->name = arena_printf(&describer->sharing->names, "%s+0x%" PRIx64,
+                                             field->name, depth));
     if (is_busiest) {
         line->module = data->module;
         line->symbol = symbol ? symbol : data->module->name;
@@ -240,14 +238,13 @@ static bool have_same_threads(const struct line_field *first, const struct line_
            !memcmp(first->tids.items, second->tids.items, first->tids.count * sizeof(uint32_t));
 }
 
-/* Whether two names first differ within a subscript, or are the same with an open one. */
+/* Whether two names first differ within a subscript, or are one field of two objects. */
 static bool are_elements(const char *first, const char *second)
 {
     bool in_subscript = false;
-    const char *at = first;
-    for (; *at && *at == *second; at++, second++)
-        in_subscript = *at == '[' || (in_subscript && *at != ']');
-    return in_subscript || (!*at && !*second && strstr(first, "[]"));
+    for (; *first && *first == *second; first++, second++)
+        in_subscript = *first == '[' || (in_subscript && *first != ']');
+    return in_subscript || (!*first && !*second);
 }
 
 /* With their starts a line apart, two fields are parted however their object is aligned. */
