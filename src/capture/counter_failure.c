@@ -155,6 +155,9 @@ static const char *why_unsupported(const struct counter_failure *failure)
     if (!opens_without_sampling(attr))
         return "this machine does not have it, as is common in virtual machines.\n"
                "Use cpu-clock, or another event that `locus list` shows";
+    if (failure->spec->cgroup)
+        return "the kernel does not count events in that cgroup.\nIt needs the perf_event "
+               "controller, which /proc/cgroups lists";
     if (attr->precise_ip)
         return "this machine cannot sample it that precisely.\nUse fewer p modifiers, or P";
     if (failure->is_group_member)

@@ -44,6 +44,7 @@ struct error *call_graph_parse(const char *text, struct call_graph *out)
 {
     size_t length = strcspn(text, ",");
     out->mode = find_call_graph_mode(text, length);
+    out->is_implied = false;
     if (out->mode == CALL_GRAPH_UNSET)
         return error_new(ERROR_USAGE,
                          "'%s' is not a kind of call graph; use fp, dwarf[,SIZE], auto or lbr",

@@ -22,6 +22,7 @@ struct call_graph {
     enum call_graph_mode mode;
     uint32_t stack_size; /* bytes copied for DWARF and AUTO; 0 for the default */
     uint16_t max_stack;  /* frames; 0 for the kernel's limit */
+    bool is_implied;     /* -g asked for call graphs, and named no mode */
 };
 
 /* "fp[,DEPTH]", "dwarf[,SIZE]", "auto[,SIZE]", "lbr" or "no". */

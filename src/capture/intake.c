@@ -30,6 +30,8 @@ struct error *intake_add(void *context, struct bytes records)
             intake->totals.lost_samples += ((const struct lost_body *)(record + 1))->count;
         else if (record->type == PERF_RECORD_THROTTLE)
             intake->totals.throttles++;
+        else
+            sink_observe(intake->sink, record);
     }
     intake->has_news |= records.size > 0;
     return records.size ? sink_add(intake->sink, records) : NULL;

@@ -1,5 +1,6 @@
 #include "capture/off_cpu.h"
 
+#include "arch/registers.h"
 #include "base/sort.h"
 
 /* A thread's time away from the CPU, and the sample taken as it left. */
@@ -9,7 +10,7 @@ struct absence {
     uint64_t sample[];
 };
 
-struct error *off_cpu_add_event(struct event_list *events)
+struct error *off_cpu_add_event(struct event_list *events, const struct call_graph *chosen)
 {
     struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
                                    .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
@@ -19,6 +20,13 @@ struct error *off_cpu_add_event(struct event_list *events)
     struct event_spec *spec = NULL;
     TRY(event_list_add(events, OFF_CPU_EVENT_NAME, &attr, &spec));
     spec->modes_given = true; /* a switch happens in the kernel, so user-only would see none */
+    /* Threads block in the C library, where frame pointers would skip the function that called it.
+     */
+    if ((!chosen->mode || chosen->is_implied) && registers_for_unwinding(arch_of_host()))
+        spec->call_graph =
+            (struct call_graph){.mode = CALL_GRAPH_AUTO, .stack_size = DWARF_STACK_DEFAULT};
+    else if (chosen->mode == CALL_GRAPH_LBR)
+        spec->call_graph.mode = CALL_GRAPH_FP; /* only hardware events have branch records */
     return NULL;
 }
 

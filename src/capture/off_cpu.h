@@ -27,7 +27,7 @@ struct off_cpu {
 };
 
 /* Appends the event that off-CPU time is made from. */
-struct error *off_cpu_add_event(struct event_list *events);
+struct error *off_cpu_add_event(struct event_list *events, const struct call_graph *chosen);
 /* Turns that event's attr into the one that describes the samples written. */
 void off_cpu_rewrite_attr(struct perf_event_attr *attr);
 

@@ -12,7 +12,7 @@
 #include <sys/eventfd.h>
 
 enum {
-    ROUND_MS_DEFAULT = 500,
+    ROUND_MS_DEFAULT = 250,
     ROUNDS_TO_SETTLE = 2, /* a reader holds records back for this many rounds */
     /* Without rings of their own, side-band records wake nobody and must be looked for. */
     SIDE_BAND_POLL_MS = 20,
@@ -51,7 +51,7 @@ static struct error *prepare_events(const struct recorder_options *options)
     if (!options->events->specs.count)
         TRY(event_list_add_default(options->events));
     if (sampling->off_cpu)
-        TRY(off_cpu_add_event(options->events));
+        TRY(off_cpu_add_event(options->events, &sampling->call_graph));
     return sampling_configure(sampling, options->target, options->events, options->notes);
 }
 
@@ -277,7 +277,7 @@ static struct error *record_and_finish(struct recorder *recorder,
     struct error *error = record_to_the_end(recorder);
     if (error)
         error_free(counters_set_enabled(&recorder->counters, false));
-    struct error *at_finish = sink_finish(recorder->sink, error != NULL);
+    struct error *at_finish = sink_finish(recorder->sink);
     recorder->intake.totals.bytes = sink_size(recorder->sink);
     report_losses(recorder);
     if (!error)
@@ -295,7 +295,7 @@ struct error *recorder_run(struct recorder *recorder, const struct recorder_outp
     sigaddset(&of_writes, SIGXFSZ);
     pthread_sigmask(SIG_BLOCK, &of_writes, &before);
     struct error *error = record_and_finish(recorder, output);
-    while (error && sigtimedwait(&of_writes, NULL, &(struct timespec){0}) > 0)
+    while (sigtimedwait(&of_writes, NULL, &(struct timespec){0}) > 0)
         continue;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return error;

@@ -13,7 +13,7 @@ struct recorder_options {
     struct target *target;
     struct sampling sampling;
     uint32_t ring_pages; /* a power of two; 0 for the default */
-    uint32_t round_ms;   /* a round ends and is flushed this often, even when idle; 0 for 500 */
+    uint32_t round_ms;   /* a round ends and is flushed this often, even when idle; 0 for 250 */
     uint32_t delay_ms;   /* before sampling starts */
     uint64_t size_limit; /* stop once the output has this many bytes; 0 for none */
     bool no_evidence;    /* gather none, as when the reader runs beside the recorder */

@@ -1,6 +1,7 @@
 #include "capture/sampling.h"
 
 #include "arch/registers.h"
+#include "capture/chain_stage.h"
 #include "capture/counters.h"
 #include "capture/system_files.h"
 
@@ -143,7 +144,8 @@ static void merge_call_graph(const struct sampling *sampling, struct call_graph 
     graph->mode = graph->mode ?: sampling->call_graph.mode;
     if (!graph->mode)
         graph->mode = graph->max_stack || sampling->off_cpu ? CALL_GRAPH_FP : CALL_GRAPH_NONE;
-    graph->stack_size = graph->stack_size ?: sampling->call_graph.stack_size ?: DWARF_STACK_DEFAULT;
+    uint32_t usual_size = graph->mode == CALL_GRAPH_AUTO ? AUTO_STACK_DEFAULT : DWARF_STACK_DEFAULT;
+    graph->stack_size = graph->stack_size ?: sampling->call_graph.stack_size ?: usual_size;
     graph->max_stack = graph->max_stack ?: sampling->call_graph.max_stack;
 }
 

@@ -1,6 +1,7 @@
 /* locus record: samples a command or what already runs, into a perf.data file. */
 #include "cli/record.h"
 
+#include "capture/temporary_probes.h"
 #include "cli/record_file.h"
 
 #include <errno.h>
@@ -55,6 +56,7 @@ struct run {
     struct invocation *invocation;
     const struct record_options *options;
     const char *path;
+    struct temporary_probes probes;
     struct event_sources sources;
     struct event_list events;
     struct workload *workload;
@@ -71,6 +73,7 @@ static void run_cleanup(struct run *run)
     target_cleanup(&run->target);
     workload_free(run->workload);
     event_list_cleanup(&run->events);
+    temporary_probes_cleanup(&run->probes);
 }
 
 static void on_start(void *context)
@@ -99,6 +102,7 @@ static struct error *prepare(struct run *run)
     const struct record_options *options = run->options;
     if (options->delay_ms > UINT32_MAX)
         return error_new(ERROR_USAGE, "the delay must be at most %u ms", UINT32_MAX);
+    run->sources = temporary_probes_sources(&run->probes);
     TRY(event_requests_parse(&options->events, &run->sources, &run->events));
     struct workload_options command = {.argv = run->invocation->argv,
                                        .stdout_to_stderr = record_file_is_stdout(run->path)};
@@ -143,8 +147,8 @@ static struct error *explain_failure(const struct run *run, struct error *failur
     }
     /* A new error, since one with EPIPE would pass in silence. */
     struct error *error =
-        error_new(failure->kind, "recording stopped early: %s%s", failure->message,
-                  run->file.is_new ? ".\nWhat was written until then is a valid recording" : "");
+        error_new(failure->kind, "recording stopped early: %s.%s", failure->message,
+                  run->file.is_new ? "\nWhat was written until then is a valid recording." : "");
     error_free(failure);
     return error;
 }
@@ -178,9 +182,10 @@ static bool command_ends_within(struct run *run, int milliseconds)
 static void await_command(struct run *run, const struct error *failure)
 {
     const struct notes *notes = run->invocation->notes;
+    const char *cause = failure ? failure->message : "the recording is complete.";
     if (!stop_signal && workload_is_running(run->workload))
-        note(notes, NOTE_WARNING, "%s%swaiting for %s (process %d), which runs on",
-             failure ? failure->message : "", failure ? ".\nNow " : "", run->invocation->argv[0],
+        note(notes, NOTE_WARNING, "%.*s\nWaiting for %s (process %d), which runs on.",
+             (int)strcspn(cause, "\n"), cause, run->invocation->argv[0],
              workload_pid(run->workload));
     int next_signal = SIGTERM;
     while (workload_is_running(run->workload)) {

@@ -93,7 +93,8 @@ static struct error *parse_period(void *field, const char *argument)
 static struct error *enable_call_graph(void *field, UNUSED const char *argument)
 {
     struct call_graph *graph = field;
-    graph->mode = graph->mode ?: CALL_GRAPH_FP;
+    if (!graph->mode)
+        *graph = (struct call_graph){.mode = CALL_GRAPH_FP, .is_implied = true};
     return NULL;
 }
 

@@ -250,9 +250,21 @@ def test_a_write_error_keeps_a_valid_file_and_spares_the_command(box, subject):
 
 
 def test_a_closed_pipe_is_an_error_that_spares_the_command(box, subject):
-    done = box.sh(f"$LOCUS record -o - sh -c 'until [ -e closed ]; do sleep 0.01; done; touch end' |"
-                  "{ head -c 1 >/dev/null; exec <&-; touch closed; }", status=1)
-    assert "Broken pipe" in done.stderr and (box.path / "end").exists()
+    with running(box, LOCUS, "record", "-o", "-", subject, "forever") as recorder:
+        read_until(recorder.stderr, "ready")
+        recorder.stdout.close()
+        assert "Broken pipe" in read_until(recorder.stderr, "runs on")
+        recorder.stdin.write("\n")
+        recorder.stdin.flush()
+        read_until(recorder.stderr, "running")
+        recorder.terminate()
+        assert recorder.wait() == 1
+
+
+def test_a_pipe_carries_its_names(box, subject):
+    shutil.copy(subject, box.path / "gone")
+    box.sh("$LOCUS record -o - ./gone burn 30 >perf.data; rm gone")
+    assert samples_in_burn(box)
 
 
 def test_lost_samples_are_counted(box, subject):
@@ -284,6 +296,7 @@ def test_blocked_time_goes_to_the_stack_that_blocked(box, subject, flags):
     for function, milliseconds in ("nap", 40), ("doze", 80):
         (wait,) = [wait for wait in waits if function in wait and "do_nanosleep" in wait]
         assert int(wait[0]) > milliseconds * 10**6 / 4
+        assert "sleep_for" in wait or flags
 
 
 @pytest.fixture
