@@ -406,6 +406,15 @@ struct error *elf_object_guess(struct elf_object *object, uint64_t address, stru
     return NULL;
 }
 
+uint64_t elf_object_next_start(const struct elf_object *object, uint64_t address)
+{
+    uint64_t next = UINT64_MAX;
+    for (enum part part = 0; part < TABLE_COUNT; part++)
+        if (object->loaded >> part & 1)
+            next = symbol_table_next_start(&object->tables[part], address, next);
+    return next;
+}
+
 struct error *elf_object_symbol_named(struct elf_object *object, const char *name,
                                       struct symbol *out)
 {

@@ -61,6 +61,8 @@ struct error *elf_object_symbol(struct elf_object *object, uint64_t address, str
 struct error *elf_object_guess(struct elf_object *object, uint64_t address, struct symbol *out);
 struct error *elf_object_symbol_named(struct elf_object *object, const char *name,
                                       struct symbol *out);
+/* Where the next symbol or label starts, in the tables loaded so far; UINT64_MAX if none does. */
+uint64_t elf_object_next_start(const struct elf_object *object, uint64_t address);
 
 /*
  * Visits the defined symbols, aliases too, a table at a time. A name from a symtab may end in a

@@ -60,6 +60,7 @@ struct jit_match {
     bool announced_later;          /* `since` is after the time asked for */
     bool ambiguous;                /* one with the same `since` and another name covers it too */
     uint64_t from, until;          /* the answer is the same for times in [from, until) */
+    uint64_t start, end;           /* and for addresses in [start, end) */
 };
 
 /*

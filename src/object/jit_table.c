@@ -173,8 +173,10 @@ struct jit_match jit_table_find(const struct jit_table *table, uint64_t address,
 {
     struct jit_match match = {.until = UINT64_MAX};
     size_t below = count_at_or_below(table->bounds, table->leaves, sizeof *table->bounds, address);
+    match.end = below < table->leaves ? table->bounds[below] : UINT64_MAX;
     if (!below)
         return match;
+    match.start = table->bounds[below - 1];
     size_t leaf = table->leaves + below - 1;
     struct neighbours near = neighbours_at(table, leaf, time);
     match.from = near.before ? near.before->since : 0;

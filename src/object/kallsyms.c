@@ -54,8 +54,8 @@ static row_vec *rows_of_module(struct kallsyms *list, const char *name, size_t l
     return &list->modules.items[interned_id(interned)];
 }
 
-/* "ffffffffc0201000 t name\t[module]" */
-static struct error *parse_line(struct kallsyms *list, char *line)
+/* "ffffffffc0201000 t name\t[module]", with a NUL at `end`. */
+static struct error *parse_line(struct kallsyms *list, char *line, char *end)
 {
     uint64_t address = 0;
     char *type = scan_hex_field(skip_blanks(line), &address);
@@ -63,7 +63,8 @@ static struct error *parse_line(struct kallsyms *list, char *line)
         return NULL;
     char *name = skip_blanks(type + 1);
     name[-2] = *type;
-    char *end = name + strcspn(name, " \t\r");
+    if (end[-1] == ']' || (uint8_t)end[-1] <= ' ')
+        end = name + strcspn(name, " \t\r");
     const char *module = skip_blanks(end);
     *end = 0;
     /* Per-CPU variables come first, at offsets from 0, but code is never there. */
@@ -101,7 +102,7 @@ static struct error *start_block(struct kallsyms *list)
 static struct error *finish_reading(struct kallsyms *list)
 {
     close(take_fd(&list->fd));
-    TRY(parse_line(list, list->line));
+    TRY(parse_line(list, list->line, list->filled));
     TRY_ALLOC(sort_keyed(list->core.items, list->core.count));
     VEC_EACH (rows, &list->modules)
         TRY_ALLOC(sort_keyed(rows->items, rows->count));
@@ -123,7 +124,7 @@ static struct error *read_more(struct kallsyms *list)
         *end = 0;
         char *line = list->line;
         list->line = end + 1;
-        TRY(parse_line(list, line));
+        TRY(parse_line(list, line, end));
     }
     return NULL;
 }

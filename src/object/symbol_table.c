@@ -79,26 +79,41 @@ static uint32_t section_index(const struct elf_symbols *symbols, size_t index, u
     return cursor_u32(&in);
 }
 
+static Elf64_Sym convert_entry(const struct elf_image *image, const uint8_t *stored)
+{
+    struct cursor in = elf_image_cursor(image, (struct bytes){stored, entry_size(image)});
+    Elf64_Sym entry = {.st_name = cursor_u32(&in)};
+    if (!image->is_64) {
+        entry.st_value = cursor_u32(&in);
+        entry.st_size = cursor_u32(&in);
+    }
+    entry.st_info = cursor_u8(&in);
+    entry.st_other = cursor_u8(&in);
+    entry.st_shndx = cursor_u16(&in);
+    if (image->is_64) {
+        entry.st_value = cursor_u64(&in);
+        entry.st_size = cursor_u64(&in);
+    }
+    return entry;
+}
+
 static inline struct elf_symbol decode(const struct elf_symbols *symbols, size_t index)
 {
     const struct elf_image *image = symbols->image;
-    size_t size = entry_size(image);
-    struct cursor in =
-        elf_image_cursor(image, (struct bytes){symbols->entries.data + index * size, size});
-    struct elf_symbol symbol = {.name = string_at(symbols->names, cursor_u32(&in))};
-    if (!image->is_64) {
-        symbol.address = cursor_u32(&in);
-        symbol.size = cursor_u32(&in);
-    }
-    uint8_t info = cursor_u8(&in);
-    cursor_u8(&in); /* the visibility */
-    symbol.section = section_index(symbols, index, cursor_u16(&in));
-    if (image->is_64) {
-        symbol.address = cursor_u64(&in);
-        symbol.size = cursor_u64(&in);
-    }
-    symbol.type = ELF64_ST_TYPE(info);
-    symbol.binding = ELF64_ST_BIND(info);
+    const uint8_t *stored = symbols->entries.data + index * entry_size(image);
+    Elf64_Sym entry;
+    if (LIKELY(image->is_64 && !image->swapped))
+        memcpy(&entry, stored, sizeof entry);
+    else
+        entry = convert_entry(image, stored);
+    struct elf_symbol symbol = {
+        .address = entry.st_value,
+        .size = entry.st_size,
+        .name = string_at(symbols->names, entry.st_name),
+        .section = section_index(symbols, index, entry.st_shndx),
+        .type = ELF64_ST_TYPE(entry.st_info),
+        .binding = ELF64_ST_BIND(entry.st_info),
+    };
     if (image->machine == EM_ARM && symbol.type != STT_OBJECT)
         symbol.address &= ~UINT64_C(1); /* the mark of Thumb code */
     if (image->type == ET_REL && symbol.section < image->section_count)
@@ -111,7 +126,8 @@ struct elf_symbol elf_symbols_at(const struct elf_symbols *symbols, size_t index
     return index < symbol_count(symbols) ? decode(symbols, index) : (struct elf_symbol){.name = ""};
 }
 
-static bool names_an_address(const struct elf_symbols *symbols, const struct elf_symbol *symbol)
+static inline bool names_an_address(const struct elf_symbols *symbols,
+                                    const struct elf_symbol *symbol)
 {
     const struct elf_image *image = symbols->image;
     const unsigned wanted = 1 << STT_FUNC | 1 << STT_GNU_IFUNC | 1 << STT_OBJECT | 1 << STT_NOTYPE;
@@ -297,6 +313,16 @@ bool symbol_table_label(const struct symbol_table *table, uint64_t address, stru
         return false;
     *out = (struct symbol){label.address, end - label.address, label.name, SOURCE_LABEL};
     return true;
+}
+
+uint64_t symbol_table_next_start(const struct symbol_table *table, uint64_t address, uint64_t limit)
+{
+    size_t sized = sized_at_or_below(table, address);
+    size_t label =
+        count_at_or_below(table->labels.items, table->labels.count, sizeof(struct keyed), address);
+    if (sized < table->sized.count)
+        limit = MIN(limit, table->sized.items[sized].key);
+    return label < table->labels.count ? MIN(limit, table->labels.items[label].key) : limit;
 }
 
 bool symbol_table_named(const struct symbol_table *table, const char *name, struct symbol *out)

@@ -47,6 +47,9 @@ bool symbol_table_find(const struct symbol_table *table, uint64_t address, struc
 bool symbol_table_ifunc(const struct symbol_table *table, uint64_t address, struct symbol *out);
 /* The last sizeless symbol at or before `address`, if no other symbol or section intervenes. */
 bool symbol_table_label(const struct symbol_table *table, uint64_t address, struct symbol *out);
+/* The first start of a symbol or label above `address`, or `limit` if that is lower. */
+uint64_t symbol_table_next_start(const struct symbol_table *table, uint64_t address,
+                                 uint64_t limit);
 /* A version, as in "memcpy@@GLIBC_2.14", need not be given. Global symbols come first. */
 bool symbol_table_named(const struct symbol_table *table, const char *name, struct symbol *out);
 struct error *symbol_table_each(const struct symbol_table *table, symbol_visitor *visit,

@@ -97,6 +97,9 @@ TEST(the_table_agrees_with_a_naive_search)
             uint64_t time = random_below(&seed, 9);
             struct jit_match match = jit_table_find(table, address, time);
             assert_same_match(match, naive_find(&entries, address, time));
+            assert_in_range(address, match.start, match.end - 1);
+            assert_same_match(match, naive_find(&entries, match.start, time));
+            assert_same_match(match, naive_find(&entries, match.end - 1, time));
             assert_in_range(time, match.from, match.until - 1);
             assert_same_match(match, naive_find(&entries, address, match.from));
             assert_same_match(match, naive_find(&entries, address, MIN(match.until - 1, 99)));
