@@ -12,7 +12,7 @@ MAKEFLAGS += --no-print-directory
 all:
 	@tools/install-packages build
 	@$(MAKE) configure
-	ninja -C $(BUILD) locus
+	ninja -C $(BUILD)
 
 configure:
 	@tools/configure $(BUILD) $(MESON_FLAGS)
@@ -27,7 +27,7 @@ test:
 	@tools/run-tests $(BUILD)
 
 test-guest: all
-	@tools/install-packages test guest
+	@tools/install-packages test guest cross
 	@tools/run-tests $(BUILD) tests/guest
 
 lint:

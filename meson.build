@@ -10,17 +10,31 @@ if get_option('fuzz')
   add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
 endif
 
-dependencies = [dependency('threads'), cc.find_library('m'), cc.find_library('iberty'),
-  cc.find_library('Zydis')]
-foreach name : ['libelf', 'libdw', 'libzstd', 'liblzma', 'zlib', 'capstone', 'libtraceevent',
-                'libtracefs', 'ncursesw', 'libprotobuf-c', 'libseccomp']
+dependencies = [dependency('threads'), cc.find_library('m'), cc.find_library('dl', required: false),
+  cc.find_library('iberty'), cc.find_library('Zydis')]
+foreach name : ['libelf', 'libdw', 'libzstd', 'liblzma', 'zlib', 'libtraceevent', 'libtracefs']
   dependencies += dependency(name, include_type: 'system')
 endforeach
 
-list_sources = find_program('tools/list-sources')
+built_with = []
+built_without = []
+foreach feature, name : {'capstone': 'capstone', 'ncurses': 'ncursesw',
+                         'protobuf': 'libprotobuf-c', 'seccomp': 'libseccomp'}
+  optional = dependency(name, include_type: 'system', required: get_option(feature))
+  dependencies += optional
+  built_with += optional.found() ? [feature] : []
+  built_without += optional.found() ? [] : [feature]
+endforeach
+features = configuration_data()
+features.set_quoted('LOCUS_BUILT_WITH', ' '.join(built_with))
+features.set_quoted('LOCUS_BUILT_WITHOUT', ' '.join(built_without))
+configure_file(output: 'features.gen.h', configuration: features)
+
+# Of NAME.c and NAME_without_FEATURE.c, this lists the one that suits the build.
+list_sources = [find_program('tools/list-sources'), '--without', ' '.join(built_without)]
 includes = include_directories('src', 'include')
 library_folders = ['src/base', 'src/arch', 'src/perfdata', 'src/object', 'src/debuginfo',
-  'src/machine', 'src/unwind', 'src/profile', 'src/capture', 'src/view']
+  'src/machine', 'src/unwind', 'src/profile', 'src/capture', 'src/api', 'src/view']
 
 core = static_library('locus-core',
   run_command(list_sources, library_folders, check: true).stdout().split(),
@@ -31,20 +45,36 @@ core_dep = declare_dependency(link_with: core, include_directories: includes,
 locus = executable('locus', run_command(list_sources, 'src/cli', check: true).stdout().split(),
   dependencies: core_dep, install: true)
 
+# The linker takes from the archive only what these need.
+liblocus = shared_library('locus', version: '0.1.0', install: true,
+  objects: core.extract_objects(run_command(list_sources, 'src/api', check: true).stdout().split()),
+  dependencies: core_dep, link_depends: 'src/api/liblocus.map',
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'src/api/liblocus.map')
+install_headers('include/locus/locus.h', subdir: 'locus')
+import('pkgconfig').generate(name: 'locus', filebase: 'locus', libraries: ['-L${libdir}', '-llocus'],
+  description: 'Read perf.data, name addresses, and record from inside a program')
+
 if meson.can_run_host_binaries()
   meson.add_install_script(find_program('python3'), '-B', files('tools/manual/install.py'), locus,
     get_option('mandir'), get_option('datadir'))
 endif
 
+# Writes recordings of memory accesses, for tests and benchmarks on machines that cannot sample them.
+executable('synthetic-accesses', 'bench/synthetic_accesses.c', dependencies: core_dep)
+
 fs = import('fs')
 cmocka = dependency('cmocka', required: false)
 if cmocka.found()
   unit_tests = []
-  extra_sources = {'test_options': ['src/cli/options.c', 'src/cli/suggest.c']}
+  extra_sources = {'test_options': ['src/cli/options.c', 'src/cli/suggest.c'],
+    'test_signals': ['src/cli/signals.c']}
+  extra_link_args = {'test_allocation': '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,' +
+    '--wrap=reallocarray,--wrap=aligned_alloc,--wrap=strdup,--wrap=strndup'}
   foreach source : run_command(list_sources, 'tests/unit', check: true).stdout().split()
     name = fs.stem(source)
     unit_tests += executable(name, source, extra_sources.get(name, []),
-      dependencies: [core_dep, cmocka], build_by_default: false)
+      link_args: extra_link_args.get(name, []), dependencies: [core_dep, cmocka],
+      build_by_default: false)
   endforeach
   if unit_tests.length() > 0
     alias_target('unit-tests', unit_tests)

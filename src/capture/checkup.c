@@ -1,6 +1,6 @@
 #include "capture/checkup.h"
 
-#include "base/file.h"
+#include "capture/system_files.h"
 #include "capture/tracepoints.h"
 #include "object/elf_files.h"
 
@@ -12,8 +12,6 @@
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-
-#define SYSCTL "/proc/sys/kernel/"
 
 /* What the kernel's default allows for each CPU, and so what a recorder expects. */
 enum { USUAL_RING_KIB = 516, USUAL_RATE = 4000 };
@@ -29,12 +27,6 @@ static struct error *add(struct checkup *checkup, const char *topic, enum verdic
 static enum verdict limited_unless(bool ok)
 {
     return ok ? VERDICT_OK : VERDICT_LIMITED;
-}
-
-static long sysctl_value(const char *path)
-{
-    char line[32];
-    return file_read_line(path, line, sizeof line) ? strtol(line, NULL, 10) : 0;
 }
 
 /* 0, or the errno value with which the kernel refuses to sample that. */
@@ -70,11 +62,11 @@ static struct error *check_access(struct checkup *checkup)
         {"time in the kernel", true, false, 1, "sudo sysctl kernel.perf_event_paranoid=1"},
         {"the whole system", true, true, 0, "sudo sysctl kernel.perf_event_paranoid=0"},
     };
-    long level = sysctl_value(SYSCTL "perf_event_paranoid");
+    long level = kernel_setting("perf_event_paranoid", 0);
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         int refusal = try_clock(kinds[i].with_kernel, kinds[i].all_processes);
         const char *fix = kinds[i].fix;
-        if (access(SYSCTL "perf_event_paranoid", F_OK) && refusal == ENOSYS)
+        if (access("/proc/sys/kernel/perf_event_paranoid", F_OK) && refusal == ENOSYS)
             fix = "boot a kernel that has CONFIG_PERF_EVENTS";
         else if (level <= kinds[i].highest_level || !geteuid())
             fix = "in a container, allow perf_event_open: docker run --cap-add PERFMON";
@@ -100,7 +92,7 @@ static struct error *check_counters(struct checkup *checkup)
 
 static struct error *check_sample_rate(struct checkup *checkup)
 {
-    long rate = sysctl_value(SYSCTL "perf_event_max_sample_rate");
+    long rate = kernel_setting("perf_event_max_sample_rate", 0);
     return add(checkup, "sample rate", limited_unless(rate >= USUAL_RATE),
                arena_printf(&checkup->arena, "up to %ld a second", rate),
                "sudo sysctl kernel.perf_event_max_sample_rate=100000");
@@ -129,7 +121,7 @@ static struct error *check_kernel_names(struct checkup *checkup)
     bool ok = kernel_addresses_are_visible();
     const char *state =
         arena_printf(&checkup->arena, "/proc/kallsyms %s addresses (kernel.kptr_restrict is %ld)",
-                     ok ? "shows" : "hides", sysctl_value(SYSCTL "kptr_restrict"));
+                     ok ? "shows" : "hides", kernel_setting("kptr_restrict", 0));
     return add(checkup, "kernel names", limited_unless(ok), state,
                geteuid() ? "sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1"
                          : "sysctl kernel.kptr_restrict=1; in a container, also add CAP_SYSLOG");
@@ -141,10 +133,10 @@ static struct error *check_locked_memory(struct checkup *checkup)
     struct rlimit limit = {0};
     getrlimit(RLIMIT_MEMLOCK, &limit);
     if (!geteuid() || limit.rlim_cur == RLIM_INFINITY ||
-        sysctl_value(SYSCTL "perf_event_paranoid") < 0)
+        kernel_setting("perf_event_paranoid", 0) < 0)
         return add(checkup, topic, VERDICT_OK, "no limit on ring buffers", NULL);
     long cpus = sysconf(_SC_NPROCESSORS_ONLN);
-    long kib = sysctl_value(SYSCTL "perf_event_mlock_kb") * cpus + (long)(limit.rlim_cur / 1024);
+    long kib = kernel_setting("perf_event_mlock_kb", 0) * cpus + (long)(limit.rlim_cur / 1024);
     return add(checkup, topic, limited_unless(kib >= USUAL_RING_KIB * cpus),
                arena_printf(&checkup->arena, "%ld KiB for the ring buffers of %ld CPUs", kib, cpus),
                "raise `ulimit -l`, or sudo sysctl kernel.perf_event_mlock_kb=516");

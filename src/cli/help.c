@@ -179,6 +179,7 @@ static const struct command help_command = {
     .description = "With no argument, lists the commands. With one, does what its --help does.",
     .examples = "locus help\nlocus help mem report",
     .groups = (const struct option_group[]){{"Options", help_option_specs, 0}, {0}},
+    .absent = "-a --all -i --info -m --man -w --web",
     .options_size = sizeof(struct help_options),
     .run = run_help,
 };

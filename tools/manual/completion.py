@@ -38,7 +38,7 @@ while (( CURRENT > 2 )); do
 	command="${command:+$command }$words[2]"
 	shift words
 	(( CURRENT-- ))
-	[[ $command == (@PARENTS@) ]] || break
+	[[ " @PARENTS@ " == *" $command "* ]] || break
 done
 case $command in
 @CASES@
@@ -95,4 +95,5 @@ def zsh(tables: Tables) -> str:
     cases[""] = cases["help"] = zsh_menu({name: family_summary(family)
                                           for name, family in tables.families().items()})
     lines = [f"'{name}') {body} ;;" for name, body in cases.items()]
-    return ZSH.replace("@PARENTS@", "|".join(subcommands(tables))).replace("@CASES@", "\n".join(lines))
+    parents = " ".join(subcommands(tables))
+    return ZSH.replace("@PARENTS@", parents).replace("@CASES@", "\n".join(lines))

@@ -23,6 +23,7 @@ def escape(text: str) -> str:
     for plain, escaped in (("\\", r"\e"), ("-", r"\-"), ("'", r"\(aq"), ("`", r"\(ga")):
         text = text.replace(plain, escaped)
     text = re.sub(r"[^\x00-\x7f]", lambda match: rf"\[u{ord(match[0]):04X}]", text)
+    text = re.sub(r",(?=\S)", r",\\:", text)  # a long list may be broken after a comma
     return re.sub(r"(?m)^\.", r"\\&.", text)
 
 
