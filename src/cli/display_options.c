@@ -2,7 +2,10 @@
 
 #include "base/clock.h"
 #include "capture/off_cpu.h"
+#include "profile/memory_keys.h"
 #include "profile/ranges.h"
+#include "view/report_json.h"
+#include "view/report_text.h"
 
 #include <ctype.h>
 #include <langinfo.h>
@@ -13,10 +16,8 @@
 static const double DEFAULT_GRAPH_THRESHOLD = 0.5;
 static const uint64_t DEFAULT_TIME_QUANTUM = 100 * NS_PER_MS;
 static const char BRANCH_SORT[] = "comm,dso_from,symbol_from,symbol_to,cycles";
-static const char MEMORY_SORT[] =
-    "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked";
 
-static struct error *parse_colour(void *field, const char *argument)
+struct error *colour_parse(void *field, const char *argument)
 {
     enum tristate *colour = field;
     if (!argument || !strcmp(argument, "always"))
@@ -32,46 +33,47 @@ static struct error *parse_colour(void *field, const char *argument)
 
 const struct option_spec display_option_specs[] = {
     {'s', "sort", OPTION_STRING, FIELD(sort), "KEYS",
-     "comm, pid, tid, tgid, dso, sym, symoff, cpu, time, srcline, srcfile, trace and others"},
+     "By comm, pid, tid, tgid, dso, sym, symoff, cpu, time, srcline, srcfile, trace and others"},
     {'F', "fields", OPTION_STRING, FIELD(fields), "KEYS",
-     "the columns: overhead, overhead_children, sample, period or any sort key"},
-    {'n', "show-nr-samples", OPTION_FLAG, FIELD(samples), NULL, "add the number of samples"},
-    {0, "show-total-period", OPTION_FLAG, FIELD(period), NULL, "add the sum of periods"},
+     "The columns: overhead, overhead_children, sample, period or any sort key"},
+    {'n', "show-nr-samples", OPTION_FLAG, FIELD(samples), NULL, "Add the number of samples"},
+    {0, "show-total-period", OPTION_FLAG, FIELD(period), NULL, "Add the sum of periods"},
     {0, "show-cpu-utilization", OPTION_FLAG, FIELD(cpu_modes), NULL,
-     "add the shares of kernel and user mode"},
-    {'w', "column-widths", OPTION_STRING, FIELD(widths), "WIDTHS", "of each column; 0 fits it"},
+     "Add the shares of kernel and user mode"},
+    {'w', "column-widths", OPTION_STRING, FIELD(widths), "WIDTHS", "Of each column; 0 fits it"},
     {'t', "field-separator", OPTION_STRING, FIELD(separator), "TEXT",
-     "put TEXT between columns, and do not pad them"},
+     "Put TEXT between columns, and do not pad them"},
     {0, "children", OPTION_TRISTATE, FIELD(children), NULL,
-     "count callees in their callers (default: with call stacks)"},
+     "Count callees in their callers (default: with call stacks)"},
     {'g', "call-graph", OPTION_CUSTOM, FIELD(graph), "[STYLE]",
+     "Show graphs as "
      "graph|fractal|flat|folded|none,THRESHOLD[,LIMIT],caller|callee,function|address|srcline,"
      "percent|period|count",
      graph_request_parse},
-    {'G', "inverted", OPTION_FLAG, FIELD(inverted), NULL, "call graphs go from caller to callee"},
-    {0, "max-stack", OPTION_NUMBER, FIELD(max_stack), "N", "use only the innermost N frames"},
+    {'G', "inverted", OPTION_FLAG, FIELD(inverted), NULL, "Call graphs go from caller to callee"},
+    {0, "max-stack", OPTION_NUMBER, FIELD(max_stack), "N", "Use only the innermost N frames"},
     {0, "inline", OPTION_TRISTATE, FIELD(inlines), NULL,
-     "show inlined functions in stacks (default: in those unwound with DWARF)"},
+     "Show inlined functions in stacks (default: in those unwound with DWARF)"},
     {0, "percent-limit", OPTION_REAL, FIELD(percent_limit), "PERCENT",
-     "leave out smaller rows and branches"},
+     "Leave out smaller rows and branches"},
     {0, "percentage", OPTION_STRING, FIELD(percentage), "absolute|relative",
-     "shares are of all samples, or of those that the filters leave"},
+     "Shares are of all samples, or of those that the filters leave"},
     {0, "symbol-filter", OPTION_STRING, FIELD(symbol_filter), "TEXT",
-     "only functions with TEXT in their name"},
-    {'U', "hide-unresolved", OPTION_FLAG, FIELD(hide_unnamed), NULL, "leave out unnamed rows"},
-    {0, "group", OPTION_TRISTATE, FIELD(groups), NULL, "show a group's events side by side"},
+     "Only functions with TEXT in their name"},
+    {'U', "hide-unresolved", OPTION_FLAG, FIELD(hide_unnamed), NULL, "Leave out unnamed rows"},
+    {0, "group", OPTION_TRISTATE, FIELD(groups), NULL, "Show a group's events side by side"},
     {'b', "branch-stack", OPTION_TRISTATE, FIELD(branches), NULL,
-     "count the recorded branches (default: if there are any)"},
-    {0, "mem-mode", OPTION_FLAG, FIELD(mem_mode), NULL, "sort by data addresses, weighed by cost"},
+     "Count the recorded branches (default: if there are any)"},
+    {0, "mem-mode", OPTION_FLAG, FIELD(mem_mode), NULL, "Sort by data addresses, weighed by cost"},
     {0, "time-quantum", OPTION_STRING, FIELD(time_quantum), "TIME",
-     "the step of the time key (default 100ms)"},
-    {0, "ns", OPTION_FLAG, FIELD(nanoseconds), NULL, "show times in nanoseconds"},
+     "The step of the time key (default 100ms)"},
+    {0, "ns", OPTION_FLAG, FIELD(nanoseconds), NULL, "Show times in nanoseconds"},
     {0, "full-source-path", OPTION_FLAG, FIELD(whole_source_paths), NULL,
-     "show source files with their folders"},
-    {0, "stdio", OPTION_FLAG, FIELD(stdio), NULL, "print text (default: if not on a terminal)"},
-    {0, "tui", OPTION_FLAG, FIELD(tui), NULL, "open the browser (default: on a terminal)"},
-    {0, "stdio-color", OPTION_CUSTOM, FIELD(colour), "[always|never|auto]", "colour in the text",
-     parse_colour},
+     "Show source files with their folders"},
+    {0, "stdio", OPTION_FLAG, FIELD(stdio), NULL, "Print text (default: if not on a terminal)"},
+    {0, "tui", OPTION_FLAG, FIELD(tui), NULL, "Open the browser (default: on a terminal)"},
+    {0, "stdio-color", OPTION_CUSTOM, FIELD(colour), "[always|never|auto]", "Colour in the text",
+     colour_parse},
     {0},
 };
 
@@ -142,28 +144,27 @@ struct error *graph_request_parse(void *field, const char *argument)
     return NULL;
 }
 
-struct recorded_fields recorded_fields_of(const struct recording_header *header)
+struct error *recorded_fields_add(struct recorded_fields *fields, const struct session *session,
+                                  bool mem_mode)
 {
-    struct recorded_fields fields = {0};
-    size_t tracepoints = 0;
-    size_t others = 0;
+    const struct recording_header *header = recording_header(session_recording(session));
     for (size_t i = 0; i < header->events.count; i++) {
         const struct event *event = header->events.items[i];
         const struct perf_event_attr *attr = &event->attr;
         if (event_is_dummy(event))
             continue;
-        fields.stacks |= event_has_stacks(event);
-        fields.branches |= (attr->sample_type & PERF_SAMPLE_BRANCH_STACK) &&
-                           !(attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
-        fields.user_stacks |= !!(attr->sample_type & PERF_SAMPLE_STACK_USER);
-        fields.off_cpu |= !strcmp(event->name, OFF_CPU_EVENT_NAME);
-        fields.groups |= event->leader != event->index;
-        bool is_tracepoint =
-            attr->type == PERF_TYPE_TRACEPOINT && attr->sample_type & PERF_SAMPLE_RAW;
-        *(is_tracepoint ? &tracepoints : &others) += 1;
+        fields->stacks |= event_has_stacks(event);
+        fields->user_stacks |= !!(attr->sample_type & PERF_SAMPLE_STACK_USER);
+        fields->branches |= (attr->sample_type & PERF_SAMPLE_BRANCH_STACK) &&
+                            !(attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
+        fields->groups |= event->leader != event->index;
+        fields->off_cpu |= !strcmp(event->name, OFF_CPU_EVENT_NAME);
+        bool has_payload = attr->type == PERF_TYPE_TRACEPOINT &&
+                           attr->sample_type & PERF_SAMPLE_RAW && header->tracing_data.size;
+        fields->payloads |= has_payload;
+        fields->no_payloads |= !has_payload;
     }
-    fields.only_tracepoints = tracepoints && !others && header->tracing_data.size;
-    return fields;
+    return mem_mode ? memory_default_sort(session_recording(session), &fields->memory_sort) : NULL;
 }
 
 static void choose_output(const struct display_options *options, struct display *display)
@@ -232,7 +233,7 @@ static struct error *choose_layout(const struct display_options *options,
         .sort = options->sort,
         .fields = options->fields,
         .widths = options->widths,
-        .default_sort = recorded.only_tracepoints ? "trace" : default_sort,
+        .default_sort = recorded.payloads && !recorded.no_payloads ? "trace" : default_sort,
         .children = recorded.stacks && options->children != TRISTATE_NO,
         .samples = options->samples,
         .period = options->period,
@@ -240,9 +241,10 @@ static struct error *choose_layout(const struct display_options *options,
         .branches = display->profile.branches,
     };
     if (spec.branches || options->mem_mode) {
-        spec.default_sort = spec.branches ? BRANCH_SORT : MEMORY_SORT;
+        spec.default_sort = spec.branches ? BRANCH_SORT : recorded.memory_sort;
         spec.children = false;
     }
+    display->layout_spec = spec;
     TRY(layout_parse(&spec, &display->layout));
     /* As in perf, a column is dropped if the filter leaves it one value. */
     for (unsigned i = 0; i < display->layout.count && !options->fields; i++) {
@@ -294,4 +296,19 @@ struct error *display_choose(const struct display_options *options,
     out->profile.whole_functions =
         !out->interactive && !rows_need_addresses(&out->rows, recorded.user_stacks);
     return NULL;
+}
+
+struct error *display_print(const struct display *display, struct profile *profile, bool json,
+                            struct output *out)
+{
+    AUTO(vec) u32_vec events = {0};
+    for (size_t i = 0;; i++) {
+        TRY(rows_choose_events(profile, display->groups, display->all_together, i, &events));
+        if (!events.count)
+            return NULL;
+        AUTO(rows) struct rows *rows = NULL;
+        TRY(rows_new(profile, &events, &display->rows, &rows));
+        TRY(json ? report_json_event(rows, &display->style, i == 0, out)
+                 : report_text_table(rows, &display->style, out));
+    }
 }

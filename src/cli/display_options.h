@@ -29,8 +29,12 @@ extern const struct option_spec display_option_specs[];
 /* The argument of -g, such as "graph,0.5,caller", into a struct graph_request. */
 struct error *graph_request_parse(void *field, const char *argument);
 
+/* The optional argument of --stdio-color, into an enum tristate. */
+struct error *colour_parse(void *field, const char *argument);
+
 /* Points into itself, so it must not be moved. */
 struct display {
+    struct layout_spec layout_spec;
     struct layout layout;
     struct profile_options profile;
     struct rows_options rows;
@@ -39,14 +43,22 @@ struct display {
     bool interactive;
 };
 
-/* What the events have, which decides the defaults. */
+/* What the recordings' events have, which decides the defaults. Zeroed is nothing. */
 struct recorded_fields {
-    bool stacks, user_stacks, branches, groups, off_cpu, only_tracepoints;
+    bool stacks, user_stacks, branches, groups, off_cpu;
+    bool payloads, no_payloads; /* some are tracepoints; some are not */
+    const char *memory_sort;
 };
 
-struct recorded_fields recorded_fields_of(const struct recording_header *header);
+/* With `mem_mode`, refuses a recording that has no data addresses. */
+struct error *recorded_fields_add(struct recorded_fields *fields, const struct session *session,
+                                  bool mem_mode);
 
 /* `default_sort` is for ordinary samples. Also sets LC_CTYPE, for the widths of names. */
 struct error *display_choose(const struct display_options *options,
                              const struct filter_spec *filter, struct recorded_fields recorded,
                              const char *default_sort, struct display *out);
+
+/* A table for each event or group, as text or as the events of a JSON report. */
+struct error *display_print(const struct display *display, struct profile *profile, bool json,
+                            struct output *out);

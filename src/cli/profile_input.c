@@ -4,8 +4,6 @@
 
 #include <inttypes.h>
 
-static const double UNNAMED_PERCENT_TO_MENTION = 1;
-
 struct error *profile_input_open(struct profile_input *input, const struct input_options *options,
                                  struct invocation *invocation)
 {
@@ -39,7 +37,7 @@ static void mention_gaps(const struct profile_input *input, const struct notes *
              percent_of(profile->lost_samples, profile->lost_samples + recorded));
     double percent = percent_of(share.unnamed, share.samples);
     bool is_default = input->sessions.count > 1 || !strcmp(name, "perf.data");
-    if (percent > UNNAMED_PERCENT_TO_MENTION)
+    if (unnamed_share_is_notable(share))
         note(notes, NOTE_INFO,
              "%.1f%% of the samples have no name; `locus explain%s%s` says why, and what to do",
              percent, is_default ? "" : " -i ", is_default ? "" : name);

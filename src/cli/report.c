@@ -1,8 +1,10 @@
 /* locus report: where the samples fell, as text, as JSON or in the browser. */
 #include "cli/report.h"
 
+#include "cli/browse.h"
 #include "cli/profile_input.h"
 #include "view/header_text.h"
+#include "cli/report_memory.h"
 #include "view/record_dump.h"
 #include "view/report_json.h"
 #include "view/report_text.h"
@@ -11,14 +13,14 @@
 
 static const struct option_spec other_specs[] = {
     {0, "json", OPTION_FLAG, FIELD(json), NULL,
-     "print the rows as JSON; with -g, their graphs too"},
-    {0, "header", OPTION_FLAG, FIELD(header), NULL, "first describe the recording"},
-    {0, "header-only", OPTION_FLAG, FIELD(header_only), NULL, "only describe the recording"},
-    {'I', "show-info", OPTION_FLAG, FIELD(whole_header), NULL, "describe it at length"},
-    {0, "stats", OPTION_FLAG, FIELD(stats), NULL, "count the records of each type"},
+     "Print the rows as JSON; with -g, their graphs too"},
+    {0, "header", OPTION_FLAG, FIELD(header), NULL, "First describe the recording"},
+    {0, "header-only", OPTION_FLAG, FIELD(header_only), NULL, "Only describe the recording"},
+    {'I', "show-info", OPTION_FLAG, FIELD(whole_header), NULL, "Describe it at length"},
+    {0, "stats", OPTION_FLAG, FIELD(stats), NULL, "Count the records of each type"},
     {'D', "dump-raw-trace", OPTION_FLAG, FIELD(dump), NULL,
-     "print every record, in hex and decoded"},
-    {'d', NULL, OPTION_STRING, FIELD(filter.dsos), "NAMES", "the same as --dsos"},
+     "Print every record, in hex and decoded"},
+    {'d', NULL, OPTION_STRING, FIELD(filter.dsos), "NAMES", "The same as --dsos"},
     {0},
 };
 
@@ -54,26 +56,11 @@ static struct error *describe_recording(struct invocation *invocation, size_t in
     return output_flush(&out);
 }
 
-static struct error *print_tables(struct profile *profile, const struct display *display, bool json,
-                                  struct output *out)
-{
-    AUTO(vec) u32_vec events = {0};
-    for (size_t i = 0;; i++) {
-        TRY(rows_choose_events(profile, display->groups, display->all_together, i, &events));
-        if (!events.count)
-            return NULL;
-        AUTO(rows) struct rows *rows = NULL;
-        TRY(rows_new(profile, &events, &display->rows, &rows));
-        TRY(json ? report_json_event(rows, &display->style, i == 0, out)
-                 : report_text_table(rows, &display->style, out));
-    }
-}
-
 static struct error *print_json(struct profile *profile, const struct display *display)
 {
     AUTO(output) struct output out = output_to(STDOUT_FILENO, "standard output");
     report_json_start(profile, &out);
-    TRY(print_tables(profile, display, true, &out));
+    TRY(display_print(display, profile, true, &out));
     report_json_end(&out);
     return output_flush(&out);
 }
@@ -87,24 +74,23 @@ static struct error *print_text(const struct report_options *options, struct pro
                     options->whole_header, &out);
     if (!display->style.no_headings)
         report_text_start(profile, &display->layout, options->header, &out);
-    TRY(print_tables(profile, display, false, &out));
+    if (options->display.mem_mode && !display->style.no_headings)
+        TRY(summarize_accesses(profile, &out));
+    TRY(display_print(display, profile, false, &out));
     return output_flush(&out);
 }
 
-static struct recorded_fields fields_of_all(const struct profile_input *input)
+static struct error *browse_profile(const struct display *display, struct profile *profile,
+                                    const struct notes *notes, bool *shown)
 {
-    struct recorded_fields all = {.only_tracepoints = true};
-    for (size_t i = 0; i < input->sessions.count; i++) {
-        struct recorded_fields one =
-            recorded_fields_of(recording_header(session_recording(input->sessions.items[i])));
-        all.stacks |= one.stacks;
-        all.branches |= one.branches;
-        all.user_stacks |= one.user_stacks;
-        all.groups |= one.groups;
-        all.off_cpu |= one.off_cpu;
-        all.only_tracepoints &= one.only_tracepoints;
-    }
-    return all;
+    struct browser_options options = browser_options_for(display, profile);
+    struct unnamed_share share = profile_unnamed_share(profile);
+    AUTO(output) struct output greeting = {0};
+    output_printf(&greeting,
+                  "%.1f%% of the samples have no name; x on such a row says why. ? lists the keys",
+                  percent_of(share.unnamed, share.samples));
+    return browse(&options, NULL, unnamed_share_is_notable(share) ? output_text(&greeting) : NULL,
+                  notes, shown);
 }
 
 static struct error *choose_display(const struct invocation *invocation,
@@ -119,8 +105,10 @@ static struct error *choose_display(const struct invocation *invocation,
         chosen.groups = TRISTATE_NO;
         chosen.graph.has_form |= !chosen.graph.given; /* which leaves it GRAPH_NONE */
     }
-    TRY(display_choose(&chosen, &options->filter, fields_of_all(input), "comm,dso,symbol",
-                       display));
+    struct recorded_fields recorded = {0};
+    VEC_EACH (session, &input->sessions)
+        TRY(recorded_fields_add(&recorded, *session, chosen.mem_mode));
+    TRY(display_choose(&chosen, &options->filter, recorded, "comm,dso,symbol", display));
     display->style.no_headings = options->input.quiet;
     display->rows.whole_paths = options->input.verbose > 0;
     return NULL;
@@ -144,13 +132,20 @@ struct error *report_run(struct invocation *invocation)
     TRY(profile_input_open(&input, &options->input, invocation));
     TRY(choose_display(invocation, &input, &display));
     TRY(profile_input_read(&input, &display.profile, invocation->notes));
+    if (options->display.mem_mode && (options->json || display.interactive))
+        mention_inference(input.profile, invocation->notes);
+    bool shown = false;
+    if (display.interactive && input.profile->entries.count)
+        TRY(browse_profile(&display, input.profile, invocation->notes, &shown));
+    if (shown)
+        return NULL;
     return options->json ? print_json(input.profile, &display)
                          : print_text(options, input.profile, &display);
 }
 
 static const struct command report = {
     .name = "report",
-    .summary = "show where the samples of a recording fell",
+    .summary = "Show where the samples of a recording fell",
     .usage = "[OPTIONS] [PART-OF-A-NAME]",
     .description =
         "Sums the samples by command, object and function, or by the keys of --sort, and shows "

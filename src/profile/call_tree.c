@@ -117,6 +117,7 @@ static struct error *add_entry(struct tree_builder *builder, size_t index)
     if (row == NO_ROW && !builder->children)
         return NULL;
     TRY(add_stack(builder, entry->stack, &call));
+    tree->of_entry.items[index] = call;
     tally_add(&tree->calls.items[call].total, entry->tally);
     if (row == NO_ROW)
         return NULL;
@@ -223,6 +224,7 @@ struct error *call_tree_new(struct row_builder *builder, struct call_tree **out)
                                     .label_ids.width = LABEL_WORDS};
     TRY_ALLOC(tree && VEC_RESERVE(&tree->calls, rows->profile->stacks.count) &&
               VEC_RESIZE(&tree->calls, 1) && VEC_RESIZE(&tree->leaves, 1) &&
+              VEC_RESIZE(&tree->of_entry, rows->profile->entries.count) &&
               VEC_RESIZE(&building.spans, rows->profile->sites.count) &&
               VEC_RESIZE(&building.call_of_stack, rows->profile->stacks.count));
     TRY(build_trees(&building));
@@ -237,5 +239,6 @@ void call_tree_free(struct call_tree *tree)
     vec_cleanup(&tree->calls);
     vec_cleanup(&tree->leaves);
     vec_cleanup(&tree->labels);
+    vec_cleanup(&tree->of_entry);
     free(tree);
 }

@@ -36,6 +36,7 @@ struct call_tree {
     VEC(struct call) calls;
     VEC(struct leaf) leaves;
     VEC(struct graph_label) labels;
+    u32_vec of_entry; /* the innermost call of each of the profile's entries, or 0 */
 };
 
 /* Also adds the rows that are only callers, and sums their children. */

@@ -1,6 +1,7 @@
 #include "profile/layout.h"
 
 #include "profile/code_keys.h"
+#include "profile/memory_keys.h"
 #include "profile/trace_key.h"
 
 #include <ctype.h>
@@ -32,6 +33,7 @@ static const struct column BUILT_IN[] = {
 static const struct sample_key *(*const KEY_FINDERS[])(const char *name) = {
     code_key_find,
     trace_key_find,
+    memory_key_find,
 };
 
 static struct error *find_column(const char *option, const char *name, struct column *out)
@@ -228,4 +230,26 @@ void layout_request(const struct layout *layout, struct profile_options *options
     for (unsigned i = 0; i < layout->count; i++)
         if (layout->columns[i].key)
             options->keys[options->key_count++] = layout->columns[i].key;
+}
+
+static bool fit_column(struct column *column, const struct profile_options *options)
+{
+    if (column->kind == COLUMN_CPU)
+        return options->by_cpu;
+    if (column->kind == COLUMN_TIME)
+        return options->time_quantum;
+    for (column->label = 0; column->label < options->key_count; column->label++)
+        if (options->keys[column->label] == column->key)
+            return true;
+    return !column->key;
+}
+
+struct error *layout_fit(struct layout *layout, const struct profile_options *options)
+{
+    for (unsigned i = 0; i < layout->count; i++)
+        if (!fit_column(&layout->columns[i], options))
+            return error_new(ERROR_USAGE,
+                             "the samples were not told apart by %s; start again with --sort %s",
+                             layout->columns[i].name, layout->columns[i].name);
+    return NULL;
 }

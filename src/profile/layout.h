@@ -73,6 +73,9 @@ struct error *layout_parse(const struct layout_spec *spec, struct layout *out);
 /* The first column of that kind, or NULL. */
 const struct column *layout_find(const struct layout *layout, enum column_kind kind);
 
+/* Makes a layout use a profile that was counted for another, or says what that lacks. */
+struct error *layout_fit(struct layout *layout, const struct profile_options *options);
+
 /* The filter's list of names for a column, or NULL. */
 const char *filter_list_for(const struct filter_spec *filter, enum column_kind kind);
 

@@ -66,7 +66,7 @@ struct profile_function {
     const struct profile_module *module; /* NULL for FRAME_CUT */
     const struct function *symbol;       /* NULL if inlined, cut or a bare address */
     const char *text;                    /* the name of one with no symbol */
-    uint64_t start;
+    uint64_t start;                      /* for FRAME_CUT, the enum stack_end */
 };
 
 /* Never NULL: "libc.so.6+0x1234", or a virtual address, for one with no name. Thread-safe. */
@@ -207,3 +207,9 @@ struct unnamed_share {
 };
 
 struct unnamed_share profile_unnamed_share(const struct profile *profile);
+
+/* Over 1%. */
+static inline bool unnamed_share_is_notable(struct unnamed_share share)
+{
+    return share.unnamed > share.samples / 100;
+}

@@ -230,7 +230,8 @@ struct error *profile_intern_cut(struct profile *profile, enum stack_end end, ui
         [STACK_CUT_CORRUPT] = "[cut: corrupt stack]",
         [STACK_CUT_LIMIT] = "[cut: too many frames]",
     };
-    struct profile_function key = {.kind = FRAME_CUT, .text = names[end] ? names[end] : "[cut]"};
+    struct profile_function key = {
+        .kind = FRAME_CUT, .text = names[end] ? names[end] : "[cut]", .start = end};
     return intern_site(profile, intern_function(profile, key), NULL, id);
 }
 

@@ -1,0 +1,36 @@
+/* The samples of `locus top`: a recorder on a thread writes a pipe, which a live session reads. */
+#pragma once
+
+#include "capture/recorder.h"
+#include "cli/wakeups.h"
+#include "profile/collector.h"
+#include "view/browser.h"
+
+#include <pthread.h>
+
+/* Zeroed is safe to clean up. */
+struct top_feed {
+    struct wakeups wakeups;
+    struct live_controls controls;
+    uint64_t interval_ns;
+    struct session *session;
+    struct profile *profile;
+    /* Private. */
+    struct recorder *recorder;
+    pthread_t thread;
+    bool has_pipe, has_thread, has_samples, is_drained;
+    int pipe[2];
+    struct error *failure; /* the recorder's */
+    struct collector *collector;
+    uint64_t next_refresh;
+};
+
+/* Starts the recorder, which stays the caller's, and opens the session. */
+struct error *top_feed_start(struct top_feed *feed, struct recorder *recorder,
+                             struct session_options options);
+struct error *top_feed_count(struct top_feed *feed, const struct profile_options *options);
+
+/* For a struct browse_feed. `key_fd` may be -1. */
+struct error *top_feed_wait(void *context, int key_fd, bool *changed);
+
+void top_feed_cleanup(struct top_feed *feed);
