@@ -1,5 +1,5 @@
 /* locus annotate: the instructions and source lines of functions, with their samples. */
-#include "cli/display_options.h"
+#include "cli/browse.h"
 #include "cli/filter_options.h"
 #include "cli/profile_input.h"
 #include "view/listing_text.h"
@@ -44,36 +44,41 @@ static struct error *parse_syntax(void *field, const char *argument)
 
 static const struct option_spec annotate_specs[] = {
     {'s', "symbol", OPTION_STRING, FIELD(symbol), "NAME",
-     "the function (default: all, hottest first)"},
-    {'d', "dsos", OPTION_STRING, FIELD(filter.dsos), "NAMES", "only functions in these objects"},
+     "The function (default: all, hottest first)"},
+    {'d', "dsos", OPTION_STRING, FIELD(filter.dsos), "NAMES", "Only functions in these objects"},
     {0, "percent-limit", OPTION_REAL, FIELD(display.percent_limit), "PERCENT",
-     "leave out functions with a smaller share"},
+     "Leave out functions with a smaller share"},
     {0, "skip-missing", OPTION_FLAG, FIELD(skip_missing), NULL,
-     "say nothing of functions whose code cannot be had"},
-    {0, "skip-empty", OPTION_FLAG, FIELD(skip_empty), NULL, "leave out events with no samples"},
+     "Say nothing of functions whose code cannot be had"},
+    {0, "skip-empty", OPTION_FLAG, FIELD(skip_empty), NULL, "Leave out events with no samples"},
     {0, "group", OPTION_TRISTATE, FIELD(display.groups), NULL,
-     "a column for each event (default: for the events of a group)"},
-    {'n', "show-nr-samples", OPTION_FLAG, FIELD(display.samples), NULL, "show numbers of samples"},
-    {0, "show-total-period", OPTION_FLAG, FIELD(display.period), NULL, "show sums of periods"},
+     "A column for each event (default: for the events of a group)"},
+    {'n', "show-nr-samples", OPTION_FLAG, FIELD(display.samples), NULL, "Show numbers of samples"},
+    {0, "show-total-period", OPTION_FLAG, FIELD(display.period), NULL, "Show sums of periods"},
     {0, "percent-type", OPTION_CUSTOM, FIELD(style), "TYPE",
-     "local-period (default), local-hits, global-period or global-hits", parse_percent_type},
+     "One of local-period (default), local-hits, global-period or global-hits", parse_percent_type},
     {0, "no-source", OPTION_FLAG, FIELD(style.no_source), NULL,
-     "show no source between instructions"},
+     "Show no source between instructions"},
     {'l', "print-line", OPTION_FLAG, FIELD(style.line_numbers), NULL,
-     "add its file and line to each sampled instruction"},
-    {'P', "full-paths", OPTION_FLAG, FIELD(style.full_paths), NULL, "show whole source paths"},
-    {0, "asm-raw", OPTION_FLAG, FIELD(style.raw_bytes), NULL, "show each instruction's bytes"},
+     "Add its file and line to each sampled instruction"},
+    {'P', "full-paths", OPTION_FLAG, FIELD(style.full_paths), NULL, "Show whole source paths"},
+    {0, "asm-raw", OPTION_FLAG, FIELD(style.raw_bytes), NULL, "Show each instruction's bytes"},
     {'M', "disassembler-style", OPTION_CUSTOM, FIELD(listing.intel_syntax), "att|intel",
-     "the syntax of x86 code", parse_syntax},
+     "The syntax of x86 code", parse_syntax},
     {0, "prefix", OPTION_STRING, FIELD(listing.paths.prefix), "FOLDER",
-     "look for sources below it"},
+     "Look for sources below it"},
     {0, "prefix-strip", OPTION_NUMBER, FIELD(listing.paths.prefix_strip), "N",
-     "with --prefix, drop the first N parts of source paths"},
+     "With --prefix, drop the first N parts of source paths"},
     {0, "source-map", OPTION_STRINGS, FIELD(listing.paths.mappings), "OLD=NEW",
-     "sources that were compiled in folder OLD are in NEW; may be repeated"},
-    {0, "stdio", OPTION_FLAG, FIELD(display.stdio), NULL, "print text"},
+     "Sources that were compiled in folder OLD are in NEW; may be repeated"},
+    {0, "stdio", OPTION_FLAG, FIELD(display.stdio), NULL,
+     "Print text (default: if not on a terminal)"},
+    {0, "tui", OPTION_FLAG, FIELD(display.tui), NULL,
+     "Browse the function, or the hottest one (default: on a terminal)"},
+    {0, "stdio-color", OPTION_CUSTOM, FIELD(display.colour), "[always|never|auto]",
+     "Colour in the text", colour_parse},
     {0, "stdio2", OPTION_FLAG, FIELD(style.offsets), NULL,
-     "print text with offsets in place of addresses, and no zeros"},
+     "Print text with offsets in place of addresses, and no zeros"},
     {0},
 };
 
@@ -82,7 +87,8 @@ struct annotator {
     const struct annotate_options *options;
     const struct notes *notes;
     const char *symbol;
-    const struct profile *profile;
+    struct profile *profile;
+    bool interactive;
     struct listing_options listing;
     struct listing_style style;
     struct output out;
@@ -146,7 +152,17 @@ static struct error *print_function(struct annotator *run, const struct profile_
     TRY(error);
     if (listing.source_problem)
         TRY(tell_once(run, function, "the source of", listing.source_problem));
-    if (!run->shown++)
+    if (run->interactive) {
+        struct browser_options browser = {.profile = run->profile,
+                                          .listing = run->listing,
+                                          .listing_style = run->style,
+                                          .annotate_only = function};
+        TRY(browse(&browser, NULL, NULL, run->notes, &run->interactive));
+    }
+    run->shown++;
+    if (run->interactive)
+        return NULL;
+    if (!run->out.name)
         run->out = paged_stdout();
     listing_print(&run->out, &(struct listing_view){run->profile, &listing, run->style});
     return output_flush(&run->out);
@@ -157,7 +173,7 @@ static struct error *print_events(struct annotator *run)
     AUTO(vec) function_tally_vec functions = {0};
     TRY(listing_functions(run->profile, &run->listing, &functions));
     VEC_EACH (each, &functions) {
-        if (is_chosen(run, each)) {
+        if (is_chosen(run, each) && !(run->interactive && run->shown)) {
             run->matched++;
             TRY(print_function(run, each->function));
         }
@@ -208,6 +224,7 @@ static struct error *annotate_run(struct invocation *invocation)
         .notes = invocation->notes,
         .symbol = invocation->argc ? invocation->argv[0] : options->symbol,
         .profile = input.profile,
+        .interactive = display.interactive && !options->style.offsets,
         .listing = options->listing,
         .style = options->style,
     };
@@ -236,7 +253,7 @@ static const struct option_group groups[] = {
 
 static const struct command annotate = {
     .name = "annotate",
-    .summary = "show a function's instructions and source lines with their samples",
+    .summary = "Show a function's instructions and source lines with their samples",
     .usage = "[OPTIONS] [FUNCTION]",
     .description =
         "Disassembles a function, or each one that has samples, and shows every instruction's "

@@ -8,7 +8,9 @@
 /* Where the kernel's rt_sigframe has the interrupted registers, from the stack pointer. */
 enum {
     X86_64_SIGNAL_REGISTERS = 40,   /* uc_flags, uc_link and uc_stack come first */
-    AARCH64_SIGNAL_REGISTERS = 312, /* siginfo, the same three, uc_sigmask and fault_address do */
+    I386_SIGNAL_REGISTERS = 20,     /* the signal's number and four segment registers do */
+    I386_RT_SIGNAL_REGISTERS = 176, /* the handler's arguments, siginfo and most of those do */
+    AARCH64_SIGNAL_REGISTERS = 312, /* siginfo, ucontext's start and fault_address do */
 };
 
 enum { AARCH64_LOOKAHEAD = 32 };
@@ -91,6 +93,28 @@ bool rule_of_signal_frame(enum arch arch, struct frame_rule_buffer *out)
     return true;
 }
 
+void rule_of_i386_signal_frame(bool has_siginfo, struct frame_rule_buffer *out)
+{
+    /* struct sigcontext_32 from edi to eip; the gap is for trapno and err. */
+    static const int8_t columns[] = {7, 6, 5, 4, 3, 2, 1, 0, NO_REGISTER, NO_REGISTER, 8};
+    const int64_t word = sizeof(uint32_t);
+    int64_t first = has_siginfo ? I386_RT_SIGNAL_REGISTERS : I386_SIGNAL_REGISTERS;
+    begin_rule(ARCH_I386, X86_SP, 0, out);
+    for (unsigned i = 0; i < COUNT_OF(columns); i++)
+        if (columns[i] != NO_REGISTER)
+            add_saved(out, columns[i], first + i * word);
+    out->rule.signal_frame = true;
+}
+
+void rule_of_i386_system_call(struct frame_rule_buffer *out)
+{
+    /* It has pushed ecx, edx and ebp. */
+    const int64_t word = sizeof(uint32_t);
+    begin_rule(ARCH_I386, X86_SP, 4 * word, out);
+    add_saved(out, register_to_dwarf(ARCH_I386, X86_BP), -4 * word);
+    add_saved(out, out->rule.return_column, -word);
+}
+
 static bool starts_with(struct bytes code, const uint8_t *prefix, size_t size)
 {
     return code.size >= size && !memcmp(code.data, prefix, size);
@@ -98,9 +122,16 @@ static bool starts_with(struct bytes code, const uint8_t *prefix, size_t size)
 
 bool rule_of_signal_return(enum arch arch, struct bytes code, struct frame_rule_buffer *out)
 {
-    /* Each loads the number of rt_sigreturn and enters the kernel. */
+    /* Each loads the number of rt_sigreturn or sigreturn and enters the kernel. */
     static const uint8_t x86_64[] = {0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f, 0x05};
     static const uint8_t aarch64[] = {0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4};
+    static const uint8_t x86[] = {0xb8, 0xad, 0x00, 0x00, 0x00, 0xcd, 0x80};
+    static const uint8_t x86_without_siginfo[] = {0x58, 0xb8, 0x77, 0x00, 0x00, 0x00, 0xcd, 0x80};
+    if (arch == ARCH_I386) {
+        bool has_siginfo = starts_with(code, x86, sizeof x86);
+        rule_of_i386_signal_frame(has_siginfo, out);
+        return has_siginfo || starts_with(code, x86_without_siginfo, sizeof x86_without_siginfo);
+    }
     bool found = arch == ARCH_AARCH64 ? starts_with(code, aarch64, sizeof aarch64)
                                       : starts_with(code, x86_64, sizeof x86_64);
     return found && rule_of_signal_frame(arch, out);

@@ -13,6 +13,10 @@ bool rule_of_signal_frame(enum arch arch, struct frame_rule_buffer *out);
 /* The same, if `code` starts with that trampoline. */
 bool rule_of_signal_return(enum arch arch, struct bytes code, struct frame_rule_buffer *out);
 
+/* For when the 32-bit vdso is not at hand: in its signal trampolines, and in __kernel_vsyscall. */
+void rule_of_i386_signal_frame(bool has_siginfo, struct frame_rule_buffer *out);
+void rule_of_i386_system_call(struct frame_rule_buffer *out);
+
 /* From the instructions that follow `offset` in a function's `code`. */
 bool rule_from_code(enum arch arch, struct bytes code, size_t offset, bool is_caller,
                     struct frame_rule_buffer *out);

@@ -89,8 +89,10 @@ static void infer_from_file(struct search *search, const struct elf_image *image
         code.size = MIN(code.size, function->size);
 
     bool at_entry = !search->is_caller && ((function && !offset) || plt_section_at(image, address));
-    bool is_start = function ? !strcmp(function->raw_name, "_start") : false;
-    if (is_start || (!(function && function->size) && is_start_up_code(image, address)))
+    bool is_start = function && !strcmp(function->raw_name, "_start");
+    bool may_start =
+        location->module->kind == MODULE_FILE && (!function || function->source == SOURCE_LABEL);
+    if (is_start || (may_start && is_start_up_code(image, address)))
         search->origin = RULE_OUTERMOST;
     else if (at_entry
                  ? rule_at_entry(search->arch, &search->found)
@@ -177,7 +179,7 @@ static struct error *search_rule(struct search *search)
         function && (function->source == SOURCE_JITDUMP || function->source == SOURCE_PERF_MAP);
     if (named_by_runtime || kind == MODULE_GENERATED)
         search_generated(search);
-    else if (kind == MODULE_FILE)
+    else if (kind == MODULE_FILE || kind == MODULE_UNKNOWN)
         search->origin = RULE_NO_FILE;
     return NULL;
 }

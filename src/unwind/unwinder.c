@@ -118,8 +118,16 @@ static struct error *try_step_by(struct unwinder *unwinder, const struct frame_r
     if (*end)
         *unwinder = before;
     else
-        unwinder->sp_is_estimate = unwinder->arch == ARCH_AARCH64;
+        unwinder->sp_is_estimate = unwinder->arch == ARCH_AARCH64 && !rule->signal_frame;
     return NULL;
+}
+
+static uint64_t stack_word(const struct frame_state *state, unsigned index)
+{
+    uint64_t word = 0;
+    frame_read(state, state->values[state->sp_column] + index * state->word_size, state->word_size,
+               &word);
+    return word;
 }
 
 /* Code that is known only from a perf map, between `push %rbp` and `mov %rsp,%rbp`. */
@@ -127,11 +135,9 @@ static bool has_just_pushed_frame_pointer(const struct unwinder *unwinder)
 {
     const struct frame_state *state = &unwinder->state;
     const struct location *location = unwinder->frame.location;
-    uint64_t top = 0;
     return !unwinder->is_caller && unwinder->arch != ARCH_AARCH64 && location->function &&
            location->address - location->function->start < PUSH_FRAME_POINTER_WITHIN &&
-           frame_read(state, state->values[state->sp_column], state->word_size, &top) &&
-           top == state->values[unwinder->fp_column];
+           state->stack.size && stack_word(state, 0) == state->values[unwinder->fp_column];
 }
 
 static struct error *step_by_frame_pointer(struct unwinder *unwinder, enum stack_end *end)
@@ -170,13 +176,34 @@ static void correct_stack_pointer(struct unwinder *unwinder, const struct frame_
                       (uint64_t)rule->cfa.offset);
 }
 
-/* Without the vdso's code: it calls nothing outside itself, so only a signal handler returns to it.
- */
-static bool is_unseen_signal_return(const struct unwinder *unwinder)
+/* Without the vdso's code, this knows the two kinds of frame in it that have no frame pointer. */
+static bool guess_in_vdso(const struct unwinder *unwinder, struct frame_rule_buffer *out)
 {
+    enum { HANDLER_ARGUMENTS_SIZE = 3 * sizeof(uint32_t) };
+    const struct frame_state *state = &unwinder->state;
     const frame_vec *frames = unwinder->walk->frames;
-    return unwinder->is_caller && unwinder->frame.location->module->kind == MODULE_VDSO &&
-           frames->items[frames->count - 2].location->module->kind != MODULE_VDSO;
+    if (unwinder->frame.location->module->kind != MODULE_VDSO)
+        return false;
+    if (!unwinder->is_caller) {
+        rule_of_i386_system_call(out);
+        return unwinder->arch == ARCH_I386 &&
+               stack_word(state, 0) == state->values[unwinder->fp_column];
+    }
+    /* The vdso calls nothing outside itself, so only a signal handler returns to it. */
+    if (frames->items[frames->count - 2].location->module->kind == MODULE_VDSO)
+        return false;
+    if (unwinder->arch != ARCH_I386)
+        return rule_of_signal_frame(unwinder->arch, out);
+    rule_of_i386_signal_frame(
+        stack_word(state, 1) == state->values[state->sp_column] + HANDLER_ARGUMENTS_SIZE, out);
+    return true;
+}
+
+static struct error *step_by_guess(struct unwinder *unwinder, const struct frame_rule *rule,
+                                   enum stack_end *end)
+{
+    TRY(try_step_by(unwinder, rule, end));
+    return *end && *end != STACK_CUT_NO_BYTES ? step_by_frame_pointer(unwinder, end) : NULL;
 }
 
 static struct error *step(struct unwinder *unwinder, const struct location_rule *found,
@@ -189,12 +216,10 @@ static struct error *step(struct unwinder *unwinder, const struct location_rule 
             correct_stack_pointer(unwinder, &found->rule);
         return step_by(unwinder, &found->rule, end);
     case RULE_INFERRED:
-        TRY(try_step_by(unwinder, &found->rule, end));
-        return *end && *end != STACK_CUT_NO_BYTES ? step_by_frame_pointer(unwinder, end) : NULL;
+        return step_by_guess(unwinder, &found->rule, end);
     case RULE_NONE:
-        if (is_unseen_signal_return(unwinder) && rule_of_signal_frame(unwinder->arch, &buffer))
-            return step_by(unwinder, &buffer.rule, end);
-        return step_by_frame_pointer(unwinder, end);
+        return guess_in_vdso(unwinder, &buffer) ? step_by_guess(unwinder, &buffer.rule, end)
+                                                : step_by_frame_pointer(unwinder, end);
     default:
         *end = found->origin == RULE_OUTERMOST ? STACK_COMPLETE : STACK_CUT_NO_FILE;
         return NULL;
