@@ -100,14 +100,12 @@ static void refuse(const struct kernel *kernel, const char *path, bool named, co
         note(kernel->search.notes, NOTE_WARNING, "%s is not used: %s", path, why);
 }
 
-/* A file that cannot be read is only a source less. */
+/* A file that cannot be read is only a source less, unless the user `named` it. */
 static struct error *pass_over(const struct kernel *kernel, struct error *error, bool named)
 {
-    if (!error || error->kind == ERROR_NO_MEMORY)
+    if (!error || named || error->kind == ERROR_NO_MEMORY)
         return error;
     note(kernel->search.steps, NOTE_INFO, "%s", error->message);
-    if (named)
-        note(kernel->search.notes, NOTE_WARNING, "%s", error->message);
     error_free(error);
     return NULL;
 }

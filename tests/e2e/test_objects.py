@@ -207,6 +207,10 @@ def test_a_vmlinux_is_rebased_and_checked(box):
                        chosen.KERNEL)], [functions[name] + moved for name in WORK], chosen.KERNEL)
     assert script_names(box, "--vmlinux", "vmlinux") == WORK
     assert all(map(is_unnamed, script_names(box, "--vmlinux", "other")))
+    (box.path / "junk").write_text("neither symbols nor ELF")
+    for flag in "--vmlinux", "--kallsyms":
+        for file in "junk", "absent":
+            assert file in box.locus("script", "-i", "perf.data", flag, file, status=1).stderr
 
 
 @pytest.mark.parametrize("compress", ["xz", "gzip", "zstd --rm"])
