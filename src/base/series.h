@@ -19,6 +19,11 @@ static inline void series_add(struct series *series, double value)
     series->squares += distance * (value - series->mean);
 }
 
+static inline double series_sum(const struct series *series)
+{
+    return series->mean * (double)series->count;
+}
+
 /* The standard deviation of the mean, which is what perf shows after "+-". */
 static inline double series_error(const struct series *series)
 {

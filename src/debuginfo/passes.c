@@ -10,7 +10,8 @@ struct search {
     bool exact;
     byte_vec covered;   /* a probe has already fired for the pass that gets here */
     byte_vec from_away; /* some path gets here straight from other source */
-    byte_vec reached, seen;
+    byte_vec in_pass;   /* it may run in the midst of a pass */
+    byte_vec probed, reached, seen;
     u32_vec pending;
 };
 
@@ -18,6 +19,8 @@ static void search_cleanup(struct search *search)
 {
     vec_cleanup(&search->covered);
     vec_cleanup(&search->from_away);
+    vec_cleanup(&search->in_pass);
+    vec_cleanup(&search->probed);
     vec_cleanup(&search->reached);
     vec_cleanup(&search->seen);
     vec_cleanup(&search->pending);
@@ -64,16 +67,37 @@ static bool loops_without(struct search *search, uint32_t step, uint32_t probe)
     return search->seen.items[step];
 }
 
+static bool are_alike(const struct search *search, uint32_t first, uint32_t second)
+{
+    const struct pass_mark *a = &search->marks[first], *b = &search->marks[second];
+    return a->line == b->line && a->column == b->column &&
+           (search->exact || search->steps[first].shape == search->steps[second].shape);
+}
+
+static uint32_t end_of_run(const struct search *search, uint32_t index)
+{
+    while (search->steps[index].next[0] != NO_STEP && search->marks[index + 1].inside)
+        index++;
+    return index;
+}
+
 static bool starts_new_pass(struct search *search, uint32_t probe, uint32_t step, bool has_left)
 {
-    const struct pass_mark *first = &search->marks[probe], *later = &search->marks[step];
-    bool same_place = first->line == later->line && first->column == later->column;
     if (search->exact)
-        return has_left || (same_place && first->instance != later->instance);
-    if (!has_left)
-        return false;
-    return (same_place && search->steps[probe].shape == search->steps[step].shape) ||
-           loops_without(search, step, probe);
+        return has_left || (are_alike(search, probe, step) &&
+                            search->marks[probe].instance != search->marks[step].instance);
+    /* Constants folded into a copy may change how it begins or how it ends. */
+    return has_left && (are_alike(search, probe, step) ||
+                        are_alike(search, end_of_run(search, probe), end_of_run(search, step)) ||
+                        loops_without(search, step, probe));
+}
+
+/* The only step that can follow, or NO_STEP. */
+static uint32_t sole_next(const struct flow_step *step)
+{
+    return step->next[0] == NO_STEP   ? step->next[1]
+           : step->next[1] == NO_STEP ? step->next[0]
+                                      : NO_STEP;
 }
 
 /* Marks what belongs to the pass that begins at `probe`. */
@@ -98,6 +122,7 @@ static void cover_pass(struct search *search, uint32_t probe)
         }
         if (mark->leaves_after)
             state = REACHED_AFTER_LEAVING;
+        search->in_pass.items[index] |= !search->exact || (state & REACHED_WITHIN);
         EACH_NEXT(next, &search->steps[index])
         search->reached.items[*next] |= state;
     }
@@ -111,17 +136,24 @@ static uint32_t last_join(const struct search *search, uint32_t probe)
 {
     for (uint32_t index = probe;;) {
         const struct flow_step *step = &search->steps[index];
-        if ((step->next[0] == NO_STEP) == (step->next[1] == NO_STEP) ||
-            search->marks[index].leaves_after)
+        if (search->marks[index].leaves_after || (index = sole_next(step)) == NO_STEP)
             return probe;
-        index = step->next[step->next[0] == NO_STEP];
         const struct pass_mark *mark = &search->marks[index];
         if (search->steps[index].rank <= step->rank || mark->leaves ||
             (mark->inside && mark->instance != search->marks[probe].instance))
             return probe;
-        if (mark->inside && search->from_away.items[index])
+        if (mark->inside && !mark->is_empty && search->from_away.items[index])
             probe = index;
     }
+}
+
+/* A path that knows the result of the piece's first test enters in its middle, past the probe. */
+static bool is_side_entrance(const struct search *search, uint32_t index)
+{
+    uint32_t next = sole_next(&search->steps[index]);
+    return next != NO_STEP && search->marks[next].inside && !search->marks[next].is_empty &&
+           !search->probed.items[next] && !search->marks[index].inside &&
+           search->from_away.items[index] && !search->in_pass.items[index];
 }
 
 struct error *passes_find(const struct flow_graph *graph, const struct pass_mark *marks, bool exact,
@@ -131,6 +163,7 @@ struct error *passes_find(const struct flow_graph *graph, const struct pass_mark
     size_t count = graph->steps.count;
     TRY_ALLOC(VEC_RESIZE(&search.covered, count) && VEC_RESIZE(&search.from_away, count) &&
               VEC_RESIZE(&search.reached, count) && VEC_RESIZE(&search.seen, count) &&
+              VEC_RESIZE(&search.in_pass, count) && VEC_RESIZE(&search.probed, count) &&
               VEC_RESERVE(&search.pending, count));
     find_arrivals_from_away(&search);
     VEC_EACH (index, &graph->by_rank) {
@@ -140,9 +173,11 @@ struct error *passes_find(const struct flow_graph *graph, const struct pass_mark
         cover_pass(&search, probe);
         if (probe != *index)
             cover_pass(&search, *index);
-        search.covered.items[probe] = true;
-        TRY_ALLOC(VEC_PUSH(addresses, graph->steps.items[probe].address));
+        search.covered.items[probe] = search.probed.items[probe] = true;
     }
+    VEC_EACH (index, &graph->by_rank)
+        if (search.probed.items[*index] || is_side_entrance(&search, *index))
+            TRY_ALLOC(VEC_PUSH(addresses, graph->steps.items[*index].address));
     return NULL;
 }
 
@@ -160,7 +195,7 @@ struct error *passes_before_loop(const struct flow_graph *graph, const struct pa
             loops = true;
             continue;
         }
-        can_move &= step->next[0] == NO_STEP || step->next[1] == NO_STEP;
+        can_move &= sole_next(step) != NO_STEP;
         TRY_ALLOC(VEC_PUSH(addresses, step->address));
     }
     if (loops && can_move && addresses->count > before)

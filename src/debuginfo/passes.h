@@ -12,6 +12,7 @@ struct pass_mark {
     bool inside;       /* it belongs to the piece */
     bool leaves;       /* other source runs here; before the piece, if it is also inside */
     bool leaves_after; /* it is inside, and other source begins at the same address after it */
+    bool is_empty;     /* it is inside only by a marker, and the instruction is another line's */
     uint32_t column;   /* with `line`, what tells a copy from a later part */
     uint32_t line;
     uint64_t instance; /* which inlined instance holds it; 0 if that is not known */

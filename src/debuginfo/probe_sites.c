@@ -236,6 +236,7 @@ static void mark_inside(const struct host *host, struct pass_mark *mark, const s
                         uint64_t address)
 {
     mark->inside = true;
+    mark->is_empty = row_at(host, address)->line != row->line;
     mark->line = row->line;
     mark->column = row->column;
     mark->instance = instance_at(host, address);
