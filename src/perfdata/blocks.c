@@ -192,7 +192,7 @@ static void end_at_garbage(const struct filling *filling, const char *what)
         damage_to_records(recording,
                           "is damaged: %s at offset %" PRIu64 ", and the last %" PRIu64
                           " bytes of its data cannot be read",
-                          what, position, recording->data_end - position);
+                          what, position, recording->pass.end - position);
     else
         damage_to_records(recording,
                           "is damaged: %s at offset %" PRIu64 ", and what follows cannot be read",
@@ -200,13 +200,18 @@ static void end_at_garbage(const struct filling *filling, const char *what)
     drop_last_if_broken(filling);
 }
 
+static void report_cut(struct recording *recording)
+{
+    damage_to_records(recording, "is cut short: it ends inside a record at offset %" PRIu64,
+                      recording->pass.position);
+}
+
 static void end_at_cut(struct recording *recording, size_t partial_size)
 {
     const struct decompressor *decompressor = recording->pass.decompressor;
     recording->pass.ended = true;
     if (partial_size || (decompressor && decompressor->output.count))
-        damage_to_records(recording, "is cut short: it ends inside a record at offset %" PRIu64,
-                          recording->pass.position);
+        report_cut(recording);
 }
 
 static struct error *add_decompressed(const struct filling *filling, byte_vec *bytes)
@@ -282,7 +287,7 @@ static struct error *take_payload(const struct filling *filling, struct cursor *
         memcpy(into, start, done);
     size_t got = 0;
     if (recording->seekable) {
-        uint64_t present = MIN(size, recording->data_end - recording->pass.position);
+        uint64_t present = MIN(size, recording->pass.end - recording->pass.position);
         if (into)
             TRY(source_read_at(recording, recording->pass.position, into, present, &got));
         done = present;
@@ -306,7 +311,7 @@ static struct error *add_payload(const struct filling *filling, uint32_t type, s
     if (filling->first_visit && type == RECORD_AUXTRACE)
         recording->aux_bytes += size;
     if (!filling->first_visit || type == RECORD_AUXTRACE ||
-        size > recording->data_end - recording->pass.position)
+        size > recording->pass.end - recording->pass.position)
         return take_payload(filling, in, size, NULL);
     uint8_t *room = NULL;
     TRY(damage_from_error(recording, catalog_room(&recording->catalog, size, &room)));
@@ -316,6 +321,22 @@ static struct error *add_payload(const struct filling *filling, uint32_t type, s
         catalog_add_feature(&recording->catalog, FEATURE_TRACING_DATA, (struct bytes){room, size}));
 }
 
+/* Part of a compressed record may still hold whole records. */
+static struct error *add_last_scrap(const struct filling *filling, struct cursor *in,
+                                    const struct perf_event_header *header)
+{
+    struct recording *recording = filling->recording;
+    size_t size = cursor_left(in);
+    if (size <= HEADER_SIZE || !is_compressed(header->type)) {
+        end_at_cut(recording, size);
+        return NULL;
+    }
+    report_cut(recording);
+    recording->pass.position += size;
+    cursor_take(in, HEADER_SIZE);
+    return add_compressed(filling, header->type, cursor_slice(in, size - HEADER_SIZE));
+}
+
 /* Copies the whole records of `in`. `at_end` says that no bytes will follow them. */
 static struct error *add_rest(const struct filling *filling, struct cursor *in, bool at_end)
 {
@@ -323,10 +344,10 @@ static struct error *add_rest(const struct filling *filling, struct cursor *in, 
     struct perf_event_header header;
     while (!pass->ended && !is_decompressing(pass)) {
         enum next next = peek(*in, &header);
+        if (next == NEXT_PARTIAL && at_end)
+            return add_last_scrap(filling, in, &header);
         if (next == NEXT_GARBAGE)
             end_at_garbage(filling, "there is no record");
-        else if (next == NEXT_PARTIAL && at_end)
-            end_at_cut(filling->recording, cursor_left(in));
         if (next != NEXT_WHOLE || filling->records->count >= BLOCK_SIZE)
             break;
         struct cursor body = take_body(in, &header);
@@ -341,9 +362,9 @@ static struct error *add_rest(const struct filling *filling, struct cursor *in, 
 
 static struct error *read_window(struct recording *recording, byte_vec *window, bool *at_end)
 {
-    uint64_t left = recording->data_end - recording->pass.position;
+    uint64_t left = recording->pass.end - recording->pass.position;
     /* A small part of a compressed file fills a block. */
-    size_t size = recording->compressed ? RECORD_SIZE_MAX : BLOCK_SIZE;
+    size_t size = recording->pass.decompressor ? RECORD_SIZE_MAX : BLOCK_SIZE;
     TRY_ALLOC(VEC_RESERVE(window, BLOCK_SIZE));
     if (recording->seekable) {
         *at_end = left <= size;

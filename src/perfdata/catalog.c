@@ -4,8 +4,6 @@
 #include "perfdata/format.h"
 #include "perfdata/swap.h"
 
-#include <inttypes.h>
-
 /* Sets of sample fields that take one word each. */
 enum {
     BEFORE_TIME = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID,
@@ -102,6 +100,9 @@ struct error *catalog_add_event(struct catalog *catalog, struct cursor attr, str
     char name[EVENT_NAME_SIZE];
     TRY_ALLOC(event->name = arena_string(&catalog->arena, event_default_name(&event->attr, name)));
     TRY(read_ids(catalog, ids, event));
+    uint64_t config = hash_pair(event->attr.config, event->attr.type);
+    known->same_config = table_get_pointer(&catalog->unnamed, config);
+    TRY_ALLOC(table_put_pointer(&catalog->unnamed, config, known));
     TRY_ALLOC(VEC_PUSH(&catalog->header.events, event));
     if (catalog->first)
         locate_ids(catalog);
@@ -121,16 +122,15 @@ void catalog_name_event(struct event *event, const char *name)
 struct error *catalog_name_config(struct catalog *catalog, uint32_t type, uint64_t config,
                                   const char *name, size_t length)
 {
-    const char *kept = NULL;
-    VEC_EACH (item, &catalog->header.events) {
-        struct event *event = *item;
-        if (event->attr.config != config || ((struct known_event *)event)->named ||
-            (type != ANY_EVENT_TYPE && event->attr.type != type))
-            continue;
-        if (!kept)
-            TRY_ALLOC(kept = arena_text(&catalog->arena, name, length));
-        catalog_name_event(event, kept);
-    }
+    struct known_event *known = table_get_pointer(&catalog->unnamed, hash_pair(config, type));
+    if (!known)
+        return NULL;
+    const char *kept = arena_text(&catalog->arena, name, length);
+    TRY_ALLOC(kept);
+    for (; known; known = known->same_config)
+        if (!known->named)
+            catalog_name_event(&known->event, kept);
+    table_remove(&catalog->unnamed, hash_pair(config, type));
     return NULL;
 }
 
@@ -164,5 +164,6 @@ void catalog_cleanup(struct catalog *catalog)
     vec_cleanup(&catalog->evidence_pieces);
     vec_cleanup(&catalog->split_record);
     table_cleanup(&catalog->events_by_id);
+    table_cleanup(&catalog->unnamed);
     arena_cleanup(&catalog->arena);
 }

@@ -10,18 +10,20 @@
 /* An event with what is worked out once for all its records. Offsets are in bytes. */
 struct known_event {
     struct event event;
-    struct sample blank;    /* the value of every field that its samples lack */
-    uint16_t fixed_size;    /* of a sample's header and the fields up to its period */
-    uint16_t time_offset;   /* in a sample; 0 if it has no time */
-    uint16_t trailer_size;  /* of other records */
-    uint16_t time_from_end; /* in other records; 0 if they have no time */
-    bool named;             /* the recording gave the name; it was not made from the attr */
+    struct sample blank;             /* the value of every field that its samples lack */
+    uint16_t fixed_size;             /* of a sample's header and the fields up to its period */
+    uint16_t time_offset;            /* in a sample; 0 if it has no time */
+    uint16_t trailer_size;           /* of other records */
+    uint16_t time_from_end;          /* in other records; 0 if they have no time */
+    struct known_event *same_config; /* the next in `unnamed` */
+    bool named; /* the recording gave the name; it was not made from the attr */
 };
 
 struct catalog {
     struct recording_header header;
     struct arena arena;
     struct table events_by_id;
+    struct table unnamed; /* lists of events, by a hash of their type and config */
     const struct known_event *first;
     /* Where a record has its id. 0 if there is one event, or no way to tell them apart. */
     uint16_t id_offset, id_from_end;
@@ -35,11 +37,9 @@ void catalog_cleanup(struct catalog *catalog);
 struct error *catalog_add_event(struct catalog *catalog, struct cursor attr, struct cursor ids);
 struct error *catalog_add_id(struct catalog *catalog, uint64_t id, const struct event *event);
 void catalog_name_event(struct event *event, const char *name);
-/* Names the events of this type and config that have no name yet. The type may be ANY_EVENT_TYPE.
- */
+/* Names the events of this type and config that have no name yet. */
 struct error *catalog_name_config(struct catalog *catalog, uint32_t type, uint64_t config,
                                   const char *name, size_t length);
-#define ANY_EVENT_TYPE UINT32_MAX
 
 /* Zeroed room that lasts as long as the catalog, and counts against LIMIT_HEADER_BYTES. */
 struct error *catalog_room(struct catalog *catalog, uint64_t size, uint8_t **out);

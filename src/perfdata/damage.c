@@ -45,8 +45,8 @@ static void note_skipped(const struct recording *recording)
         snprintf(parts[0], sizeof parts[0], ", %" PRIu64 " records of unknown types (such as %u)",
                  recording->unknown_records, recording->unknown_type);
     unsigned features = 0;
-    for (size_t index = 0; index < recording->catalog.header.features.count; index++)
-        features += !feature_name(recording->catalog.header.features.items[index].id);
+    VEC_EACH (feature, &recording->catalog.header.features)
+        features += !feature_name(feature->id);
     if (features)
         snprintf(parts[1], sizeof parts[1], ", %u unknown feature section%s", features,
                  features == 1 ? "" : "s");
@@ -71,9 +71,14 @@ struct error *damage_report(struct recording *recording)
         return NULL;
     recording->end_reported = true;
     note_skipped(recording);
+    if (recording->unfinished && !*damage)
+        note(recording->notes, NOTE_INFO,
+             "%s was not finished by its recorder, so it may lack its last second, and its names "
+             "come from this machine's files.",
+             name);
     if (*damage)
-        note(recording->notes, NOTE_WARNING,
-             "%s %s.\nUsing %s %" PRIu64 " whole samples. `locus repair` writes a sound copy.",
-             name, damage, recording->records_lost ? "the" : "all its", samples);
+        note(recording->notes, NOTE_WARNING, "%s %s.\nUsing %s %" PRIu64 " whole sample%s.%s", name,
+             damage, recording->records_lost ? "its" : "all its", samples, samples == 1 ? "" : "s",
+             recording->repairing ? "" : " `locus repair` writes a copy that other tools accept.");
     return NULL;
 }

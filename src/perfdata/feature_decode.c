@@ -148,10 +148,10 @@ static struct error *read_tracing_data(struct catalog *catalog, struct bytes con
     AUTO(tracing_data) struct tracing_data data = {0};
     TRY(tracing_data_parse(contents, &data));
     catalog->header.tracing_data = contents;
-    for (size_t i = 0; i < MIN(data.formats.count, LIMIT_EVENTS); i++) {
+    VEC_EACH (format, &data.formats) {
         char name[TRACEPOINT_NAME_SIZE];
         uint64_t id = 0;
-        if (tracepoint_format_identify(&data.formats.items[i], name, &id))
+        if (tracepoint_format_identify(format, name, &id))
             TRY(catalog_name_config(catalog, PERF_TYPE_TRACEPOINT, id, name, strlen(name)));
     }
     return NULL;
@@ -160,7 +160,7 @@ static struct error *read_tracing_data(struct catalog *catalog, struct bytes con
 /* Lines of "NAME,TYPE,CONFIG". */
 static struct error *read_simpleperf_names(struct catalog *catalog, const char *lines)
 {
-    for (size_t count = 0; *lines && count < LIMIT_EVENTS; count++) {
+    while (*lines) {
         size_t length = strcspn(lines, ",\n");
         if (lines[length] != ',')
             break;

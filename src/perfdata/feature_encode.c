@@ -45,8 +45,8 @@ void build_id_encode(const struct recorded_build_id *entry, uint32_t type, struc
 
 static bool put_build_ids(struct output *out, const struct recording_header *header)
 {
-    for (size_t index = 0; index < header->build_ids.count; index++)
-        build_id_encode(&header->build_ids.items[index], 0, out);
+    VEC_EACH (entry, &header->build_ids)
+        build_id_encode(entry, 0, out);
     return header->build_ids.count;
 }
 
@@ -63,8 +63,8 @@ static bool put_command_line(struct output *out, const string_vec *arguments)
 {
     if (arguments->count)
         output_u32(out, (uint32_t)arguments->count);
-    for (size_t index = 0; index < arguments->count; index++)
-        put_string(out, arguments->items[index]);
+    VEC_EACH (argument, arguments)
+        put_string(out, *argument);
     return arguments->count;
 }
 
@@ -72,8 +72,8 @@ static bool put_events(struct output *out, const struct feature_source *source)
 {
     output_u32(out, (uint32_t)source->header->events.count);
     output_u32(out, source->attr_size);
-    for (size_t index = 0; index < source->header->events.count; index++) {
-        const struct event *event = source->header->events.items[index];
+    VEC_EACH (item, &source->header->events) {
+        const struct event *event = *item;
         attr_encode(&event->attr, source->attr_size, out);
         output_u32(out, (uint32_t)event->id_count);
         put_string(out, event->name ? event->name : "");
@@ -135,8 +135,8 @@ static bool put_clock_data(struct output *out, const struct recording_header *he
 
 static bool has_branch_stacks(const struct recording_header *header)
 {
-    for (size_t index = 0; index < header->events.count; index++)
-        if (header->events.items[index]->attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
+    VEC_EACH (event, &header->events)
+        if ((*event)->attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
             return true;
     return false;
 }

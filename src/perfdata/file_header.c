@@ -4,10 +4,15 @@
 
 #include <inttypes.h>
 
+static uint64_t file_size(const struct recording *recording)
+{
+    return recording->parts.items[0].size;
+}
+
 static bool is_in_file(const struct recording *recording, struct file_section section)
 {
-    return section.offset <= recording->file_size &&
-           section.size <= recording->file_size - section.offset;
+    return section.offset <= file_size(recording) &&
+           section.size <= file_size(recording) - section.offset;
 }
 
 /* Reads a section that is in the file into memory that the catalog keeps. */
@@ -106,7 +111,7 @@ static struct error *read_event_types(struct recording *recording, struct file_s
         return NULL;
     struct cursor in = {0};
     TRY(load_cursor(recording, section, &in));
-    for (size_t count = 0; count < LIMIT_EVENTS; count++) {
+    for (;;) {
         uint64_t config = cursor_u64(&in);
         const char *name = (const char *)cursor_take(&in, EVENT_TYPE_NAME_SIZE);
         if (!name)
@@ -121,21 +126,20 @@ static void locate_data(struct recording *recording, struct file_section data)
 {
     recording->catalog.header.storage.data_offset = data.offset;
     recording->catalog.header.storage.data_size = data.size;
-    recording->data_start = MIN(data.offset, recording->file_size);
-    recording->promised_end = data.size ? data.offset + data.size : 0;
-    recording->data_end =
-        MIN(data.size ? recording->promised_end : UINT64_MAX, recording->file_size);
+    struct part *part = recording->parts.items;
+    part->start = MIN(data.offset, part->size);
+    uint64_t promised_end = data.offset + data.size;
+    part->end = data.size ? MIN(promised_end, part->size) : part->size;
     if (!data.size)
         damage_to_records(
             recording,
             "was never finished: its recorder was killed or is still running, so its last "
             "samples and its build ids are missing");
-    else if (recording->promised_end > recording->file_size)
+    else if (promised_end > file_size(recording))
         damage_to_records(recording,
                           "is cut short: the last %" PRIu64 " of its %" PRIu64
                           " bytes of records are missing, and so are its build ids",
-                          recording->promised_end - MAX(recording->file_size, data.offset),
-                          data.size);
+                          promised_end - MAX(file_size(recording), data.offset), data.size);
 }
 
 static struct error *read_feature(struct recording *recording, uint32_t id,
@@ -153,7 +157,8 @@ static struct error *read_features(struct recording *recording, const struct fil
 {
     uint8_t table[FEATURE_BITS * sizeof(struct file_section)];
     size_t size = 0;
-    TRY(source_read_at(recording, recording->promised_end, table, sizeof table, &size));
+    TRY(source_read_at(recording, header->data.offset + header->data.size, table, sizeof table,
+                       &size));
     struct cursor in = catalog_cursor(&recording->catalog, (struct bytes){table, size});
     unsigned count = 0;
     unsigned lost = 0;
@@ -163,6 +168,8 @@ static struct error *read_features(struct recording *recording, const struct fil
             continue;
         count++;
         struct file_section section = take_section(&in);
+        /* Only a writer of ours that has not finished points back to the first copy. */
+        recording->unfinished |= id == FEATURE_EVENT_DESC && section.offset < header->data.offset;
         if (!in.overrun && section.offset >= header->size && is_in_file(recording, section))
             TRY(read_feature(recording, id, section));
         else if (!lost++)
@@ -176,17 +183,18 @@ static struct error *read_features(struct recording *recording, const struct fil
     return NULL;
 }
 
-/* Takes from our first copy of the features those that the end of the file did not give. */
+/* Our first copy of the features, for when the end of the file cannot be trusted. */
 static struct error *read_preamble(struct recording *recording, const struct file_header *header)
 {
     struct file_section place = {.offset = header->attrs.offset + header->attrs.size};
     char magic[sizeof PREAMBLE_MAGIC] = {0};
     size_t size = 0;
+    uint64_t end = recording->parts.items[0].start;
     TRY(source_read_at(recording, place.offset, magic, strlen(PREAMBLE_MAGIC), &size));
     place.offset += size;
-    if (strcmp(magic, PREAMBLE_MAGIC) != 0 || place.offset > recording->data_start)
+    if (strcmp(magic, PREAMBLE_MAGIC) != 0 || place.offset > end)
         return NULL;
-    place.size = recording->data_start - place.offset;
+    place.size = end - place.offset;
     struct cursor in = {0};
     TRY(load_cursor(recording, place, &in));
     for (uint64_t last = 0;;) {
@@ -197,7 +205,9 @@ static struct error *read_preamble(struct recording *recording, const struct fil
         if (in.overrun || id <= last || id >= FEATURE_BITS)
             return NULL;
         last = id;
-        if (!header_feature(&recording->catalog.header, (uint32_t)id).data)
+        /* Only these two are more complete at the end, if they are there. */
+        if ((id != FEATURE_BUILD_ID && id != FEATURE_EVIDENCE) ||
+            !header_feature(&recording->catalog.header, (uint32_t)id).data)
             TRY(damage_from_error(
                 recording, catalog_add_feature(&recording->catalog, (uint32_t)id, contents)));
     }

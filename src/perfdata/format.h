@@ -106,6 +106,6 @@ enum {
     LIMIT_EVENT_IDS = 16 << 20,
     LIMIT_ATTR_SIZE = 4096,
     LIMIT_HEADER_BYTES = 1 << 30, /* of all feature sections together */
-    LIMIT_EXPANSION = 8192,       /* decompressed bytes for each compressed byte, */
+    LIMIT_EXPANSION = 4096,       /* decompressed bytes for each compressed byte, */
     FREE_EXPANSION = 64 << 20,    /* beyond this many */
 };

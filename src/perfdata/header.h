@@ -61,8 +61,8 @@ struct recording_header {
 /* The contents of a feature section; `data` is NULL if there is none. */
 static inline struct bytes header_feature(const struct recording_header *header, uint32_t id)
 {
-    for (size_t index = 0; index < header->features.count; index++)
-        if (header->features.items[index].id == id)
-            return header->features.items[index].contents;
+    VEC_EACH (feature, &header->features)
+        if (feature->id == id)
+            return feature->contents;
     return (struct bytes){0};
 }

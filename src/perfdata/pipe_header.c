@@ -65,13 +65,13 @@ struct error *pipe_header_encode(const struct feature_source *source, struct out
     const struct recording_header *header = source->header;
     output_u64(out, FILE_MAGIC);
     output_u64(out, PIPE_HEADER_SIZE);
-    for (size_t index = 0; index < header->events.count; index++)
-        TRY(put_attr(out, header->events.items[index], source->attr_size));
+    VEC_EACH (event, &header->events)
+        TRY(put_attr(out, *event, source->attr_size));
     TRY(put_features(out, source));
     if (header->tracing_data.size)
         put_tracing_data(out, header->tracing_data);
-    for (size_t index = 0; index < header->events.count; index++)
-        put_name(out, header->events.items[index]);
+    VEC_EACH (event, &header->events)
+        put_name(out, *event);
     /* This tells a reader that it has the whole header, and need not wait for a sample. */
     output_record_header(out, RECORD_FINISHED_ROUND, 0);
     return output_flush(out);
@@ -79,8 +79,8 @@ struct error *pipe_header_encode(const struct feature_source *source, struct out
 
 struct error *pipe_trailer_encode(const struct recording_header *header, struct output *out)
 {
-    for (size_t index = 0; index < header->build_ids.count; index++)
-        build_id_encode(&header->build_ids.items[index], RECORD_HEADER_BUILD_ID, out);
+    VEC_EACH (entry, &header->build_ids)
+        build_id_encode(entry, RECORD_HEADER_BUILD_ID, out);
     struct evidence_piece piece = {.total_size = header->evidence.size};
     memcpy(piece.magic, EVIDENCE_PIECE_MAGIC, sizeof piece.magic);
     for (; piece.offset < piece.total_size; piece.offset += piece.size) {

@@ -6,9 +6,20 @@
 
 struct decompressor;
 
+/*
+ * A file or a pipe. A recording has one, unless it is a directory, as `perf record --threads`
+ * makes. Then offsets count through all its files, one after another.
+ */
+struct part {
+    uint64_t base, size; /* of the whole file */
+    uint64_t start, end; /* of its records; the end is UINT64_MAX in a live pipe */
+    int fd;
+};
+
 /* One pass over the records. */
 struct pass {
-    uint64_t position; /* in the file */
+    size_t part;
+    uint64_t position, end; /* within that part */
     uint64_t blocks, samples;
     bool ended;
     struct decompressor *decompressor; /* NULL until a compressed record is met */
@@ -20,13 +31,10 @@ struct recording {
     struct catalog catalog;
     const char *name;
     const struct notes *notes;
-    bool strict;
+    bool strict, repairing;
 
-    int fd;
+    VEC(struct part) parts;
     bool seekable;
-    uint64_t file_size;            /* if seekable */
-    uint64_t data_start, data_end; /* the end is UINT64_MAX in a live pipe */
-    uint64_t promised_end;         /* of the data, by the header; 0 if it does not say */
 
     struct pass pass;
     uint64_t blocks_learnt; /* how many, from the first, have been added to the catalog */
@@ -37,6 +45,7 @@ struct recording {
 
     char damage[DAMAGE_TEXT_SIZE]; /* the worst that is wrong with it; empty if nothing is */
     bool records_lost, end_reported;
+    bool unfinished; /* whole, but its recorder never wrote the final features */
     uint64_t unknown_records, aux_bytes;
     uint32_t unknown_type; /* the first */
 };

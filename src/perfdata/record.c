@@ -143,6 +143,7 @@ static void read_body(struct cursor *in, const struct perf_event_header *record,
         out->lost = cursor_u64(in);
         break;
     case PERF_RECORD_SWITCH_CPU_WIDE:
+    case PERF_RECORD_NAMESPACES:
         out->other_task.pid = take_i32(in);
         out->other_task.tid = take_i32(in);
         break;

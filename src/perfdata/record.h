@@ -88,7 +88,7 @@ struct side_record {
         uint64_t lost; /* LOST and LOST_SAMPLES */
         struct {
             int32_t pid, tid;
-        } other_task; /* SWITCH_CPU_WIDE */
+        } other_task; /* SWITCH_CPU_WIDE and NAMESPACES */
     };
 };
 

@@ -2,10 +2,21 @@
 #include "perfdata/format.h"
 #include "perfdata/reader.h"
 
+/* Each part has a compressed stream of its own. */
+static void start_part(struct recording *recording, size_t index)
+{
+    struct pass *pass = &recording->pass;
+    decompressor_free(TAKE(pass->decompressor));
+    pass->part = index;
+    pass->position = recording->parts.items[index].start;
+    pass->end = recording->parts.items[index].end;
+    pass->ended = false;
+}
+
 static void start_pass(struct recording *recording)
 {
-    decompressor_free(recording->pass.decompressor);
-    recording->pass = (struct pass){.position = recording->data_start};
+    recording->pass.blocks = recording->pass.samples = 0;
+    start_part(recording, 0);
 }
 
 static bool ends_leading_records(struct bytes records)
@@ -41,9 +52,9 @@ struct error *recording_open(const struct recording_options *options, struct rec
 {
     AUTO(recording) struct recording *recording = calloc(1, sizeof *recording);
     TRY_ALLOC(recording);
-    recording->fd = -1;
     recording->notes = options->notes;
     recording->strict = options->strict;
+    recording->repairing = options->repairing;
     const char *name = !options->path ? "the recording" : options->path;
     TRY_ALLOC(recording->name = arena_string(&recording->catalog.arena,
                                              strcmp(name, "-") != 0 ? name : "standard input"));
@@ -61,7 +72,6 @@ struct error *recording_of_events(const struct recording_header *header, struct 
 {
     AUTO(recording) struct recording *recording = calloc(1, sizeof *recording);
     TRY_ALLOC(recording);
-    recording->fd = -1;
     recording->name = "the recording";
     recording->pass.ended = true;
     VEC_EACH (item, &header->events) {
@@ -77,7 +87,9 @@ void recording_close(struct recording *recording)
 {
     if (!recording)
         return;
-    fd_cleanup(&recording->fd);
+    VEC_EACH (part, &recording->parts)
+        close(part->fd);
+    vec_cleanup(&recording->parts);
     decompressor_free(recording->pass.decompressor);
     vec_cleanup(&recording->unread);
     vec_cleanup(&recording->leading);
@@ -94,12 +106,15 @@ struct error *recording_next_block(struct recording *recording, struct block *bl
         block->buffer = recording->leading;
         recording->leading = (byte_vec){0};
         block->records = (struct bytes){block->buffer.items, block->buffer.count};
-        block->place = (struct block_place){recording->data_start,
-                                            recording->pass.position - recording->data_start,
-                                            block->records.size};
+        block->place = (struct block_place){
+            PIPE_HEADER_SIZE, recording->pass.position - PIPE_HEADER_SIZE, block->records.size};
     }
-    while (!block->records.size && !recording->pass.ended)
+    const struct pass *pass = &recording->pass;
+    while (!block->records.size && (!pass->ended || pass->part + 1 < recording->parts.count)) {
+        if (pass->ended)
+            start_part(recording, pass->part + 1);
         TRY(block_read(recording, block));
+    }
     return block->records.size ? NULL : damage_report(recording);
 }
 
@@ -134,7 +149,7 @@ bool recording_can_reread(const struct recording *recording)
 
 uint64_t recording_data_end(const struct recording *recording)
 {
-    return recording->seekable ? recording->data_end : 0;
+    return recording->seekable ? VEC_LAST(&recording->parts).end : 0;
 }
 
 bool recording_is_damaged(const struct recording *recording)

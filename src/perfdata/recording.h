@@ -10,10 +10,11 @@ struct recording;
 struct recording_options {
     const char *path; /* "-" is standard input; with use_fd, only a name for messages */
     bool use_fd;
-    int fd;      /* stays the caller's */
-    bool spool;  /* first copy a pipe to an unlinked file, so that it can be rewound */
-    bool strict; /* damage is an error, not a warning */
-    bool force;  /* accept a file that is neither this user's nor root's */
+    int fd;         /* stays the caller's */
+    bool spool;     /* first copy a pipe to an unlinked file, so that it can be rewound */
+    bool strict;    /* damage is an error, not a warning */
+    bool force;     /* accept a file that is neither this user's nor root's */
+    bool repairing; /* a warning of damage need not recommend a repair */
     const struct notes *notes;
 };
 

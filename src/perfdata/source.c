@@ -1,5 +1,6 @@
-/* Where a recording's bytes come from: a file, a live pipe, or a pipe copied to a file. */
+/* Where a recording's bytes come from: a file, a directory, a live pipe or a copy of a pipe. */
 #include "base/file.h"
+#include "base/sort.h"
 #include "perfdata/format.h"
 #include "perfdata/reader.h"
 
@@ -14,15 +15,18 @@ enum { PIPE_CAPACITY = 1 << 20, SPOOL_CHUNK = 256 << 10 };
 struct error *source_read_at(const struct recording *recording, uint64_t offset, void *buffer,
                              size_t size, size_t *got)
 {
-    size = offset < recording->file_size ? MIN(size, recording->file_size - offset) : 0;
+    const struct part *part = recording->parts.items;
+    part += count_at_or_below(part, recording->parts.count, sizeof *part, offset) - 1;
+    offset -= part->base;
+    size = offset < part->size ? MIN(size, part->size - offset) : 0;
     for (*got = 0; *got < size;) {
-        ssize_t part =
-            pread(recording->fd, (uint8_t *)buffer + *got, size - *got, (off_t)(offset + *got));
-        if (part == 0)
+        ssize_t some =
+            pread(part->fd, (uint8_t *)buffer + *got, size - *got, (off_t)(offset + *got));
+        if (some == 0)
             return error_new(ERROR_FORMAT, "%s shrank while it was being read", recording->name);
-        if (part < 0 && errno != EINTR)
+        if (some < 0 && errno != EINTR)
             return error_errno(errno, "cannot read %s", recording->name);
-        *got += (size_t)MAX(part, 0);
+        *got += (size_t)MAX(some, 0);
     }
     return NULL;
 }
@@ -30,22 +34,22 @@ struct error *source_read_at(const struct recording *recording, uint64_t offset,
 struct error *source_read_some(const struct recording *recording, void *buffer, size_t size,
                                size_t *got)
 {
-    ssize_t part = 0;
-    while ((part = read(recording->fd, buffer, size)) < 0)
+    ssize_t some = 0;
+    while ((some = read(recording->parts.items[0].fd, buffer, size)) < 0)
         if (errno != EINTR)
             return error_errno(errno, "cannot read %s", recording->name);
-    *got = (size_t)part;
+    *got = (size_t)some;
     return NULL;
 }
 
-static struct error *open_descriptor(struct recording *recording,
-                                     const struct recording_options *options)
+static struct error *open_input(const struct recording *recording,
+                                const struct recording_options *options, int *fd)
 {
     if (options->use_fd || !strcmp(options->path, "-"))
-        recording->fd = fcntl(options->use_fd ? options->fd : STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+        *fd = fcntl(options->use_fd ? options->fd : STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
     else
-        recording->fd = open(options->path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    if (recording->fd >= 0)
+        *fd = open(options->path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (*fd >= 0)
         return NULL;
     if (errno == ENOENT && !strcmp(options->path, "perf.data"))
         return error_new(ERROR_NOT_FOUND, "there is no perf.data here; make one with `locus "
@@ -53,25 +57,69 @@ static struct error *open_descriptor(struct recording *recording,
     return error_errno(errno, "cannot open %s", recording->name);
 }
 
-static struct error *inspect(struct recording *recording, const struct recording_options *options)
+/* Takes `*fd`. All of the file counts as records until a header says otherwise. */
+static struct error *add_part(struct recording *recording, int *fd, struct stat *status)
+{
+    if (fstat(*fd, status))
+        return error_errno(errno, "%s", recording->name);
+    struct part part = {.fd = *fd, .size = (uint64_t)status->st_size};
+    /* A byte is left between parts, so that the end of one is not the start of the next. */
+    if (recording->parts.count)
+        part.base = VEC_LAST(&recording->parts).base + VEC_LAST(&recording->parts).size + 1;
+    part.start = part.base;
+    part.end = S_ISREG(status->st_mode) ? part.base + part.size : UINT64_MAX;
+    TRY_ALLOC(VEC_PUSH(&recording->parts, part));
+    take_fd(fd);
+    return NULL;
+}
+
+/* If `*fd` is a directory, it moves to `*directory`, and the file with the header takes its place.
+ */
+static struct error *enter_directory(const struct recording *recording, int *fd, int *directory)
 {
     struct stat status;
-    if (fstat(recording->fd, &status))
-        return error_errno(errno, "%s", recording->name);
-    if (S_ISDIR(status.st_mode))
+    if (fstat(*fd, &status) || !S_ISDIR(status.st_mode))
+        return NULL;
+    *directory = take_fd(fd);
+    struct error *error = file_open_beneath(*directory, "data", fd);
+    if (error && error->errno_value == ENOENT) {
+        error_free(error);
         return error_new(ERROR_FORMAT, "%s is a directory, not a recording", recording->name);
-    if (isatty(recording->fd))
+    }
+    return error ? error_wrap(error, "%s", recording->name) : NULL;
+}
+
+static struct error *add_directory_parts(struct recording *recording, int directory)
+{
+    for (unsigned number = 0;; number++) {
+        char name[32];
+        snprintf(name, sizeof name, "data.%u", number);
+        if (faccessat(directory, name, F_OK, 0) && errno == ENOENT)
+            return NULL;
+        AUTO(fd) int fd = -1;
+        struct error *error = file_open_beneath(directory, name, &fd);
+        if (error)
+            return error_wrap(error, "%s", recording->name);
+        TRY(add_part(recording, &fd, &(struct stat){0}));
+    }
+}
+
+static struct error *add_first_part(struct recording *recording,
+                                    const struct recording_options *options, int *fd)
+{
+    if (isatty(*fd))
         return error_new(ERROR_USAGE, "%s is a terminal, not a recording", recording->name);
+    struct stat status = {0};
+    TRY(add_part(recording, fd, &status));
     recording->seekable = S_ISREG(status.st_mode);
-    recording->file_size = (uint64_t)status.st_size;
     recording->catalog.header.storage.modified = status.st_mtime;
     bool named = !options->use_fd && strcmp(options->path, "-") != 0;
     if (named && !options->force && status.st_uid && status.st_uid != geteuid())
         return error_new(ERROR_PERMISSION,
                          "%s belongs to user %u, who is neither you nor root; use -f to read it",
                          recording->name, status.st_uid);
-    if (S_ISFIFO(status.st_mode))
-        fcntl(recording->fd, F_SETPIPE_SZ, PIPE_CAPACITY); /* only for speed, so it may fail */
+    if (S_ISFIFO(status.st_mode)) /* only for speed, so it may fail */
+        fcntl(recording->parts.items[0].fd, F_SETPIPE_SZ, PIPE_CAPACITY);
     return NULL;
 }
 
@@ -95,13 +143,15 @@ static struct error *spool(struct recording *recording, const uint8_t *start, si
     if (fd < 0)
         return error_errno(errno, "cannot create %s", name);
     TRY_ALLOC(VEC_RESERVE(&recording->scratch, SPOOL_CHUNK));
-    for (recording->file_size = 0; size; start = recording->scratch.items) {
+    struct part *part = recording->parts.items;
+    for (part->size = 0; size; start = recording->scratch.items) {
         TRY(file_write_all(fd, name, start, size));
-        recording->file_size += size;
+        part->size += size;
         TRY(source_read_some(recording, recording->scratch.items, SPOOL_CHUNK, &size));
     }
-    close(recording->fd);
-    recording->fd = take_fd(&fd);
+    close(part->fd);
+    part->fd = take_fd(&fd);
+    part->end = part->size;
     recording->seekable = true;
     return NULL;
 }
@@ -140,8 +190,11 @@ static struct error *identify(struct recording *recording, const uint8_t *start,
 
 struct error *source_open(struct recording *recording, const struct recording_options *options)
 {
-    TRY(open_descriptor(recording, options));
-    TRY(inspect(recording, options));
+    AUTO(fd) int fd = -1;
+    AUTO(fd) int directory = -1;
+    TRY(open_input(recording, options, &fd));
+    TRY(enter_directory(recording, &fd, &directory));
+    TRY(add_first_part(recording, options, &fd));
     uint8_t start[PIPE_HEADER_SIZE] = {0};
     size_t size = 0;
     TRY(read_start(recording, start, &size));
@@ -149,9 +202,9 @@ struct error *source_open(struct recording *recording, const struct recording_op
     bool pipe_format = recording->catalog.header.storage.pipe_format;
     if (!recording->seekable && (options->spool || !pipe_format))
         TRY(spool(recording, start, size));
-    if (!pipe_format)
-        return file_header_read(recording);
-    recording->data_start = PIPE_HEADER_SIZE;
-    recording->data_end = recording->seekable ? recording->file_size : UINT64_MAX;
-    return NULL;
+    if (pipe_format)
+        recording->parts.items[0].start = PIPE_HEADER_SIZE;
+    else
+        TRY(file_header_read(recording));
+    return directory < 0 ? NULL : add_directory_parts(recording, directory);
 }

@@ -1,6 +1,6 @@
 #include "perfdata/tracing_data.h"
 
-#include "base/cursor.h"
+#include "perfdata/feature.h"
 
 #include <stdio.h>
 
@@ -66,4 +66,61 @@ bool tracepoint_format_identify(const struct tracepoint_format *format,
     *id_line = 0;
     return snprintf(name, TRACEPOINT_NAME_SIZE, "%s:%s", format->system, start + strlen(name_key)) <
            TRACEPOINT_NAME_SIZE;
+}
+
+static void put_name(struct output *out, const char *name)
+{
+    output_bytes(out, name, strlen(name) + 1);
+}
+
+static void put_file(struct output *out, const char *text)
+{
+    output_u64(out, strlen(text));
+    output_string(out, text);
+}
+
+static void put_stand_in(struct output *out, const struct event *event)
+{
+    char format[512];
+    unsigned long long id = event->attr.config;
+    snprintf(format, sizeof format,
+             "name: id_%llu\nID: %llu\nformat:\n"
+             "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"
+             "\tfield:unsigned char common_flags;\toffset:2;\tsize:1;\tsigned:0;\n"
+             "\tfield:unsigned char common_preempt_count;\toffset:3;\tsize:1;\tsigned:0;\n"
+             "\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n\n"
+             "print fmt: \"(the format was lost)\"\n",
+             id, id);
+    put_file(out, format);
+}
+
+struct error *tracing_data_stand_in(const struct recording_header *header, struct output *out)
+{
+    uint32_t count = 0;
+    VEC_EACH (event, &header->events)
+        count += (*event)->attr.type == PERF_TYPE_TRACEPOINT;
+    if (!count)
+        return NULL;
+    output_string(out, magic);
+    put_name(out, "0.5");
+    output_char(out, __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
+    output_char(out, sizeof(long));
+    output_u32(out, (uint32_t)sysconf(_SC_PAGESIZE));
+    put_name(out, "header_page");
+    put_file(out, "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
+                  "\tfield: local_t commit;\toffset:8;\tsize:8;\tsigned:1;\n"
+                  "\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"
+                  "\tfield: char data;\toffset:16;\tsize:4080;\tsigned:1;\n");
+    put_name(out, "header_event");
+    put_file(out, "# lost\n");
+    output_u32(out, 0); /* ftrace's events */
+    output_u32(out, 1); /* systems */
+    put_name(out, "lost");
+    output_u32(out, count);
+    VEC_EACH (event, &header->events)
+        if ((*event)->attr.type == PERF_TYPE_TRACEPOINT)
+            put_stand_in(out, *event);
+    output_u32(out, 0); /* kallsyms */
+    output_u32(out, 0); /* printk formats */
+    return output_flush(out);
 }

@@ -1,8 +1,8 @@
 /* The TRACING_DATA section: the format files of a recording's tracepoints. */
 #pragma once
 
-#include "base/error.h"
-#include "base/vec.h"
+#include "base/output.h"
+#include "perfdata/header.h"
 
 struct tracepoint_format {
     const char *system;
@@ -30,3 +30,9 @@ enum { TRACEPOINT_NAME_SIZE = 256 };
 /* Finds its "system:name" and its id, which is an event's config. */
 bool tracepoint_format_identify(const struct tracepoint_format *format,
                                 char name[TRACEPOINT_NAME_SIZE], uint64_t *id);
+
+/*
+ * perf refuses tracepoints without formats. This makes a section whose formats have only the fields
+ * that all tracepoints share, or appends nothing if `header` has no tracepoints.
+ */
+struct error *tracing_data_stand_in(const struct recording_header *header, struct output *out);

@@ -52,8 +52,8 @@ static uint32_t choose_attr_size(const struct recording_header *header, bool pip
                                      PERF_ATTR_SIZE_VER6, PERF_ATTR_SIZE_VER7};
     /* In a pipe, perf 6.1 looks for the ids after an attr of its own size, whatever ours says. */
     size_t used = pipe_format ? PERF_ATTR_SIZE_VER7 : 0;
-    for (size_t index = 0; index < header->events.count; index++) {
-        const uint8_t *bytes = (const uint8_t *)&header->events.items[index]->attr;
+    VEC_EACH (event, &header->events) {
+        const uint8_t *bytes = (const uint8_t *)&(*event)->attr;
         for (size_t i = used; i < sizeof(struct perf_event_attr); i++)
             used = bytes[i] ? i + 1 : used;
     }
@@ -125,17 +125,15 @@ static struct error *start_file(struct writer *writer)
     struct file_header *file = &writer->file;
     AUTO(output) struct output out = {0};
     output_repeat(&out, 0, sizeof *file);
-    for (size_t index = 0; index < header->events.count; index++)
-        output_bytes(&out, header->events.items[index]->ids,
-                     header->events.items[index]->id_count * sizeof(uint64_t));
+    VEC_EACH (event, &header->events)
+        output_bytes(&out, (*event)->ids, (*event)->id_count * sizeof(uint64_t));
     *file = (struct file_header){FILE_MAGIC, sizeof *file,
                                  writer->source.attr_size + sizeof(struct file_section)};
     file->attrs = (struct file_section){out.size, header->events.count * file->attr_entry_size};
     struct file_section ids = {.offset = sizeof *file};
-    for (size_t index = 0; index < header->events.count; index++) {
-        ids = (struct file_section){ids.offset + ids.size,
-                                    header->events.items[index]->id_count * sizeof(uint64_t)};
-        attr_encode(&header->events.items[index]->attr, writer->source.attr_size, &out);
+    VEC_EACH (event, &header->events) {
+        ids = (struct file_section){ids.offset + ids.size, (*event)->id_count * sizeof(uint64_t)};
+        attr_encode(&(*event)->attr, writer->source.attr_size, &out);
         output_bytes(&out, &ids, sizeof ids);
     }
     output_string(&out, PREAMBLE_MAGIC);

@@ -4,6 +4,7 @@
 #include "perfdata/feature.h"
 #include "perfdata/format.h"
 #include "view/attr_text.h"
+#include "view/record_text.h"
 
 #include <inttypes.h>
 
@@ -47,8 +48,8 @@ static void put_memory(struct section *section)
 static void put_command_line(struct section *section)
 {
     output_string(section->out, "# cmdline : ");
-    for (size_t i = 0; i < section->header->command_line.count; i++) {
-        output_printable(section->out, section->header->command_line.items[i]);
+    VEC_EACH (argument, &section->header->command_line) {
+        output_printable(section->out, *argument);
         output_char(section->out, ' ');
     }
     output_char(section->out, '\n');
@@ -57,8 +58,8 @@ static void put_command_line(struct section *section)
 static void put_events(struct section *section)
 {
     struct output *out = section->out;
-    for (size_t index = 0; index < section->header->events.count; index++) {
-        const struct event *event = section->header->events.items[index];
+    VEC_EACH (item, &section->header->events) {
+        const struct event *event = *item;
         output_string(out, "# event : name = ");
         output_printable(out, event->name);
         output_string(out, ", ");
@@ -174,12 +175,45 @@ static void put_sample_times(struct section *section)
                   last % NS_PER_SECOND / 1000, (double)(last - first) / NS_PER_MS);
 }
 
+/* The set bits of a bitmap, as "0-23,32-199". */
+static void put_bit_ranges(struct cursor bitmap, struct output *out)
+{
+    const char *separator = "";
+    uint64_t count = (uint64_t)cursor_left(&bitmap) * CHAR_BIT;
+    uint64_t word = 0;
+    for (uint64_t bit = 0, length = 0; bit <= count; bit++) {
+        word = bit % 64 ? word >> 1 : cursor_u64(&bitmap);
+        if (!(word & 1) && length) {
+            output_printf(out, "%s%" PRIu64, separator, bit - length);
+            if (length > 1)
+                output_printf(out, "-%" PRIu64, bit - 1);
+            separator = ",";
+        }
+        length = word & 1 ? length + 1 : 0;
+    }
+}
+
 static void put_memory_topology(struct section *section)
 {
-    cursor_u64(&section->in); /* the version */
-    uint64_t block_size = cursor_u64(&section->in);
-    output_printf(section->out, "# memory nodes (nr %" PRIu64 ", block size 0x%" PRIx64 ")\n",
-                  cursor_u64(&section->in), block_size);
+    struct cursor *in = &section->in;
+    cursor_u64(in); /* the version */
+    uint64_t block_size = cursor_u64(in);
+    uint64_t left = cursor_u64(in);
+    output_printf(section->out, "# memory nodes (nr %" PRIu64 ", block size 0x%" PRIx64 "):\n",
+                  left, block_size);
+    for (; left && cursor_left(in); left--) {
+        uint64_t node = cursor_u64(in);
+        cursor_u64(in); /* the number of bits, which the bitmap repeats */
+        struct cursor blocks = cursor_slice(in, ALIGN_UP(cursor_u64(in), 64) / CHAR_BIT);
+        uint64_t count = 0;
+        for (struct cursor words = blocks; cursor_left(&words);)
+            count += (uint64_t)__builtin_popcountll(cursor_u64(&words));
+        output_printf(section->out, "#  %3" PRIu64 " [", node);
+        size_text(count * block_size, section->out);
+        output_string(section->out, "]: ");
+        put_bit_ranges(blocks, section->out);
+        output_char(section->out, '\n');
+    }
 }
 
 static void put_clock_resolution(struct section *section)

@@ -25,6 +25,7 @@ static void put_hex(const struct perf_event_header *record, struct output *out)
         output_repeat(out, ' ', 2 + 3 * (BYTES_PER_LINE - count));
         for (size_t i = start; i < start + count; i++)
             output_char(out, (char)(isascii(bytes[i]) && isprint(bytes[i]) ? bytes[i] : '.'));
+        output_repeat(out, ' ', BYTES_PER_LINE - count);
         output_char(out, '\n');
     }
     output_char(out, '\n');
@@ -93,7 +94,7 @@ static void put_counters(const struct recording *recording, const struct sample 
 static void put_page_size(const char *kind, uint64_t size, struct output *out)
 {
     output_printf(out, " .. %s page size: ", kind);
-    page_size_text(size, out);
+    size_text(size, out);
     output_char(out, '\n');
 }
 

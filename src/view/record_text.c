@@ -142,7 +142,7 @@ void side_record_text(const struct perf_event_header *record, const struct side_
     }
 }
 
-void page_size_text(uint64_t size, struct output *out)
+void size_text(uint64_t size, struct output *out)
 {
     if (!size) {
         output_string(out, "N/A");

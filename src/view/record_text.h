@@ -9,6 +9,6 @@ void side_record_text(const struct perf_event_header *record, const struct side_
                       struct output *out);
 
 /* "4K", or "N/A" for 0. */
-void page_size_text(uint64_t size, struct output *out);
+void size_text(uint64_t size, struct output *out);
 /* "COND" and so on; "" if it was not recorded. */
 const char *branch_type_text(const struct perf_branch_entry *branch);

@@ -274,7 +274,7 @@ static struct error *put_hit(void *context, const struct hit *hit, struct output
 
 /* The thread that a record is about, which need not be the one that caused it. */
 static struct error *find_subject(const struct script *script, const struct side_record *record,
-                                  struct record_origin *origin, struct task *task)
+                                  const struct record_origin *origin, struct task *task)
 {
     if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2)
         return machine_task(script->machine, record->mmap.pid, record->mmap.tid, origin->time,
@@ -282,6 +282,9 @@ static struct error *find_subject(const struct script *script, const struct side
     if (record->type == PERF_RECORD_COMM)
         return machine_task(script->machine, record->comm.pid, record->comm.tid, origin->time,
                             task);
+    if (record->type == PERF_RECORD_NAMESPACES)
+        return machine_task(script->machine, record->other_task.pid, record->other_task.tid,
+                            origin->time, task);
     if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT)
         return machine_task(script->machine, record->task.pid, record->task.tid, origin->time,
                             task);

@@ -162,11 +162,11 @@ struct error *script_last_fields(const struct hit *hit, uint32_t fields, struct 
         output_hex(out, sample->physical_address, COLUMN_WIDTH, ' ');
     if (fields & SCRIPT_DATA_PAGE_SIZE) {
         output_char(out, ' ');
-        page_size_text(sample->data_page_size, out);
+        size_text(sample->data_page_size, out);
     }
     if (fields & SCRIPT_CODE_PAGE_SIZE) {
         output_char(out, ' ');
-        page_size_text(sample->code_page_size, out);
+        size_text(sample->code_page_size, out);
     }
     return NULL;
 }

@@ -141,13 +141,8 @@ static inline struct error *put_remembered(struct frame_texts *texts, struct spo
 /* It has the shape of a frame, so what parses stacks shows it as their root. */
 static void put_cut(const struct frame_style *style, enum stack_end end, struct output *out)
 {
-    static const char *const marks[STACK_END_COUNT] = {[STACK_CUT_NO_BYTES] = "[cut:stack-bytes]",
-                                                       [STACK_CUT_NO_RULE] = "[cut:no-unwind-info]",
-                                                       [STACK_CUT_NO_FILE] = "[cut:no-file]",
-                                                       [STACK_CUT_CORRUPT] = "[cut:corrupt]",
-                                                       [STACK_CUT_LIMIT] = "[cut:too-deep]"};
-    if (marks[end] && (style->fields & SCRIPT_SYM))
-        output_printf(out, "\t%*d %s%s\n", ADDRESS_WIDTH, 0, marks[end],
+    if (stack_is_cut(end) && (style->fields & SCRIPT_SYM))
+        output_printf(out, "\t%*d [cut:%s]%s\n", ADDRESS_WIDTH, 0, stack_end_name(end),
                       style->fields & SCRIPT_DSO ? " ([unknown])" : "");
 }
 
@@ -159,7 +154,8 @@ struct error *script_stack(struct frame_texts *texts, const struct stack *stack,
     for (uint32_t i = 0; i < stack->count; i++) {
         const struct frame *frame = &stack->frames[i];
         /* perf shows an unwound caller at the last byte of its call. */
-        struct spot spot = {frame->location, unwound && frame->location->kind == ADDRESS_RETURN};
+        struct spot spot = {frame->location, unwound && !frame->location->in_kernel &&
+                                                 frame->location->kind == ADDRESS_RETURN};
         TRY(UNLIKELY(shows_virtual) ? put_location(&texts->style, spot, frame->address, out)
                                     : put_remembered(texts, spot, out));
     }

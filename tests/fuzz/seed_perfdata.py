@@ -1,0 +1,21 @@
+#!/usr/bin/python3
+"""One small recording in each stored form, and the copies that locus writes of some."""
+import importlib
+import os
+import pathlib
+import subprocess
+import sys
+
+sys.path.append(str(pathlib.Path(__file__).resolve().parents[1] / "e2e"))
+perfdata = importlib.import_module("perfdata")
+
+for name, contents in perfdata.forms().items():
+    pathlib.Path(name).write_bytes(contents)
+builder = perfdata.Builder()
+section = builder.pack("II8s", 1, 8, b"text") * 3
+pathlib.Path("all-features").write_bytes(
+    builder.file(builder.records(), more_features={i: section for i in [*range(8, 32), 129, 236]}))
+for name in "little-file", "little-compressed":
+    subprocess.run([os.environ["LOCUS"], "repair", "-q", name], check=True)
+for output in "-o recorded", "-o - > recorded-pipe":
+    subprocess.run(f'"$LOCUS" record -q -g -e cpu-clock {output} true', shell=True, check=False)
