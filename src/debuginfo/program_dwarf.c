@@ -23,7 +23,8 @@ static struct error *index_code(struct program_dwarf *dwarf)
         while (next < listed && dwarf->code.items[next].value < i)
             next++;
         bool has_ranges = next < listed && dwarf->code.items[next].value == i;
-        if (unit->is_compilation && !has_ranges && unit->format.version < 4)
+        if (unit->is_compilation &&
+            (unit->format.version == 2 || (!has_ranges && unit->format.version == 3)))
             TRY(add_code_from_lines(dwarf, i));
     }
     ranges_sort(&dwarf->code);

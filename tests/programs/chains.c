@@ -15,7 +15,11 @@
 /* After a call, so that it is not made a jump. */
 #define STAY() __asm__ volatile("" ::: "memory")
 
-enum { BURN_MS = 80, SPINS = 200000, DEPTH = 40, LARGE_FRAME = 20000 };
+#ifndef BURN_MS
+#define BURN_MS 80
+#endif
+
+enum { SPINS = 200000, DEPTH = 40, LARGE_FRAME = 20000 };
 
 static volatile uint64_t sink;
 static volatile int unknown_size = 100;
