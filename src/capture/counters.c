@@ -17,8 +17,7 @@ enum {
     SPARE_DESCRIPTORS = 64, /* for the output and the files that are read meanwhile */
     ATTACH_PASSES_MAX = 8,
     PRECISION_MAX = 3,
-    /* Waking a buffer's reader costs the kernel a step for each counter that shares it. */
-    PROMPT_THREADS_MAX = 256,
+
 };
 
 #define TRAILER_FIELDS                                                                             \
@@ -40,7 +39,7 @@ struct opener {
     struct table seen_threads;
     struct fallbacks fallbacks;
     struct error *denial; /* of a thread that was passed over */
-    bool any_cpu, is_prompt;
+    bool any_cpu;
 };
 
 static void opener_cleanup(struct opener *opener)
@@ -138,8 +137,7 @@ static struct perf_event_attr tracker_attr(const struct opener *opener)
         .exclude_kernel = true,
         .exclude_hv = true,
         .enable_on_exec = opener->counters->track_at_exec,
-        .watermark = opener->is_prompt,
-        .wakeup_watermark = opener->is_prompt,
+
         .sample_id_all = true,
         .use_clockid = first->use_clockid,
         .clockid = first->clockid,
@@ -329,11 +327,10 @@ static struct error *open_on_threads(struct opener *opener)
         TRY(list_new_threads(opener, &threads));
         if (!threads.count)
             break;
-        if (pass == 0) {
-            opener->is_prompt = threads.count <= PROMPT_THREADS_MAX;
-        } else if (follows_children(opener) && opener->options->sampling) {
+        bool may_have_inherited = pass > 0 && follows_children(opener);
+        if (may_have_inherited && opener->options->sampling) {
             opener->counters->may_overlap = true;
-        } else if (follows_children(opener)) {
+        } else if (may_have_inherited) {
             close_from(opener->counters, 0);
             table_cleanup(&opener->seen_threads);
             TRY(list_new_threads(opener, &threads));
@@ -430,7 +427,7 @@ struct error *counters_open(struct counters *counters, struct event_list *events
         .counters = counters,
         .target = target,
         .options = options,
-        .is_prompt = true,
+
         .any_cpu = target->kind != TARGET_CPUS &&
                    (options->sampling ? target->options.per_thread : !target->options.cpus),
     };

@@ -20,6 +20,18 @@ struct error *intake_open(struct intake *intake, const struct counters *counters
     return NULL;
 }
 
+static bool changes_processes(uint32_t type)
+{
+    return type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM ||
+           type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT;
+}
+
+static void observe(struct intake *intake, const struct perf_event_header *record)
+{
+    intake->has_side_band = true;
+    sink_observe(intake->sink, record);
+}
+
 struct error *intake_add(void *context, struct bytes records)
 {
     struct intake *intake = context;
@@ -30,8 +42,8 @@ struct error *intake_add(void *context, struct bytes records)
             intake->totals.lost_samples += ((const struct lost_body *)(record + 1))->count;
         else if (record->type == PERF_RECORD_THROTTLE)
             intake->totals.throttles++;
-        else
-            sink_observe(intake->sink, record);
+        else if (changes_processes(record->type))
+            observe(intake, record);
     }
     intake->has_news |= records.size > 0;
     return records.size ? sink_add(intake->sink, records) : NULL;

@@ -14,7 +14,7 @@ struct intake {
     struct overlap overlap;
     struct off_cpu off_cpu;
     bool has_off_cpu;
-    bool has_news; /* records were added since this was last cleared */
+    bool has_news, has_side_band; /* such records were added since these were last cleared */
     struct recorder_totals totals;
 };
 

@@ -14,19 +14,25 @@
 enum {
     ROUND_MS_DEFAULT = 250,
     ROUNDS_TO_SETTLE = 2, /* a reader holds records back for this many rounds */
-    /* Without rings of their own, side-band records wake nobody and must be looked for. */
-    SIDE_BAND_POLL_MS = 20,
 };
-/* After side-band records wake us, the next ones wait this long, so that a burst costs few wakes.
+
+/*
+ * Side-band records are looked for on a timer, so that short-lived processes are seen alive. To be
+ * woken by each would cost the program an interrupt for each, several times the mmap itself.
  */
-#define SIDE_BAND_REST_NS (NS_PER_MS / 2)
+#define LOOK_NS_BUSY NS_PER_MS
+#define LOOK_NS_IDLE (8 * NS_PER_MS)
+#define LOOKS_PER_SILENCE 32 /* the wait grows with the time since the last record */
+#define LOOK_NS_PER_RING                                                                           \
+    UINT64_C(20000) /* so that looking takes little, however many there are                        \
+                     */
 #define NEVER UINT64_MAX
 
 enum { POLL_STOP, POLL_TARGET, POLL_RINGS };
 
 /* When each thing is next due, on CLOCK_MONOTONIC. */
 struct schedule {
-    uint64_t start, flush, check, end_of_rest;
+    uint64_t start, flush, check, look;
 };
 
 struct recorder {
@@ -38,6 +44,7 @@ struct recorder {
     struct intake intake;
     VEC(struct pollfd) polled;
     struct schedule due;
+    uint64_t last_side_band; /* when a look last found some */
     unsigned idle_rounds;
     int stop_fd;
 };
@@ -132,7 +139,7 @@ static struct error *begin(struct recorder *recorder)
 static struct error *drain_side_band(struct recorder *recorder)
 {
     VEC_EACH (ring, &recorder->rings.all)
-        if (ring->is_side_band)
+        if (ring->is_side_band || !rings_keep_side_band_apart(&recorder->rings))
             TRY(ring_drain(&recorder->rings, ring, intake_take, &recorder->intake));
     return NULL;
 }
@@ -157,34 +164,41 @@ static struct error *run_round(struct recorder *recorder)
 
 /* What ended a wait. */
 struct wakeup {
-    bool stop, target, side_band, samples;
+    bool stop, target, rings;
 };
 
 static struct error *wait_for_work(struct recorder *recorder, struct wakeup *wakeup)
 {
     const struct schedule *due = &recorder->due;
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
-    bool is_resting = now < due->end_of_rest;
-    uint64_t until = MIN(MIN(due->start, due->flush), is_resting ? due->end_of_rest : due->check);
+    uint64_t until = MIN(MIN(due->start, due->flush), MIN(due->look, due->check));
     uint64_t wait = until > now ? until - now : 0;
     struct timespec timeout = {(time_t)(wait / NS_PER_SECOND), (long)(wait % NS_PER_SECOND)};
-    struct pollfd *polled = recorder->polled.items, *of_ring = polled + POLL_RINGS;
+    struct pollfd *polled = recorder->polled.items, *of_rings = polled + POLL_RINGS;
+    struct ring *rings = recorder->rings.all.items;
     polled[POLL_STOP] = (struct pollfd){.fd = recorder->stop_fd, .events = POLLIN};
     polled[POLL_TARGET] = (struct pollfd){.fd = recorder->options.target->end_fd, .events = POLLIN};
-    VEC_EACH (ring, &recorder->rings.all)
-        *of_ring++ = (struct pollfd){
-            .fd = is_resting && ring->is_side_band ? -1 : ring_poll_fd(ring), .events = POLLIN};
+    for (size_t i = 0; i < recorder->rings.all.count; i++)
+        of_rings[i] = (struct pollfd){.fd = ring_poll_fd(&rings[i]), .events = POLLIN};
     if (ppoll(polled, recorder->polled.count, &timeout, NULL) < 0 && errno != EINTR)
         return error_errno(errno, "cannot wait for samples");
     *wakeup =
         (struct wakeup){.stop = polled[POLL_STOP].revents, .target = polled[POLL_TARGET].revents};
-    of_ring = polled + POLL_RINGS;
-    VEC_EACH (ring, &recorder->rings.all) {
-        short events = (of_ring++)->revents;
-        ring->fds_ended += (events & (POLLHUP | POLLERR)) != 0;
-        *(ring->is_side_band ? &wakeup->side_band : &wakeup->samples) |= (events & POLLIN) != 0;
+    for (size_t i = 0; i < recorder->rings.all.count; i++) {
+        rings[i].fds_ended += (of_rings[i].revents & (POLLHUP | POLLERR)) != 0;
+        wakeup->rings |= of_rings[i].revents != 0;
     }
     return NULL;
+}
+
+/* One process often follows another, so a look that found something is soon followed by another. */
+static void schedule_look(struct recorder *recorder, bool found_some, uint64_t now)
+{
+    if (found_some)
+        recorder->last_side_band = now;
+    uint64_t wait = MIN((now - recorder->last_side_band) / LOOKS_PER_SILENCE, LOOK_NS_IDLE);
+    uint64_t shortest = MAX(LOOK_NS_BUSY, recorder->rings.all.count * LOOK_NS_PER_RING);
+    recorder->due.look = recorder->options.no_evidence ? NEVER : now + MAX(wait, shortest);
 }
 
 static struct error *serve(struct recorder *recorder, const struct wakeup *wakeup, uint64_t now)
@@ -194,13 +208,12 @@ static struct error *serve(struct recorder *recorder, const struct wakeup *wakeu
         TRY(start_sampling(recorder));
         announce_start(recorder);
     }
-    if (wakeup->side_band)
-        due->end_of_rest = now + SIDE_BAND_REST_NS;
-    if (!wakeup->samples && now < due->flush)
-        return rings_keep_side_band_apart(&recorder->rings) ? drain_side_band(recorder)
-                                                            : drain_all(recorder);
-    recorder->intake.totals.wakeups++;
-    TRY(run_round(recorder));
+    if (wakeup->rings || now >= due->flush)
+        TRY(run_round(recorder));
+    else
+        TRY(drain_side_band(recorder));
+    schedule_look(recorder, recorder->intake.has_side_band, now);
+    recorder->intake.has_side_band = false;
     if (now < due->flush)
         return NULL;
     due->flush = now + (recorder->options.round_ms ?: ROUND_MS_DEFAULT) * NS_PER_MS;
@@ -217,9 +230,7 @@ static bool has_ended(struct recorder *recorder, const struct wakeup *wakeup, ui
     }
     if (wakeup->stop || (!wakeup->target && now < recorder->due.check))
         return wakeup->stop;
-    uint64_t interval =
-        rings_keep_side_band_apart(&recorder->rings) ? TARGET_POLL_MS : SIDE_BAND_POLL_MS;
-    recorder->due.check = now + interval * NS_PER_MS;
+    recorder->due.check = now + TARGET_POLL_MS * NS_PER_MS;
     return target_has_ended(recorder->options.target);
 }
 

@@ -37,7 +37,7 @@ struct recorder_output {
 };
 
 struct recorder_totals {
-    uint64_t samples, bytes, wakeups;
+    uint64_t samples, bytes;
     uint64_t lost_samples, lost_side_records, throttles;
 };
 

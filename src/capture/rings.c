@@ -15,9 +15,9 @@ enum {
     RING_SIZE_DEFAULT = 512 * KIB,
     RING_SIZE_FOR_STACKS = 4 * MIB, /* an eighth of a second of 8 KiB stacks at 4 kHz */
     ALL_RINGS_SIZE_FOR_STACKS = 256 * MIB,
-    SIDE_BAND_SIZE = 256 * KIB,
+    SIDE_BAND_SIZE = 512 * KIB,
     SIDE_BAND_SIZE_TIGHT = 32 * KIB,
-    SIDE_BAND_RINGS_MAX = 512,
+    LARGE_SIDE_BAND_RINGS_MAX = 256,
     RECORD_SIZE_MAX = 64 * KIB,
     SIZE_TEXT = 32,
 };
@@ -94,9 +94,9 @@ static struct error *try_sizes(struct rings *rings, const struct counters *count
 static struct error *try_sample_size(struct rings *rings, const struct counters *counters,
                                      size_t size, size_t ring_count, bool *fits)
 {
-    const size_t side_band_sizes[] = {MAX(SIDE_BAND_SIZE, size / 2),
+    const size_t side_band_sizes[] = {MAX(SIDE_BAND_SIZE, size / 4),
                                       MAX(SIDE_BAND_SIZE_TIGHT, page_size()), 0};
-    size_t first = ring_count > SIDE_BAND_RINGS_MAX ? 1 : 0;
+    size_t first = ring_count > LARGE_SIDE_BAND_RINGS_MAX ? 1 : 0;
     for (size_t i = first; i < COUNT_OF(side_band_sizes) && !*fits; i++)
         TRY(try_sizes(rings, counters, (struct ring_sizes){size, side_band_sizes[i]}, fits));
     return NULL;

@@ -261,10 +261,14 @@ static bool kernel_accepts(struct perf_event_attr attr)
     return counter_is_supported(&attr);
 }
 
-static void ask_for_side_band(const struct sampling *sampling, struct perf_event_attr *attr)
+static void ask_for_side_band(const struct sampling *sampling, struct event_list *events)
 {
+    struct perf_event_attr *attr = &events->specs.items[0].attr;
     attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = true;
     attr->mmap_data |= sampling->data_addresses;
+    /* perf finds unwind tables only through the mappings that hold them. */
+    VEC_EACH (spec, &events->specs)
+        attr->mmap_data |= spec->call_graph.mode == CALL_GRAPH_DWARF;
     attr->namespaces = sampling->namespaces;
     attr->context_switch |= sampling->switch_events;
     attr->ksymbol = kernel_accepts((struct perf_event_attr){.ksymbol = true});
@@ -333,7 +337,7 @@ struct error *sampling_configure(const struct sampling *sampling, const struct t
         TRY(configure_event(sampling, target, spec));
     configure_group_reading(events);
     TRY(configure_common(sampling, target, events));
-    ask_for_side_band(sampling, &events->specs.items[0].attr);
+    ask_for_side_band(sampling, events);
     limit_stack_depths(events, notes);
     return limit_frequencies(sampling, events, notes);
 }

@@ -153,6 +153,16 @@ static struct error *explain_failure(const struct run *run, struct error *failur
     return error;
 }
 
+/* `--call-graph auto` is chosen for small files, and deep call chains are mostly repetition. */
+static int choose_compression(const struct run *run)
+{
+    int level = run->options->compression_level;
+    if (level)
+        return level == COMPRESSION_OFF ? 0 : level;
+    return run->options->sampling.call_graph.mode == CALL_GRAPH_AUTO &&
+           !run->file.output.pipe_format;
+}
+
 static struct error *record(struct run *run)
 {
     running_recorder = run->recorder;
@@ -161,7 +171,7 @@ static struct error *record(struct run *run)
         error = error_new(ERROR_SYSTEM, "interrupted before recording began");
     error = error ?: record_file_open(&run->file, run->path);
     if (!error) {
-        run->file.output.compression_level = run->options->compression_level;
+        run->file.output.compression_level = choose_compression(run);
         error = recorder_run(run->recorder, &run->file.output);
         if (error)
             error = explain_failure(run, error);

@@ -208,7 +208,7 @@ static struct error *parse_compression(void *field, const char *argument)
     if (argument && (!number_parse(argument, &level) || level > COMPRESSION_LEVEL_MAX))
         return error_new(ERROR_USAGE, "the compression level is 0 to %d, not '%s'",
                          COMPRESSION_LEVEL_MAX, argument);
-    *(int *)field = (int)level;
+    *(int *)field = level ? (int)level : COMPRESSION_OFF;
     return NULL;
 }
 
@@ -222,7 +222,7 @@ const struct option_spec record_option_specs[] = {
     {'o', "output", OPTION_STRING, RECORD(output), "FILE",
      "Write to FILE (default perf.data), or - for a pipe", NULL},
     {'z', "compression-level", OPTION_CUSTOM, RECORD(compression_level), "[LEVEL]",
-     "Compress with zstd (default level 1)", parse_compression},
+     "Compress with zstd (default level 1); -z0 does not", parse_compression},
     {'m', "mmap-pages", OPTION_CUSTOM, RECORD(ring_pages), "SIZE",
      "Each ring buffer's pages, or a size such as 4M", ring_pages_parse},
     {'D', "delay", OPTION_NUMBER, RECORD(delay_ms), "MS", "Start sampling after MS milliseconds",

@@ -204,6 +204,14 @@ def test_perf_reads_the_same_samples(box, subject, flags):
     assert ours and ours == [line.split() for line in theirs.stdout.splitlines()]
 
 
+@pytest.mark.parametrize("mode", ["dwarf", "auto"])
+def test_perf_gets_whole_stacks(box, subject, mode):
+    need("perf")
+    record(box, "--call-graph", mode, *FAULTS, subject, "family")
+    text = box.run("perf", "script", "-i", "perf.data", "-F", "ip,sym", "--no-inline").stdout
+    assert any("touch" in stack and " main" in stack for stack in text.split("\n\n"))
+
+
 def test_perf_sees_one_event_in_a_file_and_in_a_pipe(box, subject):
     need("perf")
     record(box, "-e", "cpu-clock:u", "true")
