@@ -157,7 +157,7 @@ struct help_options {
 
 static const struct option_spec help_option_specs[] = {
     {0, "json", OPTION_FLAG, offsetof(struct help_options, json), NULL,
-     "Describe every command and option as JSON"},
+     "describe every command and option as JSON"},
     {0},
 };
 

@@ -220,6 +220,14 @@ static struct error *parse_name(struct parser *parser, const char *word)
     return apply(parser, &use, word[length] ? word + length + 1 : NULL);
 }
 
+/* Some tools pass "-F 99" as one word, which perf accepts. */
+static const char *attached_value(const char *rest)
+{
+    if (rest[0] == ' ' && isdigit((unsigned char)rest[1]))
+        return rest + 1;
+    return *rest ? rest : NULL;
+}
+
 static struct error *parse_letters(struct parser *parser, const char *word)
 {
     /* Read as letters, `-stdio` would quietly mean `-s tdio`. */
@@ -240,7 +248,7 @@ static struct error *parse_letters(struct parser *parser, const char *word)
             return refuse_unknown(parser, use.spelling, 2, word + 1, strlen(word + 1));
         }
         if (use.option->spec->argument)
-            return apply(parser, &use, at[1] ? at + 1 : NULL);
+            return apply(parser, &use, attached_value(at + 1));
         TRY(apply(parser, &use, NULL));
     }
     return NULL;

@@ -13,7 +13,7 @@ struct version_options {
 
 static const struct option_spec version_option_specs[] = {
     {0, "build-options", OPTION_FLAG, offsetof(struct version_options, build_options), NULL,
-     "Also list the libraries that it was built with"},
+     "also list the libraries that it was built with"},
     {0},
 };
 

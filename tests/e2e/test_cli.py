@@ -99,6 +99,7 @@ def test_only_a_terminal_gets_the_pager(box):
 def test_a_link_named_perf_serves_tools_that_run_perf(box, recording):
     (box.path / "perf").symlink_to(LOCUS)
     assert box.run("./perf", "--version").stdout.startswith("perf version 6.")
+    box.run("./perf", "record", "-q", "-F 99", "-g", "-o", "as-0x-does.data", "--", "true")
     assert "insertion_sort" in box.run("./perf", "--no-pager", "script", "-i", recording).stdout
 
 
