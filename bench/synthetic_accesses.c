@@ -9,6 +9,7 @@
  *     settings    only read
  *     the heap    a few contended lines, and very many that are not
  */
+#include "base/clock.h"
 #include "base/output.h"
 #include "perfdata/format.h"
 #include "perfdata/writer.h"
@@ -18,6 +19,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
 enum {
     PID = 4000,
@@ -87,10 +89,11 @@ static const uint64_t event_ids[] = {1, 2}; /* of loads and of stores */
 struct generator {
     struct event events[2];
     struct recording_header header;
+    struct utsname host;
     struct output topology;
     byte_vec records;
     struct writer *writer;
-    uint64_t seed;
+    uint64_t seed, start_time;
     bool plain_weight;
 };
 
@@ -124,7 +127,10 @@ static struct error *describe_machine(struct generator *generator)
     struct feature topology = {FEATURE_NUMA_TOPOLOGY,
                                {(uint8_t *)generator->topology.data, generator->topology.size}};
     TRY_ALLOC(!generator->topology.failure && VEC_PUSH(&header->features, topology));
-    header->arch = "x86_64";
+    uname(&generator->host);
+    header->hostname = generator->host.nodename; /* so that a report trusts this program's file */
+    header->os_release = generator->host.release;
+    header->arch = generator->host.machine;
     header->cpus_online = header->cpus_available = THREADS;
 
     static const char *const names[] = {"cpu/mem-loads,ldlat=30/P", "cpu/mem-stores/P"};
@@ -146,7 +152,8 @@ static struct error *describe_machine(struct generator *generator)
 
 static struct error *add_side(struct generator *generator, struct side_record record)
 {
-    record.origin = (struct record_origin){&generator->events[0], 1, PID, PID, 0};
+    record.origin =
+        (struct record_origin){&generator->events[0], generator->start_time, PID, PID, 0};
     return side_record_encode(&record, &generator->records);
 }
 
@@ -230,7 +237,7 @@ static struct stored_sample make_sample(struct generator *generator, uint64_t nu
         .header = {PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, sizeof sample},
         .pid = PID,
         .tid = PID + thread,
-        .time = (number + 1) * SAMPLE_INTERVAL_NS,
+        .time = generator->start_time + (number + 1) * SAMPLE_INTERVAL_NS,
         .cpu = thread,
         .period = PERIOD};
     sample.ip = functions[draw(generator, COUNT_OF(functions))];
@@ -259,7 +266,9 @@ static struct error *end_round(struct generator *generator)
 
 static struct error *generate(int fd, const char *path, uint64_t samples, bool plain_weight)
 {
-    AUTO(generator) struct generator generator = {.plain_weight = plain_weight};
+    AUTO(generator)
+    struct generator generator = {.start_time = clock_ns(CLOCK_MONOTONIC),
+                                  .plain_weight = plain_weight};
     TRY(describe_machine(&generator));
     TRY(writer_open(&(struct writer_options){fd, path}, &generator.header, &generator.writer));
     TRY(describe_process(&generator));

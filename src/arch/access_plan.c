@@ -51,7 +51,7 @@ static bool is_updating(const struct code_flow *flow, size_t index)
         const struct effect *effect = &flow->instructions.items[i];
         if (effect->memory.writes && have_same_operand(load, effect))
             return i != index;
-        if (effect->flow != FLOW_NEXT || (effect->written & registers))
+        if (effect->control != CONTROL_NEXT || (effect->written & registers))
             break;
     }
     return false;
@@ -84,11 +84,11 @@ static void add_way(struct access_plan *plan, const struct code_flow *flow, size
 {
     const struct effect *effect = &flow->instructions.items[index];
     /* No interrupt comes between a comparison and its branch, so the pair's time shows after it. */
-    if (effect->flow == FLOW_BRANCH && !effect->written && code_flow_is_straight(flow, index) &&
-        flow->instructions.items[index - 1].fuses)
+    if (effect->control == CONTROL_BRANCH && !effect->written &&
+        code_flow_is_straight(flow, index) && flow->instructions.items[index - 1].fuses)
         effect = &flow->instructions.items[--index];
 
-    if (effect->flow != FLOW_NEXT || !effect_uses_memory(effect)) {
+    if (effect->control != CONTROL_NEXT || !effect_uses_memory(effect)) {
         plan->idle_conditions |= 1U << condition;
     } else if (plan->arrival_count == ARRIVALS_MAX) {
         plan->other_conditions |= 1U << condition;

@@ -144,7 +144,7 @@ bool address_formula_after(const struct code_flow *flow, size_t index, struct ad
     size_t first = index;
     while (!flow->has_hidden_targets && index - first < TRACE_LENGTH &&
            code_flow_is_straight(flow, first) &&
-           flow->instructions.items[first - 1].flow != FLOW_CALL)
+           flow->instructions.items[first - 1].control != CONTROL_CALL)
         first--;
     return first < index && formula_from(flow, first, index, out);
 }

@@ -62,9 +62,9 @@ struct error *code_flow_decode(enum arch arch, struct bytes code, uint64_t addre
     TRY_ALLOC(VEC_RESIZE(&out->entrances, out->instructions.count));
     for (size_t i = 0; i < out->instructions.count; i++) {
         const struct effect *effect = &out->instructions.items[i];
-        if (effect->flow == FLOW_BRANCH || effect->flow == FLOW_JUMP)
+        if (effect->control == CONTROL_BRANCH || effect->control == CONTROL_JUMP)
             TRY(link_jump(out, i));
-        if (effect->flow == FLOW_INDIRECT)
+        if (effect->control == CONTROL_INDIRECT)
             TRY_ALLOC(VEC_PUSH(&out->indirect_jumps, (uint32_t)i));
         if (effect->jump_register != NO_REGISTER)
             out->jump_registers |= UINT64_C(1) << effect->jump_register;

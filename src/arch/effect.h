@@ -24,13 +24,13 @@ struct memory_use {
     bool thread_relative; /* the thread pointer, which no sample holds, is added to the address */
 };
 
-enum flow {
-    FLOW_NEXT,
-    FLOW_BRANCH,   /* to `target` if `condition` holds */
-    FLOW_JUMP,     /* to `target` */
-    FLOW_INDIRECT, /* to `jump_register`, or through memory */
-    FLOW_CALL,     /* or a system call: other code runs before the next instruction */
-    FLOW_STOP,
+enum control {
+    CONTROL_NEXT,
+    CONTROL_BRANCH,   /* to `target` if `condition` holds */
+    CONTROL_JUMP,     /* to `target` */
+    CONTROL_INDIRECT, /* to `jump_register`, or through memory */
+    CONTROL_CALL,     /* or a system call: other code runs before the next instruction */
+    CONTROL_STOP,
 };
 
 /* Below this are x86's condition codes, in which bit 0 negates. */
@@ -43,7 +43,7 @@ struct effect {
     struct register_sum definition; /* the new value of `defined` */
     struct memory_use memory;
     int16_t defined, loaded, jump_register; /* or NO_REGISTER; `loaded` gets a word of memory */
-    uint8_t length, flow, condition;
+    uint8_t length, control, condition;
     bool irregular;         /* it uses memory in a way that `operand` cannot express */
     bool repeats;           /* an interrupt can come in the middle of it */
     bool fuses;             /* it retires together with a branch that follows */
@@ -57,7 +57,8 @@ static inline bool effect_uses_memory(const struct effect *effect)
 
 static inline bool effect_falls_through(const struct effect *effect)
 {
-    return effect->flow == FLOW_NEXT || effect->flow == FLOW_BRANCH || effect->flow == FLOW_CALL;
+    return effect->control == CONTROL_NEXT || effect->control == CONTROL_BRANCH ||
+           effect->control == CONTROL_CALL;
 }
 
 static inline struct register_sum sum_of(int base, uint64_t displacement)

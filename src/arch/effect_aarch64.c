@@ -218,37 +218,37 @@ static void read_thread_pointer(uint32_t word, struct effect *out)
 
 static void jump(uint32_t word, struct effect *out)
 {
-    out->flow = FLOW_JUMP;
+    out->control = CONTROL_JUMP;
     out->target = out->address + signed_bits(word, 25, 0) * INSTRUCTION_SIZE;
 }
 
 static void branch(uint32_t word, struct effect *out)
 {
-    out->flow = FLOW_BRANCH;
+    out->control = CONTROL_BRANCH;
     out->target = out->address + signed_bits(word, 23, 5) * INSTRUCTION_SIZE;
 }
 
 static void branch_on_bit(uint32_t word, struct effect *out)
 {
-    out->flow = FLOW_BRANCH;
+    out->control = CONTROL_BRANCH;
     out->target = out->address + signed_bits(word, 18, 5) * INSTRUCTION_SIZE;
 }
 
 static void jump_to_register(uint32_t word, struct effect *out)
 {
-    out->flow = FLOW_INDIRECT;
+    out->control = CONTROL_INDIRECT;
     out->jump_register = or_zero(RN(word));
 }
 
 static void call(UNUSED uint32_t word, struct effect *out)
 {
-    out->flow = FLOW_CALL;
+    out->control = CONTROL_CALL;
     out->written = call_clobbered;
 }
 
 static void stop(UNUSED uint32_t word, struct effect *out)
 {
-    out->flow = FLOW_STOP;
+    out->control = CONTROL_STOP;
 }
 
 /* Pointer authentication hides among the hints. */

@@ -211,26 +211,26 @@ static void read_flow(const struct decoded *in, struct effect *out)
         out->target = in->next + first->imm.value.u;
     switch (in->instruction.meta.category) {
     case ZYDIS_CATEGORY_COND_BR:
-        out->flow = direct ? FLOW_BRANCH : FLOW_NEXT;
+        out->control = direct ? CONTROL_BRANCH : CONTROL_NEXT;
         out->condition = condition_of(&in->instruction);
         break;
     case ZYDIS_CATEGORY_UNCOND_BR:
         if (in->instruction.mnemonic != ZYDIS_MNEMONIC_JMP)
             break;
-        out->flow = direct ? FLOW_JUMP : FLOW_INDIRECT;
+        out->control = direct ? CONTROL_JUMP : CONTROL_INDIRECT;
         out->jump_register = register_operand(first, WORD_BITS);
         break;
     case ZYDIS_CATEGORY_CALL:
     case ZYDIS_CATEGORY_SYSCALL:
     case ZYDIS_CATEGORY_INTERRUPT:
-        out->flow = FLOW_CALL;
+        out->control = CONTROL_CALL;
         out->written = call_clobbered;
         break;
     case ZYDIS_CATEGORY_RET:
-        out->flow = FLOW_STOP;
+        out->control = CONTROL_STOP;
         break;
     default:
-        out->flow = in->instruction.mnemonic == ZYDIS_MNEMONIC_UD2 ? FLOW_STOP : FLOW_NEXT;
+        out->control = in->instruction.mnemonic == ZYDIS_MNEMONIC_UD2 ? CONTROL_STOP : CONTROL_NEXT;
     }
 }
 

@@ -14,19 +14,19 @@ struct c2c_options {
 #define FIELD(name) offsetof(struct c2c_options, name)
 
 static const struct option_spec c2c_specs[] = {
-    {0, "json", OPTION_FLAG, FIELD(json), NULL, "print the shared lines as JSON"},
-    {0, "stats", OPTION_FLAG, FIELD(stats), NULL, "print only the totals"},
+    {0, "json", OPTION_FLAG, FIELD(json), NULL, "Print the shared lines as JSON"},
+    {0, "stats", OPTION_FLAG, FIELD(stats), NULL, "Print only the totals"},
     {'d', "display", OPTION_STRING, FIELD(display), "KIND",
-     "rank by HITMs (tot, lcl or rmt) or by peer"},
+     "Rank by HITMs (tot, lcl or rmt) or by peer"},
     {'c', "coalesce", OPTION_STRING, FIELD(coalesce), "KEYS",
-     "a row for each tid, pid, iaddr or dso (default tid,iaddr)"},
+     "A row for each tid, pid, iaddr or dso (default tid,iaddr)"},
     {0, "show-all", OPTION_FLAG, FIELD(show_all), NULL,
-     "also list lines with a tiny share, or with no HITM"},
-    {0, "double-cl", OPTION_FLAG, FIELD(double_lines), NULL, "take lines to be 128 bytes long"},
-    {'N', "node-info", OPTION_COUNT, FIELD(node_info), NULL, "list each row's CPUs"},
-    {0, "no-source", OPTION_FLAG, FIELD(no_source), NULL, "leave out source lines"},
-    {0, "stdio", OPTION_FLAG, FIELD(no_effect), NULL, "no effect: the report is always text"},
-    {0, "full-symbols", OPTION_FLAG, FIELD(no_effect), NULL, "no effect: names are never cut"},
+     "Also list lines with a tiny share, or with no HITM"},
+    {0, "double-cl", OPTION_FLAG, FIELD(double_lines), NULL, "Take lines to be 128 bytes long"},
+    {'N', "node-info", OPTION_COUNT, FIELD(node_info), NULL, "List each row's CPUs"},
+    {0, "no-source", OPTION_FLAG, FIELD(no_source), NULL, "Leave out source lines"},
+    {0, "stdio", OPTION_FLAG, FIELD(no_effect), NULL, "No effect: the report is always text"},
+    {0, "full-symbols", OPTION_FLAG, FIELD(no_effect), NULL, "No effect: names are never cut"},
     {0},
 };
 

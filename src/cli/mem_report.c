@@ -10,14 +10,14 @@ struct mem_report_options {
 #define FIELD(name) offsetof(struct mem_report_options, name)
 
 static const struct option_spec mem_specs[] = {
-    {'T', "type-profile", OPTION_FLAG, FIELD(by_type), NULL, "sort by level and data type"},
-    {'p', "phys-data", OPTION_FLAG, FIELD(physical), NULL, "also sort by physical address"},
-    {0, "data-page-size", OPTION_FLAG, FIELD(page_size), NULL, "also sort by page size"},
-    {'D', "dump-raw-samples", OPTION_FLAG, FIELD(dump), NULL, "print each access on a line"},
+    {'T', "type-profile", OPTION_FLAG, FIELD(by_type), NULL, "Sort by level and data type"},
+    {'p', "phys-data", OPTION_FLAG, FIELD(physical), NULL, "Also sort by physical address"},
+    {0, "data-page-size", OPTION_FLAG, FIELD(page_size), NULL, "Also sort by page size"},
+    {'D', "dump-raw-samples", OPTION_FLAG, FIELD(dump), NULL, "Print each access on a line"},
     {'x', NULL, OPTION_STRING, FIELD(report.display.separator), "TEXT",
-     "the same as --field-separator"},
-    {0, "json", OPTION_FLAG, FIELD(report.json), NULL, "print the rows as JSON"},
-    {0, "header", OPTION_FLAG, FIELD(report.header), NULL, "first describe the recording"},
+     "The same as --field-separator"},
+    {0, "json", OPTION_FLAG, FIELD(report.json), NULL, "Print the rows as JSON"},
+    {0, "header", OPTION_FLAG, FIELD(report.header), NULL, "First describe the recording"},
     {0},
 };
 

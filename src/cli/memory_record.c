@@ -19,7 +19,8 @@ struct memory_record_options {
     }
 
 static const struct option_spec mem_specs[] = {
-    {'t', "type", OPTION_STRING, FIELD(type), "KINDS", "load, store or load,store (the default)"},
+    {'t', "type", OPTION_STRING, FIELD(type), "KINDS",
+     "One of load, store and load,store (the default)"},
     {0, "ldlat", OPTION_NUMBER, FIELD(load_latency), "CYCLES", "Only slower loads (default 30)"},
     {'U', "all-user", OPTION_FLAG, FIELD(record.sampling.all_user), NULL, "Only user code"},
     {'K', "all-kernel", OPTION_FLAG, FIELD(record.sampling.all_kernel), NULL, "Only the kernel"},

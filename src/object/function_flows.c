@@ -30,7 +30,7 @@ static struct error *decode(struct elf_object *object, const struct symbol *boun
 
 static bool jumps_directly(const struct effect *effect)
 {
-    return effect->flow == FLOW_BRANCH || effect->flow == FLOW_JUMP;
+    return effect->control == CONTROL_BRANCH || effect->control == CONTROL_JUMP;
 }
 
 static struct error *mark_jumps_from(struct elf_object *object, const struct symbol *other,

@@ -247,6 +247,15 @@ static bool are_elements(const char *first, const char *second)
     return in_subscript || (!*first && !*second);
 }
 
+/* One piece of advice covers a whole array. Without types, even steps give one away. */
+static bool continues_array(const struct padding *last, const struct padding *next)
+{
+    if (!last->before->type && !next->before->type && !next->after->type)
+        return last->bytes == next->bytes;
+    return last->between_elements && next->between_elements &&
+           are_elements(last->after->name, next->after->name);
+}
+
 /* With their starts a line apart, two fields are parted however their object is aligned. */
 static struct error *advise(struct shared_line *line, unsigned line_size)
 {
@@ -264,11 +273,10 @@ static struct error *advise(struct shared_line *line, unsigned line_size)
         struct padding padding = {before, after, line_size - (after->offset - before->offset),
                                   before->name && after->name &&
                                       are_elements(before->name, after->name)};
-        /* One piece of advice covers a whole array. */
-        bool continues = padding.between_elements && line->paddings.count &&
-                         VEC_LAST(&line->paddings).between_elements &&
-                         are_elements(VEC_LAST(&line->paddings).after->name, after->name);
-        TRY_ALLOC(continues || VEC_PUSH(&line->paddings, padding));
+        if (line->paddings.count && continues_array(&VEC_LAST(&line->paddings), &padding))
+            VEC_LAST(&line->paddings).between_elements = true;
+        else
+            TRY_ALLOC(VEC_PUSH(&line->paddings, padding));
     }
     return NULL;
 }

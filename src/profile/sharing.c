@@ -1,11 +1,17 @@
-/* Gathers the accesses by cache line, and has each line judged and described. */
+/*
+ * Gathers the accesses by cache line, and has each line judged and described. Most lines cannot be
+ * shared, so a first scan marks those that may in a sieve, and a second keeps only their samples.
+ */
 #include "profile/sharing.h"
 
 #include "base/sort.h"
 #include "base/workers.h"
 #include "profile/shared_line.h"
 
+#include <stdatomic.h>
 #include <sys/mman.h>
+
+enum { SIEVE_SIZE = 1 << 20 };
 
 /* The same memory for all who use it. */
 struct line_identity {
@@ -16,7 +22,8 @@ struct line_identity {
 struct line_summary {
     struct line_identity identity;
     int32_t first_tid;
-    bool has_second_thread, has_write, has_transfer;
+    bool has_second_thread, has_transfer;
+    bool is_suspect;   /* it passed the sieve on its own merit, not by a collision */
     size_t count, end; /* of its samples, and where they end once all are in order */
 };
 
@@ -40,6 +47,7 @@ struct search {
     struct sharing *sharing;
     struct gatherer *gatherers; /* one for each worker; the first ends up with everything */
     unsigned gatherer_count;
+    atomic_bool *sieve; /* by the hash of a line */
 };
 
 static void search_cleanup(struct search *search)
@@ -54,18 +62,24 @@ static void search_cleanup(struct search *search)
         arena_cleanup(&gatherer->arena);
     }
     free(search->gatherers);
+    free(search->sieve);
+}
+
+static uint64_t hash_identity(struct line_identity identity)
+{
+    return hash_pair((uintptr_t)identity.owner, identity.number);
 }
 
 /* Adds what `part` says to the line of the same identity. False when memory runs out. */
 static bool index_add(struct line_index *index, const struct line_summary *part, uint32_t *number)
 {
-    uint64_t hash = hash_pair((uintptr_t)part->identity.owner, part->identity.number);
+    uint64_t hash = hash_identity(part->identity);
     for (uint64_t found; (found = table_get(&index->numbers, hash)); hash++) {
         struct line_summary *line = &index->lines.items[found - 1];
         if (memcmp(&line->identity, &part->identity, sizeof part->identity) != 0)
             continue;
         line->has_second_thread |= part->has_second_thread || part->first_tid != line->first_tid;
-        line->has_write |= part->has_write;
+        line->is_suspect |= part->is_suspect;
         line->has_transfer |= part->has_transfer;
         line->count += part->count;
         *number = (uint32_t)(found - 1);
@@ -97,53 +111,114 @@ static const struct sampled_thread *thread_of(struct gatherer *gatherer, const s
     return kept && table_put_pointer(&gatherer->threads, (uint32_t)now.tid, kept) ? kept : NULL;
 }
 
-static struct error *gather_access(struct gatherer *gatherer, const struct hit *hit,
-                                   const struct access *access, access_class class,
-                                   unsigned line_size)
+static bool needs_transfer(const struct sharing *sharing)
 {
+    return !sharing->is_inferred && !sharing->options.without_transfers;
+}
+
+static bool is_suspect(const struct sharing *sharing, const struct access *access,
+                       access_class class)
+{
+    bool writes = access->is_inferred ? access->writes : access_is(class, COUNT_STORES);
+    return access_is_transfer(class) || (writes && !needs_transfer(sharing));
+}
+
+static bool is_chosen(const struct sharing *sharing, const struct hit *hit)
+{
+    return event_infers_addresses(hit->sample.event) == sharing->is_inferred &&
+           filter_takes(sharing->options.filter, hit);
+}
+
+/* An inferred access that straddles two lines uses both. The hardware tells of one. */
+static unsigned size_in_next_line(const struct access *access, unsigned line_size)
+{
+    unsigned end = access->address % line_size + MIN(access->size, line_size);
+    return access->is_inferred && end > line_size ? end - line_size : 0;
+}
+
+static atomic_bool *sieve_hole(const struct search *search, struct line_identity identity)
+{
+    return &search->sieve[hash_identity(identity) % SIEVE_SIZE];
+}
+
+static void mark_line(const struct search *search, const struct hit *hit, uint64_t address)
+{
+    atomic_bool *hole = sieve_hole(search, identify(hit, address, search->sharing->line_size));
+    /* To store each time would make the workers contend for the sieve's own lines. */
+    if (!atomic_load_explicit(hole, memory_order_relaxed))
+        atomic_store_explicit(hole, true, memory_order_relaxed);
+}
+
+static struct error *count_and_mark(void *context, const struct hit *hit)
+{
+    const struct search *search = context;
+    const struct sharing *sharing = search->sharing;
+    struct gatherer *gatherer = &search->gatherers[hit->worker];
+    if (!is_chosen(sharing, hit))
+        return NULL;
+    struct access access;
+    TRY(hit_address(hit, &access));
+    bool has_address = access.inference == INFERENCE_FOUND;
+    access_class class = access_classify(access.data_source, has_address);
+    gatherer->coverage.samples[access.inference] += access.is_inferred;
+    access_counts_add(&gatherer->counts, class, hit->sample.weight);
+    if (!needs_transfer(sharing))
+        TRY_ALLOC(running_times_add(&gatherer->times, hit->sample.tid, hit->sample.time));
+    if (!has_address || !is_suspect(sharing, &access, class))
+        return NULL;
+    mark_line(search, hit, access.address);
+    if (size_in_next_line(&access, sharing->line_size))
+        mark_line(search, hit, access.address + sharing->line_size);
+    return NULL;
+}
+
+/* Keeps the part of the sample's access that starts at `address`, if its line is marked. */
+static struct error *gather_part(const struct search *search, const struct hit *hit,
+                                 uint64_t address)
+{
+    struct gatherer *gatherer = &search->gatherers[hit->worker];
+    unsigned line_size = search->sharing->line_size;
+    struct line_identity identity = identify(hit, address, line_size);
+    if (!atomic_load_explicit(sieve_hole(search, identity), memory_order_relaxed))
+        return NULL;
+    struct access access;
+    TRY(hit_access(hit, &access));
+    unsigned size = address == access.address ? MIN(access.size, line_size - address % line_size)
+                                              : size_in_next_line(&access, line_size);
     struct line_sample sample = {.time = hit->sample.time,
-                                 .address = access->address,
-                                 .instruction = access->instruction,
+                                 .address = address,
+                                 .instruction = access.instruction,
                                  .thread = thread_of(gatherer, hit),
-                                 .operand = access->operand,
+                                 .operand = address == access.address ? access.operand : NULL,
                                  .weight = (uint32_t)MIN(hit->sample.weight, UINT32_MAX),
-                                 .class = class,
+                                 .class = access_classify(access.data_source, true),
                                  .cpu = hit->sample.cpu,
-                                 .writes = access->writes};
-    TRY_ALLOC(sample.thread);
-    /* An access that straddles lines uses each. */
-    unsigned left = MIN(access->size, line_size);
-    do {
-        sample.size = (uint8_t)MIN(left, line_size - sample.address % line_size);
-        struct line_summary part = {identify(hit, sample.address, line_size), hit->sample.tid,
-                                    .has_write = sample.writes,
-                                    .has_transfer = access_is_transfer(class), .count = 1};
-        TRY_ALLOC(index_add(&gatherer->index, &part, &sample.line) &&
-                  VEC_PUSH(&gatherer->samples, sample));
-        sample.address += sample.size;
-        left -= sample.size;
-    } while (left && access->is_inferred);
+                                 .size = (uint8_t)size,
+                                 .writes = access.writes};
+    if (access_is(sample.class, COUNT_UNPARSED))
+        return NULL;
+    struct line_summary part = {identity, hit->sample.tid, .count = 1,
+                                .is_suspect = is_suspect(search->sharing, &access, sample.class),
+                                .has_transfer = access_is_transfer(sample.class)};
+    TRY_ALLOC(sample.thread && index_add(&gatherer->index, &part, &sample.line) &&
+              VEC_PUSH(&gatherer->samples, sample));
     return NULL;
 }
 
 static struct error *gather(void *context, const struct hit *hit)
 {
     const struct search *search = context;
-    const struct sharing *sharing = search->sharing;
-    struct gatherer *gatherer = &search->gatherers[hit->worker];
-    if (event_infers_addresses(hit->sample.event) != sharing->is_inferred ||
-        !filter_takes(sharing->options.filter, hit))
+    unsigned line_size = search->sharing->line_size;
+    if (!is_chosen(search->sharing, hit))
         return NULL;
     struct access access;
-    TRY(hit_access(hit, &access));
-    TRY_ALLOC(running_times_add(&gatherer->times, hit->sample.tid, hit->sample.time));
-    bool has_address = access.inference == INFERENCE_FOUND;
-    access_class class = access_classify(access.data_source, has_address);
-    gatherer->coverage.samples[access.inference] += access.is_inferred;
-    access_counts_add(&gatherer->counts, class, hit->sample.weight);
-    if (!has_address || access_is(class, COUNT_UNPARSED))
+    TRY(hit_address(hit, &access));
+    if (access.inference != INFERENCE_FOUND)
         return NULL;
-    return gather_access(gatherer, hit, &access, class, sharing->line_size);
+    TRY(gather_part(search, hit, access.address));
+    if (size_in_next_line(&access, line_size))
+        TRY(gather_part(search, hit, ALIGN_UP(access.address, line_size)));
+    return NULL;
 }
 
 static struct error *merge_gatherer(struct gatherer *all, struct gatherer *part)
@@ -160,12 +235,6 @@ static struct error *merge_gatherer(struct gatherer *all, struct gatherer *part)
     return NULL;
 }
 
-static bool is_candidate(const struct sharing *sharing, const struct line_summary *line)
-{
-    bool needs_transfer = !sharing->is_inferred && !sharing->options.without_transfers;
-    return line->has_second_thread && (line->has_transfer || (line->has_write && !needs_transfer));
-}
-
 typedef VEC(const struct line_sample *) sample_pointers;
 
 /* Lists the samples of the lines that may be shared, line by line. */
@@ -175,7 +244,7 @@ static struct error *group_by_line(struct search *search, sample_pointers *group
     size_t total = 0;
     VEC_EACH (line, &index->lines) {
         search->sharing->lone_lines += line->has_transfer && !line->has_second_thread;
-        line->count = is_candidate(search->sharing, line) ? line->count : 0;
+        line->count = line->has_second_thread && line->is_suspect ? line->count : 0;
         line->end = total;
         total += line->count;
     }
@@ -331,6 +400,8 @@ struct error *sharing_find(struct session *session, const struct sharing_options
     TRY(choose_source(session_recording(session), &out->is_inferred));
     AUTO(search) struct search search = {out, .gatherer_count = session_workers(session)};
     TRY_ALLOC(search.gatherers = calloc(search.gatherer_count, sizeof *search.gatherers));
+    TRY_ALLOC(search.sieve = calloc(SIEVE_SIZE, sizeof *search.sieve));
+    TRY(session_scan(session, count_and_mark, &search));
     TRY(session_scan(session, gather, &search));
     for (unsigned i = 1; i < search.gatherer_count; i++)
         TRY(merge_gatherer(&search.gatherers[0], &search.gatherers[i]));

@@ -45,9 +45,13 @@ static const struct total all_totals[] = {
 
 static const struct total shared_totals[] = {
     {"Load HITs on shared lines", COUNT_LOADS},
+    {"Fill Buffer Hits on shared lines", COUNT_FILL_BUFFER},
+    {"L1D hits on shared lines", COUNT_L1},
+    {"L2D hits on shared lines", COUNT_L2},
+    {"LLC hits on shared lines", COUNT_LLC},
     {"Locked Access on shared lines", COUNT_LOCKED},
     {"Store HITs on shared lines", COUNT_STORES},
-    {"Total Merged records", COUNT_RECORDS},
+    {"Store L1D hits on shared lines", COUNT_STORES_L1_HIT},
 };
 
 static void print_title(const char *title, struct output *out)
@@ -64,28 +68,30 @@ static void print_total(const char *label, uint64_t value, struct output *out)
     output_printf(out, "  %-34s: %10" PRIu64 "\n", label, value);
 }
 
+static void print_each(const struct total *totals, size_t count, const struct access_counts *counts,
+                       struct output *out)
+{
+    for (size_t i = 0; i < count; i++) {
+        /* A local HITM is a kind of hit in the last-level cache. */
+        uint64_t included = totals[i].count == COUNT_LLC ? counts->of[COUNT_LOCAL_HITM] : 0;
+        print_total(totals[i].label, counts->of[totals[i].count] + included, out);
+    }
+}
+
 static void print_totals(const struct sharing *sharing, struct output *out)
 {
     if (sharing->is_inferred) {
         coverage_print(&sharing->coverage, out);
     } else {
         print_title("Trace Event Information", out);
-        for (size_t i = 0; i < COUNT_OF(all_totals); i++) {
-            enum access_count count = all_totals[i].count;
-            /* A local HITM is a kind of hit in the last-level cache. */
-            uint64_t included = count == COUNT_LLC ? sharing->all.of[COUNT_LOCAL_HITM] : 0;
-            print_total(all_totals[i].label, sharing->all.of[count] + included, out);
-        }
+        print_each(all_totals, COUNT_OF(all_totals), &sharing->all, out);
         output_char(out, '\n');
     }
     print_title("Global Shared Cache Line Event Information", out);
     print_total("Total Shared Cache Lines", sharing->lines.count, out);
-    if (sharing->is_inferred) {
-        print_total("Samples on shared lines", sharing->shared.of[COUNT_RECORDS], out);
-        return;
-    }
-    for (size_t i = 0; i < COUNT_OF(shared_totals); i++)
-        print_total(shared_totals[i].label, sharing->shared.of[shared_totals[i].count], out);
+    print_total("Samples on shared lines", sharing->shared.of[COUNT_RECORDS], out);
+    if (!sharing->is_inferred)
+        print_each(shared_totals, COUNT_OF(shared_totals), &sharing->shared, out);
     if (sharing->lone_lines)
         print_total("Lines with HITM but one thread", sharing->lone_lines, out);
 }
@@ -246,7 +252,7 @@ static void put_field_name(const struct line_field *field, struct output *out)
     if (field->name)
         output_string(out, field->name);
     else
-        output_printf(out, "the bytes at +0x%02x", field->offset);
+        output_printf(out, "the data at +0x%02x", field->offset);
 }
 
 void padding_describe(const struct padding *padding, unsigned line_size, struct output *out)

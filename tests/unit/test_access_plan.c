@@ -237,12 +237,12 @@ static uint64_t evaluate(const struct step *step, const struct register_sum *sum
 static void check_effect(pid_t child, const struct step *step, const struct sampled_state *after)
 {
     const struct effect *effect = step->effect;
-    if (effect->flow == FLOW_BRANCH && effect->condition != CONDITION_UNKNOWN) {
+    if (effect->control == CONTROL_BRANCH && effect->condition != CONDITION_UNKNOWN) {
         bool taken = x86_conditions_met(after->values[X86_FLAGS]) >> effect->condition & 1;
         assert_int_equal(after->pc,
                          taken ? effect->target + step->bias : step->state.pc + effect->length);
     }
-    if (effect->flow != FLOW_NEXT)
+    if (effect->control != CONTROL_NEXT)
         return;
     for (int number = 0; number < GENERAL_REGISTERS; number++)
         if (number != X86_IP && number != X86_FLAGS && !(effect->written >> number & 1))
@@ -257,17 +257,17 @@ static void check_effect(pid_t child, const struct step *step, const struct samp
 /* `steps` are the newest first. */
 static enum inference check_inference(const struct step steps[3])
 {
-    struct access_plan plan = access_plan_before(steps[0].flow, steps[0].effect->address);
+    struct access_plan plan = access_plan_before(steps[0].control, steps[0].effect->address);
     unsigned way = 0;
     uint64_t address = 0;
     enum inference inference = access_plan_apply(&plan, &steps[0].state, &way, &address);
     const struct effect *last = steps[1].effect;
     if (inference == INFERENCE_NO_ACCESS && last)
-        assert_true(last->flow != FLOW_NEXT || !effect_uses_memory(last));
+        assert_true(last->control != CONTROL_NEXT || !effect_uses_memory(last));
     if (inference != INFERENCE_FOUND)
         return inference;
     require(last);
-    const struct step *user = &steps[last->flow == FLOW_BRANCH ? 2 : 1];
+    const struct step *user = &steps[last->control == CONTROL_BRANCH ? 2 : 1];
     assert_int_equal(steps[0].state.pc + (uint64_t)plan.arrivals[way].distance, user->state.pc);
     assert_int_equal(address, evaluate(user, &user->effect->operand));
     return inference;
