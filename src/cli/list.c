@@ -15,12 +15,12 @@ struct list_options {
 #define FIELD(name) offsetof(struct list_options, name)
 
 static const struct option_spec specs[] = {
-    {0, "raw-dump", OPTION_FLAG, FIELD(raw), NULL, "Print only the names, on one line"},
-    {'j', "json", OPTION_FLAG, FIELD(json), NULL, "Print a JSON array"},
-    {0, "details", OPTION_FLAG, FIELD(details), NULL, "Show what a PMU's events stand for"},
-    {'v', "long-desc", OPTION_FLAG, FIELD(details), NULL, "The same"},
-    {'d', "desc", OPTION_FLAG, FIELD(no_effect), NULL, "No effect: the kernel describes no events"},
-    {'o', "output", OPTION_STRING, FIELD(output), "FILE", "Write to FILE"},
+    {0, "raw-dump", OPTION_FLAG, FIELD(raw), NULL, "print only the names, on one line"},
+    {'j', "json", OPTION_FLAG, FIELD(json), NULL, "print a JSON array"},
+    {0, "details", OPTION_FLAG, FIELD(details), NULL, "show what a PMU's events stand for"},
+    {'v', "long-desc", OPTION_FLAG, FIELD(details), NULL, "the same"},
+    {'d', "desc", OPTION_FLAG, FIELD(no_effect), NULL, "no effect: the kernel describes no events"},
+    {'o', "output", OPTION_STRING, FIELD(output), "FILE", "write to FILE"},
     {0},
 };
 

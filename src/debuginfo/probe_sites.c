@@ -208,9 +208,14 @@ struct error *function_lines_find(struct function_finder *finder,
         AUTO(host) struct host host = {0};
         TRY(host_open(finder, function, i, &host));
         TRY(find_last_own_line(finder, &host, &last));
-        VEC_EACH (row, &host.rows)
-            if (row->is_statement && is_within(&host, row, UINT32_MAX))
+        VEC_EACH (row, &host.rows) {
+            if (!is_within(&host, row, UINT32_MAX))
+                continue;
+            if (row->is_statement || row == row_at(&host, row->address))
                 TRY_ALLOC(VEC_PUSH(&lines, row->line));
+            if (row->is_statement)
+                TRY_ALLOC(table_put(&out->marked, row->line, true));
+        }
         i += host.instance_count;
     }
     TRY(source_function_after(finder, function, last, &out->limit));
@@ -224,6 +229,7 @@ struct error *function_lines_find(struct function_finder *finder,
 void function_lines_cleanup(struct function_lines *lines)
 {
     vec_cleanup(&lines->probeable);
+    table_cleanup(&lines->marked);
 }
 
 static struct pass_mark *mark_at(const struct host *host, uint64_t address)
@@ -297,6 +303,7 @@ struct error *line_sites_find(struct function_finder *finder,
         AUTO(host) struct host host = {0};
         TRY(host_open(finder, function, i, &host));
         TRY(host_decode(finder, &host));
+        host.has_markers &= table_get(&lines->marked, line) != 0;
         if (host.has_markers)
             mark_line_by_markers(&host, line, lines->limit);
         else

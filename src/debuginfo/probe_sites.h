@@ -4,8 +4,9 @@
 #include "debuginfo/source_functions.h"
 
 struct function_lines {
-    u32_vec probeable; /* in order */
-    uint32_t limit;    /* the next function begins here; UINT32_MAX if there is none */
+    u32_vec probeable;   /* in order */
+    struct table marked; /* the lines that begin a statement; g++ marks none in templates */
+    uint32_t limit;      /* the next function begins here; UINT32_MAX if there is none */
 };
 
 struct error *function_lines_find(struct function_finder *finder,
