@@ -3,8 +3,8 @@
 
 #include "cli/browse.h"
 #include "cli/profile_input.h"
-#include "view/header_text.h"
 #include "cli/report_memory.h"
+#include "view/header_text.h"
 #include "view/record_dump.h"
 #include "view/report_json.h"
 #include "view/report_text.h"
@@ -13,14 +13,14 @@
 
 static const struct option_spec other_specs[] = {
     {0, "json", OPTION_FLAG, FIELD(json), NULL,
-     "Print the rows as JSON; with -g, their graphs too"},
-    {0, "header", OPTION_FLAG, FIELD(header), NULL, "First describe the recording"},
-    {0, "header-only", OPTION_FLAG, FIELD(header_only), NULL, "Only describe the recording"},
-    {'I', "show-info", OPTION_FLAG, FIELD(whole_header), NULL, "Describe it at length"},
-    {0, "stats", OPTION_FLAG, FIELD(stats), NULL, "Count the records of each type"},
+     "print the rows as JSON; with -g, their graphs too"},
+    {0, "header", OPTION_FLAG, FIELD(header), NULL, "first describe the recording"},
+    {0, "header-only", OPTION_FLAG, FIELD(header_only), NULL, "only describe the recording"},
+    {'I', "show-info", OPTION_FLAG, FIELD(whole_header), NULL, "describe it at length"},
+    {0, "stats", OPTION_FLAG, FIELD(stats), NULL, "count the records of each type"},
     {'D', "dump-raw-trace", OPTION_FLAG, FIELD(dump), NULL,
-     "Print every record, in hex and decoded"},
-    {'d', NULL, OPTION_STRING, FIELD(filter.dsos), "NAMES", "The same as --dsos"},
+     "print every record, in hex and decoded"},
+    {'d', NULL, OPTION_STRING, FIELD(filter.dsos), "NAMES", "the same as --dsos"},
     {0},
 };
 

@@ -2,72 +2,26 @@
 
 #include "base/clock.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 
-enum { READ_END, WRITE_END };
 enum { KEPT_EIGHTHS = 7 }; /* at each refresh, as in perf */
 
 static const uint64_t FIRST_REFRESH_NS = 400 * NS_PER_MS;
-
-static void *run_recorder(void *context)
-{
-    struct top_feed *feed = context;
-    struct recorder_output output = {feed->pipe[WRITE_END], "the live pipe", .pipe_format = true};
-    feed->failure = recorder_run(feed->recorder, &output);
-    close(output.fd);
-    return NULL;
-}
-
-static struct error *join_recorder(struct top_feed *feed)
-{
-    if (feed->has_thread)
-        pthread_join(feed->thread, NULL);
-    feed->has_thread = false;
-    return TAKE(feed->failure);
-}
-
-/* With the pipe closed, the recorder cannot be stuck writing to it. */
-static struct error *stop_recorder(struct top_feed *feed)
-{
-    if (feed->has_thread)
-        recorder_stop(feed->recorder);
-    if (feed->has_pipe)
-        close(feed->pipe[READ_END]);
-    feed->has_pipe = false;
-    struct error *failure = join_recorder(feed);
-    if (failure && failure->errno_value == EPIPE)
-        error_free(TAKE(failure));
-    return failure;
-}
 
 struct error *top_feed_start(struct top_feed *feed, struct recorder *recorder,
                              struct session_options options)
 {
     TRY(wakeups_open(&feed->wakeups));
-    if (pipe2(feed->pipe, O_CLOEXEC))
-        return error_errno(errno, "cannot create a pipe");
-    feed->has_pipe = true;
-    feed->recorder = recorder;
-    int failure = pthread_create(&feed->thread, NULL, run_recorder, feed);
-    if (failure) {
-        close(feed->pipe[WRITE_END]);
-        return error_errno(failure, "cannot start a thread");
-    }
-    feed->has_thread = true;
-    options.recording = (struct recording_options){.path = "the live pipe",
+    TRY(live_feed_start(&feed->source, recorder));
+    options.recording = (struct recording_options){.path = "the live recording",
                                                    .use_fd = true,
-                                                   .fd = feed->pipe[READ_END],
+                                                   .fd = feed->source.fd,
                                                    .force = true,
                                                    .notes = options.naming.notes};
     options.naming.live = true;
     options.workers = 1;
     struct error *error = session_open(&options, &feed->session);
-    struct error *cause = error ? stop_recorder(feed) : NULL;
-    if (cause)
-        error_free(TAKE(error));
-    return cause ? cause : error;
+    return error ? live_feed_finish(&feed->source, error) : NULL;
 }
 
 static void schedule_refresh(struct top_feed *feed)
@@ -115,15 +69,15 @@ struct error *top_feed_wait(void *context, int key_fd, bool *changed)
         struct pollfd inputs[] = {
             {.fd = key_fd, .events = POLLIN},
             {.fd = feed->wakeups.fd, .events = POLLIN},
-            {.fd = feed->is_drained ? -1 : feed->pipe[READ_END], .events = POLLIN}};
+            {.fd = feed->is_drained ? -1 : feed->source.fd, .events = POLLIN}};
         poll(inputs, COUNT_OF(inputs),
              feed->is_drained ? -1 : (int)howmany(feed->next_refresh - now, NS_PER_MS));
         if (inputs[0].revents || inputs[1].revents)
             return NULL;
         if (inputs[2].revents)
             TRY(session_scan_step(feed->session, visit_unless_paused, feed, &feed->controls.ended));
-        if (feed->controls.ended && feed->has_thread)
-            TRY(join_recorder(feed));
+        if (feed->controls.ended)
+            TRY(live_feed_finish(&feed->source, NULL));
     }
 }
 
@@ -132,6 +86,6 @@ void top_feed_cleanup(struct top_feed *feed)
     collector_free(feed->collector);
     profile_free(feed->profile);
     session_cleanup(&feed->session);
-    error_free(stop_recorder(feed));
+    error_free(live_feed_finish(&feed->source, NULL));
     wakeups_cleanup(&feed->wakeups);
 }

@@ -1,12 +1,10 @@
 /* The samples of `locus top`: a recorder on a thread writes a pipe, which a live session reads. */
 #pragma once
 
-#include "capture/recorder.h"
+#include "capture/live_feed.h"
 #include "cli/wakeups.h"
 #include "profile/collector.h"
 #include "view/browser.h"
-
-#include <pthread.h>
 
 /* Zeroed is safe to clean up. */
 struct top_feed {
@@ -16,11 +14,8 @@ struct top_feed {
     struct session *session;
     struct profile *profile;
     /* Private. */
-    struct recorder *recorder;
-    pthread_t thread;
-    bool has_pipe, has_thread, has_samples, is_drained;
-    int pipe[2];
-    struct error *failure; /* the recorder's */
+    struct live_feed source;
+    bool has_samples, is_drained;
     struct collector *collector;
     uint64_t next_refresh;
 };

@@ -17,7 +17,7 @@ struct worker_counts {
     stack_vec stacks;
     struct table later_callees;
     entry_vec entries;
-    u32_vec entry_slots;
+    struct entry_index entry_index;
     u32_vec site_of_function;  /* plus 1; for `whole_functions` */
     VEC(struct tally) refused; /* by the filter, for each event */
 };
@@ -44,7 +44,7 @@ static void worker_counts_clear(struct worker_counts *counts)
     vec_cleanup(&counts->stacks);
     table_cleanup(&counts->later_callees);
     vec_cleanup(&counts->entries);
-    vec_cleanup(&counts->entry_slots);
+    entry_index_cleanup(&counts->entry_index);
     vec_cleanup(&counts->site_of_function);
     vec_cleanup(&counts->refused);
     *counts = (struct worker_counts){.contexts.width = width};
@@ -208,7 +208,7 @@ static struct error *count_branches(struct collector *collector, const struct hi
             continue;
         }
         TRY(intern_context(collector, &input, &entry.context));
-        TRY_ALLOC(entry_count(&counts->entries, &counts->entry_slots, entry));
+        TRY_ALLOC(entry_count(&counts->entries, &counts->entry_index, &counts->stacks, entry));
     }
     return NULL;
 }
@@ -234,7 +234,7 @@ struct error *collector_visit(void *context, const struct hit *hit)
     if (options->stacks)
         TRY(intern_stack(collector, hit, &stack));
     TRY_ALLOC(find_site(collector, counts, hit->location, &site) &&
-              entry_count(&counts->entries, &counts->entry_slots,
+              entry_count(&counts->entries, &counts->entry_index, &counts->stacks,
                           (struct profile_entry){context_id, site, stack, tally}));
     return NULL;
 }
@@ -355,19 +355,18 @@ static struct error *merge_worker(struct collector *collector, struct worker_cou
 {
     struct profile *profile = collector->profile;
     table_cleanup(&counts->later_callees);
-    vec_cleanup(&counts->entry_slots);
+    entry_index_cleanup(&counts->entry_index);
     AUTO(vec) u32_vec contexts = {0};
     TRY_ALLOC(VEC_RESIZE(&contexts, counts->contexts.count));
     for (uint32_t i = 0; i < contexts.count; i++)
         TRY(merge_context(collector, tuples_at(&counts->contexts, i), &contexts.items[i]));
     TRY(merge_stacks(collector, &counts->stacks));
-    TRY_ALLOC(entry_slots_grow(&profile->entries, &profile->index->entry_slots,
-                               profile->entries.count + counts->entries.count));
     VEC_EACH (entry, &counts->entries) {
         entry->context = contexts.items[entry->context];
         entry->stack = counts->stacks.items[entry->stack].first_callee;
         TRY(merge_site(collector, &entry->site));
-        TRY_ALLOC(entry_count(&profile->entries, &profile->index->entry_slots, *entry));
+        TRY_ALLOC(
+            entry_count(&profile->entries, &profile->index->entry_index, &profile->stacks, *entry));
         tally_add(&profile->events.items[profile->contexts.items[entry->context].event].total,
                   entry->tally);
     }

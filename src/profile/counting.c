@@ -15,19 +15,15 @@ bool stack_append(stack_vec *stacks, struct table *later_callees, uint32_t site,
     return true;
 }
 
-bool entry_slots_grow(const entry_vec *entries, u32_vec *slots, size_t wanted)
+bool entry_index_grow(struct entry_index *index, const entry_vec *entries)
 {
-    size_t count = FIRST_SLOT_COUNT;
-    while (count <= 2 * wanted)
-        count *= 2;
-    if (count <= slots->count)
-        return true;
-    u32_vec larger = {0};
-    if (wanted >= INT32_MAX || !VEC_RESIZE(&larger, count))
+    struct entry_index larger = {.count = index->count};
+    if (!VEC_RESIZE(&larger.slots, MAX(4 * index->slots.count, FIRST_SLOT_COUNT)))
         return false;
-    vec_cleanup(slots);
-    *slots = larger;
-    for (uint32_t i = 0; i < entries->count; i++)
-        *entry_slot(entries, slots, &entries->items[i]) = i + 1;
+    VEC_EACH (slot, &index->slots)
+        if (*slot)
+            *entry_slot(&larger, entries, &entries->items[*slot - 1]) = *slot;
+    entry_index_cleanup(index);
+    *index = larger;
     return true;
 }

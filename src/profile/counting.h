@@ -23,35 +23,52 @@ MUST_USE static inline bool stack_enter(stack_vec *stacks, struct table *later_c
     return true;
 }
 
-MUST_USE bool entry_slots_grow(const entry_vec *entries, u32_vec *slots, size_t wanted);
+/* Finds the entries that are not the first of their stack. Zeroed is empty. */
+struct entry_index {
+    u32_vec slots; /* an entry's index plus 1 */
+    size_t count;
+};
 
-static inline uint32_t *entry_slot(const entry_vec *entries, const u32_vec *slots,
-                                   const struct profile_entry *key)
+static inline void entry_index_cleanup(struct entry_index *index)
 {
-    size_t mask = slots->count - 1;
-    size_t i = hash_pair(key->stack, pack_pair(key->context, key->site)) & mask;
-    for (; slots->items[i]; i = (i + 1) & mask) {
-        const struct profile_entry *entry = &entries->items[slots->items[i] - 1];
-        if (entry->site == key->site && entry->stack == key->stack &&
-            entry->context == key->context)
-            break;
-    }
-    return &slots->items[i];
+    vec_cleanup(&index->slots);
+    index->count = 0;
 }
 
-/* Adds to the entry with the same context, site and stack. `slots` is the index of `entries`. */
-MUST_USE static inline bool entry_count(entry_vec *entries, u32_vec *slots,
-                                        struct profile_entry more)
+MUST_USE bool entry_index_grow(struct entry_index *index, const entry_vec *entries);
+
+static inline bool entry_matches(const struct profile_entry *a, const struct profile_entry *b)
 {
-    if (UNLIKELY(2 * entries->count >= slots->count) &&
-        !entry_slots_grow(entries, slots, 2 * entries->count))
-        return false;
-    uint32_t *slot = entry_slot(entries, slots, &more);
+    return a->site == b->site && a->context == b->context && a->stack == b->stack;
+}
+
+static inline uint32_t *entry_slot(const struct entry_index *index, const entry_vec *entries,
+                                   const struct profile_entry *key)
+{
+    uint32_t *slots = index->slots.items;
+    size_t mask = index->slots.count - 1;
+    size_t i = hash_pair(key->stack, pack_pair(key->context, key->site)) & mask;
+    while (slots[i] && !entry_matches(&entries->items[slots[i] - 1], key))
+        i = (i + 1) & mask;
+    return &slots[i];
+}
+
+/* Adds to the entry with the same context, site and stack. Most stacks have only one. */
+MUST_USE static inline bool entry_count(entry_vec *entries, struct entry_index *index,
+                                        stack_vec *stacks, struct profile_entry more)
+{
+    uint32_t *slot = more.stack ? &stacks->items[more.stack].first_entry : NULL;
+    if (!slot || (*slot && !entry_matches(&entries->items[*slot - 1], &more))) {
+        if (UNLIKELY(2 * index->count >= index->slots.count) && !entry_index_grow(index, entries))
+            return false;
+        slot = entry_slot(index, entries, &more);
+        index->count += !*slot;
+    }
     if (LIKELY(*slot)) {
         tally_add(&entries->items[*slot - 1].tally, more.tally);
         return true;
     }
-    if (!VEC_PUSH(entries, more))
+    if (entries->count >= INT32_MAX || !VEC_PUSH(entries, more))
         return false;
     *slot = (uint32_t)entries->count;
     return true;

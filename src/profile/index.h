@@ -12,7 +12,7 @@ struct profile_index {
     struct table modules_by_build_id; /* of the recordings before the current one */
     struct tuples sites, threads, contexts;
     struct table later_callees;
-    u32_vec entry_slots;
+    struct entry_index entry_index;
     size_t sites_with_sources;
 };
 

@@ -180,7 +180,7 @@ static struct error *order_entries(struct profile *profile)
 struct error *profile_order(struct profile *profile)
 {
     table_cleanup(&profile->index->later_callees);
-    vec_cleanup(&profile->index->entry_slots);
+    entry_index_cleanup(&profile->index->entry_index);
     TRY(order_sites(profile));
     TRY(order_contexts(profile));
     TRY(order_stacks(profile));

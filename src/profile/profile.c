@@ -31,7 +31,7 @@ static void forget_counts(struct profile_index *index)
     tuples_cleanup(&index->threads);
     tuples_cleanup(&index->contexts);
     table_cleanup(&index->later_callees);
-    vec_cleanup(&index->entry_slots);
+    entry_index_cleanup(&index->entry_index);
 }
 
 void profile_free(struct profile *profile)
@@ -151,7 +151,8 @@ static struct error *copy_used(struct profile *profile, struct profile *old)
         TRY(profile_intern_context(profile, context, profile_labels(old, entry->context),
                                    &entry->context));
         entry->stack = old->stacks.items[entry->stack].first_callee;
-        TRY_ALLOC(entry_count(&profile->entries, &profile->index->entry_slots, *entry));
+        TRY_ALLOC(
+            entry_count(&profile->entries, &profile->index->entry_index, &profile->stacks, *entry));
         tally_add(&profile->events.items[context.event].total, entry->tally);
     }
     return NULL;

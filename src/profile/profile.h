@@ -112,7 +112,7 @@ enum { STACK_EMPTY = 0 };
 struct profile_stack {
     uint32_t caller; /* or STACK_EMPTY */
     uint32_t site;
-    uint32_t first_callee; /* for interning only */
+    uint32_t first_callee, first_entry; /* for interning only */
 };
 
 struct profile_thread {

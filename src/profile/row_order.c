@@ -45,12 +45,19 @@ static int compare_column(const struct rows *rows, const struct column *column, 
                : 0;
 }
 
+struct tie_job {
+    struct rows *rows;
+    unsigned first_key; /* in the layout's order; the sums before it are sorted by already */
+    u32_vec starts;     /* of runs that can be sorted apart, and the end of the last */
+};
+
 static int compare_rows(const void *a, const void *b, void *context)
 {
-    const struct rows *rows = context;
+    const struct tie_job *job = context;
+    const struct rows *rows = job->rows;
     const struct layout *layout = rows->options.layout;
     int order = 0;
-    for (unsigned i = 0; !order && i < layout->count; i++)
+    for (unsigned i = job->first_key; !order && i < layout->count; i++)
         order = compare_column(rows, &layout->columns[layout->order[i]], *(const uint32_t *)a,
                                *(const uint32_t *)b);
     return order;
@@ -67,38 +74,65 @@ static struct error *name_functions(void *context, UNUSED unsigned worker, size_
     return NULL;
 }
 
-struct tie_job {
-    struct rows *rows;
-    u32_vec starts; /* of runs that can be sorted apart, and the end of the last */
-};
-
 static struct error *sort_ties(void *context, UNUSED unsigned worker, size_t task)
 {
     const struct tie_job *job = context;
     uint32_t start = job->starts.items[task];
     qsort_r(job->rows->shown.items + start, job->starts.items[task + 1] - start, sizeof(uint32_t),
-            compare_rows, job->rows);
+            compare_rows, context);
     return NULL;
 }
 
-/* Sorts by the first column if that is a sum, which leaves only ties to compare. */
-static struct error *sort_by_first_sum(struct rows *rows, u32_vec *starts)
+typedef VEC(struct keyed) keyed_vec;
+
+/* A stable pass that puts larger values first. The member past the last stands for the depth. */
+static bool sort_by_sum(const struct rows *rows, enum column_kind kind, size_t member,
+                        keyed_vec *order)
 {
+    uint64_t largest = 0;
+    VEC_EACH (item, order) {
+        uint32_t row = (uint32_t)item->value;
+        item->key = member < rows->events.count ? row_value(rows, row, member, kind)
+                                                : ~rows->all.items[row].depth;
+        largest = MAX(largest, item->key);
+    }
+    VEC_EACH (item, order)
+        item->key = largest - item->key;
+    return sort_keyed(order->items, order->count);
+}
+
+static bool sums_differ(const struct tie_job *job, uint32_t a, uint32_t b)
+{
+    const struct layout *layout = job->rows->options.layout;
+    for (unsigned i = 0; i < job->first_key; i++)
+        if (compare_column(job->rows, &layout->columns[layout->order[i]], a, b))
+            return true;
+    return false;
+}
+
+/* Sorting by the leading sums leaves only short runs of ties whose names must be compared. */
+static struct error *sort_by_sums(struct tie_job *job)
+{
+    struct rows *rows = job->rows;
     const struct layout *layout = rows->options.layout;
-    const struct column *first = &layout->columns[layout->order[0]];
-    AUTO(vec) VEC(struct keyed) keyed = {0};
-    TRY_ALLOC(VEC_RESERVE(&keyed, rows->shown.count));
-    VEC_EACH (row, &rows->shown) {
-        uint64_t value = column_is_sum(first) ? row_value(rows, *row, 0, first->kind) : 0;
-        keyed.items[keyed.count++] = (struct keyed){~value, *row};
+    while (job->first_key < layout->count &&
+           column_is_sum(&layout->columns[layout->order[job->first_key]]))
+        job->first_key++;
+    AUTO(vec) keyed_vec order = {0};
+    TRY_ALLOC(VEC_RESERVE(&order, rows->shown.count));
+    VEC_EACH (row, &rows->shown)
+        order.items[order.count++].value = *row;
+    for (unsigned i = job->first_key; i--;) {
+        enum column_kind kind = layout->columns[layout->order[i]].kind;
+        for (size_t member = rows->events.count + (kind == COLUMN_CHILDREN); member--;)
+            TRY_ALLOC(sort_by_sum(rows, kind, member, &order));
     }
-    TRY_ALLOC(sort_keyed(keyed.items, keyed.count));
-    for (uint32_t i = 0; i < keyed.count; i++) {
-        rows->shown.items[i] = (uint32_t)keyed.items[i].value;
-        if (!i || keyed.items[i].key != keyed.items[i - 1].key)
-            TRY_ALLOC(VEC_PUSH(starts, i));
+    for (uint32_t i = 0; i < order.count; i++) {
+        rows->shown.items[i] = (uint32_t)order.items[i].value;
+        if (!i || sums_differ(job, rows->shown.items[i - 1], rows->shown.items[i]))
+            TRY_ALLOC(VEC_PUSH(&job->starts, i));
     }
-    TRY_ALLOC(VEC_PUSH(starts, (uint32_t)keyed.count));
+    TRY_ALLOC(VEC_PUSH(&job->starts, (uint32_t)order.count));
     return NULL;
 }
 
@@ -111,7 +145,7 @@ struct error *rows_sort(struct rows *rows)
     unsigned workers = (unsigned)MIN(rows->profile->workers, MAX(tasks, 1));
     TRY(workers_run(workers, tasks, name_functions, rows));
     struct tie_job job = {.rows = rows};
-    struct error *error = sort_by_first_sum(rows, &job.starts);
+    struct error *error = sort_by_sums(&job);
     if (!error)
         error = workers_run(workers, job.starts.count - 1, sort_ties, &job);
     vec_cleanup(&job.starts);

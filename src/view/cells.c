@@ -111,12 +111,14 @@ static size_t widest_key(const struct rows *rows, size_t row_count, const struct
     size_t width = strlen(column->title);
     const void *last = NULL;
     for (size_t i = 0; i < row_count; i++) {
-        const void *key = row_key(rows, rows->shown.items[i], column);
+        /* If all are wanted, the order in which they lie in memory is much the quicker. */
+        uint32_t row = row_count == rows->all.count ? (uint32_t)i : rows->shown.items[i];
+        const void *key = row_key(rows, row, column);
         if (key == last)
             continue;
         last = key;
         scratch->size = 0;
-        key_text(rows, rows->shown.items[i], column, scratch);
+        key_text(rows, row, column, scratch);
         if (scratch->size > width)
             width = MAX(width, text_width(scratch->data, scratch->size));
     }

@@ -25,8 +25,9 @@ class Terminal:
         return self.box.run("tmux", "-u", "-f", "/dev/null", "-S", "tmux", *arguments, **options)
 
     def start(self, *arguments, env="", width=100):
+        command = shlex.join([LOCUS, *map(str, arguments)])
         script = (f"trap : INT; modes=$(stty -g); LC_ALL=C.UTF-8 {env} "
-                  f"sh -c 'echo $$ >pid; exec \"$@\"' sh {shlex.join([LOCUS, *map(str, arguments)])}"
+                  f"sh -c 'echo $$ >pid; exec \"$@\"' sh {command}"
                   "; status=$?; [ $modes = $(stty -g) ] && echo restored $status; read line")
         self.tmux("new-session", "-d", "-x", width, "-y", 30, "sh", "-c", script)
 
@@ -37,7 +38,8 @@ class Terminal:
         deadline = time.monotonic() + PATIENCE
         while True:
             screen = self.screen()
-            if re.search(pattern, screen, re.M) and not (absent and re.search(absent, screen, re.M)):
+            is_gone = not absent or not re.search(absent, screen, re.M)
+            if is_gone and re.search(pattern, screen, re.M):
                 return screen
             assert time.monotonic() < deadline, f"no {pattern!r} in:\n{screen}"
             time.sleep(0.02)
