@@ -2,7 +2,7 @@
 
 #include "base/sort.h"
 
-enum { LAST_OPCODE = 255, ROW_COUNT_BITS = 32 };
+enum { LAST_OPCODE = 255, ROW_COUNT_BITS = 32, FIELDS_MAX = 16 };
 
 struct program {
     const struct dwarf_unit *unit;
@@ -43,7 +43,7 @@ static struct error *read_names(struct program *program, struct cursor *in, bool
     for (unsigned i = 0; i < 2 * field_count; i++)
         cursor_uleb(in);
     uint64_t count = cursor_uleb(in);
-    if (count > cursor_left(in))
+    if (count > cursor_left(in) || field_count > FIELDS_MAX)
         cursor_take(in, UINT64_MAX);
     for (; count && !in->overrun; count--) {
         struct line_file entry = {0};
@@ -68,6 +68,7 @@ static struct error *read_header(struct program *program)
     struct dwarf_format *format = &program->format;
     struct cursor section = dwarf_cursor(&unit->file->sections, DEBUG_LINE, unit->line_table);
     program->in = dwarf_read_contribution(&section, &format->offset_size);
+    TRY(dwarf_file_count_read(unit->file, cursor_left(&program->in)));
     format->version = cursor_u16(&program->in);
     format->address_size = unit->format.address_size;
     if (format->version >= 5)

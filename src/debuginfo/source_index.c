@@ -111,7 +111,7 @@ static struct error *read_unit(struct source_index *index, const struct dwarf_un
 {
     AUTO(unit_source) struct unit_source *source = calloc(1, sizeof *source);
     TRY_ALLOC(source);
-    TRY(line_table_read(&source->lines, unit));
+    TRY(tolerate_limit(index, unit, line_table_read(&source->lines, unit)));
     if (unit->split_name)
         TRY(split_unit_open(&index->split_search, unit, &source->split));
     if (unit->split_name && !source->split.unit && !atomic_exchange(&index->told_of_split, true))
@@ -183,9 +183,7 @@ struct error *source_index_find(struct source_index *index, uint64_t address,
     if (!slot->source)
         TRY(read_unit(index, unit, &slot->source));
     struct error *error = find_in_unit(index, slot->source, address, frames);
-    if (!error)
-        return NULL;
-    /* A function that is past a limit is kept without its calls, so a second try gives its line. */
-    TRY(tolerate_limit(index, unit, error));
-    return find_in_unit(index, slot->source, address, frames);
+    if (error)
+        frames->count = 0;
+    return tolerate_limit(index, unit, error);
 }

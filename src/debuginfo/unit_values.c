@@ -198,6 +198,7 @@ struct error *dwarf_entry_ranges(const struct dwarf_unit *unit, const struct dwa
     }
     struct range_list list = {unit, range_list_cursor(unit, values[ENTRY_RANGES]),
                               unit->base_address};
+    const uint8_t *start = list.in.at;
     while ((unit->format.version < 5 ? next_old_range : next_range)(&list, &range) &&
            !list.in.overrun) {
         if (ranges->count >= DWARF_RANGES_MAX)
@@ -205,5 +206,5 @@ struct error *dwarf_entry_ranges(const struct dwarf_unit *unit, const struct dwa
         TRY_ALLOC(add_range(unit, range, ranges));
         range = (struct address_range){.value = value};
     }
-    return NULL;
+    return dwarf_file_count_read(unit->file, (size_t)(list.in.at - start));
 }

@@ -18,6 +18,22 @@ struct abbreviations {
     VEC(struct abbreviation) by_code;
 };
 
+struct abbreviations_slot {
+    _Atomic(struct abbreviations *) table; /* read on first need */
+    size_t users;
+};
+
+struct error *dwarf_file_count_read(const struct dwarf_file *file, size_t size)
+{
+    uint64_t total = 0;
+    for (unsigned i = 0; i < DEBUG_SOURCE_SECTIONS; i++)
+        total += file->sections.of[i].size;
+    if ((((struct dwarf_file *)file)->bytes_read += size) / DWARF_REREADS_MAX > total)
+        return error_new(ERROR_LIMIT, "its entries lead to the same bytes more than %d times over",
+                         DWARF_REREADS_MAX);
+    return NULL;
+}
+
 /* False at the end of the table. */
 static bool read_abbreviation(struct cursor *in, const struct dwarf_format *format,
                               struct abbreviation *out)
@@ -62,17 +78,19 @@ static int compare_codes(const void *a, const void *b)
 static struct error *unit_abbreviations(const struct dwarf_unit *unit,
                                         const struct abbreviations **out)
 {
-    _Atomic(struct abbreviations *) *kept = &((struct dwarf_unit *)unit)->abbreviations;
+    _Atomic(struct abbreviations *) *kept = &unit->abbreviations->table;
     if ((*out = atomic_load(kept)))
         return NULL;
     AUTO(abbreviations) struct abbreviations *table = calloc(1, sizeof *table);
     TRY_ALLOC(table);
     struct cursor in = abbreviations_cursor(unit);
+    const uint8_t *start = in.at;
     bool in_order = true;
     for (struct abbreviation next; read_abbreviation(&in, &unit->format, &next);) {
         TRY_ALLOC(VEC_PUSH(&table->by_code, next));
         in_order &= next.code == table->by_code.count;
     }
+    TRY(dwarf_file_count_read(unit->file, (size_t)(in.at - start)));
     if (!in_order)
         VEC_SORT(&table->by_code, compare_codes);
     /* Another thread may have read the same table meanwhile. */
@@ -86,7 +104,7 @@ static const struct abbreviation *find_abbreviation(const struct abbreviations *
 {
     const struct abbreviation *items = table->by_code.items;
     size_t count = table->by_code.count;
-    if (LIKELY(code <= count && items[code - 1].code == code))
+    if (LIKELY(code - 1 < count && items[code - 1].code == code))
         return &items[code - 1];
     size_t i = count_at_or_below(items, count, sizeof *items, code);
     return i && items[i - 1].code == code ? &items[i - 1] : NULL;
@@ -203,19 +221,54 @@ static bool read_header(struct cursor *section, struct dwarf_unit *unit)
            (format->address_size == sizeof(uint32_t) || format->address_size == sizeof(uint64_t));
 }
 
-/* Most units are never needed again, so this keeps no table of abbreviations. */
-static bool read_root(const struct dwarf_unit *unit, struct dwarf_entry *root)
+/* The sizes in a table depend on the format of its unit, so that is part of the key. */
+static struct error *share_abbreviations(struct dwarf_file *file, struct dwarf_unit *unit)
 {
-    struct cursor in = unit_cursor(unit, unit->root), table = abbreviations_cursor(unit);
-    uint64_t code = cursor_uleb(&in);
-    for (struct abbreviation next; read_abbreviation(&table, &unit->format, &next);) {
-        if (next.code == code) {
-            root->tag = next.tag;
-            read_values(unit, &next, &in, root->values);
-            return !in.overrun;
-        }
+    const struct dwarf_format *format = &unit->format;
+    uint64_t key = MIN(unit->abbreviations_offset, file->sections.of[DEBUG_ABBREV].size) << 3 |
+                   (format->version == 2) << 2 | (format->address_size == sizeof(uint64_t)) << 1 |
+                   (format->offset_size == sizeof(uint64_t));
+    if (!(unit->abbreviations = table_get_pointer(&file->abbreviations, key))) {
+        AUTO(heap) struct abbreviations_slot *slot = calloc(1, sizeof *slot);
+        TRY_ALLOC(slot && table_put_pointer(&file->abbreviations, key, slot));
+        unit->abbreviations = TAKE(slot);
     }
-    return false;
+    unit->abbreviations->users++;
+    return NULL;
+}
+
+/* Most units are never needed again, so a table of abbreviations is kept only if it is shared. */
+static struct error *find_root_abbreviation(const struct dwarf_unit *unit, uint64_t code,
+                                            struct abbreviation *out)
+{
+    if (unit->abbreviations->users > 1) {
+        const struct abbreviations *table = NULL;
+        TRY(unit_abbreviations(unit, &table));
+        const struct abbreviation *found = find_abbreviation(table, code);
+        *out = found ? *found : (struct abbreviation){0};
+        return NULL;
+    }
+    struct cursor in = abbreviations_cursor(unit);
+    const uint8_t *start = in.at;
+    bool found = false;
+    while (!found && read_abbreviation(&in, &unit->format, out))
+        found = out->code == code;
+    out->tag = found ? out->tag : 0;
+    return dwarf_file_count_read(unit->file, (size_t)(in.at - start));
+}
+
+/* Leaves the tag 0 if the DIE is damaged. */
+static struct error *read_root(struct dwarf_file *file, struct dwarf_unit *unit,
+                               struct dwarf_entry *root)
+{
+    struct cursor in = unit_cursor(unit, unit->root);
+    struct abbreviation abbreviation = {0};
+    TRY(share_abbreviations(file, unit));
+    TRY(find_root_abbreviation(unit, cursor_uleb(&in), &abbreviation));
+    if (abbreviation.tag)
+        read_values(unit, &abbreviation, &in, root->values);
+    root->tag = in.overrun ? 0 : abbreviation.tag;
+    return NULL;
 }
 
 static void describe_unit(struct dwarf_unit *unit, const struct dwarf_entry *root)
@@ -248,7 +301,9 @@ struct error *dwarf_file_read_units(struct dwarf_file *file, range_vec *code)
     while (cursor_left(&section)) {
         struct dwarf_unit unit = {.file = file};
         struct dwarf_entry root = {0};
-        if (!read_header(&section, &unit) || !read_root(&unit, &root)) {
+        if (read_header(&section, &unit))
+            TRY(read_root(file, &unit, &root));
+        if (!root.tag) {
             /* Linkers pad with zeros, which read as empty units. */
             file->unreadable_units += section.overrun || unit.end - unit.offset > sizeof(uint32_t);
             continue;
@@ -263,7 +318,11 @@ struct error *dwarf_file_read_units(struct dwarf_file *file, range_vec *code)
 
 void dwarf_file_cleanup(struct dwarf_file *file)
 {
-    VEC_EACH (unit, &file->units)
-        abbreviations_free(atomic_load(&unit->abbreviations));
+    TABLE_EACH (entry, &file->abbreviations) {
+        struct abbreviations_slot *slot = table_slot_pointer(entry);
+        abbreviations_free(atomic_load(&slot->table));
+        free(slot);
+    }
+    table_cleanup(&file->abbreviations);
     vec_cleanup(&file->units);
 }

@@ -4,14 +4,18 @@
  */
 #pragma once
 
+#include "base/table.h"
 #include "debuginfo/forms.h"
 #include "debuginfo/ranges.h"
 #include "debuginfo/sections.h"
 
 #define NO_LINE_TABLE UINT64_MAX
 
-/* In one file, unit or function. Many DIEs may name one long list, so sizes are no bound. */
-enum { DWARF_RANGES_MAX = 1 << 24 };
+/* Many DIEs may name the same list or table, so the size of a file does not bound the work. */
+enum {
+    DWARF_RANGES_MAX = 1 << 24, /* in one file, unit or function */
+    DWARF_REREADS_MAX = 64,     /* of a file's bytes, on average */
+};
 
 struct dwarf_unit {
     uint64_t offset; /* of its header, in .debug_info */
@@ -19,7 +23,7 @@ struct dwarf_unit {
     const struct dwarf_file *file;
     struct dwarf_format format;
     uint64_t abbreviations_offset;
-    _Atomic(struct abbreviations *) abbreviations; /* read on first need */
+    struct abbreviations_slot *abbreviations;
 
     /* From the root DIE. A split unit gets the first three from its skeleton. */
     uint64_t base_address, addresses_base, ranges_base;
@@ -37,11 +41,15 @@ struct dwarf_file {
     bool is_split;
     VEC(struct dwarf_unit) units;
     size_t unreadable_units;
+    struct table abbreviations; /* the slots, which units share after dwz */
+    _Atomic uint64_t bytes_read;
 };
 
 /* The caller has set the first three fields. Adds each unit's code to `code`, unless it is NULL. */
 struct error *dwarf_file_read_units(struct dwarf_file *file, range_vec *code);
 void dwarf_file_cleanup(struct dwarf_file *file);
+/* Counts a list or table that was read. ERROR_LIMIT once that is past all reason. */
+struct error *dwarf_file_count_read(const struct dwarf_file *file, size_t size);
 
 enum entry_attribute {
     ENTRY_NAME,

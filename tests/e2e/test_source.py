@@ -51,7 +51,7 @@ def sample_text(box, file, most=600):
     return addresses
 
 
-def assert_agrees_with_llvm(box, file, oracle=None, most=600):
+def assert_agrees_with_llvm(box, file, oracle=None, most=600, least_inlined=10):
     need("llvm-symbolizer")
     addresses = sample_text(box, file, most)
     found, messages = frames(box)
@@ -66,7 +66,7 @@ def assert_agrees_with_llvm(box, file, oracle=None, most=600):
         # The outermost name comes from the symbol table, where it may have a suffix or an alias.
         assert ours[:-1] == theirs[:-1] and ours[-1][1:] == theirs[-1][1:], hex(address)
         inlined += len(ours) > 1
-    assert inlined >= 10
+    assert inlined >= least_inlined
     assert messages == ""
 
 
@@ -96,7 +96,8 @@ def test_compilers_and_versions(box, command):
     box.run(compiler, "-O2", "-g", *flags, "inlined.o", "-o", "program")
     # LLVM cannot follow gcc's 64-bit units, whose line tables the assembler leaves at 32 bits.
     oracle = box.cc("inlined.c", "plain") if "64" in command else None
-    assert_agrees_with_llvm(box, "program", oracle)
+    # Strict DWARF 2 cannot describe an inlined call that lies in several pieces.
+    assert_agrees_with_llvm(box, "program", oracle, least_inlined=0 if "strict" in command else 10)
 
 
 @pytest.mark.parametrize("version, package", [(4, False), (5, False), (4, True), (5, True)])
@@ -151,6 +152,20 @@ def test_damage_is_named(box):
            "objcopy --update-section .debug_line=lines program")
     sample_text(box, "program")
     assert re.search(r"program: .*inlined\.c.*line table is damaged", frames(box)[1])
+
+
+def test_hostile_units_are_refused_quickly(box):
+    """Each unit's abbreviations start one further into the same long table."""
+    count, size = 60000, 7
+    tables = b"\x02\x24\0\x03\x08\0\0" * count + b"\x01\x11\0\0\0\0"
+    units = b"".join(struct.pack("<IHIBB", 8, 4, i * size, 8, 1) for i in range(count))
+    (box.path / "tables").write_bytes(tables)
+    (box.path / "units").write_bytes(units)
+    box.cc("inlined.c", "program")
+    box.sh("objcopy --update-section .debug_abbrev=tables --update-section .debug_info=units"
+           " program")
+    sample_text(box, "program")
+    assert "the same bytes more than" in frames(box)[1]
 
 
 def test_rust(box):
