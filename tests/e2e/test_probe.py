@@ -140,6 +140,7 @@ def test_cpp_names(tracer, compiler):
         "add", "Cart::add", "shop::Cart::add(char const*)", "_ZN4shop4Cart3addEi", "weigh",
         "shop::weigh<long>:2", "Cart::operator+=")] == [3, 2, 1, 1, 2, 1, 1]
     assert tracer.counts("app", "Cart::add", "weigh<int>", "probe_names.cc:29") == [3, 8, 4]
+    tracer.cc("probe_names.cc", "app", "-O0", compiler=compiler)
     assert "id: 40, grid: 6)" in tracer.trace(
         "-e", "probe:./app:operator+= other.id this->grid[1][2]", "./app")
 
@@ -166,7 +167,8 @@ def test_probes_are_listed_renamed_and_deleted_by_pattern(tracer):
     assert [" ".join(line.split()) for line in listed.splitlines()] == [
         f"{group}:hit (on describe:3@five_sites.c in {tracer.path}/app with sum)",
         f"{group}:hit_1 (on main@five_sites.c in {tracer.path}/app)"]
-    assert tracer.locus("probe", "-d", f"{group}:*_[0-9]").stderr == f"Removed event: {group}:hit_1\n"
+    removed = tracer.locus("probe", "-d", f"{group}:*_[0-9]").stderr
+    assert removed == f"Removed event: {group}:hit_1\n"
     assert len(tracer.definitions()) == 1
     assert "no probe matches" in tracer.locus("probe", "-d", f"{group}:no", status=1).stderr
 
@@ -174,7 +176,8 @@ def test_probes_are_listed_renamed_and_deleted_by_pattern(tracer):
 def test_adding_is_all_or_nothing(tracer):
     tracer.cc("five_sites.c", "app")
     for second in "nothing", "main %no_such_register":
-        probe(tracer, "-a", f"{tracer.group}:a=find:4", "-a", f"{tracer.group}:b={second}", status=1)
+        probe(tracer, "-a", f"{tracer.group}:a=find:4", "-a", f"{tracer.group}:b={second}",
+              status=1)
         assert not tracer.definitions()
 
 

@@ -71,8 +71,8 @@ def test_limits_end_the_command(box):
 
 def test_a_running_process_is_counted_until_it_ends(box):
     with box.start("./touch", PAGES, "wait", stdin=subprocess.PIPE) as target:
-        with box.start(LOCUS, "stat", "--per-thread", "-x;", "-I", 20, "--log-fd", 1, "-e", "faults",
-                       "-p", target.pid, stdout=subprocess.PIPE, text=True) as stat:
+        with box.start(LOCUS, "stat", "--per-thread", "-x;", "-I", 20, "--log-fd", 1,
+                       "-e", "faults", "-p", target.pid, stdout=subprocess.PIPE, text=True) as stat:
             lines = [stat.stdout.readline()]
             target.stdin.close()
             lines += stat.stdout.readlines()

@@ -28,7 +28,8 @@ def test_calls_have_names_arguments_errors_and_durations(tracer):
     text = tracer.trace("-e", CALLS, "./calls", status=3)
     calls = [re.sub(r'0x[0-9a-f]{5,}|"[^"]*"', "P", call) for call in calls_in(text)]
     assert calls == [
-        "openat(dfd: CWD, filename: P, flags: RDONLY|CLOEXEC) = -1 ENOENT (No such file or directory)",
+        "openat(dfd: CWD, filename: P, flags: RDONLY|CLOEXEC) = "
+        "-1 ENOENT (No such file or directory)",
         "openat(dfd: CWD, filename: P, flags: WRONLY|CREAT|TRUNC, mode: 0640) = 3",
         "lseek(fd: 3, offset: 12, whence: END) = 12",
         "close(fd: 3) = 0",

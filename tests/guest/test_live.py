@@ -13,7 +13,8 @@ def steps(guest):
     return guest.boot(
         unmounted="umount /sys/kernel/tracing || true; locus probe -l",
         kprobes=f"""{MOUNT}
-            locus probe -a 'do_sys_openat2 path=$arg2:ustring' -a 'do_sys_openat2%return fd=$retval:s32'
+            locus probe -a 'do_sys_openat2 path=$arg2:ustring'
+            locus probe 'do_sys_openat2%return fd=$retval:s32'
             locus probe -l
             locus trace -o - -e 'probe:do_sys*' /mnt/calls || true
             locus probe -d 'do_sys*'
@@ -21,14 +22,16 @@ def steps(guest):
         in_place="""locus trace -o - -e 'probe:__x64_sys_lseek/max-stack=16/' /mnt/calls || true
             test -z "$(cat /sys/kernel/tracing/kprobe_events)" """,
         module="""modprobe brd; locus probe -m brd -F; locus probe -m brd brd_submit_bio
-            locus stat -x, -o - -a -e probe:brd_submit_bio dd if=/dev/zero of=/dev/ram0 count=8 conv=fsync
+            locus stat -x, -o - -a -e probe:brd_submit_bio \\
+                dd if=/dev/zero of=/dev/ram0 count=8 conv=fsync
             locus probe -d '*'""",
         whole_machine="locus trace -a -o - sh -c '/mnt/calls; sleep 1'",
         workflow="""locus probe -x /mnt/app find:6
-            locus trace -a -o - -e '*app:*/max-stack=3/' /mnt/app | awk '{print $1}' | grep '^[a-z]' |
-                sort | uniq -c
+            locus trace -a -o - -e '*app:*/max-stack=3/' /mnt/app |
+                awk '{print $1}' | grep '^[a-z]' | sort | uniq -c
             locus probe -d 'probe_app:*'""",
-        stat="locus stat -a -A -x, -o - -e cpu-clock sleep 0.2; locus stat -o - -a --per-socket true",
+        stat="""locus stat -a -A -x, -o - -e cpu-clock sleep 0.2
+            locus stat -o - -a --per-socket true""",
         unprivileged="su user -c 'locus probe -x /mnt/app main'")
 
 
