@@ -47,7 +47,7 @@ static struct error *list_build_id(struct evidence *evidence, const struct modul
     if (!module->build_id.size || state->superseded)
         return NULL;
     bool in_kernel = module->kind == MODULE_KERNEL || module->kind == MODULE_KERNEL_MODULE;
-    const char *path = module->kind == MODULE_VDSO ? vdso_build_id_path(&state->key) : module->path;
+    const char *path = module->kind == MODULE_VDSO ? vdso_build_id_path(&state->key) : state->key.path;
     struct recorded_build_id listed = {arena_string(&evidence->arena, path), -1,
                                        in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
                                        module->build_id};

@@ -93,6 +93,7 @@ struct machine {
     struct search_paths search;
     atomic_bool debuginfod_stalled;
     struct recording_stamp stamp;
+    enum arch arch;
     bool started, timed, on_this_host;
     uint64_t now;   /* the time of the last record applied */
     uint64_t epoch; /* grows whenever an earlier answer may have changed */

@@ -50,6 +50,8 @@ void machine_free(struct machine *machine)
 
 enum arch machine_arch(const struct machine *machine)
 {
+    if (LIKELY(machine->started))
+        return machine->arch;
     /* Files too old to say were mostly read where they were made. */
     return machine->header->arch ? arch_from_name(machine->header->arch) : arch_of_host();
 }
@@ -95,6 +97,7 @@ static struct error *start(struct machine *machine)
 {
     const struct recording_header *header = machine->header;
     struct utsname host;
+    machine->arch = machine_arch(machine);
     machine->started = true;
     machine->timed = header_is_timed(header);
     machine->on_this_host =

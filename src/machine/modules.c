@@ -164,6 +164,9 @@ struct error *modules_settle(struct machine *machine)
         if (id && !state->module.build_id.size && !state->superseded && !state->evidence)
             state->module.build_id = *id;
         state->kernel_module.build_id = state->module.build_id;
+        /* perf shows a kernel module's file only if it knows that file's build id. */
+        if (state->module.kind == MODULE_KERNEL_MODULE && !state->module.build_id.size)
+            state->module.path = state->module.name;
     }
     return NULL;
 }
