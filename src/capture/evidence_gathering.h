@@ -21,8 +21,8 @@ struct place {
 struct watched {
     int32_t pid;
     uint64_t first_heard; /* the time of its earliest record */
-    uint64_t born;        /* 0 if that was before the recording */
-    bool generates_code;
+    uint64_t born;        /* on the wall clock; 0 if unknown */
+    bool saw_fork, generates_code;
     struct process_identity identity;
     struct place *place;
     uint64_t next_look, look_interval;

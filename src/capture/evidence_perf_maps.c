@@ -81,20 +81,13 @@ void place_free(struct place *place)
 }
 
 /* On first finding a map: passes over what an earlier process with this pid wrote. */
-static void skip_stale_lines(const struct gathering *gathering, struct watched *process,
-                             const struct stat *status)
+static void skip_stale_lines(struct watched *process, const struct stat *status)
 {
-    uint64_t modified = timespec_ns(status->st_mtim);
-    if (!process->born) {
-        if (modified + STALE_SLACK < procfs_start_time(process->pid))
-            map_follower_skip(&process->follower, status);
-        return;
-    }
     const struct map_mark *old =
         table_get_pointer(&process->place->old_maps, (uint32_t)process->identity.own_pid);
-    if (gathering_time_of(gathering, status->st_mtim) + STALE_SLACK < process->born)
+    if (timespec_ns(status->st_mtim) + STALE_SLACK < process->born)
         map_follower_skip(&process->follower, status);
-    else if (old)
+    else if (old && old->modified + (process->saw_fork ? 0 : STALE_SLACK) < process->born)
         process->follower.mark = *old;
 }
 
@@ -125,8 +118,9 @@ static struct error *read_new_lines(struct gathering *gathering, struct watched 
     /* The mtime dates the last line better than the moment at which we happened to look. */
     uint64_t written = MIN(gathering_time_of(gathering, status->st_mtim), gathering_now(gathering));
     uint64_t since = MAX(written, process->map_read_at + 1);
-    if (!process->born && !process->map_read_at)
-        since = written < gathering->started_at + STALE_SLACK ? SINCE_BEFORE_RECORDING : written;
+    if (!process->saw_fork && !process->map_read_at &&
+        written < gathering->started_at + STALE_SLACK)
+        since = SINCE_BEFORE_RECORDING;
     process->map_read_at = since;
     struct map_reading reading = {&gathering->evidence.arena, &process->map->entries, since,
                                   is_last};
@@ -143,7 +137,7 @@ struct error *gather_perf_map(struct gathering *gathering, struct watched *proce
     if (!map_follower_find(follower, process->place->tmp_fd, &status))
         return NULL;
     if (is_first)
-        skip_stale_lines(gathering, process, &status);
+        skip_stale_lines(process, &status);
     bool has_unfinished_line = follower->mark.offset < (uint64_t)status.st_size;
     if ((map_follower_has_news(follower, &status) || (is_last && has_unfinished_line)) &&
         has_right_owner(gathering, process, &status))

@@ -84,8 +84,10 @@ static struct error *take_fork(struct gathering *gathering, const struct side_re
     TRY(watch(gathering, task->pid, time, &process));
     const struct watched *parent =
         table_get_pointer(&gathering->watched, (uint32_t)task->parent_pid);
-    if (is_real)
-        process->born = time;
+    if (is_real) {
+        process->saw_fork = true;
+        process->born = clock_ns(CLOCK_REALTIME) - (gathering_now(gathering) - time);
+    }
     if (is_real && parent && !process->mappings_seen_at) {
         process->place = parent->place;
         process->identity.user = parent->identity.user;
@@ -121,6 +123,8 @@ struct error *gathering_take(struct gathering *gathering, const struct side_reco
         return take_fork(gathering, record);
     struct watched *process = NULL;
     TRY(watch(gathering, pid, record->origin.time, &process));
+    if (!process->born && record->type == PERF_RECORD_COMM)
+        process->born = procfs_start_time(pid);
     if (is_mmap)
         return take_mmap(gathering, process, record);
     if (record->type == PERF_RECORD_EXIT || record->misc & PERF_RECORD_MISC_COMM_EXEC) {

@@ -1,4 +1,5 @@
 /* Names an offset in a mapped file: from what the recording carries, or else from the file. */
+#include "base/sort.h"
 #include "machine/internal.h"
 
 #include <inttypes.h>
@@ -111,4 +112,41 @@ struct error *file_sized_symbol(struct answer *out)
 struct error *file_guess_symbol(struct answer *out)
 {
     return find_symbol(out, true);
+}
+
+static uint64_t next_symbol_start(const struct module_state *state, uint64_t address)
+{
+    uint64_t next = UINT64_MAX;
+    if (atomic_load_explicit(&state->looked_for, memory_order_acquire) && state->elf)
+        next = elf_object_next_start(state->elf, address);
+    if (!state->evidence)
+        return next;
+    const symbol_vec *carried = &state->evidence->symbols;
+    size_t i = count_at_or_below(carried->items, carried->count, sizeof *carried->items, address);
+    return i < carried->count ? MIN(next, carried->items[i].start) : next;
+}
+
+/* If no other starts inside it, a symbol that is the answer at its start is so to its end. */
+struct error *file_symbol_is_unbroken(const struct answer *answer, bool *out)
+{
+    const struct symbol *symbol = &answer->symbol;
+    struct answer first = {answer->module, .address = symbol->start, .reason = REASON_STRIPPED};
+    *out = false;
+    /* An ELF file's own symbols come before the perf map, and may lie anywhere in its entry. */
+    if (symbol->source == SOURCE_PERF_MAP) {
+        const struct module_state *state = state_of(answer->module);
+        *out = state->looked_for && !state->elf &&
+               !(state->evidence && state->evidence->symbols.count);
+        return NULL;
+    }
+    if (next_symbol_start(state_of(answer->module), symbol->start) - symbol->start < symbol->size)
+        return NULL;
+    if (answer->address == symbol->start)
+        first = *answer;
+    TRY(file_sized_symbol(&first));
+    if (!first.symbol.source)
+        TRY(file_guess_symbol(&first));
+    *out = first.symbol.start == symbol->start && first.symbol.size == symbol->size &&
+           first.symbol.name == symbol->name;
+    return NULL;
 }

@@ -87,6 +87,18 @@ static bool has_trusted_owner(const struct machine *machine, const struct proces
            (procfs_identity(process->pid, &running) && running.user == owner);
 }
 
+/* On the wall clock, a time before which the process cannot have had its pid; 0 if unknown. */
+static uint64_t earliest_birth(const struct machine *machine, const struct process *process)
+{
+    uint64_t born = machine->options.live ? procfs_start_time(process->pid) : 0;
+    uint64_t time = process->pid_held.from ? process->pid_held.from : process->launched;
+    struct span wall;
+    if (born || !time || !machine->on_this_host || machine->options.symfs ||
+        !wall_clock_bounds(machine, time, &wall))
+        return born;
+    return wall.from;
+}
+
 /* Why the map on disk is not this process's, or NULL. */
 static const char *objection_to_map(const struct machine *machine, const struct process *process,
                                     const struct stat *status)
@@ -99,12 +111,7 @@ static const char *objection_to_map(const struct machine *machine, const struct 
             return "it was written after this process had ended";
     }
     struct span wall;
-    bool comparable = machine->on_this_host && !machine->options.symfs;
-    uint64_t born = machine->options.live ? procfs_start_time(process->pid) : 0;
-    if (!born && comparable && process->pid_held.from &&
-        wall_clock_bounds(machine, process->pid_held.from, &wall))
-        born = wall.from;
-    if (modified + STALE_SLACK < born)
+    if (modified + STALE_SLACK < earliest_birth(machine, process))
         return "it is older than the process, so an earlier one with the same pid left it";
     if (process->pid_held.until != UINT64_MAX &&
         (!wall_clock_bounds(machine, process->pid_held.until, &wall) || modified > wall.from))
@@ -290,7 +297,7 @@ static bool is_outdated(const struct process *process, const struct mapping *map
 
 struct error *generated_find(struct machine *machine, const struct moment *moment,
                              const struct mapping *mapping, enum symbol_source source,
-                             uint64_t address, struct generated_match *out, struct span *valid)
+                             uint64_t address, struct generated_match *out, struct scope *scope)
 {
     *out = (struct generated_match){0};
     uint64_t time = moment->time;
@@ -299,9 +306,10 @@ struct error *generated_find(struct machine *machine, const struct moment *momen
         const struct jit_source *entries = NULL;
         TRY((source == SOURCE_JITDUMP ? dump_of : map_of)(machine, process, &entries));
         struct jit_match match = jit_source_find(entries, address, time);
+        scope_narrow(scope, match.start, match.end);
         if (time == moment->time) {
-            span_cut(valid, time, match.from);
-            span_cut(valid, time, match.until);
+            span_cut(&scope->times, time, match.from);
+            span_cut(&scope->times, time, match.until);
         }
         if (match.entry && !is_outdated(process, mapping, match.entry, address)) {
             /* One that was announced late yields to what was known to be inherited. */

@@ -8,8 +8,7 @@ static struct error *keep_symbol(struct evidence *evidence, const struct functio
     struct file_evidence *file = state_of(function->module)->evidence;
     enum module_kind kind = function->module->kind;
     bool in_kernel = kind == MODULE_KERNEL || kind == MODULE_KERNEL_MODULE;
-    if ((!file && !in_kernel) || function->source == SOURCE_PERF_MAP ||
-        function->source == SOURCE_JITDUMP)
+    if ((!file && !in_kernel) || is_generated(function->source))
         return NULL;
     struct symbol symbol = {function->start, MAX(function->size, 1), .source = function->source};
     if (function->source != SOURCE_UNWIND_ENTRY)
@@ -47,7 +46,8 @@ static struct error *list_build_id(struct evidence *evidence, const struct modul
     if (!module->build_id.size || state->superseded)
         return NULL;
     bool in_kernel = module->kind == MODULE_KERNEL || module->kind == MODULE_KERNEL_MODULE;
-    const char *path = module->kind == MODULE_VDSO ? vdso_build_id_path(&state->key) : state->key.path;
+    const char *path =
+        module->kind == MODULE_VDSO ? vdso_build_id_path(&state->key) : state->key.path;
     struct recorded_build_id listed = {arena_string(&evidence->arena, path), -1,
                                        in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
                                        module->build_id};

@@ -17,6 +17,18 @@ struct address_range {
     uint64_t start, end;
 };
 
+/* The addresses and the times, around those asked about, that have the same answer. */
+struct scope {
+    struct address_range addresses;
+    struct span times;
+};
+
+static inline void scope_narrow(struct scope *scope, uint64_t start, uint64_t end)
+{
+    scope->addresses.start = MAX(scope->addresses.start, start);
+    scope->addresses.end = MIN(scope->addresses.end, end);
+}
+
 struct space_version {
     uint64_t since;
     struct space *space;
@@ -37,6 +49,7 @@ struct process {
     uint64_t exited;        /* when its last thread did, or 0 */
     uint64_t replaced;      /* by the next process with its pid, or UINT64_MAX */
     struct span pid_held;   /* from the fork to the next fork that gave out this pid */
+    uint64_t launched;      /* when perf ran its command, whose fork has no record; or 0 */
     struct process *parent; /* whose memory it inherited */
     struct process *before_exec;
     unsigned references, thread_count;
@@ -106,6 +119,9 @@ struct machine {
     struct kernel_options kernel_options;
     struct kernel *kernel;
     _Atomic(enum reason) kernel_reason;
+    pthread_t kernel_loader;
+    bool has_kernel_loader;
+    atomic_bool kernel_is_loading;
 
     pthread_mutex_t lock; /* of what follows, which resolving adds to */
     struct arena arena;
@@ -125,6 +141,11 @@ struct machine {
 static inline bool is_guess(enum symbol_source source)
 {
     return source == SOURCE_LABEL || source == SOURCE_UNWIND_ENTRY || source == SOURCE_JUMP_STUB;
+}
+
+static inline bool is_generated(enum symbol_source source)
+{
+    return source == SOURCE_PERF_MAP || source == SOURCE_JITDUMP;
 }
 
 /* machine.c */
@@ -208,6 +229,8 @@ struct answer {
 struct error *file_place(struct answer *out, bool writable_data);
 struct error *file_sized_symbol(struct answer *out);
 struct error *file_guess_symbol(struct answer *out);
+/* Whether the file gives the answer's symbol for every address that the symbol covers. */
+struct error *file_symbol_is_unbroken(const struct answer *answer, bool *out);
 /* If `address` is in the zero-filled tail that follows the mapping `file`, places it there. */
 struct error *file_place_in_bss(const struct mapping *file, uint64_t address, struct answer *out);
 
@@ -218,8 +241,10 @@ struct error *kernel_apply_mmap(struct machine *machine, const struct mmap_recor
 struct error *kernel_apply_ksymbol(struct machine *machine, const struct ksymbol_record *ksymbol,
                                    uint64_t time);
 struct error *kernel_settle(struct machine *machine);
+struct error *kernel_start_loading(struct machine *machine, const struct mmap_record *mmap);
+void kernel_cleanup(struct machine *machine);
 struct error *kernel_answer(struct machine *machine, uint64_t time, uint64_t address,
-                            struct answer *out, struct span *valid);
+                            struct answer *out, struct scope *scope);
 /* Leaves `out` alone unless `address` is in the vsyscall page. */
 struct error *vsyscall_answer(struct machine *machine, uint64_t address, struct answer *out);
 
@@ -233,7 +258,7 @@ struct generated_match {
 
 struct error *generated_find(struct machine *machine, const struct moment *moment,
                              const struct mapping *mapping, enum symbol_source source,
-                             uint64_t address, struct generated_match *out, struct span *valid);
+                             uint64_t address, struct generated_match *out, struct scope *scope);
 /* Whether neither the process nor any ancestor whose memory it has keeps a perf map. */
 struct error *generated_has_no_map(struct machine *machine, const struct process *process,
                                    bool *out);
@@ -254,9 +279,27 @@ struct question {
     uint64_t address;
 };
 
-/* `known` is the asking resolver's memory of locations that are the same in every process. */
+/* One resolver's memory of the locations in files, which are the same in every process. */
+struct known_locations {
+    struct table by_offset;
+    struct arena arena;
+};
+
+/* `scope` comes in whole, and is narrowed. Its addresses are of use only for ADDRESS_FUNCTION. */
 struct error *naming_answer(struct machine *machine, const struct question *question,
-                            struct table *known, const struct location **out, struct span *valid);
+                            struct known_locations *known, const struct location **out,
+                            struct scope *scope);
+
+/* known_locations.c: only for code in files, and only what the file itself says */
+
+/* NULL if it is not known. `*offsets` are those that have the same answer. */
+const struct location *known_location(const struct known_locations *known,
+                                      const struct module *module, uint64_t offset,
+                                      enum address_kind kind, struct address_range *offsets);
+MUST_USE bool known_location_add(struct known_locations *known, uint64_t offset,
+                                 enum address_kind kind, const struct location *location,
+                                 struct address_range offsets);
+void known_locations_cleanup(struct known_locations *known);
 
 /* locations.c */
 

@@ -44,7 +44,7 @@ struct error *jit_source_read_dump(struct jit_source *source, int fd, const char
 struct jit_match jit_source_find(const struct jit_source *source, uint64_t address, uint64_t time)
 {
     if (!source || !source->table)
-        return (struct jit_match){.until = UINT64_MAX};
+        return (struct jit_match){.until = UINT64_MAX, .end = UINT64_MAX};
     struct jit_match match = jit_table_find(source->table, address, time);
     if (!match.entry)
         return match;

@@ -17,6 +17,26 @@ static struct error *map_kernel(struct machine *machine, struct address_range ra
     return NULL;
 }
 
+static bool is_image(const struct mmap_record *mmap)
+{
+    return !strncmp(mmap->path, KERNEL_PATH, strlen(KERNEL_PATH) - 1);
+}
+
+/* The image's record has the name of a reference symbol after the bracket. */
+static struct error *describe_image(struct machine *machine, const struct mmap_record *mmap)
+{
+    struct kernel_options *options = &machine->kernel_options;
+    const char *reference = strchr(mmap->path, ']');
+    if (machine->kernel)
+        return NULL;
+    if (reference && reference[1])
+        TRY_ALLOC(options->reference_name = intern(&machine->strings, reference + 1));
+    options->reference_address = mmap->offset;
+    options->end_address = mmap->start + MIN(mmap->size, UINT64_MAX - mmap->start);
+    options->build_id = mmap->build_id;
+    return NULL;
+}
+
 struct error *kernel_apply_mmap(struct machine *machine, const struct mmap_record *mmap,
                                 uint64_t time)
 {
@@ -24,14 +44,8 @@ struct error *kernel_apply_mmap(struct machine *machine, const struct mmap_recor
     struct address_range range = {mmap->start,
                                   mmap->start + MIN(mmap->size, UINT64_MAX - mmap->start)};
     const struct module *module = machine->kernel_proper;
-    /* The image's record has the name of a reference symbol after the bracket. */
-    if (!strncmp(path, KERNEL_PATH, strlen(KERNEL_PATH) - 1)) {
-        const char *reference = strchr(path, ']');
-        if (reference && reference[1])
-            TRY_ALLOC(machine->kernel_options.reference_name =
-                          intern(&machine->strings, reference + 1));
-        machine->kernel_options.reference_address = mmap->offset;
-        machine->kernel_options.end_address = range.end;
+    if (is_image(mmap)) {
+        TRY(describe_image(machine, mmap));
     } else if (*path == '/' || *path == '[') {
         char bare[NAME_MAX + 1];
         char name[sizeof bare + 2];
@@ -70,14 +84,55 @@ struct error *kernel_settle(struct machine *machine)
     options->release = machine->header->os_release;
     options->hostname = machine->header->hostname;
     options->arch = machine_arch(machine);
-    options->build_id = machine->kernel_proper->build_id;
+    if (!options->build_id.size)
+        options->build_id = machine->kernel_proper->build_id;
     options->search = &machine->search;
     /* perf lists the kernel under its vmlinux's path when it recorded with one. */
     VEC_EACH (recorded, &machine->header->build_ids)
         if (!options->build_id.size && recorded->cpumode == PERF_RECORD_MISC_KERNEL &&
-            strstr(recorded->path, "vmlinux"))
+            (!strcmp(recorded->path, KERNEL_PATH) || strstr(recorded->path, "vmlinux")))
             options->build_id = recorded->id;
     return kernel_open(options, &machine->kernel);
+}
+
+static void *load_kernel(void *argument)
+{
+    struct machine *machine = argument;
+    struct symbol last;
+    enum reason reason;
+    /* If this fails, it fails again for whoever needs the answer. */
+    error_free(kernel_symbol(machine->kernel, NULL, machine->kernel_options.end_address - 1, &last,
+                             &reason));
+    atomic_store(&machine->kernel_is_loading, false);
+    return NULL;
+}
+
+struct error *kernel_start_loading(struct machine *machine, const struct mmap_record *mmap)
+{
+    if (!is_image(mmap) || machine->kernel)
+        return NULL;
+    TRY(describe_image(machine, mmap));
+    TRY(kernel_settle(machine));
+    machine->kernel_is_loading = true;
+    machine->has_kernel_loader =
+        !pthread_create(&machine->kernel_loader, NULL, load_kernel, machine);
+    if (!machine->has_kernel_loader)
+        machine->kernel_is_loading = false;
+    return NULL;
+}
+
+bool machine_kernel_is_loading(const struct machine *machine)
+{
+    return atomic_load_explicit(&machine->kernel_is_loading, memory_order_relaxed);
+}
+
+void kernel_cleanup(struct machine *machine)
+{
+    if (machine->has_kernel_loader)
+        pthread_join(machine->kernel_loader, NULL);
+    if (machine->kernel)
+        kernel_close(machine->kernel);
+    process_clear_spaces(&machine->kernel_space);
 }
 
 static struct error *name_in_kernel(struct machine *machine, struct answer *out)
@@ -104,11 +159,13 @@ static struct error *name_in_kernel(struct machine *machine, struct answer *out)
 }
 
 struct error *kernel_answer(struct machine *machine, uint64_t time, uint64_t address,
-                            struct answer *out, struct span *valid)
+                            struct answer *out, struct scope *scope)
 {
     bool uncertain = false;
     const struct mapping *mapping =
-        process_mapping(&machine->kernel_space, time, address, valid, &uncertain);
+        process_mapping(&machine->kernel_space, time, address, &scope->times, &uncertain);
+    if (mapping)
+        scope_narrow(scope, mapping->start, mapping->end);
     *out = (struct answer){mapping ? mapping->module : machine->kernel_proper, address, address};
     if (out->module->kind == MODULE_KSYMBOL) {
         const struct kernel_module *code = &state_of(out->module)->kernel_module;

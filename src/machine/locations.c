@@ -48,7 +48,7 @@ static struct error *function_intern(struct machine *machine, const struct answe
                               .code = answer->code};
     uint64_t hash = hash_pair(hash_pair(answer->module->id, symbol->size), symbol->start);
     /* One address may have had thousands of generated functions. */
-    if (symbol->source == SOURCE_PERF_MAP || symbol->source == SOURCE_JITDUMP)
+    if (is_generated(symbol->source))
         hash ^= hash_bytes(symbol->name, strlen(symbol->name));
     struct shard *shard = shard_for(machine, hash);
     HOLD(&shard->lock);

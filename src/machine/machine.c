@@ -35,10 +35,8 @@ void machine_free(struct machine *machine)
     if (!machine)
         return;
     tasks_cleanup(machine);
-    process_clear_spaces(&machine->kernel_space);
     modules_cleanup(machine);
-    if (machine->kernel)
-        kernel_close(machine->kernel);
+    kernel_cleanup(machine);
     locations_cleanup(machine);
     sightings_cleanup(machine);
     evidence_cleanup(&machine->stored_evidence);
@@ -160,6 +158,19 @@ struct error *machine_apply(struct machine *machine, const struct side_record *r
     default:
         return NULL;
     }
+}
+
+struct error *machine_look_ahead(struct machine *machine, const struct side_record *record)
+{
+    bool is_mmap = record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2;
+    bool samples_kernel = false;
+    VEC_EACH (event, &machine->header->events)
+        samples_kernel |= !(*event)->attr.exclude_kernel;
+    if (!is_mmap || !samples_kernel || machine->header->evidence.size)
+        return NULL;
+    if (!machine->started)
+        TRY(start(machine));
+    return kernel_start_loading(machine, &record->mmap);
 }
 
 struct error *machine_settle(struct machine *machine)

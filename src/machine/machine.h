@@ -49,6 +49,13 @@ bool header_is_timed(const struct recording_header *header);
 /* Records come in order of `time`. */
 struct error *machine_apply(struct machine *machine, const struct side_record *record,
                             uint64_t time);
+/*
+ * Shows it, early and out of order, a record of the kernel's, so that it can load the kernel's
+ * symbols on a thread of its own. The header must be complete.
+ */
+struct error *machine_look_ahead(struct machine *machine, const struct side_record *record);
+/* While this is true, resolving a kernel address waits. */
+bool machine_kernel_is_loading(const struct machine *machine);
 /* Call after a run of machine_apply and before resolving. It also reads what JIT maps gained. */
 struct error *machine_settle(struct machine *machine);
 /* Frees threads, processes and versions that no question about `time` or later can need. */

@@ -4,14 +4,14 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
-enum { KNOWN_OFFSET_BITS = 40, KNOWN_MODULE_BITS = 22, BSS_PIECE_LIMIT = 8 };
+enum { BSS_PIECE_LIMIT = 8, SMALLEST_PAGE = 4096 };
 
 /* A user address whose mapping has been found. */
 struct inquiry {
     struct machine *machine;
     struct moment moment;
     const struct mapping *mapping; /* or NULL */
-    struct span *valid;
+    struct scope *scope;
 };
 
 static bool is_in_file(const struct mapping *mapping)
@@ -34,7 +34,7 @@ static struct error *ask_generated(const struct inquiry *inquiry, enum symbol_so
 {
     struct generated_match match;
     TRY(generated_find(inquiry->machine, &inquiry->moment, inquiry->mapping, source, address,
-                       &match, inquiry->valid));
+                       &match, inquiry->scope));
     if (!match.entry)
         return NULL;
     if (!is_in_file(inquiry->mapping))
@@ -100,7 +100,7 @@ static struct error *name_return(const struct inquiry *inquiry, uint64_t address
 static const struct mapping *file_before(const struct inquiry *inquiry)
 {
     const struct space *space =
-        process_space(inquiry->moment.process, inquiry->moment.time, inquiry->valid);
+        process_space(inquiry->moment.process, inquiry->moment.time, &inquiry->scope->times);
     const struct mapping *mapping = inquiry->mapping;
     for (unsigned pieces = 0; mapping && pieces < BSS_PIECE_LIMIT; pieces++) {
         mapping = space_find(space, mapping->start - 1);
@@ -132,24 +132,39 @@ static struct error *name_data(const struct inquiry *inquiry, uint64_t address, 
     return file_sized_symbol(out);
 }
 
-/* The key under which a location that is the same in every process is remembered, or 0. */
-static uint64_t known_key(const struct inquiry *inquiry, const struct question *question)
+/* Moves an answer for `address` to the start of its function, whose addresses are its scope. */
+static struct error *widen_to_function(struct answer *answer, uint64_t address, struct scope *scope)
 {
-    const struct mapping *mapping = inquiry->mapping;
-    if (!is_in_file(mapping) || question->kind == ADDRESS_DATA ||
-        may_have_jitdump(inquiry->moment.process))
-        return 0;
-    uint64_t offset = offset_in(mapping, question->address);
-    uint64_t module = mapping->module->id;
-    if (offset >> KNOWN_OFFSET_BITS || module >> KNOWN_MODULE_BITS)
-        return 0;
-    return (module << KNOWN_OFFSET_BITS | offset) << 2 | question->kind;
+    enum symbol_source source = answer->symbol.source;
+    enum module_kind kind = answer->module->kind;
+    bool is_unbroken = source != SOURCE_NONE;
+    if (is_unbroken && source != SOURCE_JITDUMP && (kind == MODULE_FILE || kind == MODULE_VDSO))
+        TRY(file_symbol_is_unbroken(answer, &is_unbroken));
+    /* An ELF file of the kernel may nest its symbols, but kallsyms cannot. */
+    else if (kind == MODULE_KERNEL || kind == MODULE_KERNEL_MODULE)
+        is_unbroken = source == SOURCE_KALLSYMS;
+    uint64_t within = source != SOURCE_NONE ? answer->address - answer->symbol.start : 0;
+    if (is_unbroken && within < answer->symbol.size)
+        scope_narrow(scope, address - MIN(within, address), address - within + answer->symbol.size);
+    else
+        scope_narrow(scope, address, address + 1);
+    answer->offset -= within;
+    answer->address -= within;
+    return NULL;
 }
 
-static bool comes_from_file(const struct location *location)
+static struct error *conclude(struct machine *machine, const struct question *question,
+                              struct answer *answer, struct scope *scope,
+                              const struct location **out)
 {
-    enum symbol_source source = location->function ? location->function->source : SOURCE_NONE;
-    return source != SOURCE_PERF_MAP && source != SOURCE_JITDUMP;
+    enum address_kind kind = question->kind;
+    if (kind == ADDRESS_FUNCTION) {
+        TRY(widen_to_function(answer, question->address, scope));
+        kind = ADDRESS_CODE;
+    }
+    bool in_kernel =
+        question->privilege == PRIVILEGE_KERNEL && answer->module->kind != MODULE_REGION;
+    return location_intern(machine, answer, kind, in_kernel, out);
 }
 
 /* Whether what the file says of an address stands in this process, whose map might say more. */
@@ -187,51 +202,88 @@ static struct moment moment_of_user_code(const struct question *question, struct
     return (struct moment){process->before_exec, question->moment.time};
 }
 
-static struct error *answer_in_process(struct machine *machine, const struct question *question,
-                                       struct table *known, const struct location **out,
-                                       struct span *valid)
+/* Leaves `*out` NULL unless this resolver has met the same place in the same file before. */
+static struct error *recall(const struct inquiry *inquiry, const struct question *question,
+                            const struct known_locations *known, const struct location **out)
 {
-    struct inquiry inquiry = {machine, moment_of_user_code(question, valid), .valid = valid};
+    const struct mapping *mapping = inquiry->mapping;
+    uint64_t offset = offset_in(mapping, question->address);
+    struct address_range same;
+    const struct location *location =
+        known_location(known, mapping->module, offset, question->kind, &same);
+    bool stands = false;
+    if (location)
+        TRY(stands_here(inquiry, location, &stands));
+    if (!stands)
+        return NULL;
+    uint64_t to_address = question->address - offset;
+    scope_narrow(inquiry->scope, MAX(same.start, mapping->offset) + to_address,
+                 same.end + to_address);
+    *out = location;
+    return NULL;
+}
+
+static struct error *work_out(const struct inquiry *inquiry, const struct question *question,
+                              struct answer *out)
+{
+    if (question->kind == ADDRESS_DATA)
+        return name_data(inquiry, question->address, out);
+    if (question->kind == ADDRESS_RETURN)
+        return name_return(inquiry, question->address, out);
+    return name_code(inquiry, question->address, out);
+}
+
+static struct error *answer_in_process(struct machine *machine, const struct question *question,
+                                       struct known_locations *known, const struct location **out,
+                                       struct scope *scope)
+{
+    uint64_t address = question->address;
+    struct inquiry inquiry = {machine, moment_of_user_code(question, &scope->times),
+                              .scope = scope};
+    const struct process *process = inquiry.moment.process;
     bool uncertain = false;
-    inquiry.mapping = process_mapping(inquiry.moment.process, inquiry.moment.time,
-                                      question->address, valid, &uncertain);
+    const struct mapping *mapping = inquiry.mapping =
+        process_mapping(process, inquiry.moment.time, address, &scope->times, &uncertain);
     if (UNLIKELY(machine->options.steps))
         note_mapping(&inquiry);
-    uint64_t key = uncertain ? 0 : known_key(&inquiry, question);
-    bool stands = false;
-    *out = key ? table_get_pointer(known, key) : NULL;
-    if (*out)
-        TRY(stands_here(&inquiry, *out, &stands));
-    if (stands)
-        return NULL;
+    /* Within a page, no mapping of any time or ancestor begins or ends. */
+    uint64_t page = address - address % SMALLEST_PAGE;
+    scope_narrow(scope, page, page + SMALLEST_PAGE);
+    if (mapping)
+        scope_narrow(scope, mapping->start, mapping->end);
 
+    bool file_decides = is_in_file(mapping) && question->kind != ADDRESS_DATA && !uncertain &&
+                        !may_have_jitdump(process);
+    *out = NULL;
+    if (file_decides)
+        TRY(recall(&inquiry, question, known, out));
+    if (*out)
+        return NULL;
     struct answer answer;
-    if (question->kind == ADDRESS_DATA)
-        TRY(name_data(&inquiry, question->address, &answer));
-    else
-        TRY((question->kind == ADDRESS_RETURN ? name_return
-                                              : name_code)(&inquiry, question->address, &answer));
+    TRY(work_out(&inquiry, question, &answer));
     if (uncertain && has_name(&answer))
         answer.reason = REASON_AMBIGUOUS;
-    TRY(location_intern(machine, &answer, question->kind, false, out));
-    if (key && comes_from_file(*out))
-        TRY_ALLOC(table_put_pointer(known, key, *out));
+    TRY(conclude(machine, question, &answer, scope, out));
+    if (!file_decides || is_generated(answer.symbol.source))
+        return NULL;
+    struct address_range same = {offset_in(mapping, scope->addresses.start),
+                                 offset_in(mapping, scope->addresses.end)};
+    TRY_ALLOC(known_location_add(known, offset_in(mapping, address), question->kind, *out, same));
     return NULL;
 }
 
 struct error *naming_answer(struct machine *machine, const struct question *question,
-                            struct table *known, const struct location **out, struct span *valid)
+                            struct known_locations *known, const struct location **out,
+                            struct scope *scope)
 {
     uint64_t address = question->address;
     struct answer answer = {machine->unknown, address, address, .reason = REASON_NO_MAPPING};
-    bool in_kernel = question->privilege == PRIVILEGE_KERNEL;
     if (question->privilege != PRIVILEGE_GUEST)
         TRY(vsyscall_answer(machine, address, &answer));
-    if (has_name(&answer))
-        in_kernel = false;
-    else if (in_kernel)
-        TRY(kernel_answer(machine, question->moment.time, address, &answer, valid));
-    else if (question->privilege == PRIVILEGE_USER && question->moment.process)
-        return answer_in_process(machine, question, known, out, valid);
-    return location_intern(machine, &answer, question->kind, in_kernel, out);
+    if (!has_name(&answer) && question->privilege == PRIVILEGE_KERNEL)
+        TRY(kernel_answer(machine, question->moment.time, address, &answer, scope));
+    else if (!has_name(&answer) && question->privilege == PRIVILEGE_USER &&
+             question->moment.process)
+        return answer_in_process(machine, question, known, out, scope);
+    return conclude(machine, question, &answer, scope, out);
 }

@@ -178,12 +178,16 @@ struct error *tasks_apply_comm(struct machine *machine, const struct side_record
     struct process *process = process_for(machine, record->comm.pid);
     struct thread *thread = thread_for(machine, record->comm.tid);
     const char *comm = intern(&machine->strings, record->comm.name);
-    TRY_ALLOC(process && thread && comm && name_thread(thread, comm, time));
+    TRY_ALLOC(process && thread && comm);
+    const char *old_comm = thread->names.count ? VEC_LAST(&thread->names).comm : NULL;
+    bool is_launch = old_comm && !strcmp(old_comm, "perf-exec");
+    TRY_ALLOC(name_thread(thread, comm, time));
     if (record->misc & PERF_RECORD_MISC_COMM_EXEC && time) {
         struct process *previous = process;
         TRY_ALLOC(process = start_process(machine, record->comm.pid, time));
         process->before_exec = retain(previous);
         process->pid_held = previous->pid_held;
+        process->launched = is_launch ? time : previous->launched;
         thread->stack = thread->prepared_stack = (struct address_range){0};
     }
     count_thread(thread, process);

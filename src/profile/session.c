@@ -7,6 +7,8 @@
 
 #include <sys/stat.h>
 
+enum { LARGE_FILE = 4 << 20 };
+
 /* Side-band records, kept until all are known and can be put in order. */
 struct side_band {
     byte_vec bytes;
@@ -65,6 +67,18 @@ struct error *session_apply(struct session *session, const struct perf_event_hea
     return error ? session_skip(session, error) : machine_apply(session->machine, &decoded, time);
 }
 
+/* The kernel's symbols take as long to load as a large file takes to read, so both go at once. */
+static struct error *look_ahead(struct session *session, const struct perf_event_header *record)
+{
+    if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_KERNEL ||
+        session->worker_count < 2 || recording_data_end(session->recording) < LARGE_FILE ||
+        recording_header(session->recording)->storage.pipe_format)
+        return NULL;
+    struct side_record decoded;
+    struct error *error = side_record_decode(session->recording, record, &decoded);
+    return error ? session_skip(session, error) : machine_look_ahead(session->machine, &decoded);
+}
+
 static struct error *survey_block(struct session *session, const struct block *block,
                                   uint64_t *position, struct side_band *side_band)
 {
@@ -83,6 +97,7 @@ static struct error *survey_block(struct session *session, const struct block *b
         TRY(session_count(session, record, time));
         if (!machine_wants(record->type))
             continue;
+        TRY(look_ahead(session, record));
         struct keyed kept = {timed ? time : *position, side_band->bytes.count};
         side_band->last_time = MAX(side_band->last_time, kept.key);
         TRY_ALLOC(VEC_PUSH(&side_band->order, kept) &&
@@ -186,6 +201,7 @@ static void free_worker(struct worker *worker)
     resolver_free(worker->hit.resolver);
     block_cleanup(&worker->block);
     output_cleanup(&worker->text);
+    vec_cleanup(&worker->put_off);
     free(worker);
 }
 

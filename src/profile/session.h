@@ -63,6 +63,9 @@ typedef struct error *hit_visitor(void *context, const struct hit *hit);
  */
 struct error *session_scan(struct session *session, hit_visitor *visit, void *context);
 
+/* The same, but faster: a hit's location is the first address of its function, if it has one. */
+struct error *session_scan_functions(struct session *session, hit_visitor *visit, void *context);
+
 /* Turns records into output. Runs of records are formatted on any worker and joined in order. */
 struct replay {
     struct error *(*hit)(void *context, const struct hit *hit, struct output *out);

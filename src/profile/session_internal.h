@@ -26,6 +26,7 @@ struct worker {
     struct hit hit;
     struct block block;
     struct output text;
+    byte_vec put_off; /* samples that would have had to wait for the kernel's symbols */
     struct cached_task tasks[TASK_CACHE_SIZE];
 };
 
@@ -51,6 +52,7 @@ struct session {
     struct machine *machine;
     struct session_totals totals;
     bool is_stream, timed;
+    enum address_kind ip_kind;
     atomic_bool has_skipped;
     VEC(struct chunk) chunks;
     struct queue queue;
@@ -94,6 +96,6 @@ static inline struct error *worker_load_hit(struct session *session, struct work
     }
     hit->task = cached->task;
     hit->task.moment.time = time;
-    return resolve(hit->resolver, &hit->task.moment, privilege_of(sample->cpumode), ADDRESS_CODE,
-                   sample->ip, &hit->location);
+    return resolve(hit->resolver, &hit->task.moment, privilege_of(sample->cpumode),
+                   session->ip_kind, sample->ip, &hit->location);
 }

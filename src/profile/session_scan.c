@@ -3,6 +3,8 @@
 
 #include "base/workers.h"
 
+enum { PUT_OFF_LIMIT = 16 << 20 };
+
 struct scan {
     struct session *session;
     hit_visitor *visit;
@@ -25,6 +27,36 @@ static struct error *read_chunk(struct scan *scan, size_t *index, struct block *
                                : NULL;
 }
 
+static inline struct error *visit_sample(const struct scan *scan, struct worker *worker,
+                                         const struct perf_event_header *record, uint64_t position)
+{
+    TRY(worker_load_hit(scan->session, worker, record, position));
+    return LIKELY(worker->hit.location) ? scan->visit(scan->context, &worker->hit) : NULL;
+}
+
+/* True if the sample has been kept for later. */
+static bool put_off(const struct session *session, struct worker *worker,
+                    const struct perf_event_header *record)
+{
+    return (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL &&
+           machine_kernel_is_loading(session->machine) && session->timed &&
+           worker->put_off.count < PUT_OFF_LIMIT &&
+           VEC_APPEND(&worker->put_off, record, ALIGN_UP((size_t)record->size, 8));
+}
+
+static struct error *scan_put_off(void *context, UNUSED unsigned thread, size_t worker_index)
+{
+    const struct scan *scan = context;
+    struct worker *worker = scan->session->workers[worker_index];
+    if (!worker)
+        return NULL;
+    AUTO(vec) byte_vec samples = worker->put_off;
+    worker->put_off = (byte_vec){0};
+    RECORDS_EACH (record, ((struct bytes){samples.items, samples.count}))
+        TRY(visit_sample(scan, worker, record, 0));
+    return NULL;
+}
+
 static struct error *scan_chunk(void *context, unsigned worker_index, size_t index)
 {
     struct scan *scan = context;
@@ -37,11 +69,8 @@ static struct error *scan_chunk(void *context, unsigned worker_index, size_t ind
     uint64_t position = session->chunks.items[index].records_before;
     RECORDS_EACH (record, worker->block.records) {
         position++;
-        if (record->type != PERF_RECORD_SAMPLE)
-            continue;
-        TRY(worker_load_hit(session, worker, record, position));
-        if (LIKELY(worker->hit.location))
-            TRY(scan->visit(scan->context, &worker->hit));
+        if (record->type == PERF_RECORD_SAMPLE && !put_off(session, worker, record))
+            TRY(visit_sample(scan, worker, record, position));
     }
     return NULL;
 }
@@ -62,7 +91,17 @@ struct error *session_scan(struct session *session, hit_visitor *visit, void *co
         TRY(recording_rewind(session->recording));
     size_t count = session->chunks.count;
     struct error *error = workers_run(session->worker_count, count, scan_chunk, &scan);
+    if (!error)
+        error = workers_run(session->worker_count, session->worker_count, scan_put_off, &scan);
     note_progress(session->options.recording.notes, "Naming", count, count);
+    return error;
+}
+
+struct error *session_scan_functions(struct session *session, hit_visitor *visit, void *context)
+{
+    session->ip_kind = ADDRESS_FUNCTION;
+    struct error *error = session_scan(session, visit, context);
+    session->ip_kind = ADDRESS_CODE;
     return error;
 }
 

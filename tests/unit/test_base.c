@@ -1,0 +1,86 @@
+/* The containers and the output buffer, against naive models. */
+#include "base/intern.h"
+#include "base/output.h"
+#include "base/sort.h"
+#include "base/workers.h"
+
+#include "test.h"
+
+TEST(a_table_agrees_with_an_array)
+{
+    enum { KEYS = 300 };
+    uint64_t model[KEYS] = {0};
+    AUTO(table) struct table table = {0};
+    uint64_t seed = 1;
+    for (uint64_t step = 1; step < 50000; step++) {
+        uint64_t key = random_below(&seed, KEYS);
+        model[key] = random_below(&seed, 2) ? step : 0;
+        if (model[key])
+            require(table_put(&table, key, step));
+        else
+            table_remove(&table, key);
+        key = random_below(&seed, KEYS);
+        assert_int_equal(table_get(&table, key), model[key]);
+    }
+}
+
+TEST(sorting_is_stable_for_keys_of_any_width)
+{
+    static struct keyed items[3000];
+    uint64_t seed = 1;
+    for (unsigned shift = 0; shift < 64; shift++) {
+        size_t count = random_below(&seed, COUNT_OF(items));
+        for (size_t i = 0; i < count; i++)
+            items[i] = (struct keyed){random_below(&seed, 50) << shift | random_below(&seed, 3), i};
+        require(sort_keyed(items, count));
+        for (size_t i = 1; i < count; i++)
+            assert_true(items[i - 1].key < items[i].key ||
+                        (items[i - 1].key == items[i].key && items[i - 1].value < items[i].value));
+    }
+}
+
+TEST(equal_text_is_interned_once)
+{
+    AUTO(interner) struct interner interner = {0};
+    const char *first = intern(&interner, "main");
+    assert_ptr_equal(intern_text(&interner, "mainly", 4), first);
+    assert_int_equal(interned_id(intern(&interner, "mainly")), 1);
+    assert_int_equal(interned_length(first), 4);
+}
+
+static void assert_escapes(void (*write)(struct output *, const char *), const char *expected)
+{
+    AUTO(output) struct output out = {0};
+    write(&out, "é<\"\x1b\xc2\x9b\xff");
+    assert_string_equal(output_text(&out), expected);
+}
+
+TEST(hostile_text_stays_text)
+{
+    assert_escapes(output_printable, "é<\"\\x1b\\xc2\\x9b\\xff");
+    assert_escapes(output_json_string, "\"é\\u003c\\\"\\u001b\\\\xc2\\\\x9b\\\\xff\"");
+    assert_escapes(output_xml_text, "é&#60;&#34;\\x1b\\xc2\\x9b\\xff");
+}
+
+static struct error *fail_from_ten_on(UNUSED void *context, UNUSED unsigned worker, size_t task)
+{
+    return task < 10 ? NULL : error_new(ERROR_FORMAT, "task %zu.", task);
+}
+
+TEST(workers_report_the_first_failure)
+{
+    for (unsigned workers = 1; workers <= 8; workers++)
+        assert_fails(workers_run(workers, 100, fail_from_ten_on, NULL), "task 10.");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_table_agrees_with_an_array),
+        cmocka_unit_test(sorting_is_stable_for_keys_of_any_width),
+        cmocka_unit_test(equal_text_is_interned_once),
+        cmocka_unit_test(hostile_text_stays_text),
+        cmocka_unit_test(workers_report_the_first_failure),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
