@@ -240,7 +240,7 @@ struct error *kernel_apply_mmap(struct machine *machine, const struct mmap_recor
                                 uint64_t time);
 struct error *kernel_apply_ksymbol(struct machine *machine, const struct ksymbol_record *ksymbol,
                                    uint64_t time);
-struct error *kernel_settle(struct machine *machine);
+struct error *kernel_of(struct machine *machine, struct kernel **out);
 struct error *kernel_start_loading(struct machine *machine, const struct mmap_record *mmap);
 void kernel_cleanup(struct machine *machine);
 struct error *kernel_answer(struct machine *machine, uint64_t time, uint64_t address,

@@ -74,9 +74,12 @@ struct error *kernel_apply_ksymbol(struct machine *machine, const struct ksymbol
     return map_kernel(machine, range, module, time);
 }
 
-struct error *kernel_settle(struct machine *machine)
+/* Made on first need, since a stream may describe the kernel after its first round. */
+struct error *kernel_of(struct machine *machine, struct kernel **out)
 {
-    if (machine->kernel)
+    HOLD(&machine->lock);
+    *out = machine->kernel;
+    if (*out)
         return NULL;
     struct kernel_options *options = &machine->kernel_options;
     options->kallsyms = machine->options.kallsyms;
@@ -92,7 +95,9 @@ struct error *kernel_settle(struct machine *machine)
         if (!options->build_id.size && recorded->cpumode == PERF_RECORD_MISC_KERNEL &&
             (!strcmp(recorded->path, KERNEL_PATH) || strstr(recorded->path, "vmlinux")))
             options->build_id = recorded->id;
-    return kernel_open(options, &machine->kernel);
+    TRY(kernel_open(options, out));
+    machine->kernel = *out;
+    return NULL;
 }
 
 static void *load_kernel(void *argument)
@@ -112,7 +117,8 @@ struct error *kernel_start_loading(struct machine *machine, const struct mmap_re
     if (!is_image(mmap) || machine->kernel)
         return NULL;
     TRY(describe_image(machine, mmap));
-    TRY(kernel_settle(machine));
+    struct kernel *kernel = NULL;
+    TRY(kernel_of(machine, &kernel));
     machine->kernel_is_loading = true;
     machine->has_kernel_loader =
         !pthread_create(&machine->kernel_loader, NULL, load_kernel, machine);
@@ -143,7 +149,9 @@ static struct error *name_in_kernel(struct machine *machine, struct answer *out)
     if (!carried || user_chose) {
         const struct kernel_module *module =
             out->module->kind == MODULE_KERNEL ? NULL : &state_of(out->module)->kernel_module;
-        TRY(kernel_symbol(machine->kernel, module, out->address, &out->symbol, &out->reason));
+        struct kernel *kernel = NULL;
+        TRY(kernel_of(machine, &kernel));
+        TRY(kernel_symbol(kernel, module, out->address, &out->symbol, &out->reason));
     }
     if (carried && out->symbol.source == SOURCE_NONE) {
         note(machine->options.steps, NOTE_INFO, "the recording carries this symbol");

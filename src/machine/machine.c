@@ -180,6 +180,5 @@ struct error *machine_settle(struct machine *machine)
     if (!machine->epoch++)
         TRY(sightings_correct(machine));
     TRY(modules_settle(machine));
-    TRY(kernel_settle(machine));
     return generated_refresh(machine);
 }

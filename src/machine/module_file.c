@@ -220,7 +220,9 @@ struct error *module_elf(const struct module *module, struct elf_object **out, u
     if (module->kind == MODULE_KERNEL || module->kind == MODULE_KERNEL_MODULE) {
         const struct kernel_module *which =
             module->kind == MODULE_KERNEL ? NULL : &state->kernel_module;
-        return kernel_elf(state->machine->kernel, which, out, bias);
+        struct kernel *kernel = NULL;
+        TRY(kernel_of(state->machine, &kernel));
+        return kernel_elf(kernel, which, out, bias);
     }
     if (module->kind != MODULE_FILE && module->kind != MODULE_VDSO)
         return NULL;
