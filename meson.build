@@ -12,7 +12,8 @@ endif
 
 dependencies = [dependency('threads'), cc.find_library('m'), cc.find_library('dl', required: false),
   cc.find_library('iberty'), cc.find_library('Zydis')]
-foreach name : ['libelf', 'libdw', 'libzstd', 'liblzma', 'zlib', 'libtraceevent', 'libtracefs']
+foreach name : ['libelf', 'libdw', 'libzstd', 'liblzma', 'zlib', 'libdeflate', 'libtraceevent',
+                'libtracefs']
   dependencies += dependency(name, include_type: 'system')
 endforeach
 
@@ -55,8 +56,8 @@ import('pkgconfig').generate(name: 'locus', filebase: 'locus', libraries: ['-L${
   description: 'Read perf.data, name addresses, and record from inside a program')
 
 if meson.can_run_host_binaries()
-  meson.add_install_script(find_program('python3'), '-B', files('tools/manual/install.py'), locus,
-    get_option('mandir'), get_option('datadir'))
+  meson.add_install_script(find_program('python3'), '-B', files('tools/manual/install.py'),
+    locus.full_path(), get_option('mandir'), get_option('datadir'))
 endif
 
 # Writes recordings of memory accesses, for tests and benchmarks on machines that cannot sample them.
