@@ -14,6 +14,7 @@ enum {
 struct path {
     size_t offset;
     int64_t pushed_top; /* slots below this offset hold what the path itself pushed */
+    bool has_stored_bp;
     struct x86_epilogue frame;
 };
 
@@ -37,13 +38,14 @@ static int operand_register(const ZydisDecodedOperand *operand)
     return operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? encoded_number(operand->reg.value) : -1;
 }
 
-static void note_pop(struct path *path, int encoded, bool is_64)
+/* A register is loaded from `distance` bytes above the stack pointer. */
+static void note_restore(struct path *path, int encoded, int64_t distance, int64_t word)
 {
     static const uint8_t dwarf_64[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
-    int64_t slot = path->frame.return_offset;
+    int64_t slot = path->frame.return_offset + distance;
     if (encoded < 0 || slot < path->pushed_top)
         return;
-    unsigned column = is_64 ? dwarf_64[encoded] : (unsigned)encoded;
+    unsigned column = word == sizeof(uint64_t) ? dwarf_64[encoded] : (unsigned)encoded;
     path->frame.popped |= 1U << column;
     path->frame.popped_from[column] = slot;
 }
@@ -90,9 +92,25 @@ static enum progress move_stack_pointer(struct path *path, const struct decoded 
 /* `mov %rsp,%rbp` lies ahead, so the saved frame pointer and the return address are on top. */
 static enum progress meet_prologue(struct path *path, int64_t word)
 {
-    note_pop(path, ENCODED_BP, word == sizeof(uint64_t));
+    note_restore(path, ENCODED_BP, 0, word);
     path->frame.return_offset += word;
     return RETURNS;
+}
+
+static bool is_stack_slot(const ZydisDecodedOperand *operand)
+{
+    return operand->type == ZYDIS_OPERAND_TYPE_MEMORY && !operand->mem.index &&
+           encoded_number(operand->mem.base) == ENCODED_SP;
+}
+
+/* Go saves and restores the frame pointer with moves. */
+static void note_move(struct path *path, const ZydisDecodedOperand *to,
+                      const ZydisDecodedOperand *from, int64_t word)
+{
+    if (is_stack_slot(to) && operand_register(from) == ENCODED_BP)
+        path->has_stored_bp = true;
+    else if (operand_register(to) == ENCODED_BP && is_stack_slot(from) && !path->has_stored_bp)
+        note_restore(path, ENCODED_BP, from->mem.disp.value, word);
 }
 
 static enum progress follow(struct path *path, const struct decoded *code, int64_t word)
@@ -107,13 +125,14 @@ static enum progress follow(struct path *path, const struct decoded *code, int64
         if (first->type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
             return DEAD_END;
         path->offset += (size_t)first->imm.value.s;
-        return GOES_ON;
+        /* A path that restarts the function has run on past a call that never returns. */
+        return path->offset ? GOES_ON : DEAD_END;
     case ZYDIS_CATEGORY_PUSH:
         path->pushed_top = MAX(path->pushed_top, path->frame.return_offset);
         path->frame.return_offset -= word;
         return GOES_ON;
     case ZYDIS_CATEGORY_POP:
-        note_pop(path, operand_register(first), word == sizeof(uint64_t));
+        note_restore(path, operand_register(first), 0, word);
         path->frame.return_offset += word;
         return operand_register(first) == ENCODED_SP ? DEAD_END : GOES_ON;
     default:
@@ -126,6 +145,8 @@ static enum progress follow(struct path *path, const struct decoded *code, int64
     if (mnemonic == ZYDIS_MNEMONIC_MOV && operand_register(first) == ENCODED_BP &&
         operand_register(&code->operands[1]) == ENCODED_SP)
         return meet_prologue(path, word);
+    if (mnemonic == ZYDIS_MNEMONIC_MOV)
+        note_move(path, first, &code->operands[1], word);
     return writes_register(code, ENCODED_SP) ? move_stack_pointer(path, code) : GOES_ON;
 }
 

@@ -55,7 +55,7 @@ AFTER_SIGNAL = r"spin burn handler \S*(restore_rt|sigreturn|unnamed)\S*( \S+){1,
     ("realigned", "spin burn realigned" + TO_START),
     ("interrupted", AFTER_SIGNAL + TO_START),
     ("threaded", r"spin burn in_thread( (?!\[cut)\S+){2}"),
-    ("large", r"spin burn large \[cut:stack-bytes\]"),
+    ("large", r"spin burn large \[cut:no-bytes\]"),
     pytest.param("bare", "spin burn bare" + TO_START, marks=only_x86_64),
     pytest.param("generated", r"spin burn \[unknown\] generated" + TO_START, marks=only_x86_64),
     pytest.param("dumped", "spin burn jitted dumped" + TO_START, marks=only_x86_64),
@@ -117,7 +117,7 @@ def test_auto_stores_small_ordinary_chains(box, chains):
 
 def test_auto_with_threads_keeps_why_a_stack_was_cut(box, chains):
     found = record_stacks(box, chains, "large", graph="auto,4096")
-    assert_chain(found, r"spin burn large \[cut:stack-bytes\]")
+    assert_chain(found, r"spin burn large \[cut:no-bytes\]")
 
 
 def test_auto_keeps_the_fields_around_the_stack(box, chains):
