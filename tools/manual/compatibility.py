@@ -12,8 +12,9 @@ import tables
 def perf_options(perf: str, command: str) -> list[list[str]]:
     """Each option that `perf COMMAND -h` lists, as its letter and its name."""
     words = command.split()
-    # The options of `perf mem` stand before its subcommand.
-    asked = [words[:1], words] if words[0] == "mem" else [words]
+    # perf has options of `mem` before its subcommand, and passes the others on.
+    asked = [words, words[:1]] if words[0] == "mem" else [words]
+    asked += [words[1:]] if words[0] == "mem" or words[1:] == ["record"] else []
     text = "".join(subprocess.run([perf, *each, "-h"], text=True, stdout=subprocess.PIPE,
                                   stderr=subprocess.STDOUT, stdin=subprocess.DEVNULL).stdout
                    for each in asked)
@@ -44,12 +45,8 @@ def main(locus: str, perf: str, page: str) -> None:
         text = file.read()
     written = dict(re.findall(r"(?m)^\| `([^`]+)` \|[^|]*\| ?([^|]*?) ?\|", text))
     described = tables.read(locus)
-    rows = []
-    for command in described.commands:
-        theirs = perf_options(perf, command.name)
-        different = written.get(command.name, "")
-        rows.append(row(command, theirs, different) if theirs
-                    else f"| `{command.name}` | | {different} | | |")
+    rows = [row(command, perf_options(perf, command.name), written.get(command.name, ""))
+            for command in described.commands]
     rows.append(f"| Other commands | | | {code(described.absent)} | |")
     with open(page, "w") as file:
         file.write(text[:text.index("| --- |")] + "\n".join(["| --- " * 5 + "|", *rows]) + "\n")
