@@ -62,6 +62,10 @@ static const char *register_of(const struct probe_target *target, const struct f
 
 static bool can_fetch(const struct probe_target *target, const struct fetch *fetch)
 {
+    /* The kernel follows a pointer in memory as one of its own width. */
+    if (fetch->load_count > 1 && !target->is_kernel &&
+        register_file_of(target->arch)->word_size < register_file_of(arch_of_host())->word_size)
+        return false;
     return fetch->base == FETCH_REGISTER ? register_of(target, fetch) != NULL
                                          : fetch->base != FETCH_UNAVAILABLE;
 }
@@ -225,8 +229,8 @@ static struct error *write_variable(struct writing *writing, const struct probe_
     TRY(find_fetches(writing, argument, &model));
     if (!model)
         return error_new(ERROR_NOT_FOUND,
-                         "%s cannot be fetched there: it is optimised out, or in a register that "
-                         "probes cannot read.\n-V lists the variables that can.",
+                         "%s cannot be fetched there: it is optimised out, or kept in a way that "
+                         "probes cannot follow.\n-V lists the variables that can.",
                          argument->expression);
     if (model->kind == FETCH_AGGREGATE && !argument->type)
         return error_new(ERROR_USAGE,

@@ -1,7 +1,7 @@
 #include "capture/probe_description.h"
 
 #include "debuginfo/die.h"
-#include "debuginfo/probe_sites.h"
+#include "debuginfo/probe_host.h"
 
 #include <inttypes.h>
 

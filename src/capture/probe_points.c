@@ -60,13 +60,15 @@ static bool is_wanted_symbol(const char *pattern, const char *symbol)
     return is_clone || symbol_name_matches(pattern, symbol);
 }
 
-static struct error *add_symbols(struct search *search, const struct table *known_entries)
+static struct error *add_symbols(struct search *search, struct table *known_entries)
 {
     struct probe_target *target = search->target;
     VEC_EACH (symbol, &target->symbols) {
         if (table_get(known_entries, symbol->address) ||
             !is_wanted_symbol(search->spec->function, symbol->name))
             continue;
+        if (symbol->address)
+            TRY_ALLOC(table_put(known_entries, symbol->address, true));
         if (symbol->is_ifunc)
             note(target->notes, NOTE_WARNING,
                  "%s only chooses an implementation, once, when the program starts.\n"

@@ -181,17 +181,34 @@ struct error *passes_find(const struct flow_graph *graph, const struct pass_mark
     return NULL;
 }
 
+/* Marks the steps that can follow `head` before other source runs. */
+static struct error *reach_within(const struct flow_graph *graph, const struct pass_mark *marks,
+                                  uint32_t head, byte_vec *reached)
+{
+    TRY_ALLOC(VEC_RESIZE(reached, graph->steps.count));
+    reached->items[head] = true;
+    for (size_t rank = graph->steps.items[head].rank; rank < graph->by_rank.count; rank++) {
+        uint32_t index = graph->by_rank.items[rank];
+        if (reached->items[index])
+            EACH_NEXT(next, &graph->steps.items[index])
+        reached->items[*next] |= !marks[*next].leaves;
+    }
+    return NULL;
+}
+
 struct error *passes_before_loop(const struct flow_graph *graph, const struct pass_mark *marks,
                                  uint64_t address, u64_vec *addresses)
 {
     uint32_t head = flow_graph_find(graph, address);
     size_t before = addresses->count;
+    AUTO(vec) byte_vec within = {0};
+    TRY(reach_within(graph, marks, head, &within));
     bool loops = false, can_move = true;
     VEC_EACH (index, &graph->by_rank) {
         const struct flow_step *step = &graph->steps.items[*index];
-        if (head == NO_STEP || (step->next[0] != head && step->next[1] != head))
+        if (step->next[0] != head && step->next[1] != head)
             continue;
-        if (marks[*index].inside && step->rank >= graph->steps.items[head].rank) {
+        if (within.items[*index]) {
             loops = true;
             continue;
         }

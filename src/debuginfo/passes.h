@@ -26,8 +26,8 @@ struct error *passes_find(const struct flow_graph *graph, const struct pass_mark
                           u64_vec *addresses);
 
 /*
- * Inlined code may begin with the head of its own loop. If the step at `address` is such a head,
- * appends the steps that lead into it from outside; otherwise appends `address`.
+ * Inlined code may begin with the head of its own loop. If `address`, which passes_find gave, is
+ * such a head, appends the steps that lead into it from outside; otherwise appends `address`.
  */
 struct error *passes_before_loop(const struct flow_graph *graph, const struct pass_mark *marks,
                                  uint64_t address, u64_vec *addresses);

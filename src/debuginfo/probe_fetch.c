@@ -2,6 +2,7 @@
 
 #include "debuginfo/die.h"
 #include "debuginfo/frame_rule.h"
+#include "debuginfo/types.h"
 #include "object/elf_files.h"
 
 #include <ctype.h>
@@ -172,7 +173,9 @@ static struct error *locate(struct path *path)
         within = add_wrapping(within, -operations[end].number);
         first = end + 1;
     }
-    return run_piece(path, &location, operations + first, end - first, within);
+    bool is_split = end < count && dwarf_tag(&path->type) == DW_TAG_base_type &&
+                    (uint64_t)within + type_size(&path->type) > operations[end].number;
+    return is_split ? NULL : run_piece(path, &location, operations + first, end - first, within);
 }
 
 static void move_within(struct path *path, uint64_t offset)
@@ -230,26 +233,20 @@ static bool find_member(Dwarf_Die *type, const char *name, size_t length, unsign
 }
 
 /* For a little-endian machine. Returns the offset of the word that holds the bits. */
-static uint64_t place_bits(struct fetch *fetch, Dwarf_Die *member, uint64_t type_size)
+static uint64_t place_bits(struct fetch *fetch, Dwarf_Die *member, uint64_t size)
 {
     uint64_t width = 0, first = 0, from_top = 0;
-    if (!die_unsigned(member, DW_AT_bit_size, &width) || !type_size)
+    if (!die_unsigned(member, DW_AT_bit_size, &width) || !size)
         return 0;
     if (die_unsigned(member, DW_AT_bit_offset, &from_top))
-        first = type_size * CHAR_BIT - from_top - width;
+        first = size * CHAR_BIT - from_top - width;
     die_unsigned(member, DW_AT_data_bit_offset, &first);
-    uint64_t word = first / CHAR_BIT / type_size * type_size;
+    uint64_t word = first / CHAR_BIT / size * size;
     fetch->bit_width = (unsigned)width;
     fetch->bit_offset = (unsigned)(first - word * CHAR_BIT);
-    if (fetch->bit_offset + width > type_size * CHAR_BIT)
+    if (fetch->bit_offset + width > size * CHAR_BIT)
         fetch->base = FETCH_UNAVAILABLE;
     return word;
-}
-
-static uint64_t size_of(Dwarf_Die *type)
-{
-    Dwarf_Word size = 0;
-    return dwarf_aggregate_size(type, &size) ? 0 : size;
 }
 
 static size_t name_length(const char *text)
@@ -278,7 +275,7 @@ static struct error *take_member(struct path *path, const char **at)
     path->type = member;
     if (!to_type(&path->type))
         return error_new(ERROR_FORMAT, "a member has no type");
-    move_within(path, offset + place_bits(path->fetch, &member, size_of(&path->type)));
+    move_within(path, offset + place_bits(path->fetch, &member, type_size(&path->type)));
     return NULL;
 }
 
@@ -310,14 +307,14 @@ static struct error *take_index(struct path *path, const char **at)
     int tag = dwarf_tag(&path->type);
     if (tag == DW_TAG_pointer_type) {
         TRY(follow_pointer(path));
-        move_within(path, index * size_of(&path->type));
+        move_within(path, index * type_size(&path->type));
         return NULL;
     }
     Dwarf_Die element = path->type;
     if (tag != DW_TAG_array_type || !to_type(&element))
         return error_new(ERROR_USAGE, "only an array or a pointer takes an index");
     bool is_last = false;
-    move_within(path, index * elements_in_row(path, &is_last) * size_of(&element));
+    move_within(path, index * elements_in_row(path, &is_last) * type_size(&element));
     if (is_last) {
         path->type = element;
         path->dimension = 0;
@@ -328,7 +325,7 @@ static struct error *take_index(struct path *path, const char **at)
 static void describe_value(Dwarf_Die *type, struct fetch *fetch)
 {
     int tag = dwarf_tag(type);
-    uint64_t size = size_of(type), encoding = 0;
+    uint64_t size = type_size(type), encoding = 0;
     Dwarf_Die number = *type;
     if (tag == DW_TAG_enumeration_type)
         to_type(&number);
@@ -351,7 +348,7 @@ static struct error *end_as_string(struct path *path)
     Dwarf_Die element = path->type;
     int tag = dwarf_tag(&path->type);
     if ((tag != DW_TAG_pointer_type && tag != DW_TAG_array_type) ||
-        (to_type(&element) && size_of(&element) != 1))
+        (to_type(&element) && type_size(&element) != 1))
         return error_new(ERROR_USAGE, "a string must be a pointer to char or an array of char");
     if (tag == DW_TAG_pointer_type)
         load(path);

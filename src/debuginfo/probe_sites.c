@@ -1,165 +1,16 @@
 #include "debuginfo/probe_sites.h"
 
-#include "base/sort.h"
 #include "debuginfo/die.h"
-#include "debuginfo/passes.h"
+#include "debuginfo/probe_host.h"
 
-struct row {
-    uint64_t address;
-    const char *file;
-    uint32_t line, column;
-    bool is_statement, ends_prologue;
-};
-
-/* An out-of-line function, with the instances in it of the function that is looked for. */
-struct host {
-    const struct source_function *function;
-    const struct function_instance *instances;
-    size_t instance_count;
-    VEC(struct row) rows; /* by address; of several at one address, the last is the code's own */
-    bool has_markers;     /* gcc's: a row for each statement, apart from the rows for its code */
-    struct flow_graph graph;
-    VEC(struct pass_mark) marks;
-};
-
-static void host_cleanup(struct host *host)
-{
-    vec_cleanup(&host->rows);
-    flow_graph_cleanup(&host->graph);
-    vec_cleanup(&host->marks);
-}
-
-#define DIE_EACH_RANGE(start, end, die)                                                            \
-    for (Dwarf_Addr base_ = 0, start = 0, end = 0, offset_ = 0;                                    \
-         (ptrdiff_t)(offset_ = (Dwarf_Addr)dwarf_ranges(die, (ptrdiff_t)offset_, &base_, &start,   \
-                                                        &end)) > 0;)
-
-static size_t rows_below(Dwarf_Lines *lines, size_t count, uint64_t address)
-{
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        Dwarf_Addr found = 0;
-        dwarf_lineaddr(dwarf_onesrcline(lines, middle), &found);
-        if (found < address)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
-}
-
-/* A row that only ends a sequence has no file. */
-static struct error *read_row(struct function_finder *finder, const struct debug_unit *unit,
-                              Dwarf_Line *line, struct row *row)
-{
-    int number = 0, column = 0;
-    bool ends_sequence = false;
-    *row = (struct row){0};
-    dwarf_lineaddr(line, &row->address);
-    dwarf_lineno(line, &number);
-    dwarf_linecol(line, &column);
-    dwarf_linebeginstatement(line, &row->is_statement);
-    dwarf_lineprologueend(line, &row->ends_prologue);
-    dwarf_lineendsequence(line, &ends_sequence);
-    row->line = (uint32_t)number;
-    row->column = (uint32_t)column;
-    if (ends_sequence)
-        return NULL;
-    return function_finder_path(finder, unit, dwarf_linesrc(line, NULL, NULL), &row->file);
-}
-
-static struct error *read_rows(struct function_finder *finder, struct host *host, uint64_t start,
-                               uint64_t end)
-{
-    const struct debug_unit *unit = host->instances->unit;
-    Dwarf_Die root = unit->lines;
-    Dwarf_Lines *lines = NULL;
-    size_t count = 0;
-    if (dwarf_getsrclines(&root, &lines, &count))
-        return NULL;
-    size_t last = rows_below(lines, count, end);
-    for (size_t i = rows_below(lines, count, start); i < last; i++) {
-        struct row row;
-        TRY(read_row(finder, unit, dwarf_onesrcline(lines, i), &row));
-        if (!row.file)
-            continue;
-        host->has_markers |= host->rows.count && VEC_LAST(&host->rows).address == row.address;
-        TRY_ALLOC(VEC_PUSH(&host->rows, row));
-    }
-    return NULL;
-}
-
-static int compare_keys(const void *first, const void *second)
-{
-    return COMPARE(*(const uint64_t *)first, *(const uint64_t *)second);
-}
-
-/* Takes the instances from `first` on that share a host, and reads its rows. */
-static struct error *host_open(struct function_finder *finder,
-                               const struct source_function *function, size_t first,
-                               struct host *host)
-{
-    host->function = function;
-    host->instances = &function->instances.items[first];
-    while (first + host->instance_count < function->instances.count &&
-           host->instances[host->instance_count].host.addr == host->instances->host.addr)
-        host->instance_count++;
-
-    Dwarf_Die die = host->instances->host, root = host->instances->unit->root;
-    AUTO(vec) VEC(struct keyed) ranges = {0};
-    DIE_EACH_RANGE(start, end, &die)
-    TRY_ALLOC(VEC_PUSH(&ranges, (struct keyed){start, end}));
-    VEC_SORT(&ranges, compare_keys);
-    VEC_EACH (range, &ranges)
-        TRY(read_rows(finder, host, range->key, range->value));
-    const char *producer = die_string(&root, DW_AT_producer);
-    host->has_markers &= producer && !strncmp(producer, "GNU ", strlen("GNU "));
-    return NULL;
-}
-
-static struct error *host_decode(struct function_finder *finder, struct host *host)
-{
-    Dwarf_Die die = host->instances->host;
-    DIE_EACH_RANGE(start, end, &die)
-    {
-        struct bytes code = elf_object_bytes_at(finder->object, start);
-        code.size = MIN(code.size, end - start);
-        TRY(flow_graph_add(&host->graph, elf_object_arch(finder->object), code, start));
-    }
-    uint64_t entry = 0;
-    die_entry_address(&die, &entry);
-    TRY(flow_graph_link(&host->graph, entry));
-    TRY_ALLOC(VEC_RESIZE(&host->marks, host->graph.steps.count));
-    return NULL;
-}
-
-/* The innermost of the host's instances at `address`, counted from 1; or 0. */
-static size_t instance_at(const struct host *host, uint64_t address)
-{
-    for (size_t i = host->instance_count; i > 0; i--) {
-        Dwarf_Die die = host->instances[i - 1].die;
-        if (dwarf_haspc(&die, address) > 0)
-            return i;
-    }
-    return 0;
-}
-
-static const struct row *row_at(const struct host *host, uint64_t address)
-{
-    size_t count =
-        count_at_or_below(host->rows.items, host->rows.count, sizeof(struct row), address);
-    return count ? &host->rows.items[count - 1] : NULL;
-}
-
-static bool is_within(const struct host *host, const struct row *row, uint32_t limit)
+static bool is_within(const struct host *host, const struct line_row *row, uint32_t limit)
 {
     return row->file == host->function->file && row->line >= host->function->first_line &&
            row->line < limit;
 }
 
 /* Inlined code that has no line of its own takes the line of a caller, which may lie below. */
-static bool is_in_caller(const struct host *host, const die_vec *scopes, const struct row *row)
+static bool is_in_caller(const struct host *host, const die_vec *scopes, const struct line_row *row)
 {
     VEC_EACH (scope, scopes) {
         uint64_t line = 0;
@@ -177,9 +28,9 @@ static struct error *find_last_own_line(struct function_finder *finder, const st
     AUTO(vec) die_vec scopes = {0};
     VEC_EACH (row, &host->rows) {
         if (row->line <= *last || !is_within(host, row, UINT32_MAX) ||
-            row != row_at(host, row->address) || (host->has_markers && row->is_statement))
+            row != host_row_at(host, row->address) || (host->has_markers && row->is_statement))
             continue;
-        size_t instance = instance_at(host, row->address);
+        size_t instance = host_instance_at(host, row->address);
         if (!instance)
             continue;
         TRY(debuginfo_scopes_at(finder->info, row->address, &scopes));
@@ -211,10 +62,16 @@ struct error *function_lines_find(struct function_finder *finder,
         VEC_EACH (row, &host.rows) {
             if (!is_within(&host, row, UINT32_MAX))
                 continue;
-            if (row->is_statement || row == row_at(&host, row->address))
+            if (row->is_statement || row == host_row_at(&host, row->address))
                 TRY_ALLOC(VEC_PUSH(&lines, row->line));
             if (row->is_statement)
                 TRY_ALLOC(table_put(&out->marked, row->line, true));
+        }
+        VEC_EACH (call, &host.calls) {
+            if (!is_within(&host, &call->place, UINT32_MAX))
+                continue;
+            TRY_ALLOC(VEC_PUSH(&lines, call->place.line));
+            last = MAX(last, call->place.line);
         }
         i += host.instance_count;
     }
@@ -238,14 +95,14 @@ static struct pass_mark *mark_at(const struct host *host, uint64_t address)
     return index == NO_STEP ? NULL : &host->marks.items[index];
 }
 
-static void mark_inside(const struct host *host, struct pass_mark *mark, const struct row *row,
+static void mark_inside(const struct host *host, struct pass_mark *mark, const struct line_row *row,
                         uint64_t address)
 {
     mark->inside = true;
-    mark->is_empty = row_at(host, address)->line != row->line;
+    mark->is_empty = host_own_row_at(host, address).line != row->line;
     mark->line = row->line;
     mark->column = row->column;
-    mark->instance = instance_at(host, address);
+    mark->instance = host_instance_at(host, address);
 }
 
 static void mark_line_by_markers(const struct host *host, uint32_t line, uint32_t limit)
@@ -267,15 +124,15 @@ static void mark_line_by_code(const struct host *host, uint32_t line, uint32_t l
 {
     for (size_t i = 0; i < host->graph.steps.count; i++) {
         const struct flow_step *step = &host->graph.steps.items[i];
-        const struct row *row = row_at(host, step->address);
+        const struct line_row own = host_own_row_at(host, step->address), *row = &own;
         /* Line 0 is code of no line in particular, and padding takes the line before it. */
-        if (!row || !row->line || (step->is_padding && row->address != step->address))
+        if (!row->line || (step->is_padding && row->address != step->address))
             continue;
         if (row->file == host->function->file && row->line == line)
             mark_inside(host, &host->marks.items[i], row, step->address);
         else
             host->marks.items[i].leaves =
-                is_within(host, row, limit) || !instance_at(host, step->address);
+                is_within(host, row, limit) || !host_instance_at(host, step->address);
     }
 }
 
@@ -287,10 +144,24 @@ static struct error *add_first_rows(const struct host *host, uint32_t line, u64_
     VEC_EACH (row, &host->rows) {
         if (!row->is_statement || row->line != line || row->file != host->function->file)
             continue;
-        uint8_t *is_taken = &taken.items[instance_at(host, row->address)];
+        uint8_t *is_taken = &taken.items[host_instance_at(host, row->address)];
         if (!*is_taken)
             TRY_ALLOC(VEC_PUSH(addresses, row->address));
         *is_taken = true;
+    }
+    return NULL;
+}
+
+/* A line may begin with the loop of a function that it calls. */
+static struct error *add_passes(const struct host *host, u64_vec *addresses)
+{
+    AUTO(vec) u64_vec starts = {0};
+    TRY(passes_find(&host->graph, host->marks.items, host->has_markers, &starts));
+    VEC_EACH (start, &starts) {
+        if (!host->has_markers && host_own_row_at(host, *start).is_inlined)
+            TRY(passes_before_loop(&host->graph, host->marks.items, *start, addresses));
+        else
+            TRY_ALLOC(VEC_PUSH(addresses, *start));
     }
     return NULL;
 }
@@ -309,7 +180,7 @@ struct error *line_sites_find(struct function_finder *finder,
         else
             mark_line_by_code(&host, line, lines->limit);
         if (host.graph.steps.count)
-            TRY(passes_find(&host.graph, host.marks.items, host.has_markers, addresses));
+            TRY(add_passes(&host, addresses));
         else
             TRY(add_first_rows(&host, line, addresses));
         i += host.instance_count;
@@ -355,7 +226,7 @@ static bool parameters_await_prologue(Dwarf_Die *function)
 
 static uint64_t prologue_end(const struct host *host, uint64_t entry)
 {
-    const struct row *first = row_at(host, entry), *second = NULL;
+    const struct line_row *first = host_row_at(host, entry), *second = NULL;
     VEC_EACH (row, &host->rows) {
         if (row->address >= entry && row->ends_prologue)
             return row->address;
@@ -394,7 +265,7 @@ static struct error *add_inlined_entries(const struct host *host, Dwarf_Die *die
     }
     for (size_t i = 0; i < host->graph.steps.count; i++) {
         uint64_t address = host->graph.steps.items[i].address;
-        const struct row *row = row_at(host, address);
+        const struct line_row *row = host_row_at(host, address);
         bool inside = dwarf_haspc(die, address) > 0;
         host->marks.items[i] = (struct pass_mark){.inside = inside,
                                                   .leaves = !inside && row && row->line,
@@ -454,21 +325,5 @@ struct error *entry_sites_find(struct function_finder *finder,
         TRY(add_entries(finder, &host, options, addresses));
         i += host.instance_count;
     }
-    return NULL;
-}
-
-struct error *line_of_site(struct function_finder *finder, uint64_t address, const char **file,
-                           uint32_t *line)
-{
-    const struct debug_unit *unit = debuginfo_unit_at(finder->info, address);
-    struct row row = {0};
-    if (unit) {
-        Dwarf_Die root = unit->lines;
-        Dwarf_Line *found = dwarf_getsrc_die(&root, address);
-        if (found)
-            TRY(read_row(finder, unit, found, &row));
-    }
-    *file = row.file;
-    *line = row.file ? row.line : 0;
     return NULL;
 }

@@ -29,7 +29,3 @@ struct entry_options {
 struct error *entry_sites_find(struct function_finder *finder,
                                const struct source_function *function,
                                const struct entry_options *options, u64_vec *addresses);
-
-/* The line whose code begins at or covers `address`; 0 if there is none. */
-struct error *line_of_site(struct function_finder *finder, uint64_t address, const char **file,
-                           uint32_t *line);

@@ -246,6 +246,17 @@ static struct error *add_instance(struct walk *walk, Dwarf_Die *die, Dwarf_Die *
         return NULL;
     struct source_function wanted = {.name = die_name(die) ? die_name(die) : "?"};
     TRY(declared_at(walk, die, &wanted.file, &wanted.first_line));
+    /* Go's functions and gcc's lambdas do not say where they begin, but their first code does. */
+    Dwarf_Die root = walk->unit->lines;
+    Dwarf_Line *row = wanted.first_line || !die_entry_address(die, &entry)
+                          ? NULL
+                          : dwarf_getsrc_die(&root, entry);
+    int line = 0;
+    if (row && !dwarf_lineno(row, &line) && line > 0) {
+        wanted.first_line = (uint32_t)line;
+        TRY(function_finder_path(walk->finder, walk->unit, dwarf_linesrc(row, NULL, NULL),
+                                 &wanted.file));
+    }
     if (walk->file && !path_ends_with(wanted.file, walk->file))
         return NULL;
 

@@ -206,6 +206,15 @@ def test_a_probe_in_place_is_gone_after_kill_9(tracer, command):
         time.sleep(0.05)
 
 
+def test_a_probe_that_outlived_its_janitor_is_removed_by_the_next_run(tracer):
+    tracer.cc("five_sites.c", "app")
+    no_process = 99999999
+    group = f"locus_{os.stat('/proc/self/ns/pid').st_ino:x}_{no_process}_{tracer.group}"
+    probe(tracer, f"{group}:orphan=main")
+    assert tracer.counts("app", "main") == [1]
+    assert not tracer.definitions()
+
+
 def test_missing_tracefs_and_privileges_get_the_command_that_mends_them(box):
     need("unshare", "setpriv")
     need_root("to mount and to change user")

@@ -93,6 +93,30 @@ NOINLINE static void nested(int count)
     }
 }
 
+INLINE void count_down(long value)
+{
+    do
+        sink = value;
+    while (--value > 0);
+}
+
+INLINE int next(int index)
+{
+    other = index;
+    return index + 1;
+}
+
+NOINLINE static void only_calls(long value)
+{
+    count_down(value); /* passes 7 */
+    for (int i = 0; i < 3; i = next(i))
+        sink = i; /* passes 21 */
+    for (int i = 0; i < value; i++) {
+        count_down(i); /* passes 21 */
+        opaque(i);
+    }
+}
+
 int main(void)
 {
     long sum = 0;
@@ -104,6 +128,7 @@ int main(void)
         in_parts(i);
         threaded(i);
         switched(i);
+        only_calls(i);
     }
     nested(seven);
     printf("%ld\n", sum);
