@@ -3,7 +3,7 @@
 #include "cli/input.h"
 #include "object/elf_object.h"
 #include "object/kernel.h"
-#include "profile/hit_modules.h"
+#include "profile/sampled_modules.h"
 
 #include <elf.h>
 
@@ -15,8 +15,8 @@ struct options {
 #define FIELD(name) offsetof(struct options, name)
 
 static const struct option_spec list_specs[] = {
-    {'H', "with-hits", OPTION_FLAG, FIELD(with_hits), NULL, "Only objects that have samples"},
-    {'k', "kernel", OPTION_FLAG, FIELD(kernel), NULL, "The build id of the running kernel"},
+    {'H', "with-hits", OPTION_FLAG, FIELD(with_hits), NULL, "only objects that have samples"},
+    {'k', "kernel", OPTION_FLAG, FIELD(kernel), NULL, "the build id of the running kernel"},
     {0},
 };
 
@@ -72,9 +72,10 @@ static struct error *list_recording(const struct options *options, struct invoca
         return NULL;
     }
     AUTO(vec) module_vec modules = {0};
-    TRY(session_hit_modules(session, &modules));
+    TRY(sampled_modules(session, &modules));
     VEC_EACH (module, &modules)
-        put_line(&(*module)->build_id, (*module)->path, out);
+        if ((*module)->build_id.size || (*module)->kind == MODULE_FILE)
+            put_line(&(*module)->build_id, (*module)->path, out);
     return NULL;
 }
 

@@ -17,12 +17,12 @@ struct options {
 
 static const struct option_spec repair_specs[] = {
     {'i', "input", OPTION_STRINGS, FIELD(input.paths), "FILE",
-     "The recording (default perf.data; - is standard input)"},
+     "the recording (default perf.data; - is standard input)"},
     {'o', "output", OPTION_STRING, FIELD(output), "FILE",
-     "The copy (default: the input's name and .repaired)"},
+     "the copy (default: the input's name and .repaired)"},
     {'f', "force", OPTION_FLAG, FIELD(input.force), NULL,
-     "Read a recording that another user owns"},
-    {'q', "quiet", OPTION_FLAG, FIELD(input.quiet), NULL, "Print no notes"},
+     "read a recording that another user owns"},
+    {'q', "quiet", OPTION_FLAG, FIELD(input.quiet), NULL, "print no notes"},
     {0},
 };
 

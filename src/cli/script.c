@@ -30,34 +30,34 @@ static struct error *parse_fields(void *fields, const char *argument)
 
 static const struct option_spec sample_specs[] = {
     {'F', "fields", OPTION_CUSTOM, FIELD(fields), "LIST",
-     "What to show: comm,tid,ip or +pid,-period or trace:time", parse_fields},
-    {'G', "hide-call-graph", OPTION_FLAG, FIELD(hide_stacks), NULL, "Show no call stacks"},
-    {0, "max-stack", OPTION_NUMBER, FIELD(max_stack), "N", "Show at most N frames (default: all)"},
+     "what to show: comm,tid,ip or +pid,-period or trace:time", parse_fields},
+    {'G', "hide-call-graph", OPTION_FLAG, FIELD(hide_stacks), NULL, "show no call stacks"},
+    {0, "max-stack", OPTION_NUMBER, FIELD(max_stack), "N", "show at most N frames (default: all)"},
     {0, "inline", OPTION_TRISTATE, FIELD(inlines), NULL,
-     "Show inlined functions (default: in DWARF stacks)"},
-    {0, "full-source-path", OPTION_FLAG, FIELD(full_paths), NULL, "Show whole paths in srcline"},
-    {0, "ns", OPTION_FLAG, FIELD(nanoseconds), NULL, "Show times to the nanosecond"},
-    {0, "reltime", OPTION_FLAG, FIELD(since_first), NULL, "Show times since the first line"},
-    {0, "deltatime", OPTION_FLAG, FIELD(since_previous), NULL, "Show times since the line before"},
+     "show inlined functions (default: in DWARF stacks)"},
+    {0, "full-source-path", OPTION_FLAG, FIELD(full_paths), NULL, "show whole paths in srcline"},
+    {0, "ns", OPTION_FLAG, FIELD(nanoseconds), NULL, "show times to the nanosecond"},
+    {0, "reltime", OPTION_FLAG, FIELD(since_first), NULL, "show times since the first line"},
+    {0, "deltatime", OPTION_FLAG, FIELD(since_previous), NULL, "show times since the line before"},
     {0, "no-itrace", OPTION_FLAG, FIELD(no_itrace), NULL,
-     "Do not decode hardware traces (locus never does)"},
+     "do not decode hardware traces (locus never does)"},
     {0},
 };
 
 static const struct option_spec record_specs[] = {
-    {0, "header", OPTION_FLAG, FIELD(header), NULL, "First describe the recording"},
-    {0, "header-only", OPTION_FLAG, FIELD(header_only), NULL, "Only describe the recording"},
+    {0, "header", OPTION_FLAG, FIELD(header), NULL, "first describe the recording"},
+    {0, "header-only", OPTION_FLAG, FIELD(header_only), NULL, "only describe the recording"},
     {'I', "show-info", OPTION_FLAG, FIELD(whole_header), NULL,
-     "Add topology and caches to the header"},
-    {'D', "dump-raw-trace", OPTION_FLAG, FIELD(dump), NULL, "Show every record in hex and decoded"},
-    {0, "show-mmap-events", OPTION_FLAG, FIELD(mmaps), NULL, "Show mappings"},
-    {0, "show-task-events", OPTION_FLAG, FIELD(tasks), NULL, "Show forks, names and exits"},
-    {0, "show-lost-events", OPTION_FLAG, FIELD(lost), NULL, "Show where records were lost"},
-    {0, "show-switch-events", OPTION_FLAG, FIELD(switches), NULL, "Show context switches"},
-    {0, "show-namespace-events", OPTION_FLAG, FIELD(namespaces), NULL, "Show namespaces"},
-    {0, "show-cgroup-events", OPTION_FLAG, FIELD(cgroups), NULL, "Show new cgroups"},
-    {0, "show-bpf-events", OPTION_FLAG, FIELD(bpf), NULL, "Show BPF programs and their symbols"},
-    {0, "show-round-events", OPTION_FLAG, FIELD(rounds), NULL, "Show the ends of rounds"},
+     "add topology and caches to the header"},
+    {'D', "dump-raw-trace", OPTION_FLAG, FIELD(dump), NULL, "show every record in hex and decoded"},
+    {0, "show-mmap-events", OPTION_FLAG, FIELD(mmaps), NULL, "show mappings"},
+    {0, "show-task-events", OPTION_FLAG, FIELD(tasks), NULL, "show forks, names and exits"},
+    {0, "show-lost-events", OPTION_FLAG, FIELD(lost), NULL, "show where records were lost"},
+    {0, "show-switch-events", OPTION_FLAG, FIELD(switches), NULL, "show context switches"},
+    {0, "show-namespace-events", OPTION_FLAG, FIELD(namespaces), NULL, "show namespaces"},
+    {0, "show-cgroup-events", OPTION_FLAG, FIELD(cgroups), NULL, "show new cgroups"},
+    {0, "show-bpf-events", OPTION_FLAG, FIELD(bpf), NULL, "show BPF programs and their symbols"},
+    {0, "show-round-events", OPTION_FLAG, FIELD(rounds), NULL, "show the ends of rounds"},
     {0},
 };
 
@@ -182,7 +182,7 @@ static const struct command script_command = {
         "--addr-range --addr2line --call-ret-trace --call-trace --demangle-kernel --dlarg "
         "--dlfilter "
         "--dump-unsorted-raw-trace --graph-function --guest-code --guestkallsyms --guestmodules "
-        "--guestmount --guestvmlinux --insn-trace  --list-dlfilters --max-blocks "
+        "--guestmount --guestvmlinux --insn-trace --list-dlfilters --max-blocks "
         "--per-event-dump --show-kernel-path --show-on-off-events --show-text-poke-events "
         "--stitch-lbr --stop-bt --switch-off --switch-on --xed",
     .options_size = sizeof(struct options),

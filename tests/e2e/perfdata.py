@@ -110,14 +110,17 @@ class Builder:
         tracing = self.tracing_data()
         return b"".join([
             self.pack("QQ", 0x32454c4946524550, 16),
-            *(self.record(ATTR, attr + self.pack("Q", i + 1)) for i, attr in enumerate(self.attrs())),
-            *(self.record(FEATURE, self.pack("Q", i) + data) for i, data in self.features().items()),
+            *(self.record(ATTR, attr + self.pack("Q", i + 1))
+              for i, attr in enumerate(self.attrs())),
+            *(self.record(FEATURE, self.pack("Q", i) + data)
+              for i, data in self.features().items()),
             self.record(TRACING_DATA, self.pack("II", len(tracing), 0)), tracing, *records])
 
     def file(self, records, magic=None, long_bits=64, more_features=None):
         data = b"".join(records)
         features = {1: self.tracing_data(), **self.features(), **(more_features or {})}
-        attrs = b"".join(attr + self.pack("QQ", 104 + 8 * i, 8) for i, attr in enumerate(self.attrs()))
+        attrs = b"".join(attr + self.pack("QQ", 104 + 8 * i, 8)
+                         for i, attr in enumerate(self.attrs()))
         bits = sum(1 << i for i in features)
         bitmap = b"".join(self.pack("Q" if long_bits == 64 else "I", bits >> i & 2**long_bits - 1)
                           for i in range(0, 256, long_bits))

@@ -65,7 +65,8 @@ def test_a_directory_is_read_in_order_of_time(box):
 
 @pytest.mark.parametrize("pipe", [False, True])
 def test_what_is_unknown_is_skipped_with_one_note(box, pipe):
-    trace = BUILDER.record(perfdata.AUXTRACE, struct.pack("<5Q", 700000, 0, 0, 0, 0)) + bytes(700000)
+    trace = BUILDER.record(perfdata.AUXTRACE, struct.pack("<5Q", 700000, 0, 0, 0, 0))
+    trace += bytes(700000)
     records = BUILDER.records()
     records[6:6] = [BUILDER.record(50, bytes(8)), trace, BUILDER.record(999, b"odd")]
     save(box, BUILDER.pipe(records) if pipe else BUILDER.file(records, more_features={200: b"new"}))
@@ -145,7 +146,8 @@ def test_limits_are_refused(box):
     attr = BUILDER.record(perfdata.ATTR, BUILDER.attrs()[0])
     save(box, FORMS["little-pipe"][:16] + attr * 65537)
     assert "over 65536 events, the limit" in box.locus("script", status=1).stderr
-    filler = perfdata.zstd_block(struct.pack("<IHH", 50, 0, 65528)) + perfdata.zstd_block(b"\0", 65520)
+    filler = perfdata.zstd_block(struct.pack("<IHH", 50, 0, 65528))
+    filler += perfdata.zstd_block(b"\0", 65520)
     pieces = [perfdata.ZSTD_FRAME, *[filler * 4000] * 100]
     save(box, BUILDER.pipe([BUILDER.record(perfdata.COMPRESSED, piece) for piece in pieces]))
     assert "the limit" in box.locus("report", "--stats", status=1).stderr
@@ -171,7 +173,8 @@ def test_perf_accepts_a_repair_whose_tracepoint_formats_were_lost(box):
     need("perf")
     save(box, damaged()["no data size"][0])
     assert "formats of its tracepoints were lost" in box.locus("repair").stderr
-    assert len(box.run("perf", "script", "-F", "tid", "-i", "perf.data.repaired").stdout.split()) == 4
+    text = box.run("perf", "script", "-F", "tid", "-i", "perf.data.repaired").stdout
+    assert len(text.split()) == 4
 
 
 @pytest.mark.parametrize("flags", [[], ["-z"]])
@@ -179,7 +182,8 @@ def test_perf_accepts_the_repair_of_a_cut_recording(box, flags):
     need("perf")
     need_perf_events()
     box.cc("subject.c", "subject", "-pthread")
-    box.locus("record", *flags, "-m", "2", "-e", "cpu-clock:u", "-o", "whole.data", "./subject", "burn", 300)
+    box.locus("record", *flags, "-m", "2", "-e", "cpu-clock:u", "-o", "whole.data",
+              "./subject", "burn", 300)
     whole = (box.path / "whole.data").read_bytes()
     start, size = struct.unpack_from("=QQ", whole, 40)
     save(box, whole[:start + size - 100])

@@ -42,10 +42,10 @@ def stacks_in(text):
 
 
 def comparable(text):
-    """What versions of perf agree on: not columns' widths, nor a frame's address or names in libc."""
+    """What all versions of perf agree on: not widths, frames' addresses or names in libc."""
     text = re.sub(r"^\t *\w+ ", "\t", text, flags=re.M)
     text = re.sub(r"\S+ (?=\((?![^)]*/layers\)))", "", text)
-    return [line.split() for line in text.replace("[unnamed@", "[unknown").splitlines()]
+    return [line.split() for line in text.splitlines()]
 
 
 @pytest.mark.parametrize("recorder", ["locus", "perf"])
@@ -78,7 +78,8 @@ def test_source_lines_of_callers_are_those_of_the_calls(recorded):
     text = recorded.locus("script", "-i", "dwarf.data", "-F", "ip,sym,srcline").stdout
     assert f" inner\n  {line_of('the hot line')}\n" in text
     assert f" middle\n  {line_of('the inlined call')} (inlined)\n" in text
-    text = recorded.locus("script", "-i", "flat.data", "-F", "ip,srcline", "--full-source-path").stdout
+    text = recorded.locus("script", "-i", "flat.data", "-F", "ip,srcline",
+                          "--full-source-path").stdout
     assert f"\n  {PROGRAMS}/{line_of('the hot line')}\n" in text
 
 
@@ -86,7 +87,8 @@ def test_a_stack_that_was_cut_short_ends_with_a_mark(recorded):
     recorded.sh("$LOCUS record -o cut.data -e cpu-clock:u --call-graph dwarf,16 ./layers")
     assert re.search(r"\n\t +0 \[cut:no-bytes\] \(\[unknown\]\)\n\n",
                      recorded.locus("script", "-i", "cut.data").stdout)
-    assert "[cut" not in recorded.locus("script", "-i", "dwarf.data", "--max-stack", 1, "-S", "inner").stdout
+    text = recorded.locus("script", "-i", "dwarf.data", "--max-stack", 1, "-S", "inner").stdout
+    assert "inner" in text and "[cut" not in text
 
 
 def test_data_addresses_have_names(recorded):
@@ -101,7 +103,8 @@ def test_any_number_of_threads_gives_the_same_text(box):
 
 
 def test_a_pipe_is_shown_as_it_arrives(box):
-    with box.start(LOCUS, "script", "-G", "-F", "ip", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as script:
+    with box.start(LOCUS, "script", "-G", "-F", "ip", stdin=subprocess.PIPE,
+                   stdout=subprocess.PIPE) as script:
         script.stdin.write(BUILDER.pipe([*BUILDER.records(), BUILDER.record(perfdata.ROUND)]))
         script.stdin.flush()
         assert script.stdout.readline().split() == [b"400000"]
