@@ -89,8 +89,7 @@ static struct error *read_header(struct program *program)
     } else {
         TRY(read_old_names(program->table, unit, &in));
     }
-    program->table->damaged =
-        in.overrun || !program->line_range || format->version < 2 || format->version > 5;
+    program->table->damaged = in.overrun || format->version < 2 || format->version > 5;
     return NULL;
 }
 
@@ -191,8 +190,10 @@ struct error *line_table_read(struct line_table *table, const struct dwarf_unit 
         return NULL;
     struct program program = {unit, table};
     TRY(read_header(&program));
-    if (table->damaged)
+    if (table->damaged || !program.line_range) {
+        table->damaged = true;
         return NULL;
+    }
     begin_sequence(&program);
     while (cursor_left(&program.in)) {
         uint8_t opcode = cursor_u8(&program.in);
