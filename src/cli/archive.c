@@ -17,7 +17,7 @@ struct archive_arguments {
 
 static const struct option_spec archive_specs[] = {
     {'o', "output", OPTION_STRING, offsetof(struct archive_arguments, output), "FILE",
-     "Write to FILE, not to RECORDING.tar.gz"},
+     "write to FILE, not to RECORDING.tar.gz"},
     {0},
 };
 

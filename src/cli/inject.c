@@ -19,11 +19,11 @@ struct inject_arguments {
 #define FIELD(name) offsetof(struct inject_arguments, name)
 
 static const struct option_spec inject_specs[] = {
-    {'o', "output", OPTION_STRING, FIELD(output), "FILE", "Write to FILE, not to standard output"},
+    {'o', "output", OPTION_STRING, FIELD(output), "FILE", "write to FILE, not to standard output"},
     {'j', "jit", OPTION_FLAG, FIELD(jit), NULL,
-     "Add an ELF file for each sampled function of a jitdump"},
+     "add an ELF file for each sampled function of a jitdump"},
     {'b', "build-ids", OPTION_FLAG, FIELD(build_ids), NULL,
-     "Add the build ids of the sampled files"},
+     "add the build ids of the sampled files"},
     {0},
 };
 

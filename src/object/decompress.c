@@ -1,17 +1,16 @@
 #include "object/decompress.h"
 
 #include <inttypes.h>
+#include <libdeflate.h>
 #include <lzma.h>
-#define ZLIB_CONST
-#include <zlib.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
 enum {
     USUAL_RATIO = 4,
+    HIGH_RATIO = 16,
     SMALLEST_BUFFER = 4096,
     XZ_MEMORY_LIMIT = 256 << 20,
-    ZLIB_OR_GZIP = MAX_WBITS + 32,
 };
 
 enum outcome { GOING, FINISHED, DAMAGED, TOO_LARGE, NO_MEMORY };
@@ -24,7 +23,7 @@ static bool starts_with(struct bytes file, const char *magic)
 enum compression compression_of(struct bytes file)
 {
     if (starts_with(file, "\x1f\x8b"))
-        return COMPRESSION_ZLIB;
+        return COMPRESSION_GZIP;
     if (starts_with(file, "\3757zXZ"))
         return COMPRESSION_XZ;
     return starts_with(file, "\x28\xb5\x2f\xfd") ? COMPRESSION_ZSTD : COMPRESSION_NONE;
@@ -39,24 +38,29 @@ static enum outcome make_room(byte_vec *out, struct bytes input, uint64_t limit)
     return VEC_RESERVE(out, MAX(first, out->count + 1)) ? GOING : NO_MEMORY;
 }
 
-static enum outcome expand_zlib(struct bytes input, uint64_t limit, byte_vec *out)
+/* libdeflate has no streams, and starts again with more room if the first guess is too small. */
+static enum outcome expand_deflate(enum compression format, struct bytes input, uint64_t limit,
+                                   byte_vec *out)
 {
-    z_stream stream = {.next_in = input.data};
-    if (inflateInit2(&stream, ZLIB_OR_GZIP) != Z_OK)
-        return NO_MEMORY;
-    enum outcome outcome = GOING;
-    while (outcome == GOING && (outcome = make_room(out, input, limit)) == GOING) {
-        stream.avail_in = (uInt)MIN(input.size - stream.total_in, UINT_MAX);
-        stream.next_out = out->items + out->count;
-        stream.avail_out = (uInt)MIN(out->capacity - out->count, UINT_MAX);
-        int status = inflate(&stream, Z_NO_FLUSH);
-        out->count = stream.total_out;
-        if (status != Z_OK)
-            outcome = status == Z_STREAM_END  ? FINISHED
-                      : status == Z_MEM_ERROR ? NO_MEMORY
-                                              : DAMAGED;
+    struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
+    __typeof__(libdeflate_zlib_decompress) *expand =
+        format == COMPRESSION_GZIP ? libdeflate_gzip_decompress : libdeflate_zlib_decompress;
+    enum outcome outcome = state ? GOING : NO_MEMORY;
+    /* A section's limit is its exact size, which is seldom more than this first guess. */
+    for (uint64_t room = input.size * HIGH_RATIO + SMALLEST_BUFFER; outcome == GOING; room *= 2) {
+        size_t size = MIN(room, limit);
+        if (!VEC_RESERVE(out, size + 1)) {
+            outcome = NO_MEMORY;
+            break;
+        }
+        enum libdeflate_result result =
+            expand(state, input.data, input.size, out->items, size, &out->count);
+        if (result != LIBDEFLATE_INSUFFICIENT_SPACE)
+            outcome = result == LIBDEFLATE_SUCCESS ? FINISHED : DAMAGED;
+        else if (size == limit)
+            outcome = TOO_LARGE;
     }
-    inflateEnd(&stream);
+    libdeflate_free_decompressor(state);
     return outcome;
 }
 
@@ -103,8 +107,8 @@ struct error *decompress(enum compression format, struct bytes input, uint64_t l
                          const char *name, byte_vec *out)
 {
     enum outcome outcome = DAMAGED;
-    if (format == COMPRESSION_ZLIB)
-        outcome = expand_zlib(input, limit, out);
+    if (format == COMPRESSION_ZLIB || format == COMPRESSION_GZIP)
+        outcome = expand_deflate(format, input, limit, out);
     else if (format == COMPRESSION_XZ)
         outcome = expand_xz(input, limit, out);
     else if (format == COMPRESSION_ZSTD)
@@ -112,7 +116,7 @@ struct error *decompress(enum compression format, struct bytes input, uint64_t l
 
     if (outcome == NO_MEMORY)
         return error_no_memory();
-    if (out->count > limit)
+    if (outcome == TOO_LARGE || out->count > limit)
         return error_new(ERROR_LIMIT, "%s expands to more than %" PRIu64 " bytes", name, limit);
     if (outcome != FINISHED)
         return error_new(ERROR_FORMAT, "%s cannot be decompressed", name);

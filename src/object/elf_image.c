@@ -78,6 +78,7 @@ static struct error *read_sections(struct elf_image *image, struct header_table 
     for (size_t i = 0; i < table.count; i++) {
         uint32_t name = read_section(image, header_at(image, &table, i), &image->sections[i]);
         image->sections[i].name = string_at(strings, name);
+        pthread_mutex_init(&image->sections[i].lock, NULL);
     }
     return NULL;
 }
@@ -263,7 +264,6 @@ static struct elf_image *image_new(const char *path)
     struct elf_image *image = calloc(1, sizeof *image);
     if (!image)
         return NULL;
-    pthread_mutex_init(&image->lock, NULL);
     image->path = arena_string(&image->arena, path);
     if (image->path)
         return image;
@@ -312,12 +312,13 @@ void elf_image_close(struct elf_image *image)
 {
     if (!image)
         return;
-    for (size_t i = 0; i < image->section_count; i++)
+    for (size_t i = 0; i < image->section_count; i++) {
         free((void *)image->sections[i].expanded.data);
+        pthread_mutex_destroy(&image->sections[i].lock);
+    }
     file_view_cleanup(&image->view);
     vec_cleanup(&image->owned);
     arena_cleanup(&image->arena);
-    pthread_mutex_destroy(&image->lock);
     free(image);
 }
 
@@ -393,7 +394,7 @@ struct error *elf_image_contents(struct elf_image *image, struct elf_section *se
         *out = section->stored;
         return NULL;
     }
-    HOLD(&image->lock);
+    HOLD(&section->lock);
     if (!section->expanded.data)
         TRY(expand_section(image, section));
     *out = section->expanded;

@@ -17,7 +17,8 @@ struct elf_section {
     uint32_t type, link, info;
     uint64_t flags, address, offset, size, alignment, entry_size;
     struct bytes stored;   /* as in the file; empty for SHT_NOBITS or if it lies outside */
-    struct bytes expanded; /* private to elf_image_contents */
+    struct bytes expanded; /* private to elf_image_contents, like the lock */
+    pthread_mutex_t lock;
 };
 
 /* A PT_LOAD, or an allocated section of a file that has none. */
@@ -42,7 +43,6 @@ struct elf_image {
     struct file_view view;
     byte_vec owned;
     struct arena arena;
-    pthread_mutex_t lock;
 };
 
 /* Borrows `fd`. ERROR_FORMAT says that this is no ELF file. A compressed file is expanded. */

@@ -1,6 +1,8 @@
 """Taking binaries along with `archive`, and their build ids with `inject -b`."""
 import shutil
 
+import pytest
+
 import chosen_addresses as chosen
 from conftest import need
 
@@ -35,6 +37,15 @@ def test_an_archive_stands_in_for_the_binary_and_its_debug_files(box):
     assert "/common.debug/" in box.sh("mkdir bundle; tar xvf perf.data.tar.gz -C bundle").stdout
     assert box.locus(*LINES, "--buildid-dir", "bundle").stdout == lines
     (box.path / "bundle").rename(box.path / ".debug")
+    assert box.locus(*LINES).stdout == lines
+
+
+@pytest.mark.parametrize("compression", ["zlib", "zlib-gnu", "zstd"])
+def test_compressed_debug_sections_give_the_same_lines(box, compression):
+    lines = build_split(box, "build")
+    if box.run("objcopy", f"--compress-debug-sections={compression}", "build/app.debug",
+               status=None).returncode:
+        pytest.skip(f"objcopy lacks {compression}")
     assert box.locus(*LINES).stdout == lines
 
 

@@ -61,6 +61,7 @@ def test_stripped_code_has_a_row_for_each_function(box):
     image = bytearray((box.path / "app").read_bytes())
     image[0x28:0x30] = bytes(8)  # no section headers, as after sstrip
     (box.path / "app").write_bytes(image)
+    (box.path / "perf.data").touch()  # a file newer than the recording counts as changed
     assert script_names(box) == wanted
 
 
@@ -88,6 +89,7 @@ def cache_folder(box, file="app"):
 def test_a_debuglink_is_checked(box, flags):
     split(box, flags)
     box.run("objcopy", "--add-gnu-debuglink=app.debug", "app")
+    (box.path / "perf.data").touch()  # a file newer than the recording counts as changed
     move(box, "app.debug", ".debug/app.debug")
     assert script_names(box) == WORK
 
