@@ -45,7 +45,12 @@ static struct error *find_label(struct tree_builder *builder, const struct profi
     struct graph_label label = {.function = frame->function};
     if (!options->graphs)
         return NULL;
-    if (options->graph_key != GRAPH_BY_FUNCTION && frame->file)
+    if (options->graph_key == GRAPH_BY_FUNCTION) {
+        *id = label.function->id;
+        builder->tree->labels.items[*id] = label;
+        return NULL;
+    }
+    if (frame->file)
         TRY(builder_line_text(builder->rows, site, frame, &label.line));
     if (options->graph_key == GRAPH_BY_ADDRESS)
         label.offset = location_offset_in_function(site->location);
@@ -227,6 +232,8 @@ struct error *call_tree_new(struct row_builder *builder, struct call_tree **out)
               VEC_RESIZE(&tree->of_entry, rows->profile->entries.count) &&
               VEC_RESIZE(&building.spans, rows->profile->sites.count) &&
               VEC_RESIZE(&building.call_of_stack, rows->profile->stacks.count));
+    if (rows->options.graphs && rows->options.graph_key == GRAPH_BY_FUNCTION)
+        TRY_ALLOC(VEC_RESIZE(&tree->labels, rows->profile->functions.count));
     TRY(build_trees(&building));
     *out = TAKE(tree);
     return NULL;

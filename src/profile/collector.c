@@ -1,25 +1,19 @@
 #include "profile/collector.h"
 
 #include "profile/index.h"
+#include "profile/worker_counts.h"
 
 /* The words of a worker's context. A value for each sample key follows them. */
 enum { WORD_COMM, WORD_EVENT_CPU, WORD_PID_TID, WORD_TIME, FIXED_WORDS };
 
-/* In a worker's tables a site is a location's id, or this plus the reason why a stack ends. */
-static const uint32_t FIRST_CUT_SITE = UINT32_MAX - STACK_END_COUNT;
-
 enum { CACHE_LINE_PAIR = 128 };
 
-struct worker_counts {
+struct worker_state {
     _Alignas(CACHE_LINE_PAIR) uint64_t last_words[FIXED_WORDS];
     uint32_t last_context;
     struct tuples contexts;
-    stack_vec stacks;
-    struct table later_callees;
-    entry_vec entries;
-    struct entry_index entry_index;
-    u32_vec site_of_function;  /* plus 1; for `whole_functions` */
     VEC(struct tally) refused; /* by the filter, for each event */
+    struct worker_counts counts;
 };
 
 struct collector {
@@ -27,7 +21,7 @@ struct collector {
     struct profile *profile;
     struct session *session;
     struct filter *filter;
-    struct worker_counts *workers;
+    struct worker_state *workers;
     unsigned worker_count;
     uint32_t recording;
     void *key_states[SAMPLE_KEYS_MAX];
@@ -37,17 +31,17 @@ struct collector {
     uint64_t lost_so_far;
 };
 
-static void worker_counts_clear(struct worker_counts *counts)
+static void worker_start(struct worker_state *worker, const struct profile_options *options)
 {
-    size_t width = counts->contexts.width;
-    tuples_cleanup(&counts->contexts);
-    vec_cleanup(&counts->stacks);
-    table_cleanup(&counts->later_callees);
-    vec_cleanup(&counts->entries);
-    entry_index_cleanup(&counts->entry_index);
-    vec_cleanup(&counts->site_of_function);
-    vec_cleanup(&counts->refused);
-    *counts = (struct worker_counts){.contexts.width = width};
+    *worker = (struct worker_state){.contexts.width = FIXED_WORDS + options->key_count,
+                                    .counts.whole_functions = options->whole_functions};
+}
+
+static void worker_state_cleanup(struct worker_state *worker)
+{
+    tuples_cleanup(&worker->contexts);
+    vec_cleanup(&worker->refused);
+    worker_counts_cleanup(&worker->counts);
 }
 
 struct error *collector_new(struct profile *profile, struct session *session,
@@ -66,8 +60,7 @@ struct error *collector_new(struct profile *profile, struct session *session,
     TRY_ALLOC(collector->workers);
     collector->worker_count = profile->workers;
     for (unsigned i = 0; i < collector->worker_count; i++)
-        collector->workers[i] =
-            (struct worker_counts){.contexts.width = FIXED_WORDS + options->key_count};
+        worker_start(&collector->workers[i], options);
     TRY(filter_new(&options->filter, session, &collector->filter));
     for (unsigned i = 0; i < options->key_count; i++)
         if (options->keys[i]->open)
@@ -83,7 +76,7 @@ void collector_free(struct collector *collector)
     if (!collector)
         return;
     for (unsigned i = 0; i < collector->worker_count; i++)
-        worker_counts_clear(&collector->workers[i]);
+        worker_state_cleanup(&collector->workers[i]);
     for (unsigned i = 0; i < collector->options.key_count; i++) {
         if (collector->key_states[i] && collector->options.keys[i]->close)
             collector->options.keys[i]->close(collector->key_states[i]);
@@ -114,75 +107,47 @@ static inline void fill_words(const struct profile_options *options, const struc
 static struct error *intern_context(struct collector *collector, const struct key_input *input,
                                     uint32_t *context)
 {
-    struct worker_counts *counts = &collector->workers[input->hit->worker];
+    struct worker_state *worker = &collector->workers[input->hit->worker];
     uint64_t words[FIXED_WORDS + SAMPLE_KEYS_MAX];
     fill_words(&collector->options, input->hit, words);
     for (unsigned i = 0; i < collector->options.key_count; i++)
         TRY(collector->options.keys[i]->value(collector->key_states[i], input,
                                               &words[FIXED_WORDS + i]));
-    TRY_ALLOC(tuples_intern(&counts->contexts, words, context));
+    TRY_ALLOC(tuples_intern(&worker->contexts, words, context));
     if (!collector->options.key_count) {
-        memcpy(counts->last_words, words, sizeof counts->last_words);
-        counts->last_context = *context;
+        memcpy(worker->last_words, words, sizeof worker->last_words);
+        worker->last_context = *context;
     }
     return NULL;
 }
 
 /* A ring buffer holds long runs of one thread's samples. */
 static inline bool has_last_context(const struct collector *collector,
-                                    const struct worker_counts *counts, const struct hit *hit)
+                                    const struct worker_state *worker, const struct hit *hit)
 {
     uint64_t words[FIXED_WORDS];
     fill_words(&collector->options, hit, words);
-    const uint64_t *last = counts->last_words;
+    const uint64_t *last = worker->last_words;
     return words[WORD_COMM] == last[WORD_COMM] && words[WORD_EVENT_CPU] == last[WORD_EVENT_CPU] &&
            words[WORD_PID_TID] == last[WORD_PID_TID] && words[WORD_TIME] == last[WORD_TIME];
 }
 
-/* The tables stay in the CPU's cache if each function is one site. */
-static inline bool find_site(const struct collector *collector, struct worker_counts *counts,
-                             const struct location *location, uint32_t *site)
+static struct error *walk_stack(const struct collector *collector, const struct hit *hit)
 {
-    *site = location->id;
-    if (!collector->options.whole_functions || !location->function)
-        return true;
-    uint32_t *first = SLOT_OF(&counts->site_of_function, location->function->id);
-    if (UNLIKELY(!first))
-        return false;
-    *first = *first ? *first : location->id + 1;
-    *site = *first - 1;
-    return true;
-}
-
-static struct error *intern_stack(const struct collector *collector, const struct hit *hit,
-                                  uint32_t *id)
-{
-    struct worker_counts *counts = &collector->workers[hit->worker];
     uint32_t asked = collector->options.max_frames;
     struct stack stack;
     TRY(hit_stack(hit, asked ? MIN(asked, PROFILE_MAX_FRAMES) : PROFILE_MAX_FRAMES, &stack));
-    if (!stack.count)
-        return NULL;
-    TRY_ALLOC(counts->stacks.count || VEC_RESIZE(&counts->stacks, 1));
-    uint32_t at = STACK_EMPTY;
-    if (stack.end > STACK_COMPLETE && stack.count != asked)
-        TRY_ALLOC(
-            stack_enter(&counts->stacks, &counts->later_callees, FIRST_CUT_SITE + stack.end, &at));
-    for (uint32_t i = 0; i < stack.count; i++)
-        __builtin_prefetch(stack.frames[i].location);
-    for (uint32_t i = stack.count, site = 0; i--;)
-        TRY_ALLOC(find_site(collector, counts, stack.frames[i].location, &site) &&
-                  stack_enter(&counts->stacks, &counts->later_callees, site, &at));
-    *id = at;
+    bool is_cut = stack.end > STACK_COMPLETE && stack.count != asked;
+    TRY_ALLOC(worker_counts_set_stack(&collector->workers[hit->worker].counts, &stack, is_cut));
     return NULL;
 }
 
-static struct error *count_refused(struct worker_counts *counts, const struct hit *hit,
+static struct error *count_refused(struct worker_state *worker, const struct hit *hit,
                                    struct tally tally)
 {
     size_t event = hit->sample.event->index;
-    TRY_ALLOC(event < counts->refused.count || VEC_RESIZE(&counts->refused, event + 1));
-    tally_add(&counts->refused.items[event], tally);
+    TRY_ALLOC(event < worker->refused.count || VEC_RESIZE(&worker->refused, event + 1));
+    tally_add(&worker->refused.items[event], tally);
     return NULL;
 }
 
@@ -197,18 +162,19 @@ static bool takes(const struct collector *collector, const struct hit *hit,
 
 static struct error *count_branches(struct collector *collector, const struct hit *hit)
 {
-    struct worker_counts *counts = &collector->workers[hit->worker];
+    struct worker_state *worker = &collector->workers[hit->worker];
     for (uint64_t i = 0; i < hit->sample.branch_count; i++) {
         struct key_input input = {hit, &hit->sample.branches[i]};
         const struct location *from = NULL;
         TRY(hit_code_location(hit, input.branch->from, &from));
-        struct profile_entry entry = {.site = from->id, .tally = {1, 1}};
+        struct tally one = {1, 1};
+        uint32_t context = 0;
         if (!takes(collector, hit, from)) {
-            TRY(count_refused(counts, hit, entry.tally));
+            TRY(count_refused(worker, hit, one));
             continue;
         }
-        TRY(intern_context(collector, &input, &entry.context));
-        TRY_ALLOC(entry_count(&counts->entries, &counts->entry_index, &counts->stacks, entry));
+        TRY(intern_context(collector, &input, &context));
+        TRY_ALLOC(worker_counts_add(&worker->counts, context, from, one));
     }
     return NULL;
 }
@@ -217,7 +183,7 @@ struct error *collector_visit(void *context, const struct hit *hit)
 {
     struct collector *collector = context;
     const struct profile_options *options = &collector->options;
-    struct worker_counts *counts = &collector->workers[hit->worker];
+    struct worker_state *worker = &collector->workers[hit->worker];
     if (collector->filter && !filter_takes_moment(collector->filter, &hit->sample))
         return NULL;
     if (UNLIKELY(options->branches))
@@ -225,17 +191,13 @@ struct error *collector_visit(void *context, const struct hit *hit)
     uint64_t period = options->period_is_weight ? MAX(hit->sample.weight, 1) : hit->sample.period;
     struct tally tally = {1, period};
     if (!takes(collector, hit, hit->location))
-        return count_refused(counts, hit, tally);
-    uint32_t context_id = counts->last_context;
-    uint32_t stack = STACK_EMPTY;
-    uint32_t site = 0;
-    if (!has_last_context(collector, counts, hit))
+        return count_refused(worker, hit, tally);
+    uint32_t context_id = worker->last_context;
+    if (!has_last_context(collector, worker, hit))
         TRY(intern_context(collector, &(struct key_input){hit, NULL}, &context_id));
     if (options->stacks)
-        TRY(intern_stack(collector, hit, &stack));
-    TRY_ALLOC(find_site(collector, counts, hit->location, &site) &&
-              entry_count(&counts->entries, &counts->entry_index, &counts->stacks,
-                          (struct profile_entry){context_id, site, stack, tally}));
+        TRY(walk_stack(collector, hit));
+    TRY_ALLOC(worker_counts_add(&worker->counts, context_id, hit->location, tally));
     return NULL;
 }
 
@@ -339,7 +301,8 @@ static inline struct error *merge_site(struct collector *collector, uint32_t *si
 static struct error *merge_stacks(struct collector *collector, stack_vec *stacks)
 {
     struct profile *profile = collector->profile;
-    TRY_ALLOC(stacks->count || VEC_RESIZE(stacks, 1));
+    TRY_ALLOC((stacks->count || VEC_RESIZE(stacks, 1)) &&
+              VEC_RESERVE(&profile->stacks, profile->stacks.count + stacks->count));
     stacks->items[STACK_EMPTY].first_callee = STACK_EMPTY;
     for (size_t i = 1; i < stacks->count; i++) {
         struct profile_stack *stack = &stacks->items[i];
@@ -351,15 +314,15 @@ static struct error *merge_stacks(struct collector *collector, stack_vec *stacks
     return NULL;
 }
 
-static struct error *merge_worker(struct collector *collector, struct worker_counts *counts)
+static struct error *merge_worker(struct collector *collector, struct worker_state *worker)
 {
+    struct worker_counts *counts = &worker->counts;
     struct profile *profile = collector->profile;
-    table_cleanup(&counts->later_callees);
-    entry_index_cleanup(&counts->entry_index);
+    TRY_ALLOC(worker_counts_flush(counts));
     AUTO(vec) u32_vec contexts = {0};
-    TRY_ALLOC(VEC_RESIZE(&contexts, counts->contexts.count));
+    TRY_ALLOC(VEC_RESIZE(&contexts, worker->contexts.count));
     for (uint32_t i = 0; i < contexts.count; i++)
-        TRY(merge_context(collector, tuples_at(&counts->contexts, i), &contexts.items[i]));
+        TRY(merge_context(collector, tuples_at(&worker->contexts, i), &contexts.items[i]));
     TRY(merge_stacks(collector, &counts->stacks));
     VEC_EACH (entry, &counts->entries) {
         entry->context = contexts.items[entry->context];
@@ -370,9 +333,9 @@ static struct error *merge_worker(struct collector *collector, struct worker_cou
         tally_add(&profile->events.items[profile->contexts.items[entry->context].event].total,
                   entry->tally);
     }
-    for (size_t i = 0; i < counts->refused.count; i++)
+    for (size_t i = 0; i < worker->refused.count; i++)
         tally_add(&profile->events.items[collector->events.items[i]].total,
-                  counts->refused.items[i]);
+                  worker->refused.items[i]);
     return NULL;
 }
 
@@ -381,7 +344,8 @@ struct error *collector_drain(struct collector *collector)
     TRY(merge_events(collector));
     for (unsigned i = 0; i < collector->worker_count; i++) {
         TRY(merge_worker(collector, &collector->workers[i]));
-        worker_counts_clear(&collector->workers[i]);
+        worker_state_cleanup(&collector->workers[i]);
+        worker_start(&collector->workers[i], &collector->options);
     }
     for (unsigned i = 0; i < collector->options.key_count; i++)
         table_cleanup(&collector->labels[i]);

@@ -4,6 +4,10 @@
 #include "profile/profile.h"
 #include "profile/tuples.h"
 
+/* The slot of `id` in a list that grows with zeros, or NULL when memory runs out. */
+#define SLOT_OF(list, id)                                                                          \
+    ((id) < (list)->count || VEC_RESIZE(list, (size_t)(id) + 1) ? &(list)->items[id] : NULL)
+
 MUST_USE bool stack_append(stack_vec *stacks, struct table *later_callees, uint32_t site,
                            uint32_t *stack);
 
@@ -21,6 +25,14 @@ MUST_USE static inline bool stack_enter(stack_vec *stacks, struct table *later_c
         return stack_append(stacks, later_callees, site, stack);
     *stack = callee;
     return true;
+}
+
+static inline void later_callee_prefetch(const struct table *later_callees, uint32_t stack,
+                                         uint32_t site)
+{
+    if (later_callees->count)
+        __builtin_prefetch(&later_callees->slots[hash_u64(pack_pair(stack, site)) &
+                                                 (later_callees->capacity - 1)]);
 }
 
 /* Finds the entries that are not the first of their stack. Zeroed is empty. */

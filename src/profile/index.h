@@ -11,6 +11,7 @@ struct profile_index {
     struct set modules, functions;
     struct table modules_by_build_id; /* of the recordings before the current one */
     struct tuples sites, threads, contexts;
+    u32_vec site_of_function; /* plus 1; in place of `sites`, for whole functions */
     struct table later_callees;
     struct entry_index entry_index;
     size_t sites_with_sources;
@@ -21,10 +22,6 @@ struct error *profile_intern_context(struct profile *profile, struct profile_con
                                      const char *const *labels, uint32_t *id);
 struct error *profile_intern_thread(struct profile *profile, struct profile_thread thread,
                                     uint32_t *id);
-
-/* The slot of `id` in a list that grows with zeros, or NULL when memory runs out. */
-#define SLOT_OF(list, id)                                                                          \
-    ((id) < (list)->count || VEC_RESIZE(list, (size_t)(id) + 1) ? &(list)->items[id] : NULL)
 
 /* What one machine's ids are in a profile. Zeroed is empty. */
 struct site_map {

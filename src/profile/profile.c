@@ -42,6 +42,7 @@ void profile_free(struct profile *profile)
     if (index) {
         forget_counts(index);
         tuples_cleanup(&index->sites);
+        vec_cleanup(&index->site_of_function);
         set_cleanup(&index->modules);
         set_cleanup(&index->functions);
         table_cleanup(&index->modules_by_build_id);
@@ -63,7 +64,9 @@ struct error *profile_add(struct profile *profile, struct session *session)
 {
     AUTO(collector) struct collector *collector = NULL;
     TRY(collector_new(profile, session, &collector));
-    TRY(session_scan(session, collector_visit, collector));
+    bool needs_addresses = !profile->options.whole_functions || profile->options.key_count;
+    TRY((needs_addresses ? session_scan : session_scan_functions)(session, collector_visit,
+                                                                  collector));
     return collector_drain(collector);
 }
 

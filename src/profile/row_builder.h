@@ -6,8 +6,8 @@
 /* The place of a frame that the filters or the zoom hide. */
 enum { NO_PLACE = UINT32_MAX };
 
-/* Spares most frames a look in `row_ids`. */
-struct last_row {
+/* Most places have one row, which thus needs no hash table. */
+struct first_row {
     uint32_t context_key;
     uint32_t row; /* plus 1 */
 };
@@ -20,8 +20,8 @@ struct row_builder {
     u32_vec place_of_function;
     string_vec object_names; /* by module */
     bool places_are_functions;
-    struct tuples row_ids;
-    VEC(struct last_row) last_rows; /* by place */
+    struct table later_rows;          /* plus 1; by context key and place */
+    VEC(struct first_row) first_rows; /* by place */
     struct output scratch;
 };
 
@@ -42,10 +42,10 @@ static inline struct error *builder_row(struct row_builder *builder, uint32_t co
         *row = NO_ROW;
         return NULL;
     }
-    struct last_row last = builder->last_rows.items[place];
-    if (!last.row || last.context_key != context_key)
+    struct first_row first = builder->first_rows.items[place];
+    if (!first.row || first.context_key != context_key)
         return builder_add_row(builder, context_key, place, row);
-    *row = last.row - 1;
+    *row = first.row - 1;
     return NULL;
 }
 

@@ -180,9 +180,10 @@ static struct error *make_place(struct row_builder *builder, const struct profil
             words[column->slot] = (uintptr_t)text;
         }
     }
-    TRY_ALLOC(tuples_intern(&rows->place_keys, words, place));
-    TRY_ALLOC(*place < builder->last_rows.count ||
-              VEC_PUSH(&builder->last_rows, (struct last_row){0}));
+    bool is_new = builder->places_are_functions && layout_find(layout, COLUMN_SYMBOL);
+    TRY_ALLOC((is_new ? tuples_append : tuples_intern)(&rows->place_keys, words, place));
+    TRY_ALLOC(*place < builder->first_rows.count ||
+              VEC_PUSH(&builder->first_rows, (struct first_row){0}));
     return NULL;
 }
 
@@ -220,11 +221,16 @@ struct error *builder_add_row(struct row_builder *builder, uint32_t context_key,
                               uint32_t *row)
 {
     struct rows *rows = builder->rows;
+    struct first_row *first = &builder->first_rows.items[place];
     uint64_t key = pack_pair(context_key, place);
-    TRY_ALLOC(tuples_intern(&builder->row_ids, &key, row));
-    builder->last_rows.items[place] = (struct last_row){context_key, *row + 1};
-    if (*row < rows->all.count)
+    uint64_t known = first->row ? table_get(&builder->later_rows, key) : 0;
+    *row = (uint32_t)(known ? known - 1 : rows->all.count);
+    if (known)
         return NULL;
+    if (first->row)
+        TRY_ALLOC(table_put(&builder->later_rows, key, *row + 1));
+    else
+        *first = (struct first_row){context_key, *row + 1};
     struct row added = {context_key, place, UINT32_MAX, (uint32_t)rows->sums.count};
     TRY_ALLOC(VEC_PUSH(&rows->all, added) &&
               VEC_RESIZE(&rows->sums, rows->sums.count + rows->events.count));

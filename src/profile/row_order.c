@@ -3,7 +3,7 @@
 #include "base/workers.h"
 #include "profile/row_builder.h"
 
-enum { ROWS_PER_TASK = 256 };
+enum { ROWS_PER_TASK = 256, QUICK_KEYS = 3 };
 
 static bool is_large_enough(const struct rows *rows, uint32_t row)
 {
@@ -51,15 +51,33 @@ struct tie_job {
     u32_vec starts;     /* of runs that can be sorted apart, and the end of the last */
 };
 
-static int compare_rows(const void *a, const void *b, void *context)
+/* A row with the texts of its first keys at hand, so that comparing seldom leaves the cache. */
+struct tie {
+    const char *texts[QUICK_KEYS];
+    uint32_t row;
+};
+
+static const struct column *key_column(const struct tie_job *job, unsigned index)
+{
+    const struct layout *layout = job->rows->options.layout;
+    index += job->first_key;
+    return index < layout->count ? &layout->columns[layout->order[index]] : NULL;
+}
+
+static int compare_ties(const void *first, const void *second, void *context)
 {
     const struct tie_job *job = context;
-    const struct rows *rows = job->rows;
-    const struct layout *layout = rows->options.layout;
+    const struct tie *a = first;
+    const struct tie *b = second;
+    const struct column *column = NULL;
     int order = 0;
-    for (unsigned i = job->first_key; !order && i < layout->count; i++)
-        order = compare_column(rows, &layout->columns[layout->order[i]], *(const uint32_t *)a,
-                               *(const uint32_t *)b);
+    for (unsigned i = 0; !order && (column = key_column(job, i)); i++) {
+        bool is_at_hand = i < QUICK_KEYS && a->texts[i];
+        if (is_at_hand && a->texts[i] != b->texts[i])
+            order = compare_texts(column->kind, a->texts[i], b->texts[i]);
+        if (!order && (!is_at_hand || column->kind == COLUMN_SYMBOL))
+            order = compare_column(job->rows, column, a->row, b->row);
+    }
     return order;
 }
 
@@ -77,9 +95,22 @@ static struct error *name_functions(void *context, UNUSED unsigned worker, size_
 static struct error *sort_ties(void *context, UNUSED unsigned worker, size_t task)
 {
     const struct tie_job *job = context;
-    uint32_t start = job->starts.items[task];
-    qsort_r(job->rows->shown.items + start, job->starts.items[task + 1] - start, sizeof(uint32_t),
-            compare_rows, context);
+    uint32_t *rows = job->rows->shown.items + job->starts.items[task];
+    size_t count = job->starts.items[task + 1] - job->starts.items[task];
+    if (count == 1)
+        return NULL;
+    AUTO(heap) struct tie *ties = calloc(count, sizeof *ties);
+    TRY_ALLOC(ties);
+    for (unsigned key = 0; key < QUICK_KEYS; key++) {
+        const struct column *column = key_column(job, key);
+        for (size_t i = 0; column && !column_is_sum(column) && i < count; i++)
+            ties[i].texts[key] = row_text(job->rows, rows[i], column);
+    }
+    for (size_t i = 0; i < count; i++)
+        ties[i].row = rows[i];
+    qsort_r(ties, count, sizeof *ties, compare_ties, context);
+    for (size_t i = 0; i < count; i++)
+        rows[i] = ties[i].row;
     return NULL;
 }
 

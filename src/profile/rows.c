@@ -80,8 +80,8 @@ static void row_builder_cleanup(struct row_builder *builder)
     vec_cleanup(&builder->place_of_site);
     vec_cleanup(&builder->place_of_function);
     vec_cleanup(&builder->object_names);
-    vec_cleanup(&builder->last_rows);
-    tuples_cleanup(&builder->row_ids);
+    vec_cleanup(&builder->first_rows);
+    table_cleanup(&builder->later_rows);
     output_cleanup(&builder->scratch);
 }
 
@@ -90,7 +90,6 @@ static struct error *builder_start(struct row_builder *builder)
     struct rows *rows = builder->rows;
     const struct profile *profile = rows->profile;
     const struct layout *layout = rows->options.layout;
-    builder->row_ids.width = 1;
     builder->places_are_functions = !has_address_keys(layout);
     rows->context_keys.width = MAX(layout->context_keys, 1);
     rows->place_keys.width = MAX(layout->place_keys, 1);

@@ -199,12 +199,16 @@ static struct error *intern_site(struct profile *profile, const struct profile_f
                                  const struct location *location, uint32_t *id)
 {
     TRY_ALLOC(function);
-    uint64_t key[] = {pack_pair(function->id, 0), 0};
-    if (location && !profile->options.whole_functions) {
-        key[0] |= (uint32_t)location->kind << CHAR_BIT | location->reason;
-        key[1] = location_offset_in_function(location);
+    if (profile->options.whole_functions) {
+        uint32_t *known = SLOT_OF(&profile->index->site_of_function, function->id);
+        TRY_ALLOC(known);
+        *known = *known ? *known : (uint32_t)profile->sites.count + 1;
+        *id = *known - 1;
+    } else {
+        uint32_t flavour = location ? (uint32_t)location->kind << CHAR_BIT | location->reason : 0;
+        uint64_t key[] = {pack_pair(function->id, flavour), location_offset_in_function(location)};
+        TRY_ALLOC(tuples_intern(&profile->index->sites, key, id));
     }
-    TRY_ALLOC(tuples_intern(&profile->index->sites, key, id));
     if (*id == profile->sites.count)
         TRY_ALLOC(VEC_PUSH(&profile->sites,
                            (struct profile_site){.location = location, .frame = {function}}));

@@ -13,6 +13,14 @@ struct tuples {
 
 /* A new tuple's id is the earlier `count`. False when memory runs out. */
 MUST_USE bool tuples_intern(struct tuples *tuples, const uint64_t *tuple, uint32_t *id);
+/* For a list whose tuples are known to differ, and that is never given to tuples_intern. */
+MUST_USE static inline bool tuples_append(struct tuples *tuples, const uint64_t *tuple,
+                                          uint32_t *id)
+{
+    *id = (uint32_t)tuples->count++;
+    return VEC_APPEND(&tuples->words, tuple, tuples->width);
+}
+
 void tuples_cleanup(struct tuples *tuples);
 
 static inline const uint64_t *tuples_at(const struct tuples *tuples, uint32_t id)

@@ -161,6 +161,17 @@ static void row_line(const struct text_table *table, uint32_t row, struct output
     output_char(out, '\n');
 }
 
+/* Sorted rows lie far apart. A tight loop lets memory fetch many at once. */
+static void fetch_run(const struct rows *rows, size_t start, size_t end)
+{
+    for (size_t i = start; i < end; i++) {
+        const struct profile_function *function = row_function(rows, rows->shown.items[i]);
+        __builtin_prefetch(row_sums(rows, rows->shown.items[i], 0));
+        if (function)
+            __builtin_prefetch(function->symbol ? (const void *)function->symbol : function->text);
+    }
+}
+
 static struct error *format_run(void *context, unsigned worker, size_t run)
 {
     struct text_table *table = context;
@@ -168,6 +179,7 @@ static struct error *format_run(void *context, unsigned worker, size_t run)
     /* A copy, so that the workers do not write to neighbouring memory. */
     struct output out = table->runs[run];
     struct error *error = NULL;
+    fetch_run(rows, table->run_starts[run], table->run_starts[run + 1]);
     for (size_t i = table->run_starts[run]; !error && i < table->run_starts[run + 1]; i++) {
         uint32_t row = rows->shown.items[i];
         row_line(table, row, &out);

@@ -1,0 +1,119 @@
+#include "profile/worker_counts.h"
+
+void worker_counts_cleanup(struct worker_counts *counts)
+{
+    vec_cleanup(&counts->stacks);
+    vec_cleanup(&counts->entries);
+    table_cleanup(&counts->later_callees);
+    entry_index_cleanup(&counts->entry_index);
+    vec_cleanup(&counts->site_of_function);
+    vec_cleanup(&counts->frames);
+    vec_cleanup(&counts->frame_sites);
+}
+
+bool worker_counts_set_stack(struct worker_counts *counts, const struct stack *stack, bool is_cut)
+{
+    struct waiting_sample *sample = &counts->waiting[counts->waiting_count];
+    if (!VEC_RESERVE(&counts->frames, counts->frames.count + stack->count))
+        return false;
+    sample->first_frame = (uint32_t)counts->frames.count;
+    sample->frames_left = stack->count;
+    sample->cut_site = is_cut && stack->count ? FIRST_CUT_SITE + stack->end : 0;
+    for (uint32_t i = 0; i < stack->count; i++) {
+        __builtin_prefetch(stack->frames[i].location);
+        counts->frames.items[sample->first_frame + i] = stack->frames[i].location;
+    }
+    counts->frames.count += stack->count;
+    return true;
+}
+
+/* With `whole_functions`, the first location that was met stands for all of its function's. */
+static inline bool find_site(struct worker_counts *counts, const struct location *location,
+                             uint32_t *site)
+{
+    *site = location->id;
+    if (!counts->whole_functions || !location->function)
+        return true;
+    uint32_t *first = SLOT_OF(&counts->site_of_function, location->function->id);
+    if (UNLIKELY(!first))
+        return false;
+    if (UNLIKELY(!*first))
+        *first = location->id + 1;
+    *site = *first - 1;
+    return true;
+}
+
+static bool find_frame_sites(struct worker_counts *counts)
+{
+    if (!VEC_RESERVE(&counts->frame_sites, counts->frames.count))
+        return false;
+    for (size_t i = 0; i < counts->frames.count; i++)
+        if (!find_site(counts, counts->frames.items[i], &counts->frame_sites.items[i]))
+            return false;
+    return true;
+}
+
+/* Goes down a sample's stack until the next step is likely to miss the cache. */
+static inline bool descend(struct worker_counts *counts, struct waiting_sample *sample)
+{
+    const uint32_t *sites = counts->frame_sites.items + sample->first_frame;
+    uint32_t left = sample->frames_left;
+    uint32_t at = sample->entry.stack;
+    for (uint32_t from = at - 1; left && at == from + 1;) {
+        from = at;
+        if (!stack_enter(&counts->stacks, &counts->later_callees, sites[--left], &at))
+            return false;
+    }
+    __builtin_prefetch(&counts->stacks.items[at]);
+    if (left)
+        later_callee_prefetch(&counts->later_callees, at, sites[left - 1]);
+    sample->frames_left = left;
+    sample->entry.stack = at;
+    return true;
+}
+
+static bool intern_stacks(struct worker_counts *counts)
+{
+    if (!find_frame_sites(counts) || (!counts->stacks.count && !VEC_RESIZE(&counts->stacks, 1)))
+        return false;
+    struct waiting_sample *unfinished[BATCH_SAMPLES];
+    unsigned count = 0;
+    for (unsigned i = 0; i < counts->waiting_count; i++) {
+        struct waiting_sample *sample = &counts->waiting[i];
+        if (sample->cut_site && !stack_enter(&counts->stacks, &counts->later_callees,
+                                             sample->cut_site, &sample->entry.stack))
+            return false;
+        sample->cut_site = 0;
+        if (sample->frames_left)
+            unfinished[count++] = sample;
+    }
+    while (count) {
+        unsigned kept = 0;
+        for (unsigned i = 0; i < count; i++) {
+            if (!descend(counts, unfinished[i]))
+                return false;
+            unfinished[kept] = unfinished[i];
+            kept += unfinished[i]->frames_left > 0;
+        }
+        count = kept;
+    }
+    for (unsigned i = 0; i < counts->waiting_count; i++) {
+        uint32_t entry = counts->stacks.items[counts->waiting[i].entry.stack].first_entry;
+        if (entry)
+            __builtin_prefetch(&counts->entries.items[entry - 1]);
+    }
+    counts->frames.count = 0;
+    return true;
+}
+
+bool worker_counts_flush(struct worker_counts *counts)
+{
+    bool done = !counts->frames.count || intern_stacks(counts);
+    for (unsigned i = 0; done && i < counts->waiting_count; i++)
+        done = find_site(counts, counts->waiting[i].location, &counts->waiting[i].entry.site);
+    for (unsigned i = 0; done && i < counts->waiting_count; i++)
+        done = entry_count(&counts->entries, &counts->entry_index, &counts->stacks,
+                           counts->waiting[i].entry);
+    counts->waiting_count = 0;
+    return done;
+}

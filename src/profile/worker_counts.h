@@ -1,0 +1,52 @@
+/*
+ * One worker's stacks and entries. Their tables outgrow the CPU's cache, so samples wait in a
+ * batch, and each step is taken for all of them while memory fetches what the next one needs.
+ */
+#pragma once
+
+#include "profile/counting.h"
+
+/* Here a site is a location's id, or this plus the reason why a stack ends. */
+#define FIRST_CUT_SITE (UINT32_MAX - STACK_END_COUNT)
+
+enum { BATCH_SAMPLES = 64 };
+
+struct waiting_sample {
+    struct profile_entry entry;
+    const struct location *location;
+    uint32_t first_frame, frames_left;
+    uint32_t cut_site; /* or 0 */
+};
+
+/* Set `whole_functions` and zero the rest. */
+struct worker_counts {
+    bool whole_functions;
+    stack_vec stacks;
+    entry_vec entries;
+    /* Private. */
+    struct table later_callees;
+    struct entry_index entry_index;
+    u32_vec site_of_function; /* plus 1 */
+    VEC(const struct location *) frames;
+    u32_vec frame_sites;
+    unsigned waiting_count;
+    struct waiting_sample waiting[BATCH_SAMPLES];
+};
+
+/* Counts the samples that wait. False when memory runs out, as below. */
+MUST_USE bool worker_counts_flush(struct worker_counts *counts);
+void worker_counts_cleanup(struct worker_counts *counts);
+
+/* Gives the sample that is added next this stack. */
+MUST_USE bool worker_counts_set_stack(struct worker_counts *counts, const struct stack *stack,
+                                      bool is_cut);
+
+MUST_USE static inline bool worker_counts_add(struct worker_counts *counts, uint32_t context,
+                                              const struct location *location, struct tally tally)
+{
+    struct waiting_sample *sample = &counts->waiting[counts->waiting_count++];
+    __builtin_prefetch(location);
+    sample->entry = (struct profile_entry){.context = context, .tally = tally};
+    sample->location = location;
+    return counts->waiting_count < BATCH_SAMPLES || worker_counts_flush(counts);
+}
