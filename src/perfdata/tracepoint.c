@@ -2,16 +2,10 @@
 
 #include "base/table.h"
 #include "base/workers.h"
-#include "perfdata/format.h"
+#include "perfdata/tracepoint_guard.h"
 #include "perfdata/tracing_data.h"
 
 #include <event-parse.h>
-
-/*
- * libtraceevent trusts the offsets in a format and in a payload. A dynamic field has 16 bits for
- * each of its offset and its length, so with this much behind a payload it reads only zeros.
- */
-enum { PAYLOAD_ROOM = 4 * (RECORD_SIZE_MAX + 1) };
 
 struct tracepoints {
     const struct recording_header *header;
@@ -21,7 +15,7 @@ struct tracepoints {
     struct table unparsed_by_id; /* of struct tracepoint_format */
     struct table parsed_by_id;   /* of struct tep_event */
     struct trace_seq text;
-    uint8_t *payload;
+    uint8_t *payload; /* a copy, followed by zeros to PAYLOAD_ROOM */
     tracepoint_namer *namer;
     void *namer_context;
 };
@@ -102,13 +96,19 @@ static struct error *load(struct tracepoints *tracepoints)
     return add_printk_formats(tracepoints);
 }
 
-static bool fields_fit_a_record(const struct tep_format_field *field)
+static struct error *parse(struct tracepoints *tracepoints, const struct tracepoint_format *format,
+                           uint64_t id)
 {
-    for (; field; field = field->next)
-        if (field->offset < 0 || field->offset > RECORD_SIZE_MAX || field->size < 0 ||
-            field->size > RECORD_SIZE_MAX)
-            return false;
-    return true;
+    /* If only its print format is beyond the library, the event is still shown field by field. */
+    tep_parse_event(tracepoints->tep, (const char *)format->text.data,
+                    guard_format_text(format->text), format->system);
+    struct tep_event *parsed = tep_find_event(tracepoints->tep, (int)id);
+    bool usable = false;
+    if (parsed)
+        TRY(guard_parsed_format(parsed, &usable));
+    if (usable)
+        TRY_ALLOC(table_put_pointer(&tracepoints->parsed_by_id, id, parsed));
+    return NULL;
 }
 
 struct error *tracepoints_format(struct tracepoints *tracepoints, const struct event *event,
@@ -123,14 +123,7 @@ struct error *tracepoints_format(struct tracepoints *tracepoints, const struct e
     const struct tracepoint_format *format = table_get_pointer(&tracepoints->unparsed_by_id, id);
     if (format) {
         table_remove(&tracepoints->unparsed_by_id, id);
-        /* If only its print format is beyond the library, the event is still shown field by field.
-         */
-        tep_parse_event(tracepoints->tep, (const char *)format->text.data, format->text.size,
-                        format->system);
-        struct tep_event *parsed = tep_find_event(tracepoints->tep, (int)id);
-        if (parsed && fields_fit_a_record(parsed->format.common_fields) &&
-            fields_fit_a_record(parsed->format.fields))
-            TRY_ALLOC(table_put_pointer(&tracepoints->parsed_by_id, id, parsed));
+        TRY(parse(tracepoints, format, id));
     }
     *out = table_get_pointer(&tracepoints->parsed_by_id, id);
     return NULL;

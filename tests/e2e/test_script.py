@@ -135,3 +135,21 @@ def test_fields_and_filters(made, flags, expected):
 def test_what_cannot_be_shown_is_refused(made, flags, words):
     done = made.locus("script", *flags.split(), status=2)
     assert words in done.stderr and not done.stdout
+
+
+@pytest.mark.parametrize("print_format, expected", [
+    (b'"%s", __print_hex(REC->who, 3)', "61 1b 62\n"),
+    (b'"%d%% %.*s|", 1, 1, REC->who', "1% a|\n"),
+    (b'"%s", __print_hex(REC->who, 100000000)', "61 1b 62 00"),
+    (b'"%s", 1 ? __print_array(REC->who, 100000000, 1) : ""', "97 27 98"),
+    (b'"%*d", 2000000000, 7', " 7\n"),
+    (b'"%2000000000d", 7', "count=-5"),
+    (b'"%d", ' + b"(" * 100000, "count=-5"),
+    (b'"%d", ' + b"-" * 100000, "count=-5"),
+], ids=range(8))
+def test_a_tracepoints_format_cannot_lead_out_of_bounds(box, print_format, expected):
+    fields = perfdata.TICK_FORMAT.partition(b"print fmt")[0]
+    builder = perfdata.Builder(tick_format=fields + b"print fmt: " + print_format + b"\n")
+    (box.path / "perf.data").write_bytes(builder.file(builder.records(0)))
+    text = box.locus("script", "-F", "trace").stdout
+    assert expected in text and len(text) < 200000
