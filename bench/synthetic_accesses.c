@@ -131,6 +131,8 @@ static struct error *describe_machine(struct generator *generator)
     header->hostname = generator->host.nodename; /* so that a report trusts this program's file */
     header->os_release = generator->host.release;
     header->arch = generator->host.machine;
+    header->clock_ns = generator->start_time;
+    header->wall_clock_ns = clock_ns(CLOCK_REALTIME);
     header->cpus_online = header->cpus_available = THREADS;
 
     static const char *const names[] = {"cpu/mem-loads,ldlat=30/P", "cpu/mem-stores/P"};
@@ -143,6 +145,8 @@ static struct error *describe_machine(struct generator *generator)
                                        .sample_type = sample_type | weight,
                                        .precise_ip = 2,
                                        .sample_id_all = true,
+                                       .use_clockid = true,
+                                       .clockid = CLOCK_MONOTONIC,
                                        .mmap_data = true};
         generator->events[i] = (struct event){attr, names[i], i, i, NULL, &event_ids[i], 1};
         TRY_ALLOC(VEC_PUSH(&header->events, &generator->events[i]));

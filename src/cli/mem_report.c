@@ -4,6 +4,7 @@
 
 struct mem_report_options {
     struct report_options report; /* first, for report_run */
+    const char *type;
     bool dump, by_type, physical, page_size;
 };
 
@@ -14,6 +15,8 @@ static const struct option_spec mem_specs[] = {
     {'p', "phys-data", OPTION_FLAG, FIELD(physical), NULL, "Also sort by physical address"},
     {0, "data-page-size", OPTION_FLAG, FIELD(page_size), NULL, "Also sort by page size"},
     {'D', "dump-raw-samples", OPTION_FLAG, FIELD(dump), NULL, "Print each access on a line"},
+    {'t', "type", OPTION_STRING, FIELD(type), "TEXT",
+     "A field separator, as in `report`, unless it is load or store"},
     {'x', NULL, OPTION_STRING, FIELD(report.display.separator), "TEXT",
      "The same as --field-separator"},
     {0, "json", OPTION_FLAG, FIELD(report.json), NULL, "Print the rows as JSON"},
@@ -46,10 +49,25 @@ static struct error *dump_accesses(struct invocation *invocation,
     return output_flush(&out);
 }
 
+/* In perf, -t is the kind of access for `mem` and the field separator for `report`. */
+static void interpret_type(struct mem_report_options *options, const struct notes *notes)
+{
+    if (!options->type)
+        return;
+    if (strstr(options->type, "load") || strstr(options->type, "store"))
+        note(notes, NOTE_WARNING,
+             "-t %s chooses what `mem record` samples. The report shows all that was recorded, and "
+             "--sort op tells loads from stores",
+             options->type);
+    else
+        options->report.display.separator = options->type;
+}
+
 static struct error *run_mem_report(struct invocation *invocation)
 {
     struct mem_report_options *options = invocation->options;
     struct display_options *display = &options->report.display;
+    interpret_type(options, invocation->notes);
     if (options->dump)
         return dump_accesses(invocation, &options->report);
     display->mem_mode = display->samples = true;

@@ -16,25 +16,24 @@ struct error *profile_input_open(struct profile_input *input, const struct input
     return NULL;
 }
 
-static void mention_gaps(const struct profile_input *input, const struct notes *notes)
+void profile_input_mention_gaps(const struct profile_input *input, uint64_t lost,
+                                struct unnamed_share share, const struct notes *notes)
 {
     const struct profile *profile = input->profile;
     const char *name = recording_name(session_recording(input->sessions.items[0]));
     uint64_t recorded = 0;
     for (size_t i = 0; i < input->sessions.count; i++)
         recorded += session_totals(input->sessions.items[i])->samples;
-    struct unnamed_share share = profile_unnamed_share(profile);
     if (!recorded)
         note(notes, NOTE_WARNING, "%s has no samples",
              input->sessions.count > 1 ? "the input" : name);
-    else if (!profile->entries.count || (!share.samples && !profile->options.stacks))
+    else if (profile && (!profile->entries.count || (!share.samples && !profile->options.stacks)))
         note(notes, NOTE_WARNING, "none of the %" PRIu64 " samples passes the filters", recorded);
-    if (profile->lost_samples)
+    if (lost)
         note(notes, NOTE_WARNING,
              "%" PRIu64
              " samples (%.1f%%) were lost while recording; try a larger -m or a lower -F",
-             profile->lost_samples,
-             percent_of(profile->lost_samples, profile->lost_samples + recorded));
+             lost, percent_of(lost, lost + recorded));
     double percent = percent_of(share.unnamed, share.samples);
     bool is_default = input->sessions.count > 1 || !strcmp(name, "perf.data");
     if (unnamed_share_is_notable(share))
@@ -49,7 +48,8 @@ struct error *profile_input_read(struct profile_input *input, const struct profi
     TRY(profile_new(options, &input->profile));
     VEC_EACH (session, &input->sessions)
         TRY(profile_add(input->profile, *session));
-    mention_gaps(input, notes);
+    profile_input_mention_gaps(input, input->profile->lost_samples,
+                               profile_unnamed_share(input->profile), notes);
     return NULL;
 }
 

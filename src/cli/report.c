@@ -3,6 +3,7 @@
 
 #include "cli/browse.h"
 #include "cli/profile_input.h"
+#include "cli/report_accesses.h"
 #include "cli/report_memory.h"
 #include "view/header_text.h"
 #include "view/record_dump.h"
@@ -131,6 +132,8 @@ struct error *report_run(struct invocation *invocation)
     struct display display;
     TRY(profile_input_open(&input, &options->input, invocation));
     TRY(choose_display(invocation, &input, &display));
+    if (is_usual_access_report(options, &input, &display))
+        return print_usual_access_report(&input, &display, invocation->notes);
     TRY(profile_input_read(&input, &display.profile, invocation->notes));
     if (options->display.mem_mode && (options->json || display.interactive))
         mention_inference(input.profile, invocation->notes);

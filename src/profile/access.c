@@ -114,6 +114,21 @@ struct error *hit_access(const struct hit *hit, struct access *out)
     return NULL;
 }
 
+struct error *hit_data_anchor(const struct hit *hit, uint64_t address, const struct location **out,
+                              uint64_t *distance)
+{
+    const struct mapping *mapping = moment_mapping(&hit->task.moment, address);
+    if (mapping && mapping->module->kind == MODULE_REGION) {
+        *distance = address - mapping->start;
+        TRY(hit_data_location(hit, mapping->start, out));
+        /* The tail of .bss, if it is here, comes first. */
+        if ((*out)->module->kind == MODULE_REGION)
+            return NULL;
+    }
+    *distance = 0;
+    return hit_data_location(hit, address, out);
+}
+
 struct error *access_name(const struct location *data, const struct data_name *operand,
                           const struct data_name **out, bool *is_inferred)
 {
@@ -134,7 +149,8 @@ struct error *hit_look_up_data(const struct hit *hit)
         return NULL;
     const struct location *data = NULL, *line = NULL;
     const struct data_name *name = NULL;
-    TRY(hit_data_location(hit, access.address, &data));
+    uint64_t distance = 0;
+    TRY(hit_data_anchor(hit, access.address, &data, &distance));
     if (!data->function)
         return hit_access(hit, &access);
     TRY(hit_data_location(hit, access.address & -(uint64_t)CACHE_LINE_SIZE, &line));

@@ -28,6 +28,13 @@ struct error *hit_address(const struct hit *hit, struct access *out);
 struct error *hit_access(const struct hit *hit, struct access *out);
 
 /*
+ * Like hit_data_location, but far cheaper for the heap and its like, whose addresses have no names
+ * of their own: it gives the region's start, and `*distance` from there. Otherwise that is 0.
+ */
+struct error *hit_data_anchor(const struct hit *hit, uint64_t address, const struct location **out,
+                              uint64_t *distance);
+
+/*
  * The best name for what an access used: a global's own, or else what the code says, which is
  * inferred. `data` is the location of its address, or NULL. `*out` may be NULL.
  */

@@ -2,6 +2,7 @@
 
 #include "perfdata/data_source.h"
 #include "profile/access.h"
+#include "profile/code_keys.h"
 
 #include <inttypes.h>
 
@@ -49,31 +50,66 @@ static bool describe_absent(uint64_t value, const char *unknown, struct output *
     return true;
 }
 
-/* Finds the location of the address, if there is one, and the best name. */
-static struct error *find_name(const struct hit *hit, struct access *access,
-                               const struct location **data, uint64_t *name_value)
+struct anchored {
+    const struct location *anchor;
+    uint64_t distance;
+};
+
+/* Finds the anchor of the address, if there is one, and the best name. */
+static struct error *find_name(const struct hit *hit, struct access *access, struct anchored *data,
+                               uint64_t *name_value)
 {
     const struct data_name *name = NULL;
     bool is_inferred = false;
     TRY(hit_address(hit, access));
-    *data = NULL;
+    *data = (struct anchored){0};
     if (access->inference == INFERENCE_FOUND)
-        TRY(hit_data_location(hit, access->address, data));
-    if (!access->is_inferred && *data && !(*data)->function)
+        TRY(hit_data_anchor(hit, access->address, &data->anchor, &data->distance));
+    if (!access->is_inferred && data->anchor && !data->anchor->function)
         TRY(hit_access(hit, access));
-    TRY(access_name(*data, access->operand, &name, &is_inferred));
+    TRY(access_name(data->anchor, access->operand, &name, &is_inferred));
     *name_value = name ? tagged(name, is_inferred ? TAG_INFERRED_NAME : TAG_NAME) : 0;
+    return NULL;
+}
+
+struct error *hit_data_symbol(const struct hit *hit, struct data_symbol *out)
+{
+    struct access access;
+    struct anchored data;
+    uint64_t name = 0;
+    TRY(find_name(hit, &access, &data, &name));
+    const struct location *anchor = data.anchor;
+    *out = (struct data_symbol){.module = anchor ? anchor->module : NULL};
+    if (name % TAG_COUNT == TAG_INFERRED_NAME)
+        out->value = name;
+    else if (!anchor)
+        out->value = without_address(&access);
+    else if (anchor->function)
+        out->value = tagged(anchor, TAG_LOCATION);
+    else
+        *out = (struct data_symbol){anchor->module, anchor->address + data.distance, true,
+                                    anchor->in_kernel};
+    return NULL;
+}
+
+/* The location of the address, rounded down to a multiple of `unit`. */
+static struct error *place_value(const struct hit *hit, uint64_t unit, uint64_t *out)
+{
+    struct access access;
+    const struct location *data = NULL;
+    TRY(hit_address(hit, &access));
+    if (access.inference == INFERENCE_FOUND)
+        TRY(hit_data_location(hit, access.address & -unit, &data));
+    *out = data ? tagged(data, TAG_LOCATION) : without_address(&access);
     return NULL;
 }
 
 static struct error *symbol_value(UNUSED void *state, const struct key_input *input, uint64_t *out)
 {
-    struct access access;
-    const struct location *data = NULL;
-    TRY(find_name(input->hit, &access, &data, out));
-    if (*out % TAG_COUNT != TAG_INFERRED_NAME)
-        *out = data ? tagged(data, TAG_LOCATION) : without_address(&access);
-    return NULL;
+    struct data_symbol symbol;
+    TRY(hit_data_symbol(input->hit, &symbol));
+    *out = symbol.value;
+    return symbol.is_bare ? place_value(input->hit, 1, out) : NULL;
 }
 
 static void put_offset(uint64_t offset, struct output *out)
@@ -82,22 +118,28 @@ static void put_offset(uint64_t offset, struct output *out)
     output_hex(out, offset, 0, '0');
 }
 
-static void put_place(const struct location *location, struct output *out)
+void bare_address_describe(uint64_t address, bool in_kernel, struct output *out)
 {
     enum { ADDRESS_DIGITS = 16 };
-    output_string(out, location->in_kernel ? "[k] " : "[.] ");
-    if (location->function) {
-        output_string(out, function_name(location->function));
-        put_offset(location->address - location->function->start, out);
-    } else {
-        output_string(out, "0x");
-        output_hex(out, location->address, ADDRESS_DIGITS, '0');
+    output_string(out, privilege_mark(in_kernel));
+    output_string(out, "0x");
+    output_hex(out, address, ADDRESS_DIGITS, '0');
+}
+
+static void put_place(const struct location *location, struct output *out)
+{
+    if (!location->function) {
+        bare_address_describe(location->address, location->in_kernel, out);
+        return;
     }
+    output_string(out, privilege_mark(location->in_kernel));
+    output_string(out, function_name(location->function));
+    put_offset(location->address - location->function->start, out);
 }
 
 static void put_name(const struct data_name *name, bool in_kernel, struct output *out)
 {
-    output_string(out, in_kernel ? "[k] " : "[.] ");
+    output_string(out, privilege_mark(in_kernel));
     output_string(out, name->path);
     if (name->field_offset)
         put_offset(name->field_offset, out);
@@ -125,11 +167,11 @@ static struct error *describe_symbol(UNUSED void *state, uint64_t value, struct 
 static struct error *type_value(UNUSED void *state, const struct key_input *input, uint64_t *out)
 {
     struct access access;
-    const struct location *data = NULL;
+    struct anchored data;
     TRY(find_name(input->hit, &access, &data, out));
     const struct data_name *name = pointer_of(*out);
     if (!name || !name->type)
-        *out = data ? TAG_UNKNOWN : without_address(&access);
+        *out = data.anchor ? TAG_UNKNOWN : without_address(&access);
     return NULL;
 }
 
@@ -157,29 +199,22 @@ static struct error *describe_type_offset(UNUSED void *state, uint64_t value, st
     return NULL;
 }
 
-/* The location of the address, rounded down to a multiple of `unit`. */
-static struct error *place_value(const struct hit *hit, uint64_t unit, uint64_t *out)
-{
-    struct access access;
-    const struct location *data = NULL;
-    TRY(hit_address(hit, &access));
-    if (access.inference == INFERENCE_FOUND)
-        TRY(hit_data_location(hit, access.address & -unit, &data));
-    *out = data ? tagged(data, TAG_LOCATION) : without_address(&access);
-    return NULL;
-}
-
 static struct error *object_value(UNUSED void *state, const struct key_input *input, uint64_t *out)
 {
-    TRY(place_value(input->hit, 1, out));
-    if (*out % TAG_COUNT == TAG_LOCATION)
-        *out = tagged(((const struct location *)pointer_of(*out))->module, TAG_LOCATION);
+    struct access access;
+    struct anchored data = {0};
+    TRY(hit_address(input->hit, &access));
+    if (access.inference == INFERENCE_FOUND)
+        TRY(hit_data_anchor(input->hit, access.address, &data.anchor, &data.distance));
+    *out = data.anchor ? tagged(data.anchor->module, TAG_LOCATION) : without_address(&access);
     return NULL;
 }
 
 static struct error *describe_object(UNUSED void *state, uint64_t value, struct output *out)
 {
-    if (!describe_absent(value, "[unknown]", out))
+    if (value % TAG_COUNT == TAG_INFERENCE && value / TAG_COUNT > INFERENCE_NO_ACCESS)
+        output_string(out, "[undetermined]");
+    else if (!describe_absent(value, "[unknown]", out))
         output_string(out, ((const struct module *)pointer_of(value))->name);
     return NULL;
 }
@@ -283,7 +318,7 @@ static struct error *describe_page_size(UNUSED void *state, uint64_t value, stru
         name, title, .value = (value_function), .describe = (describe_function)                    \
     }
 
-const struct sample_key memory_keys[] = {
+static const struct sample_key memory_keys[] = {
     KEY("symbol_daddr", "Data Symbol", symbol_value, describe_symbol),
     KEY("dso_daddr", "Data Object", object_value, describe_object),
     KEY("dcacheline", "Data Cacheline", line_value, describe_place),

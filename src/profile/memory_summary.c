@@ -1,56 +1,45 @@
 #include "profile/memory_summary.h"
 
-#include "base/table.h"
 #include "base/workers.h"
 #include "perfdata/data_source.h"
 
-struct summing {
-    struct filter *filter;
-    struct part {
-        struct memory_summary summary;
-        struct table level_numbers; /* from a data source to an index in `levels`, plus 1 */
-    } parts[WORKERS_MAX];
-};
-
-static void summing_cleanup(struct summing *summing)
+static struct error *add_level(struct memory_summary *summary, const struct level_summary *more)
 {
-    for (size_t i = 0; i < COUNT_OF(summing->parts); i++) {
-        memory_summary_cleanup(&summing->parts[i].summary);
-        table_cleanup(&summing->parts[i].level_numbers);
-    }
-    filter_cleanup(&summing->filter);
-}
-
-static struct error *add_level(struct part *part, const struct level_summary *more)
-{
-    uint64_t number = table_get(&part->level_numbers, more->data_source);
+    uint64_t number = table_get(&summary->level_numbers, more->data_source);
     if (!number) {
-        TRY_ALLOC(VEC_PUSH(&part->summary.levels, *more) &&
-                  table_put(&part->level_numbers, more->data_source, part->summary.levels.count));
+        TRY_ALLOC(VEC_PUSH(&summary->levels, *more) &&
+                  table_put(&summary->level_numbers, more->data_source, summary->levels.count));
         return NULL;
     }
-    struct level_summary *level = &part->summary.levels.items[number - 1];
+    struct level_summary *level = &summary->levels.items[number - 1];
     level->samples += more->samples;
     level->weight += more->weight;
     level->longest = MAX(level->longest, more->longest);
     return NULL;
 }
 
-static struct error *add_hit(void *context, const struct hit *hit)
+struct error *memory_summary_add(struct memory_summary *summary, const struct hit *hit)
 {
-    struct summing *summing = context;
-    struct part *part = &summing->parts[hit->worker];
-    struct access access;
-    if (!filter_takes(summing->filter, hit))
+    const struct sample *sample = &hit->sample;
+    if (event_infers_addresses(sample->event)) {
+        struct access access;
+        TRY(hit_address(hit, &access));
+        summary->coverage.samples[access.inference]++;
         return NULL;
-    TRY(hit_address(hit, &access));
-    part->summary.coverage.samples[access.inference] += access.is_inferred;
-    if (access.is_inferred || !hit->sample.weight)
+    }
+    if (!sample->weight)
         return NULL;
-    uint64_t source = data_source_bits(access.data_source, DATA_SOURCE_OPERATION) |
-                      data_source_bits(access.data_source, DATA_SOURCE_LEVEL);
-    return add_level(part,
-                     &(struct level_summary){source, 1, hit->sample.weight, hit->sample.weight});
+    uint64_t source = data_source_bits(sample->data_source, DATA_SOURCE_OPERATION) |
+                      data_source_bits(sample->data_source, DATA_SOURCE_LEVEL);
+    return add_level(summary, &(struct level_summary){source, 1, sample->weight, sample->weight});
+}
+
+struct error *memory_summary_merge(struct memory_summary *sum, const struct memory_summary *part)
+{
+    coverage_add(&sum->coverage, &part->coverage);
+    VEC_EACH (level, &part->levels)
+        TRY(add_level(sum, level));
+    return NULL;
 }
 
 static int compare_levels(const void *first, const void *second)
@@ -60,21 +49,40 @@ static int compare_levels(const void *first, const void *second)
                                   : COMPARE(a->data_source, b->data_source);
 }
 
+void memory_summary_finish(struct memory_summary *summary)
+{
+    VEC_SORT(&summary->levels, compare_levels);
+    summary->levels.count = MIN(summary->levels.count, LEVELS_MAX);
+}
+
+struct summing {
+    struct filter *filter;
+    struct memory_summary parts[WORKERS_MAX];
+};
+
+static void summing_cleanup(struct summing *summing)
+{
+    for (size_t i = 0; i < COUNT_OF(summing->parts); i++)
+        memory_summary_cleanup(&summing->parts[i]);
+    filter_cleanup(&summing->filter);
+}
+
+static struct error *add_if_chosen(void *context, const struct hit *hit)
+{
+    struct summing *summing = context;
+    return filter_takes(summing->filter, hit)
+               ? memory_summary_add(&summing->parts[hit->worker], hit)
+               : NULL;
+}
+
 struct error *memory_summarize(struct session *session, const struct filter_spec *chosen,
                                struct memory_summary *out)
 {
     AUTO(summing) struct summing summing = {0};
     TRY(filter_new(chosen, session, &summing.filter));
-    TRY(session_scan(session, add_hit, &summing));
-    struct part *all = &summing.parts[0];
-    for (unsigned i = 1; i < session_workers(session); i++) {
-        coverage_add(&all->summary.coverage, &summing.parts[i].summary.coverage);
-        VEC_EACH (level, &summing.parts[i].summary.levels)
-            TRY(add_level(all, level));
-    }
-    *out = all->summary;
-    all->summary = (struct memory_summary){0};
-    VEC_SORT(&out->levels, compare_levels);
-    out->levels.count = MIN(out->levels.count, LEVELS_MAX);
+    TRY(session_scan(session, add_if_chosen, &summing));
+    for (unsigned i = 0; i < session_workers(session); i++)
+        TRY(memory_summary_merge(out, &summing.parts[i]));
+    memory_summary_finish(out);
     return NULL;
 }

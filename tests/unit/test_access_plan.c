@@ -257,7 +257,7 @@ static void check_effect(pid_t child, const struct step *step, const struct samp
 /* `steps` are the newest first. */
 static enum inference check_inference(const struct step steps[3])
 {
-    struct access_plan plan = access_plan_before(steps[0].control, steps[0].effect->address);
+    struct access_plan plan = access_plan_before(steps[0].flow, steps[0].effect->address);
     unsigned way = 0;
     uint64_t address = 0;
     enum inference inference = access_plan_apply(&plan, &steps[0].state, &way, &address);
