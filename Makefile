@@ -23,7 +23,7 @@ demo: all
 test:
 	@tools/install-packages build test
 	@$(MAKE) configure
-	ninja -C $(BUILD) all unit-tests
+	ninja -C $(BUILD) all test-programs
 	@tools/run-tests $(BUILD)
 
 test-guest: all
@@ -47,7 +47,7 @@ sanitize: sanitize-address sanitize-thread
 sanitize-address:
 	@tools/install-packages build test clang
 	@$(INSTRUMENTED) BUILD=build-asan MESON_FLAGS="$(INSTRUMENTED_FLAGS) -Db_sanitize=address,undefined"
-	ninja -C build-asan all unit-tests
+	ninja -C build-asan all test-programs
 	@tools/run-tests build-asan
 
 sanitize-thread:

@@ -66,20 +66,22 @@ executable('synthetic-accesses', 'bench/synthetic_accesses.c', dependencies: cor
 fs = import('fs')
 cmocka = dependency('cmocka', required: false)
 if cmocka.found()
-  unit_tests = []
-  extra_sources = {'test_options': ['src/cli/options.c', 'src/cli/suggest.c'],
-    'test_signals': ['src/cli/signals.c']}
-  extra_link_args = {'test_allocation': '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,' +
-    '--wrap=reallocarray,--wrap=aligned_alloc,--wrap=strdup,--wrap=strndup'}
+  failing_allocator = declare_dependency(sources: 'tests/support/failing_allocator.c',
+    link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray,' +
+      '--wrap=aligned_alloc,--wrap=strdup,--wrap=strndup')
+  test_programs = [executable('locus-failing', objects: locus.extract_all_objects(recursive: false),
+    dependencies: [core_dep, failing_allocator], build_by_default: false)]
+  extras = {
+    'test_allocation': failing_allocator,
+    'test_options': declare_dependency(sources: ['src/cli/options.c', 'src/cli/suggest.c']),
+    'test_signals': declare_dependency(sources: 'src/cli/signals.c'),
+  }
   foreach source : run_command(list_sources, 'tests/unit', check: true).stdout().split()
     name = fs.stem(source)
-    unit_tests += executable(name, source, extra_sources.get(name, []),
-      link_args: extra_link_args.get(name, []), dependencies: [core_dep, cmocka],
+    test_programs += executable(name, source, dependencies: [core_dep, cmocka, extras.get(name, [])],
       build_by_default: false)
   endforeach
-  if unit_tests.length() > 0
-    alias_target('unit-tests', unit_tests)
-  endif
+  alias_target('test-programs', test_programs)
 endif
 
 if get_option('fuzz')

@@ -1,37 +1,12 @@
 /*
  * Fails each allocation in turn while a recording is opened, scanned and resolved. The outcome must
  * be an out-of-memory error or the right answer, and under LeakSanitizer nothing may be left.
- * The linker sends our own code's allocations, but not other libraries', to the __wrap_ functions.
  */
+#include "../support/failing_allocator.h"
 #include "base/table.h"
 #include "self_recording.h"
 
 enum { DEPTH = 8, SAMPLES_READ = 4 };
-
-static long allocations_left = -1; /* before the one that fails; negative for none */
-
-static bool should_fail(void)
-{
-    if (allocations_left < 0 || allocations_left-- > 0)
-        return false;
-    errno = ENOMEM;
-    return true;
-}
-
-#define WRAP(type, failure, name, parameters, arguments)                                           \
-    type __real_##name parameters;                                                                 \
-    type __wrap_##name parameters;                                                                 \
-    type __wrap_##name parameters                                                                  \
-    {                                                                                              \
-        return should_fail() ? (failure) : __real_##name arguments;                                \
-    }
-WRAP(void *, NULL, malloc, (size_t size), (size))
-WRAP(void *, NULL, calloc, (size_t count, size_t size), (count, size))
-WRAP(void *, NULL, realloc, (void *old, size_t size), (old, size))
-WRAP(void *, NULL, reallocarray, (void *old, size_t count, size_t size), (old, count, size))
-WRAP(void *, NULL, aligned_alloc, (size_t alignment, size_t size), (alignment, size))
-WRAP(char *, NULL, strdup, (const char *text), (text))
-WRAP(char *, NULL, strndup, (const char *text, size_t size), (text, size))
 
 struct outcome {
     struct locus_error *error;
