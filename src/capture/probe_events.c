@@ -53,7 +53,8 @@ static struct error *keep_probe(struct defined_probes *probes, char *line, bool 
                                 const char *filter)
 {
     struct defined_probe probe = {.is_kernel = is_kernel, .is_return = *line == 'r'};
-    strsep(&line, ":");
+    line += strcspn(line, ":");
+    line += *line == ':';
     probe.group = strsep(&line, "/");
     probe.name = strsep(&line, " ");
     probe.place = strsep(&line, " ");

@@ -89,16 +89,15 @@ static struct tally_part part_of(struct tally *tally, const struct counter *coun
                                ((uint64_t)socket << FIELD_BITS | die) << FIELD_BITS | core};
 }
 
-static struct error *find_part(struct tally *tally, struct tally_part part, struct tally_part **out)
+/* NULL when memory runs out. */
+static struct tally_part *find_part(struct tally *tally, struct tally_part part)
 {
-    TRY_ALLOC(part.name);
     VEC_EACH (known, &tally->parts)
-        if ((*out = known)->key == part.key)
-            return NULL;
+        if (known->key == part.key)
+            return known;
     part.cells = arena_array(&tally->arena, tally->events->specs.count + 1, sizeof *part.cells);
-    TRY_ALLOC(part.cells && VEC_PUSH(&tally->parts, part));
-    *out = &VEC_LAST(&tally->parts);
-    return NULL;
+    return part.name && part.cells && VEC_PUSH(&tally->parts, part) ? &VEC_LAST(&tally->parts)
+                                                                    : NULL;
 }
 
 static int compare_parts(const void *first, const void *second)
@@ -109,14 +108,15 @@ static int compare_parts(const void *first, const void *second)
 
 struct error *tally_attach(struct tally *tally, const struct counters *counters)
 {
-    struct tally_part *part = NULL;
+
     tally->counters.count = 0;
     if (tally->split == SPLIT_NONE)
-        TRY(find_part(tally, part_of(tally, NULL), &part));
+        TRY_ALLOC(find_part(tally, part_of(tally, NULL)));
     VEC_EACH (known, &tally->parts)
         known->cpu_count = 0;
     VEC_EACH (counter, &counters->open) {
-        TRY(find_part(tally, part_of(tally, counter), &part));
+        struct tally_part *part = find_part(tally, part_of(tally, counter));
+        TRY_ALLOC(part);
         part->cpu_count += counter->event == counters->open.items->event;
         part->cells[counter->event].has_counter = true;
         TRY_ALLOC(VEC_PUSH(&tally->counters,

@@ -136,13 +136,13 @@ static const char *end_of_path(const char *definition)
     return names_line || names_event ? NULL : definition + length;
 }
 
-static struct error *add_events(const struct probe_plan *plan, const char *const *shown_groups,
+static struct error *add_events(const struct probe_plan *plan, const string_vec *shown_groups,
                                 struct event_list *list)
 {
-    for (size_t i = 0; i < plan->events.count; i++) {
+    for (size_t i = 0; i < shown_groups->count; i++) {
         const struct planned_event *event = &plan->events.items[i];
         const char *tracepoint = arena_printf(&list->arena, "%s:%s", event->group, event->name);
-        const char *name = arena_printf(&list->arena, "%s:%s", shown_groups[i], event->name);
+        const char *name = arena_printf(&list->arena, "%s:%s", shown_groups->items[i], event->name);
         TRY_ALLOC(tracepoint && name);
         TRY(event_list_parse(list, tracepoint, NULL));
         VEC_LAST(&list->specs).name = name;
@@ -176,7 +176,7 @@ static struct error *add_probe(void *context, const char *definition, struct eve
     TRY_ALLOC(VEC_PUSH(&probes->janitors, (struct janitor){.lifeline = -1, .events_fd = -1}));
     TRY(janitor_start(&VEC_LAST(&probes->janitors), &plan));
     TRY(probe_events_add(&plan));
-    return add_events(&plan, shown_groups.items, list);
+    return add_events(&plan, &shown_groups, list);
 }
 
 struct event_sources temporary_probes_sources(struct temporary_probes *probes)

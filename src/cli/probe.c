@@ -392,11 +392,10 @@ static struct error *run(struct invocation *invocation)
     options->target.namespace_of = (pid_t)options->namespace_of;
     options->target.offline = !options->additions.count;
 
-    AUTO(probing)
-    struct probing probing = {options, .out = output_to(STDOUT_FILENO, "standard output"),
-                              .messages = options->quiet
-                                              ? (struct output){0}
-                                              : output_to(STDERR_FILENO, "standard error")};
+    AUTO(probing) struct probing probing = {options};
+    probing.out = output_to(STDOUT_FILENO, "standard output");
+    if (!options->quiet)
+        probing.messages = output_to(STDERR_FILENO, "standard error");
     struct error *error = act(&probing);
     if (!options->quiet)
         error_free(output_flush(&probing.messages));

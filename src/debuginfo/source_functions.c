@@ -282,10 +282,13 @@ static int compare_functions(const void *first, const void *second)
 struct error *source_functions_find(struct function_finder *finder, const char *name,
                                     const char *file, struct source_functions *out)
 {
-    struct walk walk = {finder, .visit = add_instance, .name = name, .file = file, .found = out};
+    struct walk walk = {.visit = add_instance, .name = name, .file = file};
+    walk.finder = finder;
+    walk.found = out;
     for (size_t i = 0; i < debuginfo_unit_count(finder->info); i++) {
         const struct debug_unit *unit = debuginfo_unit(finder->info, i);
         if (unit)
+            /* cppcheck-suppress returnDanglingLifetime */
             TRY(walk_unit(&walk, unit));
     }
     VEC_SORT(&out->list, compare_functions);
@@ -312,6 +315,7 @@ struct error *source_function_after(struct function_finder *finder,
                         .after_line = line, .next_line = UINT32_MAX};
     VEC_EACH (instance, &function->instances)
         if (instance->unit != walk.unit)
+            /* cppcheck-suppress returnDanglingLifetime */
             TRY(walk_unit(&walk, instance->unit));
     *out = walk.next_line;
     return NULL;

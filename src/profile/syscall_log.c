@@ -54,18 +54,20 @@ static void thread_free(struct syscall_thread *thread)
     free(thread);
 }
 
-static struct error *find_thread(struct syscall_log *log, int32_t tid, struct syscall_thread **out)
+/* NULL when memory runs out. */
+static struct syscall_thread *find_thread(struct syscall_log *log, int32_t tid)
 {
-    if ((*out = table_get_pointer(&log->running, (uint32_t)tid)))
-        return NULL;
+    struct syscall_thread *known = table_get_pointer(&log->running, (uint32_t)tid);
+    if (known)
+        return known;
     AUTO(heap) struct syscall_thread *thread = calloc(1, sizeof *thread);
-    TRY_ALLOC(thread && VEC_RESERVE(&log->counted, log->counted.count + 1) &&
-              table_put_pointer(&log->running, (uint32_t)tid, thread));
+    if (!thread || !VEC_RESERVE(&log->counted, log->counted.count + 1) ||
+        !table_put_pointer(&log->running, (uint32_t)tid, thread))
+        return NULL;
     thread->tid = tid;
     if (log->keeps_totals)
         log->counted.items[log->counted.count++] = thread;
-    *out = TAKE(thread);
-    return NULL;
+    return TAKE(thread);
 }
 
 /* A field __NAME_val holds the string that the field NAME points to. */
@@ -98,9 +100,10 @@ struct error *syscall_log_add(struct syscall_log *log, const struct hit *hit,
 {
     const struct sample *sample = &hit->sample;
     const struct syscall_event *event = &log->roles.items[sample->event->index];
-    TRY(find_thread(log, sample->tid, out));
-    struct syscall_call *call = &(*out)->call;
-    strncpy((*out)->comm, hit->task.comm, sizeof(*out)->comm - 1);
+    struct syscall_thread *thread = *out = find_thread(log, sample->tid);
+    TRY_ALLOC(thread);
+    struct syscall_call *call = &thread->call;
+    strncpy(thread->comm, hit->task.comm, COMM_SIZE - 1);
     /* A call's strings may come just before its entry, or after it. */
     if (call->has_exit || (event->role == SYSCALL_ENTRY && call->has_entry))
         call_clear(call);

@@ -9,7 +9,8 @@ int main(void)
 {
     /* On the stack, since the kernel copies a string only from a page that is present. */
     char missing[] = "/no/such\033[2Jfile", made[] = "made";
-    openat(AT_FDCWD, missing, O_RDONLY | O_CLOEXEC);
+    if (openat(AT_FDCWD, missing, O_RDONLY | O_CLOEXEC) >= 0)
+        return 1;
     int fd = openat(AT_FDCWD, made, O_WRONLY | O_CREAT | O_TRUNC, 0640);
     lseek(fd, 12, SEEK_END);
     close(fd);
