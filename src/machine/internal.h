@@ -243,8 +243,7 @@ struct error *kernel_apply_ksymbol(struct machine *machine, const struct ksymbol
 struct error *kernel_of(struct machine *machine, struct kernel **out);
 struct error *kernel_start_loading(struct machine *machine, const struct mmap_record *mmap);
 void kernel_cleanup(struct machine *machine);
-struct error *kernel_answer(struct machine *machine, uint64_t time, uint64_t address,
-                            struct answer *out, struct scope *scope);
+struct error *kernel_answer(struct machine *machine, const struct mapping *mapping, uint64_t address, struct answer *out);
 /* Leaves `out` alone unless `address` is in the vsyscall page. */
 struct error *vsyscall_answer(struct machine *machine, uint64_t address, struct answer *out);
 
@@ -279,27 +278,32 @@ struct question {
     uint64_t address;
 };
 
-/* One resolver's memory of the locations in files, which are the same in every process. */
-struct known_locations {
-    struct table by_offset;
-    struct arena arena;
+/* `known` is the asking resolver's memory of locations that are the same in every process. */
+struct error *naming_answer(struct machine *machine, const struct question *question,
+                            struct table *known, const struct location **out, struct span *valid);
+
+/* Tells apart the address spaces, in 34 bits. */
+static inline uint64_t space_key(const struct moment *moment, enum privilege privilege)
+{
+    uint64_t serial = privilege == PRIVILEGE_USER && moment->process ? moment->process->serial : 0;
+    return serial << 2 | privilege;
+}
+
+/* Where a question's address lay. */
+struct placement {
+    struct moment moment;          /* whose mapping it is, which around an exec is not the asker */
+    const struct mapping *mapping; /* or NULL */
+    bool uncertain;
 };
 
-/* `scope` comes in whole, and is narrowed. Its addresses are of use only for ADDRESS_FUNCTION. */
-struct error *naming_answer(struct machine *machine, const struct question *question,
-                            struct known_locations *known, const struct location **out,
-                            struct scope *scope);
-
-/* known_locations.c: only for code in files, and only what the file itself says */
-
-/* NULL if it is not known. `*offsets` are those that have the same answer. */
-const struct location *known_location(const struct known_locations *known,
-                                      const struct module *module, uint64_t offset,
-                                      enum address_kind kind, struct address_range *offsets);
-MUST_USE bool known_location_add(struct known_locations *known, uint64_t offset,
-                                 enum address_kind kind, const struct location *location,
-                                 struct address_range offsets);
-void known_locations_cleanup(struct known_locations *known);
+struct placement naming_place(const struct machine *machine, const struct question *question,
+                              struct span *valid);
+/* Whether, but for a perf map, the answers in this mapping are the same in every process. */
+bool placement_is_plain_file(const struct placement *placement);
+/* The first address of the function. `scope` is narrowed only by what is inside the mapping. */
+struct error *naming_function(struct machine *machine, const struct question *question,
+                              const struct placement *placement, const struct location **out,
+                              struct scope *scope);
 
 /* locations.c */
 

@@ -166,14 +166,9 @@ static struct error *name_in_kernel(struct machine *machine, struct answer *out)
     return NULL;
 }
 
-struct error *kernel_answer(struct machine *machine, uint64_t time, uint64_t address,
-                            struct answer *out, struct scope *scope)
+struct error *kernel_answer(struct machine *machine, const struct mapping *mapping, uint64_t address,
+                            struct answer *out)
 {
-    bool uncertain = false;
-    const struct mapping *mapping =
-        process_mapping(&machine->kernel_space, time, address, &scope->times, &uncertain);
-    if (mapping)
-        scope_narrow(scope, mapping->start, mapping->end);
     *out = (struct answer){mapping ? mapping->module : machine->kernel_proper, address, address};
     if (out->module->kind == MODULE_KSYMBOL) {
         const struct kernel_module *code = &state_of(out->module)->kernel_module;

@@ -46,9 +46,7 @@ enum address_kind {
     ADDRESS_CODE,
     ADDRESS_RETURN, /* follows a call: its function and line are those of the byte before */
     ADDRESS_DATA,
-    /* Only in questions: code, but answered with the first address of its function, if it has one.
-     */
-    ADDRESS_FUNCTION,
+    
 };
 
 struct location {

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
-enum { BSS_PIECE_LIMIT = 8, SMALLEST_PAGE = 4096 };
+enum { KNOWN_OFFSET_BITS = 40, KNOWN_MODULE_BITS = 22, BSS_PIECE_LIMIT = 8 };
 
 /* A user address whose mapping has been found. */
 struct inquiry {
@@ -153,28 +153,6 @@ static struct error *widen_to_function(struct answer *answer, uint64_t address, 
     return NULL;
 }
 
-static struct error *conclude(struct machine *machine, const struct question *question,
-                              struct answer *answer, struct scope *scope,
-                              const struct location **out)
-{
-    enum address_kind kind = question->kind;
-    if (kind == ADDRESS_FUNCTION) {
-        TRY(widen_to_function(answer, question->address, scope));
-        kind = ADDRESS_CODE;
-    }
-    bool in_kernel =
-        question->privilege == PRIVILEGE_KERNEL && answer->module->kind != MODULE_REGION;
-    return location_intern(machine, answer, kind, in_kernel, out);
-}
-
-/* Whether what the file says of an address stands in this process, whose map might say more. */
-static struct error *stands_here(const struct inquiry *inquiry, const struct location *location,
-                                 bool *out)
-{
-    *out = location->function && !is_guess(location->function->source);
-    return *out ? NULL : generated_has_no_map(inquiry->machine, inquiry->moment.process, out);
-}
-
 static void note_mapping(const struct inquiry *inquiry)
 {
     const struct notes *steps = inquiry->machine->options.steps;
@@ -202,88 +180,98 @@ static struct moment moment_of_user_code(const struct question *question, struct
     return (struct moment){process->before_exec, question->moment.time};
 }
 
-/* Leaves `*out` NULL unless this resolver has met the same place in the same file before. */
-static struct error *recall(const struct inquiry *inquiry, const struct question *question,
-                            const struct known_locations *known, const struct location **out)
+struct placement naming_place(const struct machine *machine, const struct question *question,
+                              struct span *valid)
 {
-    const struct mapping *mapping = inquiry->mapping;
-    uint64_t offset = offset_in(mapping, question->address);
-    struct address_range same;
-    const struct location *location =
-        known_location(known, mapping->module, offset, question->kind, &same);
-    bool stands = false;
-    if (location)
-        TRY(stands_here(inquiry, location, &stands));
-    if (!stands)
-        return NULL;
-    uint64_t to_address = question->address - offset;
-    scope_narrow(inquiry->scope, MAX(same.start, mapping->offset) + to_address,
-                 same.end + to_address);
-    *out = location;
-    return NULL;
+    struct placement placement = {.moment.time = question->moment.time};
+    if (question->privilege == PRIVILEGE_KERNEL)
+        placement.moment.process = &machine->kernel_space;
+    else if (question->privilege == PRIVILEGE_USER && question->moment.process)
+        placement.moment = moment_of_user_code(question, valid);
+    if (placement.moment.process)
+        placement.mapping = process_mapping(placement.moment.process, placement.moment.time,
+                                            question->address, valid, &placement.uncertain);
+    return placement;
 }
 
-static struct error *work_out(const struct inquiry *inquiry, const struct question *question,
-                              struct answer *out)
+bool placement_is_plain_file(const struct placement *placement)
 {
-    if (question->kind == ADDRESS_DATA)
-        return name_data(inquiry, question->address, out);
-    if (question->kind == ADDRESS_RETURN)
-        return name_return(inquiry, question->address, out);
-    return name_code(inquiry, question->address, out);
+    return is_in_file(placement->mapping) && !placement->uncertain &&
+           !may_have_jitdump(placement->moment.process);
 }
 
-static struct error *answer_in_process(struct machine *machine, const struct question *question,
-                                       struct known_locations *known, const struct location **out,
-                                       struct scope *scope)
+static struct error *work_out(struct machine *machine, const struct question *question,
+                              const struct placement *placement, struct answer *out,
+                              struct scope *scope)
 {
     uint64_t address = question->address;
-    struct inquiry inquiry = {machine, moment_of_user_code(question, &scope->times),
-                              .scope = scope};
-    const struct process *process = inquiry.moment.process;
-    bool uncertain = false;
-    const struct mapping *mapping = inquiry.mapping =
-        process_mapping(process, inquiry.moment.time, address, &scope->times, &uncertain);
+    *out = (struct answer){machine->unknown, address, address, .reason = REASON_NO_MAPPING};
+    if (question->privilege != PRIVILEGE_GUEST)
+        TRY(vsyscall_answer(machine, address, out));
+    if (has_name(out) || !placement->moment.process)
+        return NULL;
+    if (question->privilege == PRIVILEGE_KERNEL)
+        return kernel_answer(machine, placement->mapping, address, out);
+    struct inquiry inquiry = {machine, placement->moment, placement->mapping, scope};
     if (UNLIKELY(machine->options.steps))
         note_mapping(&inquiry);
-    /* Within a page, no mapping of any time or ancestor begins or ends. */
-    uint64_t page = address - address % SMALLEST_PAGE;
-    scope_narrow(scope, page, page + SMALLEST_PAGE);
-    if (mapping)
-        scope_narrow(scope, mapping->start, mapping->end);
-
-    bool file_decides = is_in_file(mapping) && question->kind != ADDRESS_DATA && !uncertain &&
-                        !may_have_jitdump(process);
-    *out = NULL;
-    if (file_decides)
-        TRY(recall(&inquiry, question, known, out));
-    if (*out)
-        return NULL;
-    struct answer answer;
-    TRY(work_out(&inquiry, question, &answer));
-    if (uncertain && has_name(&answer))
-        answer.reason = REASON_AMBIGUOUS;
-    TRY(conclude(machine, question, &answer, scope, out));
-    if (!file_decides || is_generated(answer.symbol.source))
-        return NULL;
-    struct address_range same = {offset_in(mapping, scope->addresses.start),
-                                 offset_in(mapping, scope->addresses.end)};
-    TRY_ALLOC(known_location_add(known, offset_in(mapping, address), question->kind, *out, same));
+    if (question->kind == ADDRESS_DATA)
+        TRY(name_data(&inquiry, address, out));
+    else
+        TRY((question->kind == ADDRESS_RETURN ? name_return : name_code)(&inquiry, address, out));
+    if (placement->uncertain && has_name(out))
+        out->reason = REASON_AMBIGUOUS;
     return NULL;
+}
+
+static struct error *conclude(struct machine *machine, const struct question *question,
+                              const struct answer *answer, const struct location **out)
+{
+    bool in_kernel =
+        question->privilege == PRIVILEGE_KERNEL && answer->module->kind != MODULE_REGION;
+    return location_intern(machine, answer, question->kind, in_kernel, out);
+}
+
+struct error *naming_function(struct machine *machine, const struct question *question,
+                              const struct placement *placement, const struct location **out,
+                              struct scope *scope)
+{
+    struct answer answer;
+    TRY(work_out(machine, question, placement, &answer, scope));
+    TRY(widen_to_function(&answer, question->address, scope));
+    return conclude(machine, question, &answer, out);
+}
+
+/* The key under which a location that is the same in every process is remembered, or 0. */
+static uint64_t known_key(const struct question *question, const struct placement *placement)
+{
+    if (question->kind == ADDRESS_DATA || question->privilege != PRIVILEGE_USER ||
+        !placement_is_plain_file(placement))
+        return 0;
+    uint64_t offset = offset_in(placement->mapping, question->address);
+    uint64_t module = placement->mapping->module->id;
+    if (offset >> KNOWN_OFFSET_BITS || module >> KNOWN_MODULE_BITS)
+        return 0;
+    return (module << KNOWN_OFFSET_BITS | offset) << 2 | question->kind;
 }
 
 struct error *naming_answer(struct machine *machine, const struct question *question,
-                            struct known_locations *known, const struct location **out,
-                            struct scope *scope)
+                            struct table *known, const struct location **out, struct span *valid)
 {
-    uint64_t address = question->address;
-    struct answer answer = {machine->unknown, address, address, .reason = REASON_NO_MAPPING};
-    if (question->privilege != PRIVILEGE_GUEST)
-        TRY(vsyscall_answer(machine, address, &answer));
-    if (!has_name(&answer) && question->privilege == PRIVILEGE_KERNEL)
-        TRY(kernel_answer(machine, question->moment.time, address, &answer, scope));
-    else if (!has_name(&answer) && question->privilege == PRIVILEGE_USER &&
-             question->moment.process)
-        return answer_in_process(machine, question, known, out, scope);
-    return conclude(machine, question, &answer, scope, out);
+    struct placement placement = naming_place(machine, question, valid);
+    uint64_t key = known_key(question, &placement);
+    *out = key ? table_get_pointer(known, key) : NULL;
+    bool stands = *out != NULL;
+    if (stands && (!(*out)->function || is_guess((*out)->function->source)))
+        TRY(generated_has_no_map(machine, placement.moment.process, &stands));
+    if (stands)
+        return NULL;
+    struct answer answer;
+    struct scope scope = {.times = *valid};
+    TRY(work_out(machine, question, &placement, &answer, &scope));
+    TRY(conclude(machine, question, &answer, out));
+    *valid = scope.times;
+    if (key && !is_generated(answer.symbol.source))
+        TRY_ALLOC(table_put_pointer(known, key, *out));
+    return NULL;
 }

@@ -1,18 +1,18 @@
 /* A thread's cache in front of naming.c. Each entry knows for which times it holds. */
 #include "machine/internal.h"
 
-/* The addresses of one line of code share an entry when only their function is asked for. */
-enum { CACHE_BITS = 14, LINE_BITS = 6 };
+enum { CACHE_BITS = 14 };
 
 struct cached {
-    uint64_t asker; /* see asker_of; never 0 */
-    struct scope scope;
+    uint64_t asker; /* see asker_of */
+    uint64_t address;
+    struct span valid;
     const struct location *location;
 };
 
 struct resolver {
     struct machine *machine;
-    struct known_locations known;
+    struct table known;
     struct cached cache[1 << CACHE_BITS];
 };
 
@@ -26,7 +26,7 @@ struct error *resolver_new(struct machine *machine, struct resolver **out)
 void resolver_free(struct resolver *resolver)
 {
     if (resolver)
-        known_locations_cleanup(&resolver->known);
+        table_cleanup(&resolver->known);
     free(resolver);
 }
 
@@ -35,12 +35,11 @@ struct machine *resolver_machine(const struct resolver *resolver)
     return resolver->machine;
 }
 
-/* All of a question but its address and time. A change of the machine makes every asker new. */
+/* All of a question but its address and time; never 0. A change of the machine makes it new. */
 static uint64_t asker_of(const struct resolver *resolver, const struct moment *moment,
                          enum privilege privilege, enum address_kind kind)
 {
-    uint64_t serial = privilege == PRIVILEGE_USER && moment->process ? moment->process->serial : 0;
-    return resolver->machine->epoch << 37 | serial << 5 | (uint64_t)privilege << 3 | (kind + 1U);
+    return resolver->machine->epoch << 36 | space_key(moment, privilege) << 2 | (kind + 1U);
 }
 
 __attribute__((noinline)) static struct error *refill(struct resolver *resolver,
@@ -48,12 +47,10 @@ __attribute__((noinline)) static struct error *refill(struct resolver *resolver,
                                                       struct cached *entry,
                                                       const struct location **out)
 {
-    struct scope scope = {{0, UINT64_MAX}, ALL_TIME};
-    TRY(naming_answer(resolver->machine, question, &resolver->known, out, &scope));
-    if (question->kind != ADDRESS_FUNCTION || scope.addresses.start > scope.addresses.end)
-        scope.addresses = (struct address_range){question->address, question->address + 1};
+    struct span valid = ALL_TIME;
+    TRY(naming_answer(resolver->machine, question, &resolver->known, out, &valid));
     uint64_t asker = asker_of(resolver, &question->moment, question->privilege, question->kind);
-    *entry = (struct cached){asker, scope, *out};
+    *entry = (struct cached){asker, question->address, valid, *out};
     return NULL;
 }
 
@@ -62,12 +59,10 @@ struct error *resolve(struct resolver *resolver, const struct moment *moment,
                       const struct location **out)
 {
     uint64_t asker = asker_of(resolver, moment, privilege, kind);
-    uint64_t key = kind == ADDRESS_FUNCTION ? address >> LINE_BITS : address;
-    uint64_t mixed = (key + ((uint64_t)(uint32_t)asker << 20)) * 0x9e3779b97f4a7c15ULL;
+    uint64_t mixed = (address + ((uint64_t)(uint32_t)asker << 20)) * 0x9e3779b97f4a7c15ULL;
     struct cached *entry = &resolver->cache[mixed >> (64 - CACHE_BITS)];
-    const struct address_range *same = &entry->scope.addresses;
-    if (LIKELY(entry->asker == asker && address - same->start < same->end - same->start &&
-               span_holds(entry->scope.times, moment->time))) {
+    if (LIKELY(entry->address == address && entry->asker == asker &&
+               span_holds(entry->valid, moment->time))) {
         *out = entry->location;
         return NULL;
     }

@@ -180,6 +180,8 @@ struct error *session_worker(struct session *session, unsigned index, struct wor
     hit->worker = index;
     if (!hit->resolver)
         TRY(resolver_new(session->machine, &hit->resolver));
+    if (!(*out)->functions)
+        TRY(function_cache_new(session->machine, &(*out)->functions));
     if (!hit->walker)
         TRY(stack_walker_new(session->machine, hit->resolver, &hit->walker));
     return NULL;
@@ -199,6 +201,7 @@ static void free_worker(struct worker *worker)
     if (worker->hit.walker)
         stack_walker_free(worker->hit.walker);
     resolver_free(worker->hit.resolver);
+    function_cache_free(worker->functions);
     block_cleanup(&worker->block);
     output_cleanup(&worker->text);
     vec_cleanup(&worker->put_off);

@@ -41,6 +41,7 @@ struct hit {
     struct sample sample;
     struct task task;
     const struct location *location; /* of sample.ip */
+    uint32_t location_id;            /* its id, which here costs no cache miss */
     unsigned worker;                 /* below session_workers; one call at a time for each */
     struct resolver *resolver;       /* this worker's, for data and branch addresses */
     struct stack_walker *walker;

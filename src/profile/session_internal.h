@@ -3,6 +3,7 @@
 
 #include "base/sort.h"
 #include "base/table.h"
+#include "machine/function_cache.h"
 #include "profile/session.h"
 
 #include <stdatomic.h>
@@ -24,6 +25,7 @@ struct cached_task {
 
 struct worker {
     struct hit hit;
+    struct function_cache *functions;
     struct block block;
     struct output text;
     byte_vec put_off; /* samples that would have had to wait for the kernel's symbols */
@@ -52,7 +54,7 @@ struct session {
     struct machine *machine;
     struct session_totals totals;
     bool is_stream, timed;
-    enum address_kind ip_kind;
+    bool by_function;
     atomic_bool has_skipped;
     VEC(struct chunk) chunks;
     struct queue queue;
@@ -96,6 +98,16 @@ static inline struct error *worker_load_hit(struct session *session, struct work
     }
     hit->task = cached->task;
     hit->task.moment.time = time;
-    return resolve(hit->resolver, &hit->task.moment, privilege_of(sample->cpumode),
-                   session->ip_kind, sample->ip, &hit->location);
+    enum privilege privilege = privilege_of(sample->cpumode);
+    struct identified_location found = {0};
+    if (session->by_function) {
+        TRY(resolve_function(worker->functions, &hit->task.moment, privilege, sample->ip, &found));
+    } else {
+        TRY(resolve(hit->resolver, &hit->task.moment, privilege, ADDRESS_CODE, sample->ip,
+                    &found.location));
+        found.id = found.location->id;
+    }
+    hit->location = found.location;
+    hit->location_id = found.id;
+    return NULL;
 }

@@ -99,9 +99,9 @@ struct error *session_scan(struct session *session, hit_visitor *visit, void *co
 
 struct error *session_scan_functions(struct session *session, hit_visitor *visit, void *context)
 {
-    session->ip_kind = ADDRESS_FUNCTION;
+    session->by_function = true;
     struct error *error = session_scan(session, visit, context);
-    session->ip_kind = ADDRESS_CODE;
+    session->by_function = false;
     return error;
 }
 

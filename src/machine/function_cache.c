@@ -1,0 +1,268 @@
+/*
+ * A window is the part of a mapping that lies in one megabyte of addresses. It leads to regions: a
+ * region is one megabyte of a file, or of one process's own code, with the functions met in it.
+ */
+#include "machine/function_cache.h"
+
+#include "machine/internal.h"
+
+enum {
+    REGION_BITS = 20,
+    REGION_SIZE = 1 << REGION_BITS,
+    BLOCK_BITS = 8,
+    WINDOW_BITS = 9,
+    REGION_LIMIT = 4096, /* past it, the cache starts again */
+};
+
+/* Those of a region never overlap. */
+struct known_function {
+    uint32_t start, end; /* in the region */
+    uint32_t id;
+    uint16_t next; /* 1 + the index of the next in the block where this one ends */
+    const struct location *location;
+    struct span valid;
+};
+
+struct region_key {
+    const struct module *module;
+    const struct process *process; /* NULL if it is the same in all */
+    uint64_t load_address, number;
+};
+
+struct region {
+    struct region_key key;
+    VEC(struct known_function) functions;
+    uint16_t first[REGION_SIZE >> BLOCK_BITS]; /* 1 + the index of each block's first function */
+};
+
+struct window {
+    uint64_t space; /* its space_key plus one */
+    uint64_t start, size;
+    struct span valid;
+    uint64_t to_position; /* added to an address, gives its place among the regions */
+    struct region *regions[2]; /* by the parity of their number; made on first use */
+};
+
+struct function_cache {
+    struct machine *machine;
+    uint64_t epoch;
+    struct set regions;
+    struct window windows[1 << WINDOW_BITS];
+};
+
+struct error *function_cache_new(struct machine *machine, struct function_cache **out)
+{
+    TRY_ALLOC(*out = calloc(1, sizeof **out));
+    (*out)->machine = machine;
+    return NULL;
+}
+
+static void forget_all(struct function_cache *cache)
+{
+    TABLE_EACH (slot, &cache->regions.table) {
+        struct region *region = table_slot_pointer(slot);
+        vec_cleanup(&region->functions);
+        free(region);
+    }
+    set_cleanup(&cache->regions);
+    memset(cache->windows, 0, sizeof cache->windows);
+}
+
+void function_cache_free(struct function_cache *cache)
+{
+    if (cache)
+        forget_all(cache);
+    free(cache);
+}
+
+static bool is_same_region(const void *item, const void *key)
+{
+    return !memcmp(&((const struct region *)item)->key, key, sizeof(struct region_key));
+}
+
+/* NULL when memory runs out. */
+static struct region *region_for(struct function_cache *cache, const struct region_key *key)
+{
+    uint64_t hash = hash_pair(hash_pair((uintptr_t)key->module, (uintptr_t)key->process), key->number);
+    struct region *region = set_find(&cache->regions, hash, is_same_region, key);
+    if (region)
+        return region;
+    region = calloc(1, sizeof *region);
+    if (!region || !set_add(&cache->regions, hash, region)) {
+        free(region);
+        return NULL;
+    }
+    region->key = *key;
+    return region;
+}
+
+/* The first function that ends above `within`, among those of its block; or NULL. */
+static inline struct known_function *function_from(const struct region *region, uint32_t within)
+{
+    for (unsigned next = region->first[within >> BLOCK_BITS]; next;) {
+        struct known_function *function = &region->functions.items[next - 1];
+        if (within < function->end)
+            return function;
+        next = function->next;
+    }
+    return NULL;
+}
+
+static bool overlaps_another(const struct region *region, const struct known_function *added)
+{
+    for (uint32_t at = added->start; at < added->end; at = ALIGN_UP(at + 1, 1U << BLOCK_BITS)) {
+        const struct known_function *other = function_from(region, at);
+        if (other && other->start < added->end)
+            return true;
+    }
+    return false;
+}
+
+static bool remember(struct region *region, struct known_function added)
+{
+    struct known_function *old = function_from(region, added.start);
+    if (old && old->start == added.start && old->end == added.end) {
+        added.next = old->next;
+        *old = added;
+        return true;
+    }
+    if (region->functions.count >= UINT16_MAX || overlaps_another(region, &added))
+        return true;
+    if (!VEC_PUSH(&region->functions, added))
+        return false;
+    struct known_function *functions = region->functions.items;
+    uint16_t *link = &region->first[added.start >> BLOCK_BITS];
+    while (*link && functions[*link - 1].end <= added.start)
+        link = &functions[*link - 1].next;
+    for (uint32_t block = added.start >> BLOCK_BITS; block < (added.end - 1) >> BLOCK_BITS;) {
+        *link = (uint16_t)region->functions.count;
+        link = &region->first[++block];
+    }
+    VEC_LAST(&region->functions).next = *link;
+    *link = (uint16_t)region->functions.count;
+    return true;
+}
+
+static struct window *window_for(struct function_cache *cache, uint64_t space, uint64_t address)
+{
+    uint64_t mixed = ((address >> REGION_BITS) + (space << 30)) * 0x9e3779b97f4a7c15ULL;
+    return &cache->windows[mixed >> (64 - WINDOW_BITS)];
+}
+
+/* NULL unless the window leads to a function that holds `address`. */
+static inline const struct known_function *look_through(const struct window *window,
+                                                        uint64_t address, uint64_t time)
+{
+    uint64_t position = address + window->to_position;
+    const struct region *region = window->regions[position >> REGION_BITS & 1];
+    uint32_t within = position % REGION_SIZE;
+    const struct known_function *function = region ? function_from(region, within) : NULL;
+    return function && within >= function->start && span_holds(function->valid, time) ? function : NULL;
+}
+
+static bool window_holds(const struct window *window, uint64_t space, uint64_t address,
+                         uint64_t time)
+{
+    return window->space == space && address - window->start < window->size &&
+           span_holds(window->valid, time);
+}
+
+static struct window window_onto(const struct mapping *mapping, uint64_t space, uint64_t address,
+                                 struct span valid)
+{
+    uint64_t start = MAX(mapping->start, address - address % REGION_SIZE);
+    uint64_t size = MIN(mapping->end - start, REGION_SIZE - start % REGION_SIZE);
+    return (struct window){space, start, size, valid,
+                           mapping->offset - mapping->start};
+}
+
+static struct error *find_region(struct function_cache *cache, const struct question *question,
+                                 const struct placement *placement, uint64_t position,
+                                 struct region **out)
+{
+    const struct process *process = placement->moment.process;
+    bool is_shared = question->privilege == PRIVILEGE_KERNEL;
+    if (!is_shared && placement_is_plain_file(placement))
+        TRY(generated_has_no_map(cache->machine, process, &is_shared));
+    /* A perf map or a jitdump goes by virtual address, so it makes a mapping's answers its own. */
+    const struct mapping *mapping = placement->mapping;
+    struct region_key key = {mapping->module, is_shared ? NULL : process,
+                             is_shared ? 0 : mapping->start - mapping->offset,
+                             position >> REGION_BITS};
+    TRY_ALLOC(*out = region_for(cache, &key));
+    return NULL;
+}
+
+static struct error *learn(struct function_cache *cache, const struct question *question,
+                           const struct placement *placement, struct window *window,
+                           struct identified_location *out)
+{
+    uint64_t address = question->address;
+    uint64_t position = address + window->to_position;
+    uint64_t base = address - position % REGION_SIZE;
+    const struct mapping *mapping = placement->mapping;
+    struct scope scope = {{mapping->start, mapping->end}, ALL_TIME};
+    TRY(naming_function(cache->machine, question, placement, &out->location, &scope));
+    out->id = out->location->id;
+    struct region *region = window->regions[position >> REGION_BITS & 1];
+    if (scope.addresses.start > address || scope.addresses.end <= address)
+        return NULL;
+    struct known_function function = {
+        .start = (uint32_t)(address - MIN(address - scope.addresses.start, address - base) - base),
+        .end = (uint32_t)MIN(scope.addresses.end - base, REGION_SIZE),
+        .id = out->id,
+        .location = out->location,
+        .valid = scope.times};
+    TRY_ALLOC(remember(region, function));
+    return NULL;
+}
+
+__attribute__((noinline)) static struct error *
+refill(struct function_cache *cache, const struct question *question, struct window *window,
+       struct identified_location *out)
+{
+    uint64_t address = question->address;
+    uint64_t space = space_key(&question->moment, question->privilege) + 1;
+    struct span valid = ALL_TIME;
+    if (cache->regions.table.count >= REGION_LIMIT)
+        forget_all(cache);
+    struct placement placement = naming_place(cache->machine, question, &valid);
+    /* A correction may lie inside a mapping, which a window would not show. */
+    if (!placement.mapping || placement.moment.process->corrections.count) {
+        struct scope unused = {0};
+        TRY(naming_function(cache->machine, question, &placement, &out->location, &unused));
+        out->id = out->location->id;
+        return NULL;
+    }
+    if (!window_holds(window, space, address, question->moment.time))
+        *window = window_onto(placement.mapping, space, address, valid);
+    uint64_t position = address + window->to_position;
+    struct region **region = &window->regions[position >> REGION_BITS & 1];
+    if (!*region)
+        TRY(find_region(cache, question, &placement, position, region));
+    const struct known_function *function = look_through(window, address, question->moment.time);
+    if (!function)
+        return learn(cache, question, &placement, window, out);
+    *out = (struct identified_location){function->location, function->id};
+    return NULL;
+}
+
+struct error *resolve_function(struct function_cache *cache, const struct moment *moment,
+                               enum privilege privilege, uint64_t address,
+                               struct identified_location *out)
+{
+    if (UNLIKELY(cache->epoch != cache->machine->epoch)) {
+        forget_all(cache);
+        cache->epoch = cache->machine->epoch;
+    }
+    uint64_t space = space_key(moment, privilege) + 1;
+    struct window *window = window_for(cache, space, address);
+    const struct known_function *function = window_holds(window, space, address, moment->time)
+                                                ? look_through(window, address, moment->time)
+                                                : NULL;
+    if (UNLIKELY(!function))
+        return refill(cache, &(struct question){*moment, privilege, ADDRESS_CODE, address}, window,
+                      out);
+    *out = (struct identified_location){function->location, function->id};
+    return NULL;
+}
