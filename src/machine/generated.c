@@ -5,7 +5,6 @@
 #include "machine/map_follower.h"
 #include "machine/procfs.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -125,22 +124,22 @@ static const char *objection_to_map(const struct machine *machine, const struct 
     return "it belongs to another user";
 }
 
-static int open_map_folder(const struct machine *machine, struct generated_code *code)
+/* The /tmp of a running process, which may be a container's; -1 if it is not running. */
+static int open_own_map_folder(struct generated_code *code)
 {
     int32_t pid = code->process->pid;
-    AUTO(fd) int root = machine->options.live ? procfs_open_root(pid) : -1;
+    AUTO(fd) int root = procfs_open_root(pid);
     struct process_identity running;
     if (root >= 0 && code->follower.fd < 0 && procfs_identity(pid, &running))
         code->follower = map_follower_for(running.own_pid);
-    if (root < 0)
-        root = open(machine->options.symfs ? machine->options.symfs : "/", O_PATH | O_CLOEXEC);
-    return open_tmp_below(root);
+    return root < 0 ? -1 : open_tmp_below(root);
 }
 
 /* Adds what the map on disk has gained. */
 static struct error *read_map(struct machine *machine, struct generated_code *code, bool *gained)
 {
-    AUTO(fd) int folder = open_map_folder(machine, code);
+    AUTO(fd) int own_folder = machine->options.live ? open_own_map_folder(code) : -1;
+    int folder = own_folder >= 0 ? own_folder : machine->tmp_fd;
     struct stat status;
     const char *name = code->follower.name;
     if (!map_follower_find(&code->follower, folder, &status)) {

@@ -106,6 +106,7 @@ struct machine {
     struct search_paths search;
     atomic_bool debuginfod_stalled;
     struct recording_stamp stamp;
+    int tmp_fd; /* where perf maps are; below the symfs if there is one */
     enum arch arch;
     bool started, timed, on_this_host;
     uint64_t now;   /* the time of the last record applied */
@@ -243,7 +244,8 @@ struct error *kernel_apply_ksymbol(struct machine *machine, const struct ksymbol
 struct error *kernel_of(struct machine *machine, struct kernel **out);
 struct error *kernel_start_loading(struct machine *machine, const struct mmap_record *mmap);
 void kernel_cleanup(struct machine *machine);
-struct error *kernel_answer(struct machine *machine, const struct mapping *mapping, uint64_t address, struct answer *out);
+struct error *kernel_answer(struct machine *machine, const struct mapping *mapping,
+                            uint64_t address, struct answer *out);
 /* Leaves `out` alone unless `address` is in the vsyscall page. */
 struct error *vsyscall_answer(struct machine *machine, uint64_t address, struct answer *out);
 

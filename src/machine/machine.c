@@ -1,7 +1,9 @@
 /* A machine's life: it is made, takes records, settles, and is freed. */
 #include "base/clock.h"
 #include "machine/internal.h"
+#include "machine/procfs.h"
 
+#include <fcntl.h>
 #include <sys/utsname.h>
 
 struct error *machine_new(const struct recording_header *header,
@@ -9,6 +11,8 @@ struct error *machine_new(const struct recording_header *header,
 {
     AUTO(machine) struct machine *machine = calloc(1, sizeof *machine);
     TRY_ALLOC(machine);
+    AUTO(fd) int root = open(options->symfs ? options->symfs : "/", O_PATH | O_CLOEXEC);
+    machine->tmp_fd = open_tmp_below(root);
     machine->header = header;
     machine->options = *options;
     machine->search = (struct search_paths){.symfs = options->symfs,
@@ -34,6 +38,7 @@ void machine_free(struct machine *machine)
 {
     if (!machine)
         return;
+    fd_cleanup(&machine->tmp_fd);
     tasks_cleanup(machine);
     modules_cleanup(machine);
     kernel_cleanup(machine);
