@@ -200,6 +200,21 @@ static bool run_until(struct interpreter *run, struct cursor instructions, uint6
     return !run->in.overrun;
 }
 
+static uint32_t plain_depth(const struct frame_rule *rule)
+{
+    int64_t lowest = 0;
+    for (unsigned i = 0; i < rule->saved_count; i++) {
+        const struct value_rule *saved = &rule->saved[i];
+        if (saved->kind != VALUE_AT_OFFSET || saved->offset > -(int64_t)sizeof(uint64_t) ||
+            saved->offset < INT32_MIN)
+            return 0;
+        lowest = MIN(lowest, saved->offset);
+    }
+    bool is_plain =
+        rule->cfa.kind == VALUE_IN_REGISTER && frame_rule_for(rule, rule->return_column);
+    return is_plain ? (uint32_t)-lowest : 0;
+}
+
 bool frame_rule_at(const struct frame_section *section, const struct frame_entry *entry,
                    uint64_t address, struct frame_rule_buffer *out)
 {
@@ -230,6 +245,7 @@ bool frame_rule_at(const struct frame_section *section, const struct frame_entry
         out->saved[out->rule.saved_count] = row->columns[column];
         out->saved[out->rule.saved_count++].column = column;
     }
+    out->rule.plain_depth = plain_depth(&out->rule);
     return out->rule.cfa.kind != VALUE_UNDEFINED;
 }
 

@@ -14,17 +14,32 @@ struct scope {
     bool in_nested_function;
 };
 
+static struct error *list_functions(struct inline_index *index, bool with_nested)
+{
+    const struct dwarf_unit *unit = index->unit;
+    AUTO(vec) range_vec functions = {0};
+    struct entry_reader reader;
+    index->lacks_nested = false;
+    TRY(entry_reader_open(unit, unit->root, &reader));
+    for (struct dwarf_entry entry; entry_reader_next(&reader, &entry);) {
+        if (entry.tag != DW_TAG_subprogram)
+            continue;
+        TRY(dwarf_entry_ranges(unit, &entry, entry.offset, &functions));
+        if (!with_nested && entry.has_children)
+            index->lacks_nested |= entry_reader_skip_children(&reader, &entry);
+    }
+    index->damaged = reader.in.overrun;
+    ranges_sort(&functions);
+    vec_cleanup(&index->functions);
+    index->functions = functions;
+    functions = (range_vec){0};
+    return NULL;
+}
+
 struct error *inline_index_read(struct inline_index *index, const struct dwarf_unit *unit)
 {
     index->unit = unit;
-    struct entry_reader reader;
-    TRY(entry_reader_open(unit, unit->root, &reader));
-    for (struct dwarf_entry entry; entry_reader_next(&reader, &entry);)
-        if (entry.tag == DW_TAG_subprogram)
-            TRY(dwarf_entry_ranges(unit, &entry, entry.offset, &index->functions));
-    index->damaged = reader.in.overrun;
-    ranges_sort(&index->functions);
-    return NULL;
+    return list_functions(index, false);
 }
 
 void inline_index_cleanup(struct inline_index *index)
@@ -94,6 +109,10 @@ struct error *inline_index_find(struct inline_index *index, uint64_t address,
 {
     *out = NULL;
     const struct address_range *function = ranges_find(&index->functions, address);
+    if (!function && index->lacks_nested) {
+        TRY(list_functions(index, true));
+        function = ranges_find(&index->functions, address);
+    }
     if (!function)
         return NULL;
     const struct body *body = NULL;

@@ -2,20 +2,7 @@
 
 #include "base/sort.h"
 
-enum { LAST_OPCODE = 255, ROW_COUNT_BITS = 32, FIELDS_MAX = 16 };
-
-struct program {
-    const struct dwarf_unit *unit;
-    struct line_table *table;
-    struct dwarf_format format;
-    uint8_t instruction_size, line_range, opcode_base;
-    int8_t line_base;
-    const uint8_t *operand_counts; /* of the standard opcodes, from 1 */
-
-    struct cursor in;
-    struct line_row row;
-    size_t sequence_start;
-};
+enum { LAST_OPCODE = 255, MARK_COUNT_BITS = 32, ROWS_BETWEEN_MARKS = 16, FIELDS_MAX = 16 };
 
 static struct error *read_old_names(struct line_table *table, const struct dwarf_unit *unit,
                                     struct cursor *in)
@@ -35,9 +22,10 @@ static struct error *read_old_names(struct line_table *table, const struct dwarf
 }
 
 /* DWARF 5 describes the fields of an entry, and then lists the entries. */
-static struct error *read_names(struct program *program, struct cursor *in, bool of_folders)
+static struct error *read_names(struct line_table *table, const struct dwarf_unit *unit,
+                                const struct dwarf_format *format, struct cursor *in,
+                                bool of_folders)
 {
-    struct line_table *table = program->table;
     unsigned field_count = cursor_u8(in);
     struct cursor fields = *in;
     for (unsigned i = 0; i < 2 * field_count; i++)
@@ -50,9 +38,9 @@ static struct error *read_names(struct program *program, struct cursor *in, bool
         struct cursor field = fields;
         for (unsigned i = 0; i < field_count; i++) {
             uint64_t content = cursor_uleb(&field);
-            struct form_value value = form_read(in, &program->format, cursor_uleb(&field));
+            struct form_value value = form_read(in, format, cursor_uleb(&field));
             if (content == DW_LNCT_path)
-                entry.name = dwarf_string(program->unit, value);
+                entry.name = dwarf_string(unit, value);
             else if (content == DW_LNCT_directory_index)
                 entry.folder = value.number;
         }
@@ -62,125 +50,135 @@ static struct error *read_names(struct program *program, struct cursor *in, bool
     return NULL;
 }
 
-static struct error *read_header(struct program *program)
+static struct error *read_header(struct line_table *table, const struct dwarf_unit *unit)
 {
-    const struct dwarf_unit *unit = program->unit;
-    struct dwarf_format *format = &program->format;
+    struct line_program *program = &table->program;
+    struct dwarf_format format = unit->format;
     struct cursor section = dwarf_cursor(&unit->file->sections, DEBUG_LINE, unit->line_table);
-    program->in = dwarf_read_contribution(&section, &format->offset_size);
-    TRY(dwarf_file_count_read(unit->file, cursor_left(&program->in)));
-    format->version = cursor_u16(&program->in);
-    format->address_size = unit->format.address_size;
-    if (format->version >= 5)
-        cursor_take(&program->in, 2); /* the sizes of an address and of a segment selector */
+    program->code = dwarf_read_contribution(&section, &format.offset_size);
+    TRY(dwarf_file_count_read(unit->file, cursor_left(&program->code)));
+    format.version = cursor_u16(&program->code);
+    if (format.version >= 5)
+        cursor_take(&program->code, 2); /* the sizes of an address and of a segment selector */
     struct cursor in =
-        cursor_slice(&program->in, dwarf_read_sized(&program->in, format->offset_size));
+        cursor_slice(&program->code, dwarf_read_sized(&program->code, format.offset_size));
     program->instruction_size = cursor_u8(&in);
-    if (format->version >= 4)
+    if (format.version >= 4)
         cursor_u8(&in); /* operations in an instruction: 1 except on VLIW machines */
     cursor_u8(&in);     /* whether rows start as statements */
     program->line_base = (int8_t)cursor_u8(&in);
     program->line_range = cursor_u8(&in);
     program->opcode_base = cursor_u8(&in);
     program->operand_counts = cursor_take(&in, (uint64_t)program->opcode_base - 1);
-    if (format->version >= 5) {
-        TRY(read_names(program, &in, true));
-        TRY(read_names(program, &in, false));
+    if (format.version >= 5) {
+        TRY(read_names(table, unit, &format, &in, true));
+        TRY(read_names(table, unit, &format, &in, false));
     } else {
-        TRY(read_old_names(program->table, unit, &in));
+        TRY(read_old_names(table, unit, &in));
     }
-    program->table->damaged = in.overrun || format->version < 2 || format->version > 5;
+    table->damaged = in.overrun || !program->line_range || format.version < 2 || format.version > 5;
     return NULL;
 }
 
-static bool add_row(struct program *program)
-{
-    struct line_table *table = program->table;
-    /* Of the rows at one address, the last is the one whose code lies there. */
-    if (table->rows.count > program->sequence_start &&
-        VEC_LAST(&table->rows).address == program->row.address)
-        table->rows.count--;
-    return VEC_PUSH(&table->rows, program->row);
-}
+enum stop { AT_ROW, AT_END_OF_SEQUENCE, AT_NEW_FILE, AT_END, GOING };
 
-static void begin_sequence(struct program *program)
-{
-    program->row = (struct line_row){.file = 1, .line = 1};
-    program->sequence_start = program->table->rows.count;
-}
+/* The state machine. */
+struct run {
+    struct cursor in;
+    struct line_row row;
+    struct cursor operands; /* at AT_NEW_FILE */
+};
 
-static bool end_sequence(struct program *program)
-{
-    struct line_table *table = program->table;
-    uint64_t first = program->sequence_start, count = table->rows.count - first;
-    struct address_range range = {.start = count ? table->rows.items[first].address : UINT64_MAX,
-                                  .end = program->row.address,
-                                  .value = first << ROW_COUNT_BITS | count};
-    bool is_kept = dwarf_is_code(&program->unit->file->sections, range.start, range.end) &&
-                   table->rows.count <= UINT32_MAX;
-    if (!is_kept)
-        table->rows.count = first;
-    begin_sequence(program);
-    return !is_kept || VEC_PUSH(&table->sequences, range);
-}
+static const struct line_row first_row = {.file = 1, .line = 1};
 
-/* Like the next two, false when memory runs out. */
-static bool run_extended(struct program *program)
+static enum stop run_extended(struct run *run)
 {
-    struct cursor operands = cursor_slice(&program->in, cursor_uleb(&program->in));
-    uint8_t opcode = cursor_u8(&operands);
-    if (opcode == DW_LNE_end_sequence)
-        return end_sequence(program);
+    run->operands = cursor_slice(&run->in, cursor_uleb(&run->in));
+    uint8_t opcode = cursor_u8(&run->operands);
     if (opcode == DW_LNE_set_address)
-        program->row.address = dwarf_read_sized(&operands, cursor_left(&operands));
-    if (opcode != DW_LNE_define_file)
-        return true;
-    struct line_file file = {cursor_string(&operands)};
-    file.folder = cursor_uleb(&operands);
-    return VEC_PUSH(&program->table->files, file);
+        run->row.address = dwarf_read_sized(&run->operands, cursor_left(&run->operands));
+    if (opcode == DW_LNE_end_sequence)
+        return AT_END_OF_SEQUENCE;
+    return opcode == DW_LNE_define_file ? AT_NEW_FILE : GOING;
 }
 
-static void advance(struct program *program, uint64_t instructions)
+__attribute__((always_inline)) static inline enum stop
+run_opcode(const struct line_program *program, struct run *run)
 {
-    program->row.address += instructions * program->instruction_size;
-}
-
-static bool run_special(struct program *program, unsigned opcode)
-{
-    unsigned adjusted = opcode - program->opcode_base;
-    advance(program, adjusted / program->line_range);
-    program->row.line += (uint32_t)program->line_base + adjusted % program->line_range;
-    return add_row(program);
-}
-
-static bool run_standard(struct program *program, unsigned opcode)
-{
-    struct cursor *in = &program->in;
+    struct cursor *in = &run->in;
+    struct line_row *row = &run->row;
+    uint8_t opcode = cursor_u8(in), range = MAX(program->line_range, 1);
+    if (opcode >= program->opcode_base) {
+        uint8_t special = opcode - program->opcode_base;
+        row->address += special / range * program->instruction_size;
+        row->line += (uint32_t)program->line_base + special % range;
+        return AT_ROW;
+    }
     switch (opcode) {
     case 0:
-        return run_extended(program);
+        return run_extended(run);
     case DW_LNS_copy:
-        return add_row(program);
+        return AT_ROW;
     case DW_LNS_advance_pc:
-        advance(program, cursor_uleb(in));
+        row->address += cursor_uleb(in) * program->instruction_size;
         break;
     case DW_LNS_const_add_pc:
-        advance(program, (LAST_OPCODE - program->opcode_base) / program->line_range);
+        row->address += (LAST_OPCODE - program->opcode_base) / range * program->instruction_size;
         break;
     case DW_LNS_fixed_advance_pc:
-        program->row.address += cursor_u16(in);
+        row->address += cursor_u16(in);
         break;
     case DW_LNS_advance_line:
-        program->row.line += (uint32_t)cursor_sleb(in);
+        row->line += (uint32_t)cursor_sleb(in);
+        break;
+    case DW_LNS_negate_stmt:
+        break;
+    case DW_LNS_set_column:
+        cursor_uleb(in);
         break;
     case DW_LNS_set_file:
-        program->row.file = (uint32_t)cursor_uleb(in);
+        row->file = (uint32_t)cursor_uleb(in);
         break;
     default:
         for (unsigned i = 0; i < program->operand_counts[opcode - 1]; i++)
             cursor_uleb(in);
     }
-    return true;
+    return GOING;
+}
+
+static inline enum stop run_to_stop(const struct line_program *program, struct run *run)
+{
+    enum stop stop = GOING;
+    while (stop == GOING)
+        stop = cursor_left(&run->in) ? run_opcode(program, run) : AT_END;
+    return stop;
+}
+
+static struct error *read_sequence(struct line_table *table, const struct dwarf_unit *unit,
+                                   struct run *run)
+{
+    uint64_t first = table->marks.count, rows = 0;
+    enum stop stop = GOING;
+    run->row = first_row;
+    while ((stop = run_to_stop(&table->program, run)) == AT_ROW || stop == AT_NEW_FILE) {
+        if (stop == AT_NEW_FILE) {
+            struct line_file file = {cursor_string(&run->operands)};
+            file.folder = cursor_uleb(&run->operands);
+            TRY_ALLOC(VEC_PUSH(&table->files, file));
+        } else if (rows++ % ROWS_BETWEEN_MARKS == 0) {
+            TRY_ALLOC(VEC_PUSH(&table->marks, (struct line_mark){run->row, run->in.at}));
+        }
+    }
+    struct address_range range = {.start =
+                                      rows ? table->marks.items[first].row.address : UINT64_MAX,
+                                  .end = run->row.address,
+                                  .value = first << MARK_COUNT_BITS | (table->marks.count - first)};
+    if (stop == AT_END_OF_SEQUENCE && table->marks.count <= UINT32_MAX &&
+        dwarf_is_code(&unit->file->sections, range.start, range.end))
+        TRY_ALLOC(VEC_PUSH(&table->sequences, range));
+    else
+        table->marks.count = first;
+    return NULL;
 }
 
 struct error *line_table_read(struct line_table *table, const struct dwarf_unit *unit)
@@ -188,19 +186,13 @@ struct error *line_table_read(struct line_table *table, const struct dwarf_unit 
     table->unit_folder = unit->folder;
     if (unit->line_table == NO_LINE_TABLE)
         return NULL;
-    struct program program = {unit, table};
-    TRY(read_header(&program));
-    if (table->damaged || !program.line_range) {
-        table->damaged = true;
+    TRY(read_header(table, unit));
+    if (table->damaged)
         return NULL;
-    }
-    begin_sequence(&program);
-    while (cursor_left(&program.in)) {
-        uint8_t opcode = cursor_u8(&program.in);
-        TRY_ALLOC(opcode >= program.opcode_base ? run_special(&program, opcode)
-                                                : run_standard(&program, opcode));
-    }
-    table->damaged = program.in.overrun;
+    struct run run = {table->program.code};
+    while (cursor_left(&run.in))
+        TRY(read_sequence(table, unit, &run));
+    table->damaged = run.in.overrun;
     ranges_sort(&table->sequences);
     return NULL;
 }
@@ -209,19 +201,29 @@ void line_table_cleanup(struct line_table *table)
 {
     vec_cleanup(&table->folders);
     vec_cleanup(&table->files);
-    vec_cleanup(&table->rows);
+    vec_cleanup(&table->marks);
     vec_cleanup(&table->sequences);
     *table = (struct line_table){0};
 }
 
-const struct line_row *line_table_find(const struct line_table *table, uint64_t address)
+bool line_table_find(const struct line_table *table, uint64_t address, struct line_row *out)
 {
     const struct address_range *sequence = ranges_find(&table->sequences, address);
     if (!sequence)
-        return NULL;
-    const struct line_row *rows = &table->rows.items[sequence->value >> ROW_COUNT_BITS];
-    size_t i = count_at_or_below(rows, (uint32_t)sequence->value, sizeof *rows, address);
-    return i ? &rows[i - 1] : NULL;
+        return false;
+    const struct line_mark *marks = &table->marks.items[sequence->value >> MARK_COUNT_BITS];
+    size_t i = count_at_or_below(marks, (uint32_t)sequence->value, sizeof *marks, address);
+    if (!i)
+        return false;
+    /* Of the rows at one address, the last is the one whose code lies there. */
+    struct run run = {table->program.code, marks[i - 1].row};
+    run.in.at = marks[i - 1].next;
+    for (enum stop stop = AT_ROW;
+         (stop == AT_ROW || stop == AT_NEW_FILE) && run.row.address <= address;
+         stop = run_to_stop(&table->program, &run))
+        if (stop == AT_ROW)
+            *out = run.row;
+    return true;
 }
 
 static const char *joined(struct arena *arena, const char *folder, const char *path)

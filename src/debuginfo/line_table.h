@@ -8,6 +8,19 @@ struct line_row {
     uint32_t file, line;
 };
 
+/* A row from which the program can be run on. */
+struct line_mark {
+    struct line_row row;
+    const uint8_t *next;
+};
+
+struct line_program {
+    struct cursor code;
+    uint8_t instruction_size, line_range, opcode_base;
+    int8_t line_base;
+    const uint8_t *operand_counts; /* of the standard opcodes, from 1 */
+};
+
 struct line_file {
     const char *name;
     uint64_t folder;
@@ -18,8 +31,9 @@ struct line_table {
     const char *unit_folder;
     string_vec folders;
     VEC(struct line_file) files; /* by the number that rows and DIEs use */
-    VEC(struct line_row) rows;
-    range_vec sequences; /* the value has the first row's index above the count of rows */
+    struct line_program program;
+    VEC(struct line_mark) marks; /* few rows are ever asked for, so only some are kept */
+    range_vec sequences;         /* the value has the first mark's index above the count of marks */
     bool damaged;
 };
 
@@ -27,7 +41,7 @@ struct line_table {
 struct error *line_table_read(struct line_table *table, const struct dwarf_unit *unit);
 void line_table_cleanup(struct line_table *table);
 
-const struct line_row *line_table_find(const struct line_table *table, uint64_t address);
+bool line_table_find(const struct line_table *table, uint64_t address, struct line_row *out);
 /* The whole path of a file, kept in `arena`, or NULL if the table lacks it. */
 struct error *line_table_path(struct line_table *table, uint64_t file, struct arena *arena,
                               const char **path);

@@ -146,16 +146,17 @@ static void tell_of_missing_shared_file(struct source_index *index)
 static struct error *find_in_unit(struct source_index *index, struct unit_source *source,
                                   uint64_t address, source_frame_vec *frames)
 {
-    const struct line_row *row = line_table_find(&source->lines, address);
+    struct line_row row = {0};
+    bool has_row = line_table_find(&source->lines, address, &row);
     const struct inlined_call *call = NULL;
     TRY(inline_index_find(&source->inlines, address, &call));
-    if (!row && !call)
+    if (!has_row && !call)
         return NULL;
 
     /* A frame's place is where it makes the call that the frame before it stands for. */
-    struct source_frame frame = {.line = row ? row->line : 0};
-    if (row)
-        TRY(line_table_path(&source->lines, row->file, &source->paths, &frame.file));
+    struct source_frame frame = {.line = row.line};
+    if (has_row)
+        TRY(line_table_path(&source->lines, row.file, &source->paths, &frame.file));
     for (; call; call = call->caller) {
         TRY(inlined_call_name(&source->inlines, call, &frame.function));
         if (!frame.function) {

@@ -130,6 +130,7 @@ static enum entry_attribute attribute_slot(uint64_t name)
     case DW_AT_GNU_ranges_base: return ENTRY_RANGES_BASE;
     case DW_AT_rnglists_base: return ENTRY_RANGE_LISTS_BASE;
     case DW_AT_str_offsets_base: return ENTRY_STRING_OFFSETS_BASE;
+    case DW_AT_sibling: return ENTRY_SIBLING;
     default: return ENTRY_OTHER;
     }
     /* clang-format on */
@@ -193,6 +194,13 @@ bool entry_reader_next(struct entry_reader *reader, struct dwarf_entry *out)
         read_values(reader->unit, abbreviation, in, NULL);
     }
     return !in->overrun;
+}
+
+bool entry_reader_skip_children(struct entry_reader *reader, const struct dwarf_entry *entry)
+{
+    uint64_t here = reader->unit->end - cursor_left(&reader->in), sibling = 0;
+    return dwarf_follow(reader->unit, entry->values[ENTRY_SIBLING], &sibling) == reader->unit &&
+           sibling > here && cursor_take(&reader->in, sibling - here);
 }
 
 /* Steps over one unit. False if its header cannot be understood. */

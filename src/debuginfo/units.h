@@ -68,6 +68,7 @@ enum entry_attribute {
     ENTRY_RANGES_BASE,
     ENTRY_RANGE_LISTS_BASE,
     ENTRY_STRING_OFFSETS_BASE,
+    ENTRY_SIBLING,
     ENTRY_OTHER,
 };
 
@@ -90,6 +91,9 @@ struct error *entry_reader_open(const struct dwarf_unit *unit, uint64_t offset,
                                 struct entry_reader *out);
 /* False at the end of the unit. */
 bool entry_reader_next(struct entry_reader *reader, struct dwarf_entry *out);
+
+/* Steps over the children of a subprogram that was just read, if it says where they end. */
+bool entry_reader_skip_children(struct entry_reader *reader, const struct dwarf_entry *entry);
 
 /* NULL if the value is absent, or leads outside its section. */
 const char *dwarf_string(const struct dwarf_unit *unit, struct form_value value);
