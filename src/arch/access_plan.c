@@ -57,13 +57,11 @@ static bool is_updating(const struct code_flow *flow, size_t index)
     return false;
 }
 
-static struct arrival arrival_through(const struct code_flow *flow, size_t index, uint64_t sampled,
-                                      unsigned condition)
+static struct arrival arrival_through(const struct code_flow *flow, size_t index, uint64_t sampled)
 {
     const struct effect *effect = &flow->instructions.items[index];
     return (struct arrival){.is_updating = is_updating(flow, index),
                             .distance = (int64_t)(effect->address - sampled),
-                            .condition = condition,
                             .memory = effect->memory,
                             .inference = effect->irregular                ? INFERENCE_IRREGULAR
                                          : effect->memory.thread_relative ? INFERENCE_THREAD_LOCAL
@@ -83,18 +81,23 @@ static void add_way(struct access_plan *plan, const struct code_flow *flow, size
                     uint64_t sampled, unsigned condition)
 {
     const struct effect *effect = &flow->instructions.items[index];
+    struct guards guards = guards_after(flow, index, condition);
     /* No interrupt comes between a comparison and its branch, so the pair's time shows after it. */
     if (effect->control == CONTROL_BRANCH && !effect->written &&
         code_flow_is_straight(flow, index) && flow->instructions.items[index - 1].fuses)
         effect = &flow->instructions.items[--index];
 
     if (effect->control != CONTROL_NEXT || !effect_uses_memory(effect)) {
-        plan->idle_conditions |= 1U << condition;
+        if (guards.count && plan->idle_way_count < IDLE_WAYS_MAX)
+            plan->idle_ways[plan->idle_way_count++] = guards;
+        else
+            plan->idle_conditions |= 1U << condition;
     } else if (plan->arrival_count == ARRIVALS_MAX) {
         plan->other_conditions |= 1U << condition;
     } else {
         struct arrival *arrival = &plan->arrivals[plan->arrival_count++];
-        *arrival = arrival_through(flow, index, sampled, condition);
+        *arrival = arrival_through(flow, index, sampled);
+        arrival->guards = guards;
         if (arrival->inference == INFERENCE_FOUND &&
             !address_formula_after(flow, index, &arrival->formula)) {
             arrival->inference = INFERENCE_OVERWRITTEN;
@@ -121,10 +124,9 @@ struct access_plan access_plan_before(const struct code_flow *flow, uint64_t add
     struct access_plan plan = {.jump_registers = flow->jump_registers};
     if (!index || flow->entrances.items[index])
         plan.idle_conditions = 1U << CONDITION_UNKNOWN;
-    if (index && effect_falls_through(&flow->instructions.items[index - 1])) {
-        unsigned taken = flow->instructions.items[index - 1].condition;
-        add_way(&plan, flow, index - 1, address, taken == CONDITION_UNKNOWN ? taken : taken ^ 1);
-    }
+    if (index && effect_falls_through(&flow->instructions.items[index - 1]))
+        add_way(&plan, flow, index - 1, address,
+                condition_if_not_taken(&flow->instructions.items[index - 1]));
     size_t count = 0;
     const struct keyed *jumps = code_flow_jumps_to(flow, index, &count);
     for (size_t i = 0; i < count; i++)
@@ -142,14 +144,19 @@ struct access_plan access_plan_at(const struct code_flow *flow, uint64_t address
     if (!effect_uses_memory(effect) || effect->irregular)
         return (struct access_plan){.refusal = effect->irregular ? INFERENCE_IRREGULAR
                                                                  : INFERENCE_NO_ACCESS};
-    return (struct access_plan){
-        .arrival_count = 1, .arrivals = {arrival_through(flow, index, address, CONDITION_UNKNOWN)}};
+    return (struct access_plan){.arrival_count = 1,
+                                .arrivals = {arrival_through(flow, index, address)}};
 }
 
-static bool may_have_jumped_here(const struct access_plan *plan, const struct sampled_state *state)
+static bool may_have_come_otherwise(const struct access_plan *plan,
+                                    const struct sampled_state *state, uint32_t met)
 {
-    if (plan->jump_registers & ~state->known)
+    if ((met & (plan->idle_conditions | plan->other_conditions)) ||
+        (plan->jump_registers & ~state->known))
         return true;
+    for (unsigned i = 0; i < plan->idle_way_count; i++)
+        if (guards_allow(&plan->idle_ways[i], met, state->values, state->known))
+            return true;
     for (uint64_t rest = plan->jump_registers; rest; rest &= rest - 1)
         if (state->values[__builtin_ctzll(rest)] == state->pc)
             return true;
@@ -166,14 +173,13 @@ enum inference access_plan_apply(const struct access_plan *plan, const struct sa
     uint32_t met = has_flags ? x86_conditions_met(state->values[X86_FLAGS]) : UINT32_MAX;
     unsigned possible = 0;
     for (unsigned i = 0; i < plan->arrival_count; i++)
-        if (met >> plan->arrivals[i].condition & 1) {
+        if (guards_allow(&plan->arrivals[i].guards, met, state->values, state->known)) {
             *arrival = i;
             possible++;
         }
     if (!possible && !(met & plan->other_conditions))
         return INFERENCE_NO_ACCESS;
-    if (possible != 1 || (met & (plan->idle_conditions | plan->other_conditions)) ||
-        may_have_jumped_here(plan, state))
+    if (possible != 1 || may_have_come_otherwise(plan, state, met))
         return INFERENCE_BRANCH_TARGET;
 
     const struct arrival *way = &plan->arrivals[*arrival];
@@ -205,10 +211,22 @@ static uint64_t transfer(struct codec *codec, uint64_t value, uint64_t largest)
 
 #define TRANSFER(field, largest) ((field) = transfer(codec, field, largest))
 
+static void transfer_guards(struct codec *codec, struct guards *guards)
+{
+    TRANSFER(guards->condition, CONDITION_COUNT - 1);
+    TRANSFER(guards->count, GUARDS_MAX);
+    for (unsigned i = 0; i < guards->count; i++) {
+        TRANSFER(guards->items[i].condition, CONDITION_COUNT - 1);
+        TRANSFER(guards->items[i].comparison.constant, UINT64_MAX);
+        TRANSFER(guards->items[i].comparison.number, GENERAL_REGISTERS - 1);
+        TRANSFER(guards->items[i].comparison.size, sizeof(uint64_t));
+    }
+}
+
 static void transfer_arrival(struct codec *codec, struct arrival *arrival)
 {
     TRANSFER(arrival->distance, UINT64_MAX);
-    TRANSFER(arrival->condition, CONDITION_COUNT - 1);
+    transfer_guards(codec, &arrival->guards);
     TRANSFER(arrival->inference, INFERENCE_COUNT - 1);
     TRANSFER(arrival->memory.size, UINT16_MAX);
     TRANSFER(arrival->memory.reads, true);
@@ -234,6 +252,9 @@ static void transfer_plan(struct codec *codec, struct access_plan *plan)
     TRANSFER(plan->arrival_count, ARRIVALS_MAX);
     for (unsigned i = 0; i < plan->arrival_count; i++)
         transfer_arrival(codec, &plan->arrivals[i]);
+    TRANSFER(plan->idle_way_count, IDLE_WAYS_MAX);
+    for (unsigned i = 0; i < plan->idle_way_count; i++)
+        transfer_guards(codec, &plan->idle_ways[i]);
 }
 
 void access_plan_format(const struct access_plan *plan, struct output *out)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "arch/address_formula.h"
+#include "arch/guard.h"
 #include "base/output.h"
 
 /* The values are stored in recordings: add only at the end. */
@@ -31,23 +32,25 @@ const char *inference_description(enum inference inference);
 
 /* A way to the sampled instruction that ends with a use of memory. */
 struct arrival {
-    int64_t distance;  /* from the sampled instruction to the one that used memory */
-    uint8_t condition; /* holds after this way */
+    int64_t distance; /* from the sampled instruction to the one that used memory */
+    struct guards guards;
     uint8_t inference;
     struct memory_use memory;
     bool is_updating; /* a load whose address is stored to before the next branch, as in x++ */
     struct address_formula formula;
 };
 
-enum { ARRIVALS_MAX = 2 };
+enum { ARRIVALS_MAX = 2, IDLE_WAYS_MAX = 3 };
 
 struct access_plan {
     uint8_t refusal;           /* the inference for every sample, unless it is INFERENCE_FOUND */
-    uint32_t idle_conditions;  /* a bit for the condition of each way that uses no memory */
+    uint32_t idle_conditions;  /* a bit for the condition of each other way that uses no memory */
     uint32_t other_conditions; /* and of each that did not fit in `arrivals` */
     uint64_t jump_registers;   /* one that holds the sampled address may have led here */
     unsigned arrival_count;
     struct arrival arrivals[ARRIVALS_MAX];
+    unsigned idle_way_count;
+    struct guards idle_ways[IDLE_WAYS_MAX]; /* that use no memory, and test registers */
 };
 
 /* For a sample at the instruction that starts at `address`. */

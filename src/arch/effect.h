@@ -36,12 +36,19 @@ enum control {
 /* Below this are x86's condition codes, in which bit 0 negates. */
 enum { CONDITION_UNKNOWN = 16, CONDITION_COUNT };
 
+/* Of the low `size` bytes of a register with a constant. */
+struct comparison {
+    int32_t constant;
+    uint8_t number, size; /* a size of 0: there is none */
+};
+
 struct effect {
     uint64_t address, target;
     uint64_t written;               /* a bit for each register that may change */
     struct register_sum operand;    /* the address that `memory` uses */
     struct register_sum definition; /* the new value of `defined` */
     struct memory_use memory;
+    struct comparison comparison;           /* that sets the flags; only on x86-64 */
     int16_t defined, loaded, jump_register; /* or NO_REGISTER; `loaded` gets a word of memory */
     uint8_t length, control, condition;
     bool irregular;         /* it uses memory in a way that `operand` cannot express */
@@ -83,3 +90,5 @@ bool effect_decode_aarch64(struct bytes code, uint64_t address, struct effect *o
 
 /* The conditions that x86's flags register satisfies, a bit for each. */
 uint32_t x86_conditions_met(uint64_t flags);
+/* The same for the flags that comparing `value` leaves. */
+uint32_t x86_conditions_after(const struct comparison *comparison, uint64_t value);

@@ -194,6 +194,21 @@ static void read_definition(const struct decoded *in, struct effect *out)
                              out->operand.index == NO_REGISTER && !out->operand.displacement;
 }
 
+/* To test a register against itself sets the flags as comparing it with 0 does. */
+static void read_comparison(const struct decoded *in, struct effect *out)
+{
+    const ZydisDecodedOperand *left = &in->operands[0], *right = &in->operands[1];
+    int number = register_operand(left, left->size);
+    if (number == NO_REGISTER ||
+        (left->reg.value >= ZYDIS_REGISTER_AH && left->reg.value <= ZYDIS_REGISTER_BH))
+        return;
+    bool is_test = in->instruction.mnemonic == ZYDIS_MNEMONIC_TEST;
+    if (is_test ? right->type == ZYDIS_OPERAND_TYPE_REGISTER && right->reg.value == left->reg.value
+                : right->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+        out->comparison = (struct comparison){is_test ? 0 : (int32_t)right->imm.value.s, number,
+                                              left->size / CHAR_BIT};
+}
+
 static unsigned condition_of(const ZydisDecodedInstruction *instruction)
 {
     enum { SHORT_BRANCHES = 0x70, NEAR_BRANCHES = 0x80 };
@@ -253,6 +268,8 @@ bool effect_decode_x86_64(struct bytes code, uint64_t address, struct effect *ou
                    (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE);
     out->fuses = in.instruction.mnemonic == ZYDIS_MNEMONIC_CMP ||
                  in.instruction.mnemonic == ZYDIS_MNEMONIC_TEST;
+    if (out->fuses)
+        read_comparison(&in, out);
     return true;
 }
 
@@ -266,4 +283,18 @@ uint32_t x86_conditions_met(uint64_t flags)
     for (unsigned i = 0; i < COUNT_OF(holds); i++)
         met |= 1U << (2 * i + !holds[i]);
     return met;
+}
+
+uint32_t x86_conditions_after(const struct comparison *comparison, uint64_t value)
+{
+    /* At the top of a word, a narrow operand carries and overflows as the word does. */
+    unsigned shift = WORD_BITS - comparison->size * CHAR_BIT;
+    uint64_t left = value << shift, right = (uint64_t)(int64_t)comparison->constant << shift;
+    int64_t difference = 0;
+    bool overflows = __builtin_sub_overflow((int64_t)left, (int64_t)right, &difference);
+    bool is_odd = __builtin_parity((uint8_t)((uint64_t)difference >> shift));
+    return x86_conditions_met((left < right ? ZYDIS_CPUFLAG_CF : 0) |
+                              (difference ? 0 : ZYDIS_CPUFLAG_ZF) |
+                              (difference < 0 ? ZYDIS_CPUFLAG_SF : 0) |
+                              (overflows ? ZYDIS_CPUFLAG_OF : 0) | (is_odd ? 0 : ZYDIS_CPUFLAG_PF));
 }

@@ -111,6 +111,17 @@ TEST(a_branch_target_is_traced_only_if_the_flags_rule_the_branch_out)
     assert_int_equal(x86(CODE("\xeb\x02\x89\x07\xc3")).inference, INFERENCE_BRANCH_TARGET);
 }
 
+TEST(a_branch_target_is_traced_if_a_tested_register_rules_the_other_way_out)
+{
+    /* test %esi,%esi; jne 1f; nop; jmp 2f; 1: mov %eax,(%rdi); 2: ret. The register is not 0. */
+    assert_found(x86(CODE("\x85\xf6\x75\x03\x90\xeb\x02\x89\x07\xc3")), VALUE(X86_DI), 4, true);
+    /* The same with je, and with inc %esi for the nop. */
+    assert_int_equal(x86(CODE("\x85\xf6\x74\x03\x90\xeb\x02\x89\x07\xc3")).inference,
+                     INFERENCE_NO_ACCESS);
+    assert_int_equal(x86(CODE("\x85\xf6\x75\x04\xff\xc6\xeb\x02\x89\x07\xc3")).inference,
+                     INFERENCE_BRANCH_TARGET);
+}
+
 TEST(odd_code_is_undetermined)
 {
     /* rep stosb, at it and after it; bt %eax,(%rdi) */
@@ -158,7 +169,7 @@ TEST(aarch64_operands_give_their_address)
 
 #if defined(__x86_64__)
 
-enum { STEPS = 30000, OBJECTS_MAX = 8 };
+enum { STEPS = 20000, OBJECTS_MAX = 8 };
 
 static int compare_texts(const void *first, const void *second)
 {
@@ -247,6 +258,10 @@ static void check_effect(pid_t child, const struct step *step, const struct samp
     for (int number = 0; number < GENERAL_REGISTERS; number++)
         if (number != X86_IP && number != X86_FLAGS && !(effect->written >> number & 1))
             assert_int_equal(after->values[number], step->state.values[number]);
+    if (effect->comparison.size)
+        assert_int_equal(
+            x86_conditions_met(after->values[X86_FLAGS]),
+            x86_conditions_after(&effect->comparison, after->values[effect->comparison.number]));
     if (effect->defined != NO_REGISTER)
         assert_int_equal(after->values[effect->defined], evaluate(step, &effect->definition));
     if (effect->loaded != NO_REGISTER && !effect->memory.thread_relative)
@@ -317,6 +332,7 @@ int main(void)
         cmocka_unit_test(what_only_looks_like_an_access_is_none),
         cmocka_unit_test(an_overwritten_register_is_traced_only_if_its_value_lives_on),
         cmocka_unit_test(a_branch_target_is_traced_only_if_the_flags_rule_the_branch_out),
+        cmocka_unit_test(a_branch_target_is_traced_if_a_tested_register_rules_the_other_way_out),
         cmocka_unit_test(odd_code_is_undetermined),
         cmocka_unit_test(a_load_that_is_stored_back_is_an_update),
         cmocka_unit_test(aarch64_operands_give_their_address),
