@@ -185,17 +185,19 @@ static bool same_effect(const struct use *a, const struct use *b)
 static struct error *find_by_name(struct parser *parser, const char *typed, size_t length,
                                   struct use *found)
 {
-    struct use first = {0}, rival = {0};
+    struct use first = {0}, rival = {0}, each = {0};
     for (int negated = 0; negated <= 1; negated++) {
         VEC_EACH (option, &parser->options) {
-            if (!spell(option, negated, found) || strncmp(found->spelling, typed, length) != 0)
+            if (!spell(option, negated, &each) || strncmp(each.spelling, typed, length) != 0)
                 continue;
-            if (!found->spelling[length])
+            if (!each.spelling[length]) {
+                *found = each;
                 return NULL;
+            }
             if (!first.option)
-                first = *found;
-            else if (!same_effect(&first, found))
-                rival = *found;
+                first = each;
+            else if (!same_effect(&first, &each))
+                rival = each;
         }
     }
     TRY(refuse_absent(parser->command, typed, length, !first.option));
@@ -216,8 +218,8 @@ static struct error *parse_name(struct parser *parser, const char *word)
     }
     size_t length = strcspn(word, "=");
     struct use use = {0};
-    TRY(find_by_name(parser, word, length, &use));
-    return apply(parser, &use, word[length] ? word + length + 1 : NULL);
+    struct error *refusal = find_by_name(parser, word, length, &use);
+    return use.option ? apply(parser, &use, word[length] ? word + length + 1 : NULL) : refusal;
 }
 
 /* Some tools pass "-F 99" as one word, which perf accepts. */

@@ -109,7 +109,8 @@ def test_man_pages_have_every_option_and_no_warning(box, manual, commands):
         page = manual / f"man/man1/locus-{command['name'].split()[0]}.1"
         done = box.run("groff", "-man", "-ww", "-Tascii", "-P-cbou", page)
         assert done.stderr == ""
-        assert all(f"--{each['name']}" in done.stdout for each in command["options"] if each["name"])
+        assert all(f"--{option['name']}" in done.stdout
+                   for option in command["options"] if option["name"])
 
 
 @pytest.mark.parametrize("line, offered", [
@@ -121,7 +122,8 @@ def test_man_pages_have_every_option_and_no_warning(box, manual, commands):
 ])
 def test_bash_completes(box, manual, line, offered):
     done = box.run("bash", "-c", f"""source {manual}/share/bash-completion/completions/locus
-        COMP_WORDS=({line}); COMP_CWORD={len(line.split()) - 1}; _locus; echo "${{COMPREPLY[*]}}" """)
+        COMP_WORDS=({line}); COMP_CWORD={len(line.split()) - 1}
+        _locus; echo ${{COMPREPLY[*]}}""")
     assert done.stdout.strip() == offered
 
 

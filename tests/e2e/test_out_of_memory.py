@@ -29,8 +29,8 @@ def recorded(module_box):
 ])
 def test_each_allocation_may_fail(recorded, command):
     def run(allocation):
-        return recorded.run(FAILING, *command.split(), "--threads", 1, "-i", "perf.data", status=None,
-                            env=dict(recorded.env, FAIL_ALLOCATION=str(allocation)))
+        return recorded.run(FAILING, *command.split(), "--threads", 1, "-i", "perf.data",
+                            status=None, env=dict(recorded.env, FAIL_ALLOCATION=str(allocation)))
 
     right = run(NEVER)
     assert right.returncode == 0 and "insertion_sort" in right.stdout

@@ -16,7 +16,8 @@ def copy_with_libraries(program, folder):
     dynamic = subprocess.check_output([CROSS + "readelf", "-d", program], text=True)
     for name in re.findall(r"NEEDED.*\[(.*)\]", dynamic):
         if not (folder / name).exists() and not name.startswith(("libc.", "libm.", "ld-")):
-            copy_with_libraries(next(BUILD.glob(f"sysroot/**/lib/aarch64-linux-gnu/{name}")), folder)
+            library = next(BUILD.glob(f"sysroot/**/lib/aarch64-linux-gnu/{name}"))
+            copy_with_libraries(library, folder)
 
 
 @pytest.fixture(scope="module")

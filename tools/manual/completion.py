@@ -8,23 +8,23 @@ BASH = """\
 # Completion for locus, made from its tables of options.
 _locus()
 {
-	local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
-	local command=${COMP_WORDS[1]} words='' flags='' valued='' at
-	[[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
-	((COMP_CWORD > 1)) || command=help
-	for ((at = 2; at < COMP_CWORD; at++)); do
-		[[ ${COMP_WORDS[at]} != -- ]] || return 0
-		case "$command ${COMP_WORDS[at]}" in
-		@SUBCOMMANDS@) command+=" ${COMP_WORDS[at]}" ;;
-		esac
-	done
-	case $command in
+    local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
+    local command=${COMP_WORDS[1]} words='' flags='' valued='' at
+    [[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
+    ((COMP_CWORD > 1)) || command=help
+    for ((at = 2; at < COMP_CWORD; at++)); do
+        [[ ${COMP_WORDS[at]} != -- ]] || return 0
+        case "$command ${COMP_WORDS[at]}" in
+        @SUBCOMMANDS@) command+=" ${COMP_WORDS[at]}" ;;
+        esac
+    done
+    case $command in
 @CASES@
-	esac
-	# With no reply, the shell offers files.
-	[[ " $valued " != *" $previous "* ]] || return 0
-	[[ $word != -* ]] || words="$flags --help"
-	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
+    esac
+    # With no reply, the shell offers files.
+    [[ " $valued " != *" $previous "* ]] || return 0
+    [[ $word != -* ]] || words="$flags --help"
+    mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }
 complete -o default -o bashdefault -F _locus locus
 """
@@ -35,10 +35,10 @@ ZSH = """\
 local -a commands
 local command
 while (( CURRENT > 2 )); do
-	command="${command:+$command }$words[2]"
-	shift words
-	(( CURRENT-- ))
-	[[ " @PARENTS@ " == *" $command "* ]] || break
+    command="${command:+$command }$words[2]"
+    shift words
+    (( CURRENT-- ))
+    [[ " @PARENTS@ " == *" $command "* ]] || break
 done
 case $command in
 @CASES@
@@ -59,7 +59,7 @@ def bash(tables: Tables) -> str:
         cases[command.name] = f"flags='{' '.join(flags)}' valued='{' '.join(valued)}'"
     cases["help"] += f" words='{' '.join(tables.families())}'"
     two_words = [f"'{command.name}'" for command in tables.commands if " " in command.name]
-    lines = [f"\t'{name}') {body} ;;" for name, body in cases.items()]
+    lines = [f"    '{name}') {body} ;;" for name, body in cases.items()]
     return (BASH.replace("@SUBCOMMANDS@", " | ".join(two_words) or "''")
             .replace("@CASES@", "\n".join(lines)))
 
@@ -91,7 +91,7 @@ def zsh(tables: Tables) -> str:
     for command in tables.commands:
         specs = [zsh_option(option, flag) for option in command.options for flag in option.flags]
         specs.append("(-)*::program:_normal" if command.runs_program else "*:file:_files")
-        cases[command.name] = " \\\n\t".join(["_arguments -s -S", *map(shlex.quote, specs)])
+        cases[command.name] = " \\\n    ".join(["_arguments -s -S", *map(shlex.quote, specs)])
     cases[""] = cases["help"] = zsh_menu({name: family_summary(family)
                                           for name, family in tables.families().items()})
     lines = [f"'{name}') {body} ;;" for name, body in cases.items()]

@@ -1,6 +1,6 @@
 """install.py LOCUS MANDIR DATADIR: writes the man pages and the completion, for `meson install`.
 
-Which pages there are depends on the commands that LOCUS has, so they are made as they are installed.
+The pages depend on the commands that LOCUS has, so they are made as they are installed.
 """
 import os
 import pathlib

@@ -55,7 +55,7 @@ def options(command: Command) -> list[str]:
         lines.append(item(spelling(option), option.help))
     if command.absent:
         absent = ", ".join(command.absent.split())
-        lines += [".SS Not supported", *paragraphs(f"These options of perf's are refused: {absent}.")]
+        lines += [".SS Not supported", escape(f"These options of perf's are refused: {absent}.")]
     return lines
 
 
@@ -73,7 +73,8 @@ def command_page(name: str, family: list[Command], version: str) -> str:
         "DESCRIPTION": [line for each in family for line in paragraphs(each.description)],
     }
     for each in family:
-        sections["OPTIONS" if each.name == name else f"OPTIONS OF {each.name.upper()}"] = options(each)
+        heading = "OPTIONS" if each.name == name else f"OPTIONS OF {each.name.upper()}"
+        sections[heading] = options(each)
     examples = [escape(each.examples.rstrip()) for each in family]
     sections["EXAMPLES"] = [".nf", *examples, ".fi"]
     sections["SEE ALSO"] = [f"{bold('locus')}(1)"]

@@ -65,6 +65,7 @@ def family_summary(family: list[Command]) -> str:
 
 def read(locus: str) -> Tables:
     tables = json.loads(subprocess.check_output([locus, "help", "--json"]))
-    commands = [Command(**{**command, "options": [Option(**each) for each in command["options"]]})
-                for command in tables["commands"]]
+    for command in tables["commands"]:
+        command["options"] = [Option(**option) for option in command["options"]]
+    commands = [Command(**command) for command in tables["commands"]]
     return Tables(tables["version"], tables["absent"].split(), commands)
