@@ -104,6 +104,8 @@ struct error *evidence_collector_start(const struct evidence_options *options,
         .gathering = {.notes = options->notes, .clock = options->clock, .arch = arch_of_host()},
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .wake = PTHREAD_COND_INITIALIZER};
+    VEC_EACH (event, &options->header->events)
+        collector->gathering.wants_data |= (*event)->attr.mmap_data;
     TRY(recording_of_events(options->header, &collector->decoder));
     TRY(gathering_start(&collector->gathering));
     TRY(start_thread(collector));

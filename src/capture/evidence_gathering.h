@@ -34,7 +34,7 @@ struct watched {
     struct jit_evidence *map;
 
     uint64_t mappings_seen_at;
-    struct table mappings_seen; /* the hashes of its executable mappings then */
+    struct table mappings_seen; /* the hashes of its mappings then */
 };
 
 struct gathering {
@@ -42,6 +42,7 @@ struct gathering {
     const struct notes *notes;
     clockid_t clock;
     enum arch arch;
+    bool wants_data; /* mappings that are not executable are recorded too */
     uint64_t started_at;
     struct table watched;       /* by pid */
     VEC(struct place *) places; /* the first is our own */

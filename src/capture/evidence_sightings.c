@@ -36,7 +36,8 @@ static struct error *visit_mapping(void *context, const struct mmap_record *mapp
     struct look *look = context;
     struct evidence *evidence = &look->gathering->evidence;
     bool is_kernels = !strcmp(mapping->path, "[vsyscall]") || !strcmp(mapping->path, "[uprobes]");
-    if (!(mapping->prot & PROT_EXEC) || is_kernels)
+    bool is_code = mapping->prot & PROT_EXEC;
+    if (is_kernels || !(is_code || (look->gathering->wants_data && mapping->prot & PROT_WRITE)))
         return NULL;
     uint64_t hash = mapping_hash(mapping);
     TRY_ALLOC(table_put(&look->seen, hash, true));
@@ -45,7 +46,7 @@ static struct error *visit_mapping(void *context, const struct mmap_record *mapp
         return NULL;
     struct sighting sighting = {.mmap = *mapping, .absent_at = look->process->mappings_seen_at};
     TRY_ALLOC(sighting.mmap.path = intern(&look->gathering->paths, mapping->path));
-    if (is_anonymous_path(mapping->path))
+    if (is_code && is_anonymous_path(mapping->path))
         sighting.probes = read_probes(&evidence->arena, mapping);
     TRY_ALLOC(VEC_PUSH(&evidence->sightings, sighting));
     /* Its record may have been lost, or it may have been mapped as data and then moved. */

@@ -78,7 +78,7 @@ struct jit_evidence {
 
 enum { PROBE_COUNT = 4, PROBE_SIZE = 64 };
 
-/* An executable mapping as /proc showed it, which no record may have announced. */
+/* A mapping as /proc showed it, which no record may have announced. */
 struct sighting {
     struct mmap_record mmap;
     uint64_t absent_at;                 /* when it was last seen not to be there, or 0 */

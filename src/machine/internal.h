@@ -49,7 +49,7 @@ struct process {
     uint64_t exited;        /* when its last thread did, or 0 */
     uint64_t replaced;      /* by the next process with its pid, or UINT64_MAX */
     struct span pid_held;   /* from the fork to the next fork that gave out this pid */
-    uint64_t launched;      /* when perf ran its command, whose fork has no record; or 0 */
+    uint64_t launched;      /* when the recorder ran its command, whose fork has no record; or 0 */
     struct process *parent; /* whose memory it inherited */
     struct process *before_exec;
     unsigned references, thread_count;

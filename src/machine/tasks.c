@@ -180,7 +180,8 @@ struct error *tasks_apply_comm(struct machine *machine, const struct side_record
     const char *comm = intern(&machine->strings, record->comm.name);
     TRY_ALLOC(process && thread && comm);
     const char *old_comm = thread->names.count ? VEC_LAST(&thread->names).comm : NULL;
-    bool is_launch = old_comm && !strcmp(old_comm, "perf-exec");
+    bool is_launch =
+        old_comm && (!strcmp(old_comm, "perf-exec") || !strcmp(old_comm, "locus-exec"));
     TRY_ALLOC(name_thread(thread, comm, time));
     if (record->misc & PERF_RECORD_MISC_COMM_EXEC && time) {
         struct process *previous = process;

@@ -71,6 +71,12 @@ def test_names_travel_through_a_pipe(subject):
     subject.assert_named()
 
 
+def test_data_that_was_moved_is_still_placed(subject):
+    subject.box.sh("$LOCUS record -q -e page-faults:u -c 1 -d -o perf.data ./mover data-moved")
+    answer = json.loads(subject.box.locus("explain", "--json", "0x200000000000").stdout)
+    assert (answer["object"], answer["reason"]) == ("[anon]", None)
+
+
 def test_attaching_to_an_image(subject):
     subject.attach("./generator", "image", "heap.image")
     subject.assert_named()

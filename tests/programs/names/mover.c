@@ -86,6 +86,17 @@ static void copied(char **arguments)
     long_phase("lib_a", code);
 }
 
+/* As realloc moves a large block. */
+static void data_moved(__attribute__((unused)) char **arguments)
+{
+    void *handle = NULL;
+    char *code = load("lib_a", &handle);
+    volatile char *to = (char *)0x200000000000;
+    move_page(anonymous(NULL, PAGE, RW), (char *)to);
+    *to = 1;
+    long_phase("lib_a", code);
+}
+
 static void *execute(void *arguments)
 {
     CHECK(!execv(*(char **)arguments, arguments));
@@ -122,6 +133,7 @@ int main(__attribute__((unused)) int argc, char **argv)
         {"moved-over-another", moved_over_another},
         {"generated-after-unload", generated_after_unload},
         {"copied", copied},
+        {"data-moved", data_moved},
         {"exec-from-thread", exec_from_thread},
         {"exec-after-vfork", exec_after_vfork},
         {"exec-from-memfd", exec_from_memfd},
