@@ -5,121 +5,9 @@
  */
 #include "perfdata/decompress.h"
 #include "perfdata/format.h"
-#include "perfdata/reader.h"
-#include "perfdata/swap.h"
+#include "perfdata/stored.h"
 
 #include <inttypes.h>
-
-enum {
-    BLOCK_SIZE = 256 << 10,
-    HEADER_SIZE = sizeof(struct perf_event_header),
-    /* perf's HEADER_TRACING_DATA is no larger; simpleperf's holds the data itself. */
-    TRACING_DATA_RECORD_SIZE = 16,
-};
-
-enum next { NEXT_WHOLE, NEXT_PARTIAL, NEXT_GARBAGE };
-
-static bool is_plausible(const struct perf_event_header *header)
-{
-    return header->size >= HEADER_SIZE && header->type && header->type < RECORD_TYPE_LIMIT;
-}
-
-static enum next peek(struct cursor in, struct perf_event_header *header)
-{
-    size_t left = cursor_left(&in);
-    header->type = cursor_u32(&in);
-    header->misc = cursor_u16(&in);
-    header->size = cursor_u16(&in);
-    if (in.overrun)
-        return NEXT_PARTIAL;
-    if (!is_plausible(header))
-        return NEXT_GARBAGE;
-    return header->size <= left ? NEXT_WHOLE : NEXT_PARTIAL;
-}
-
-static bool is_compressed(uint32_t type)
-{
-    return type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2;
-}
-
-static bool has_payload(const struct perf_event_header *header)
-{
-    return header->type == RECORD_AUXTRACE ||
-           (header->type == RECORD_HEADER_TRACING_DATA && header->size <= TRACING_DATA_RECORD_SIZE);
-}
-
-static uint64_t payload_size(const struct perf_event_header *header, struct cursor body)
-{
-    if (!has_payload(header))
-        return 0;
-    return header->type == RECORD_AUXTRACE ? cursor_u64(&body) : cursor_u32(&body);
-}
-
-/* Steps over the record that `peek` found whole, and returns its body. */
-static struct cursor take_body(struct cursor *in, const struct perf_event_header *header)
-{
-    cursor_take(in, HEADER_SIZE);
-    return cursor_slice(in, header->size - HEADER_SIZE);
-}
-
-/* The records at the start of some bytes that need no work, and how many are samples. */
-struct plain_run {
-    size_t size;
-    uint64_t samples;
-    bool needs_learning; /* some record is not one of the kernel's known types */
-};
-
-static struct plain_run find_plain_run(const uint8_t *data, size_t size)
-{
-    struct plain_run run = {0};
-    while (size - run.size >= HEADER_SIZE) {
-        const struct perf_event_header *record = (const void *)(data + run.size);
-        if (UNLIKELY(record->size > size - run.size || record->size % 8 || !record->size))
-            break;
-        if (LIKELY(record->type == PERF_RECORD_SAMPLE)) {
-            run.samples++;
-        } else if (record->type - 1 >= PERF_RECORD_AUX_OUTPUT_HW_ID &&
-                   record->type != RECORD_FINISHED_ROUND) {
-            if (!is_plausible(record) || is_compressed(record->type) || has_payload(record))
-                break;
-            run.needs_learning = true;
-        }
-        run.size += record->size;
-    }
-    return run;
-}
-
-static struct error *append_record(const struct catalog *catalog, byte_vec *records,
-                                   const struct perf_event_header *header, struct cursor body)
-{
-    size_t padded = ALIGN_UP((size_t)header->size, 8);
-    TRY_ALLOC(VEC_RESERVE(records, records->count + padded));
-    struct perf_event_header *record = (void *)(records->items + records->count);
-    records->count += padded;
-    memset((uint8_t *)record + padded - 8, 0, 8);
-    *record = *header;
-    memcpy(record + 1, body.at, cursor_left(&body));
-    if (body.swapped && record->type < RECORD_HEADER_ATTR)
-        swap_record_body(catalog, record);
-    return NULL;
-}
-
-/* Leaves the plain records in `buffer`, and moves the bytes after them to `rest`. */
-static struct error *split_off_rest(const struct recording *recording, byte_vec *buffer,
-                                    byte_vec *rest, struct plain_run *run)
-{
-    if (!recording->catalog.header.storage.swapped)
-        *run = find_plain_run(buffer->items, buffer->count);
-    rest->count = 0;
-    TRY_ALLOC(VEC_APPEND(rest, buffer->items + run->size, buffer->count - run->size));
-    buffer->count = run->size;
-    return NULL;
-}
-
-static struct cursor cursor_over_vec(const struct recording *recording, const byte_vec *bytes)
-{
-    return catalog_cursor(&recording->catalog, (struct bytes){bytes->items, bytes->count});
-}
 
 static void remove_front(byte_vec *bytes, size_t size)
 {
@@ -145,21 +33,26 @@ static struct error *learn(const struct filling *filling, const struct perf_even
     return damage_from_error(recording, catalog_add_record(&recording->catalog, record));
 }
 
-static struct error *learn_all(const struct filling *filling, size_t start)
+static struct error *learn_all(const struct filling *filling, struct bytes records)
 {
-    struct bytes records = {filling->records->items + start, filling->records->count - start};
     RECORDS_EACH (record, records)
         TRY(learn(filling, record));
     return NULL;
+}
+
+static struct error *learn_from(const struct filling *filling, size_t start)
+{
+    return learn_all(
+        filling, (struct bytes){filling->records->items + start, filling->records->count - start});
 }
 
 static struct error *add_record(const struct filling *filling,
                                 const struct perf_event_header *header, struct cursor body)
 {
     size_t start = filling->records->count;
-    TRY(append_record(&filling->recording->catalog, filling->records, header, body));
+    TRY(stored_append(&filling->recording->catalog, filling->records, header, body));
     filling->recording->pass.samples += header->type == PERF_RECORD_SAMPLE;
-    return learn_all(filling, start);
+    return learn_from(filling, start);
 }
 
 /* The record that comes just before garbage may end in garbage too. */
@@ -219,18 +112,18 @@ static struct error *add_decompressed(const struct filling *filling, byte_vec *b
     struct recording *recording = filling->recording;
     struct plain_run run = {0};
     if (!recording->catalog.header.storage.swapped)
-        run = find_plain_run(bytes->items, bytes->count);
+        run = stored_plain_run(bytes->items, bytes->count);
     size_t start = filling->records->count;
     TRY_ALLOC(VEC_APPEND(filling->records, bytes->items, run.size));
     recording->pass.samples += run.samples;
     if (run.needs_learning)
-        TRY(learn_all(filling, start));
-    struct cursor in = cursor_over_vec(recording, bytes);
+        TRY(learn_from(filling, start));
+    struct cursor in = stored_cursor(recording, bytes);
     cursor_take(&in, run.size);
     struct perf_event_header header;
     enum next next = NEXT_WHOLE;
-    while ((next = peek(in, &header)) == NEXT_WHOLE && !is_compressed(header.type))
-        TRY(add_record(filling, &header, take_body(&in, &header)));
+    while ((next = stored_peek(in, &header)) == NEXT_WHOLE && !stored_is_compressed(header.type))
+        TRY(add_record(filling, &header, stored_take_body(&in, &header)));
     if (next != NEXT_PARTIAL)
         end_at_garbage(filling, "compressed data holds no records");
     remove_front(bytes, bytes->count - cursor_left(&in));
@@ -327,7 +220,7 @@ static struct error *add_last_scrap(const struct filling *filling, struct cursor
 {
     struct recording *recording = filling->recording;
     size_t size = cursor_left(in);
-    if (size <= HEADER_SIZE || !is_compressed(header->type)) {
+    if (size <= HEADER_SIZE || !stored_is_compressed(header->type)) {
         end_at_cut(recording, size);
         return NULL;
     }
@@ -343,19 +236,19 @@ static struct error *add_rest(const struct filling *filling, struct cursor *in, 
     struct pass *pass = &filling->recording->pass;
     struct perf_event_header header;
     while (!pass->ended && !is_decompressing(pass)) {
-        enum next next = peek(*in, &header);
+        enum next next = stored_peek(*in, &header);
         if (next == NEXT_PARTIAL && at_end)
             return add_last_scrap(filling, in, &header);
         if (next == NEXT_GARBAGE)
             end_at_garbage(filling, "there is no record");
         if (next != NEXT_WHOLE || filling->records->count >= BLOCK_SIZE)
             break;
-        struct cursor body = take_body(in, &header);
+        struct cursor body = stored_take_body(in, &header);
         pass->position += header.size;
-        TRY(is_compressed(header.type) ? add_compressed(filling, header.type, body)
-                                       : add_record(filling, &header, body));
-        if (has_payload(&header))
-            TRY(add_payload(filling, header.type, in, payload_size(&header, body)));
+        TRY(stored_is_compressed(header.type) ? add_compressed(filling, header.type, body)
+                                              : add_record(filling, &header, body));
+        if (stored_has_payload(&header))
+            TRY(add_payload(filling, header.type, in, stored_payload_size(&header, body)));
     }
     return NULL;
 }
@@ -373,7 +266,7 @@ static struct error *read_window(struct recording *recording, byte_vec *window, 
     }
     TRY_ALLOC(VEC_APPEND(window, recording->unread.items, recording->unread.count));
     struct perf_event_header header;
-    if (peek(cursor_over_vec(recording, window), &header) != NEXT_PARTIAL)
+    if (stored_peek(stored_cursor(recording, window), &header) != NEXT_PARTIAL)
         return NULL;
     size_t got = 0;
     TRY(source_read_some(recording, window->items + window->count, BLOCK_SIZE - window->count,
@@ -383,7 +276,7 @@ static struct error *read_window(struct recording *recording, byte_vec *window, 
     return NULL;
 }
 
-static struct error *fill(const struct filling *filling)
+static struct error *fill(const struct filling *filling, size_t *plain_size)
 {
     struct recording *recording = filling->recording;
     if (is_decompressing(&recording->pass))
@@ -392,62 +285,53 @@ static struct error *fill(const struct filling *filling)
     TRY(read_window(recording, filling->records, &at_end));
     struct plain_run run = {0};
     byte_vec *rest = recording->seekable ? &recording->scratch : &recording->unread;
-    TRY(split_off_rest(recording, filling->records, rest, &run));
+    TRY(stored_split(recording, filling->records, rest, &run));
+    *plain_size = run.size;
     recording->pass.position += run.size;
     recording->pass.samples += run.samples;
     if (run.needs_learning)
-        TRY(learn_all(filling, 0));
-    struct cursor in = cursor_over_vec(recording, rest);
+        TRY(learn_from(filling, 0));
+    struct cursor in = stored_cursor(recording, rest);
     TRY(add_rest(filling, &in, at_end));
     remove_front(rest, rest->count - cursor_left(&in));
     return NULL;
+}
+
+/* The next block where it lies in the mapping. Empty unless it is there, and all of it is plain. */
+static struct plain_run find_mapped_block(const struct recording *recording)
+{
+    const struct pass *pass = &recording->pass;
+    uint64_t end = MIN(MIN(pass->end, recording->mapped.size), pass->position + BLOCK_SIZE);
+    if (pass->position >= end || pass->position % 8 || pass->decompressor)
+        return (struct plain_run){0};
+    struct cursor in = cursor_over(recording->mapped.data + pass->position, end - pass->position);
+    struct plain_run run = stored_plain_run(in.at, cursor_left(&in));
+    cursor_take(&in, run.size);
+    return stored_peek(in, &(struct perf_event_header){0}) == NEXT_PARTIAL ? run
+                                                                           : (struct plain_run){0};
 }
 
 struct error *block_read(struct recording *recording, struct block *block)
 {
     struct pass *pass = &recording->pass;
     struct filling filling = {recording, &block->buffer, pass->blocks >= recording->blocks_learnt};
-    recording->blocks_learnt = MAX(recording->blocks_learnt, pass->blocks + 1);
     pass->blocks++;
+    recording->blocks_learnt = MAX(recording->blocks_learnt, pass->blocks);
     block->buffer.count = 0;
-    block->place.offset = pass->position;
-    TRY(fill(&filling));
-    block->place.size = pass->position - block->place.offset;
-    block->place.records_size = block->buffer.count;
-    block->records = (struct bytes){block->buffer.items, block->buffer.count};
-    return NULL;
-}
-
-struct error *recording_reread_block(const struct recording *recording, struct block_place place,
-                                     struct block *block)
-{
-    byte_vec *records = &block->buffer;
-    TRY_ALLOC(VEC_RESERVE(records, BLOCK_SIZE));
-    /* A place is larger than a block only by a payload at its end. */
-    TRY(source_read_at(recording, place.offset, records->items, MIN(place.size, BLOCK_SIZE),
-                       &records->count));
-    AUTO(vec) byte_vec rest = {0};
-    TRY(split_off_rest(recording, records, &rest, &(struct plain_run){0}));
-    struct cursor in = cursor_over_vec(recording, &rest);
-    for (struct perf_event_header header; peek(in, &header) == NEXT_WHOLE;) {
-        struct cursor body = take_body(&in, &header);
-        TRY(append_record(&recording->catalog, records, &header, body));
-        cursor_take(&in, payload_size(&header, body));
+    uint64_t offset = pass->position;
+    struct plain_run run = find_mapped_block(recording);
+    if (run.size) {
+        block->records = (struct bytes){recording->mapped.data + offset, run.size};
+        pass->position += run.size;
+        pass->samples += run.samples;
+        if (run.needs_learning)
+            TRY(learn_all(&filling, block->records));
+    } else {
+        TRY(fill(&filling, &run.size));
+        block->records = (struct bytes){block->buffer.items, block->buffer.count};
     }
-    if (records->count < place.records_size)
-        return error_new(ERROR_FORMAT, "%s changed while it was being read", recording->name);
-    block->place = place;
-    block->records = (struct bytes){records->items, records->count};
-    /* The first reading may have dropped a broken last record. */
-    if (records->count > place.records_size)
-        block->records.size = whole_records_within(block->records, place.records_size);
+    uint64_t size = pass->position - offset;
+    block->place = (struct block_place){offset, size, block->records.size,
+                                        .plain = size == run.size && size == block->records.size};
     return NULL;
-}
-
-uint64_t record_stored_size(const struct recording *recording,
-                            const struct perf_event_header *record)
-{
-    struct cursor body = record_body(record);
-    body.swapped = recording->catalog.header.storage.swapped;
-    return record->size + payload_size(record, body);
 }

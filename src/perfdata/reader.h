@@ -1,6 +1,7 @@
 /* The inside of a recording, shared by the files that read it. */
 #pragma once
 
+#include "base/file.h"
 #include "perfdata/catalog.h"
 #include "perfdata/recording.h"
 
@@ -35,6 +36,7 @@ struct recording {
 
     VEC(struct part) parts;
     bool seekable;
+    struct file_view mapped; /* the start of the first part, or nothing */
 
     struct pass pass;
     uint64_t blocks_learnt; /* how many, from the first, have been added to the catalog */

@@ -30,11 +30,27 @@ enum {
     RECORD_COMPRESSED2,
 };
 
+/* The record at `offset` if a whole one is there. The file behind `records` may have changed. */
+static inline const struct perf_event_header *record_at(struct bytes records, size_t offset)
+{
+    if (offset + sizeof(struct perf_event_header) > records.size)
+        return NULL;
+    const struct perf_event_header *record = (const void *)(records.data + offset);
+    return LIKELY(record->size >= sizeof *record && record->size <= records.size - offset) ? record
+                                                                                           : NULL;
+}
+
+static inline const struct perf_event_header *record_after(struct bytes records,
+                                                           const struct perf_event_header *record)
+{
+    return record_at(records, (size_t)((const uint8_t *)record - records.data) +
+                                  ALIGN_UP((size_t)record->size, 8));
+}
+
 /* `record` points to each record of a `struct bytes` of whole, 8-aligned records in turn. */
 #define RECORDS_EACH(record, records)                                                              \
-    for (const struct perf_event_header *record = (const void *)(records).data;                    \
-         record && (const uint8_t *)record < (records).data + (records).size;                      \
-         record = (const void *)((const uint8_t *)record + ALIGN_UP((size_t)record->size, 8)))
+    for (const struct perf_event_header *record = record_at(records, 0); record;                   \
+         record = record_after(records, record))
 
 /* The size of the longest run of `records`, from the first, that is no larger than `limit`. */
 size_t whole_records_within(struct bytes records, size_t limit);

@@ -90,6 +90,7 @@ void recording_close(struct recording *recording)
     VEC_EACH (part, &recording->parts)
         close(part->fd);
     vec_cleanup(&recording->parts);
+    file_view_cleanup(&recording->mapped);
     decompressor_free(recording->pass.decompressor);
     vec_cleanup(&recording->unread);
     vec_cleanup(&recording->leading);

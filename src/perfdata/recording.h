@@ -15,6 +15,11 @@ struct recording_options {
     bool strict;    /* damage is an error, not a warning */
     bool force;     /* accept a file that is neither this user's nor root's */
     bool repairing; /* a warning of damage need not recommend a repair */
+                    /*
+                     * How much of the file's start to map rather than read, which is faster but counts as the
+                     * process's memory. If the file then shrinks, the caller gets SIGBUS.
+                     */
+    size_t map_limit;
     const struct notes *notes;
 };
 
@@ -33,6 +38,7 @@ const struct recording_header *recording_header(const struct recording *recordin
 struct block_place {
     uint64_t offset, size; /* in the file */
     uint64_t records_size; /* in a block */
+    bool plain;            /* the block is the bytes of the file, unchanged */
 };
 
 /*
@@ -41,7 +47,7 @@ struct block_place {
  * recorder's own records (types from 64) only the header is put in host order.
  */
 struct block {
-    struct bytes records;
+    struct bytes records; /* in `buffer`, or in the recording's mapping */
     struct block_place place;
     byte_vec buffer;
 };

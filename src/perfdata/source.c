@@ -188,6 +188,19 @@ static struct error *identify(struct recording *recording, const uint8_t *start,
     return NULL;
 }
 
+/* Only for speed: what cannot be mapped is read. */
+static void map_start(struct recording *recording, size_t limit)
+{
+    const struct part *part = recording->parts.items;
+    size_t size = MIN(part->end, limit);
+    if (!size || !recording->seekable || recording->catalog.header.storage.swapped ||
+        header_feature(&recording->catalog.header, FEATURE_COMPRESSED).data)
+        return;
+    void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, part->fd, 0);
+    if (data != MAP_FAILED)
+        recording->mapped = (struct file_view){data, size};
+}
+
 struct error *source_open(struct recording *recording, const struct recording_options *options)
 {
     AUTO(fd) int fd = -1;
@@ -206,5 +219,6 @@ struct error *source_open(struct recording *recording, const struct recording_op
         recording->parts.items[0].start = PIPE_HEADER_SIZE;
     else
         TRY(file_header_read(recording));
+    map_start(recording, options->map_limit);
     return directory < 0 ? NULL : add_directory_parts(recording, directory);
 }

@@ -2,10 +2,14 @@
 
 #include "base/table.h"
 #include "base/workers.h"
+#include "perfdata/rehearsal.h"
 #include "perfdata/tracepoint_guard.h"
 #include "perfdata/tracing_data.h"
 
+#include <endian.h>
 #include <event-parse.h>
+
+enum { TRIAL_PAYLOAD_SIZE = 1024, CRASHES_MAX = 8 };
 
 struct tracepoints {
     const struct recording_header *header;
@@ -74,28 +78,6 @@ static struct error *add_printk_formats(struct tracepoints *tracepoints)
     return NULL;
 }
 
-static struct error *load(struct tracepoints *tracepoints)
-{
-    struct tracing_data *data = &tracepoints->data;
-    TRY(tracing_data_parse(tracepoints->header->tracing_data, data));
-    VEC_EACH (format, &data->formats) {
-        char name[TRACEPOINT_NAME_SIZE];
-        uint64_t id = 0;
-        if (tracepoint_format_identify(format, name, &id))
-            TRY_ALLOC(table_put_pointer(&tracepoints->unparsed_by_id, id, format));
-    }
-    if (!tracepoints->payload)
-        TRY_ALLOC(tracepoints->payload = calloc(1, PAYLOAD_ROOM));
-    struct tep_handle *tep = tracepoints->tep = tep_alloc();
-    TRY_ALLOC(tep);
-    trace_seq_init(&tracepoints->text);
-    tep_set_file_bigendian(tep, data->big_endian ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
-    tep_set_long_size(tep,
-                      data->long_size == sizeof(uint32_t) ? sizeof(uint32_t) : sizeof(uint64_t));
-    TRY_ALLOC(!tep_set_function_resolver(tep, name_function, tracepoints));
-    return add_printk_formats(tracepoints);
-}
-
 static struct error *parse(struct tracepoints *tracepoints, const struct tracepoint_format *format,
                            uint64_t id)
 {
@@ -109,6 +91,68 @@ static struct error *parse(struct tracepoints *tracepoints, const struct tracepo
     if (usable)
         TRY_ALLOC(table_put_pointer(&tracepoints->parsed_by_id, id, parsed));
     return NULL;
+}
+
+/* Leaves the text of a payload in `tracepoints->text`. */
+static void print(struct tracepoints *tracepoints, const struct tep_event *format,
+                  struct bytes payload)
+{
+    memcpy(tracepoints->payload, payload.data, payload.size);
+    struct tep_record record = {.size = (int)payload.size, .data = tracepoints->payload};
+    trace_seq_reset(&tracepoints->text);
+    /* The library finds the format by the payload's own id, so that must be the one we checked. */
+    if (tep_data_type(tracepoints->tep, &record) == format->id)
+        tep_print_event(tracepoints->tep, &tracepoints->text, &record, "%s", TEP_PRINT_INFO);
+    memset(tracepoints->payload, 0, payload.size);
+}
+
+static void try_format(void *context, size_t index)
+{
+    struct tracepoints *tracepoints = context;
+    const struct tracepoint_format *format = &tracepoints->data.formats.items[index];
+    char name[TRACEPOINT_NAME_SIZE];
+    uint64_t id = 0;
+    if (!tracepoint_format_identify(format, name, &id))
+        return;
+    error_free(parse(tracepoints, format, id));
+    const struct tep_event *parsed = table_get_pointer(&tracepoints->parsed_by_id, id);
+    uint16_t payload[TRIAL_PAYLOAD_SIZE / 2] = {
+        tracepoints->data.big_endian ? htobe16((uint16_t)id) : htole16((uint16_t)id)};
+    if (parsed)
+        print(tracepoints, parsed, (struct bytes){(const uint8_t *)payload, sizeof payload});
+}
+
+/* One wrong byte in a format can crash the library, so a format is used only if it did not. */
+static struct error *list_safe_formats(struct tracepoints *tracepoints)
+{
+    size_t count = tracepoints->data.formats.count;
+    for (size_t next = 0, crashes = 0; next < count && crashes < CRASHES_MAX; next++, crashes++) {
+        for (size_t end = rehearse(next, count, try_format, tracepoints); next < end; next++) {
+            const struct tracepoint_format *format = &tracepoints->data.formats.items[next];
+            char name[TRACEPOINT_NAME_SIZE];
+            uint64_t id = 0;
+            if (tracepoint_format_identify(format, name, &id))
+                TRY_ALLOC(table_put_pointer(&tracepoints->unparsed_by_id, id, format));
+        }
+    }
+    return NULL;
+}
+
+static struct error *load(struct tracepoints *tracepoints)
+{
+    struct tracing_data *data = &tracepoints->data;
+    TRY(tracing_data_parse(tracepoints->header->tracing_data, data));
+    if (!tracepoints->payload)
+        TRY_ALLOC(tracepoints->payload = calloc(1, PAYLOAD_ROOM));
+    struct tep_handle *tep = tracepoints->tep = tep_alloc();
+    TRY_ALLOC(tep);
+    trace_seq_init(&tracepoints->text);
+    tep_set_file_bigendian(tep, data->big_endian ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
+    tep_set_long_size(tep,
+                      data->long_size == sizeof(uint32_t) ? sizeof(uint32_t) : sizeof(uint64_t));
+    TRY_ALLOC(!tep_set_function_resolver(tep, name_function, tracepoints));
+    TRY(add_printk_formats(tracepoints));
+    return list_safe_formats(tracepoints);
 }
 
 struct error *tracepoints_format(struct tracepoints *tracepoints, const struct event *event,
@@ -137,21 +181,15 @@ struct error *tracepoints_text(struct tracepoints *tracepoints, const struct sam
     HOLD(&tracepoints->mutex);
     struct tep_event *format = NULL;
     TRY(tracepoints_format(tracepoints, sample->event, &format));
-    if (!format)
+    if (!format) {
+        if (sample->event->attr.type == PERF_TYPE_TRACEPOINT)
+            output_string(out, "[its format is missing or damaged]");
         return NULL;
+    }
     tracepoints->namer = namer;
     tracepoints->namer_context = context;
-    memcpy(tracepoints->payload, sample->raw.data, sample->raw.size);
-    struct tep_record record = {.ts = sample->time,
-                                .cpu = sample->cpu,
-                                .size = (int)sample->raw.size,
-                                .data = tracepoints->payload};
+    print(tracepoints, format, sample->raw);
     struct trace_seq *text = &tracepoints->text;
-    trace_seq_reset(text);
-    /* The library finds the format by the payload's own id, so that must be the one we checked. */
-    if (tep_data_type(tracepoints->tep, &record) == format->id)
-        tep_print_event(tracepoints->tep, text, &record, "%s", TEP_PRINT_INFO);
-    memset(tracepoints->payload, 0, sample->raw.size);
     TRY_ALLOC(text->state == TRACE_SEQ__GOOD);
     while (text->len && text->buffer[text->len - 1] == '\n')
         text->len--;

@@ -43,6 +43,8 @@ static bool has_huge_width(const char *at, const char *end)
 size_t guard_format_text(struct bytes text)
 {
     static const char key[] = "print fmt";
+    if (!text.size)
+        return 0;
     const char *start = (const char *)text.data;
     const char *end = start + text.size;
     const char *print = memmem(start, text.size, key, strlen(key));

@@ -146,7 +146,8 @@ def test_what_cannot_be_shown_is_refused(made, flags, words):
     (b'"%2000000000d", 7', "count=-5"),
     (b'"%d", ' + b"(" * 100000, "count=-5"),
     (b'"%d", ' + b"-" * 100000, "count=-5"),
-], ids=range(8))
+    (b'"%d", REC->count / nonsense', "format is missing or damaged"),
+], ids=range(9))
 def test_a_tracepoints_format_cannot_lead_out_of_bounds(box, print_format, expected):
     fields = perfdata.TICK_FORMAT.partition(b"print fmt")[0]
     builder = perfdata.Builder(tick_format=fields + b"print fmt: " + print_format + b"\n")

@@ -1,6 +1,7 @@
 /* perf.data: its header, its records, and the text and the copy that are made of them. */
 #include "fuzz.h"
 #include "perfdata/repair.h"
+#include "perfdata/tracepoint_guard.h"
 #include "view/header_text.h"
 #include "view/record_dump.h"
 #include "view/script.h"
@@ -32,10 +33,13 @@ static void copy(struct recording *recording, struct output *out, bool pipe_form
 static void read_records(int fd, size_t size, struct output *out)
 {
     AUTO(recording) struct recording *recording = NULL;
-    if (!fuzz_ok(recording_open(&(struct recording_options){.use_fd = true, .fd = fd}, &recording)))
+    if (!fuzz_ok(recording_open(
+            &(struct recording_options){.use_fd = true, .fd = fd, .map_limit = size % 3 * size / 2},
+            &recording)))
         return;
     fuzz_ok(size % 4 ? record_counts_text(recording, out) : record_dump_text(recording, out));
     header_text(recording_header(recording), true, out);
+    guard_format_text(recording_header(recording)->tracing_data);
     if (!fuzz_ok(recording_rewind(recording)))
         return;
     reread_blocks(recording);
@@ -50,6 +54,8 @@ static void read_samples(int fd, struct output *out)
     if (!fuzz_ok(session_open(&options, &session)))
         return;
     struct script_options script = {.max_stack = UINT32_MAX, .shown_records = UINT64_MAX};
+    /* Payloads are libtraceevent's to parse, and it leaks memory on a damaged format. */
+    fuzz_ok(script_fields_parse(&script.fields, "-trace"));
     fuzz_ok(script_text(session, &script, out));
     if (fuzz_ok(script_fields_parse(&script.fields,
                                     "+misc,+addr,+data_src,+uregs,+brstacksym,+srcline")))

@@ -312,8 +312,13 @@ static uint64_t check_records(struct recording *recording)
 
 static struct error *open_fd(int fd, struct recording **out)
 {
-    return recording_open(&(struct recording_options){.path = "test", .use_fd = true, .fd = fd},
-                          out);
+    /* Most files get a mapping that ends somewhere within them. */
+    uint64_t seed = (uint64_t)MAX(lseek(fd, 0, SEEK_END), 0);
+    size_t map_limit = seed % 3 ? random_below(&seed, 2 * seed) : 0;
+    return recording_open(
+        &(struct recording_options){
+            .path = "test", .use_fd = true, .fd = fd, .map_limit = map_limit},
+        out);
 }
 
 static void check_early_header(const struct recording *recording)
@@ -577,7 +582,7 @@ TEST(a_file_that_shrinks_is_an_error)
     AUTO(model) struct model *model = model_new(&seed, 100, UINT64_MAX);
     AUTO(fd) int fd = write_model(model, &seed, form_of(0), true);
     AUTO(recording) struct recording *recording = NULL;
-    assert_ok(open_fd(fd, &recording));
+    assert_ok(recording_open(&(struct recording_options){"test", true, fd}, &recording));
     require(!ftruncate(fd, 100));
     AUTO(block) struct block block = {0};
     assert_fails(recording_next_block(recording, &block), "shrank");
