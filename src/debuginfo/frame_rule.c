@@ -200,7 +200,7 @@ static bool run_until(struct interpreter *run, struct cursor instructions, uint6
     return !run->in.overrun;
 }
 
-static uint32_t plain_depth(const struct frame_rule *rule)
+uint32_t frame_rule_plain_depth(const struct frame_rule *rule)
 {
     int64_t lowest = 0;
     for (unsigned i = 0; i < rule->saved_count; i++) {
@@ -245,7 +245,7 @@ bool frame_rule_at(const struct frame_section *section, const struct frame_entry
         out->saved[out->rule.saved_count] = row->columns[column];
         out->saved[out->rule.saved_count++].column = column;
     }
-    out->rule.plain_depth = plain_depth(&out->rule);
+    out->rule.plain_depth = frame_rule_plain_depth(&out->rule);
     return out->rule.cfa.kind != VALUE_UNDEFINED;
 }
 

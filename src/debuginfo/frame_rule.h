@@ -12,6 +12,7 @@ enum {
     FRAME_PROGRAM_MAX = 1 << 22, /* bytes of instructions in one entry */
 };
 
+/* The values are stored in recordings. */
 enum value_rule_kind {
     VALUE_SAME,
     VALUE_UNDEFINED,
@@ -33,6 +34,11 @@ struct value_rule {
     };
 };
 
+static inline bool value_rule_has_expression(const struct value_rule *rule)
+{
+    return rule->kind == VALUE_AT_EXPRESSION || rule->kind == VALUE_IS_EXPRESSION;
+}
+
 struct frame_rule {
     struct value_rule cfa;          /* VALUE_IN_REGISTER or VALUE_IS_EXPRESSION */
     const struct value_rule *saved; /* the registers that are not VALUE_SAME */
@@ -53,6 +59,9 @@ struct frame_rule_buffer {
 /* Runs the entry's instructions up to `address`. False if they are damaged or not understood. */
 bool frame_rule_at(const struct frame_section *section, const struct frame_entry *entry,
                    uint64_t address, struct frame_rule_buffer *out);
+
+/* What `plain_depth` may be set to. Leaving it 0 only makes steps slower. */
+uint32_t frame_rule_plain_depth(const struct frame_rule *rule);
 
 /* NULL if the register keeps its value. */
 const struct value_rule *frame_rule_for(const struct frame_rule *rule, unsigned column);

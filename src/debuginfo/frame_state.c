@@ -42,7 +42,7 @@ static inline enum frame_result apply(const struct frame_state *state,
         *value = frame_word(state, *cfa + (uint64_t)rule->offset);
         return FRAME_OK;
     }
-    if (rule->kind != VALUE_AT_EXPRESSION && rule->kind != VALUE_IS_EXPRESSION)
+    if (!value_rule_has_expression(rule))
         return FRAME_OUTERMOST;
     enum frame_result result = frame_evaluate(state, expression_of(rule), cfa, value);
     if (result || rule->kind == VALUE_IS_EXPRESSION)

@@ -1,10 +1,13 @@
 #include "unwind/rules.h"
 
 #include "base/workers.h"
+#include "machine/annotations.h"
+#include "machine/machine.h"
 #include "object/elf_files.h"
 #include "object/jit.h"
 #include "object/plt.h"
 #include "unwind/code_rules.h"
+#include "unwind/rule_text.h"
 
 /* Code without unwind entries this near to a file's entry point is its start-up code. */
 enum { ENTRY_CODE_MAX = 128, JIT_CODE_ALIGNMENT = 8 };
@@ -20,7 +23,13 @@ struct search {
     bool is_caller;
     enum rule_origin origin;
     struct frame_rule_buffer found;
+    byte_vec recalled; /* holds the expressions of a rule that came from the recording */
 };
+
+static void search_cleanup(struct search *search)
+{
+    vec_cleanup(&search->recalled);
+}
 
 static struct error *store_create(UNUSED const struct module *module, void **out)
 {
@@ -159,6 +168,22 @@ static void search_generated(struct search *search)
         search->origin = RULE_INFERRED;
 }
 
+static struct error *store_in_recording(const struct search *search)
+{
+    if (!module_naming_options(search->location->module)->gathered)
+        return NULL;
+    AUTO(output) struct output text = {0};
+    rule_text_write(&text, search->origin, &search->found.rule);
+    TRY_ALLOC(output_text(&text));
+    return location_annotate(search->location, ANNOTATION_UNWIND_RULE, output_text(&text));
+}
+
+static struct error *recall_from_recording(struct search *search)
+{
+    const char *text = location_annotation(search->location, ANNOTATION_UNWIND_RULE);
+    return text ? rule_text_read(text, &search->recalled, &search->origin, &search->found) : NULL;
+}
+
 static struct error *search_rule(struct search *search)
 {
     const struct location *location = search->location;
@@ -172,22 +197,51 @@ static struct error *search_rule(struct search *search)
     uint64_t bias = 0;
     if (kind == MODULE_FILE || kind == MODULE_VDSO)
         TRY(module_elf(location->module, &object, &bias));
-    if (object && !(function && function->source == SOURCE_JITDUMP))
-        return search_file(search, object, location->address - bias);
+    if (object && !(function && function->source == SOURCE_JITDUMP)) {
+        TRY(search_file(search, object, location->address - bias));
+        /* A debug file may stand in for one that is gone, but it has no code and no .eh_frame. */
+        if (elf_object_bytes_at(object, location->address - bias).size)
+            return store_in_recording(search);
+        if (search->origin == RULE_NONE)
+            search->origin = RULE_NO_FILE;
+        return recall_from_recording(search);
+    }
 
     bool named_by_runtime =
         function && (function->source == SOURCE_JITDUMP || function->source == SOURCE_PERF_MAP);
-    if (named_by_runtime || kind == MODULE_GENERATED)
+    if (named_by_runtime || kind == MODULE_GENERATED) {
         search_generated(search);
-    else if (kind == MODULE_FILE || kind == MODULE_UNKNOWN)
+        return NULL;
+    }
+    if (kind == MODULE_FILE || kind == MODULE_UNKNOWN)
         search->origin = RULE_NO_FILE;
+    return recall_from_recording(search);
+}
+
+static bool keep_expression(struct arena *arena, struct value_rule *rule)
+{
+    return !value_rule_has_expression(rule) || !rule->expression_size ||
+           (rule->expression = arena_copy(arena, rule->expression, rule->expression_size));
+}
+
+static struct error *keep_rule(struct arena *arena, const struct frame_rule *rule,
+                               struct frame_rule *out)
+{
+    struct value_rule *saved = NULL;
+    *out = *rule;
+    if (rule->saved_count)
+        TRY_ALLOC(saved = arena_copy(arena, rule->saved, rule->saved_count * sizeof *saved));
+    out->saved = saved;
+    TRY_ALLOC(keep_expression(arena, &out->cfa));
+    for (unsigned i = 0; saved && i < rule->saved_count; i++)
+        TRY_ALLOC(keep_expression(arena, &saved[i]));
     return NULL;
 }
 
 struct error *location_rule_find(const struct location *location, enum arch arch, bool is_caller,
                                  const struct location_rule **out)
 {
-    struct search search = {location, arch, is_caller, RULE_NONE};
+    AUTO(search) struct search search = {location, arch, is_caller, RULE_NONE};
     TRY(search_rule(&search));
 
     void *attachment = NULL;
@@ -197,12 +251,8 @@ struct error *location_rule_find(const struct location *location, enum arch arch
     struct location_rule *kept = ARENA_NEW(&store->arena, struct location_rule);
     TRY_ALLOC(kept);
     kept->origin = search.origin;
-    if (search.origin == RULE_FROM_TABLE || search.origin == RULE_INFERRED) {
-        kept->rule = search.found.rule;
-        size_t size = kept->rule.saved_count * sizeof *kept->rule.saved;
-        TRY_ALLOC(!size ||
-                  (kept->rule.saved = arena_copy(&store->arena, search.found.saved, size)));
-    }
+    if (origin_has_rule(search.origin))
+        TRY(keep_rule(&store->arena, &search.found.rule, &kept->rule));
     atomic_store_explicit(location_attachment(location, ATTACH_UNWIND), kept, memory_order_release);
     *out = kept;
     return NULL;

@@ -7,6 +7,7 @@
 
 #include <stdatomic.h>
 
+/* The values are stored in recordings. */
 enum rule_origin {
     RULE_FROM_TABLE, /* .eh_frame or .debug_frame, or the kernel's layout of a signal frame */
     RULE_INFERRED,   /* from the code, or from a runtime's record: checked before it is believed */
@@ -15,9 +16,14 @@ enum rule_origin {
     RULE_OUTERMOST, /* the first function of a thread */
 };
 
+static inline bool origin_has_rule(enum rule_origin origin)
+{
+    return origin == RULE_FROM_TABLE || origin == RULE_INFERRED;
+}
+
 struct location_rule {
     enum rule_origin origin;
-    struct frame_rule rule; /* for the first two origins */
+    struct frame_rule rule;
 };
 
 struct error *location_rule_find(const struct location *location, enum arch arch, bool is_caller,

@@ -296,8 +296,7 @@ struct error *unwind_skipped_caller(const struct walk *walk, const struct frame 
         return NULL;
     const struct location_rule *found = NULL;
     TRY(location_rule(leaf->location, unwinder.arch, false, &found));
-    if ((found->origin != RULE_FROM_TABLE && found->origin != RULE_INFERRED) ||
-        found->rule.signal_frame)
+    if (!origin_has_rule(found->origin) || found->rule.signal_frame)
         return NULL;
 
     uint64_t address = 0;

@@ -79,6 +79,17 @@ def test_more_bytes_mend_a_cut_stack_and_explain_says_so(box, chains):
                  "spin burn large" + TO_START)
 
 
+@pytest.mark.parametrize("kind", ["realigned", "interrupted"])
+def test_stacks_stay_whole_when_every_file_is_gone(box, chains, kind):
+    shutil.copy(chains, box.path / "gone")
+    before = record_stacks(box, "./gone", kind)
+    assert_chain(before, f"spin burn .*{kind}" + TO_START)
+    (box.path / "gone").unlink()
+    (box.path / "empty").mkdir()
+    assert stacks(box) == before
+    assert stacks(box, "--symfs", "empty") == before
+
+
 def test_debug_frame_serves_without_eh_frame(box):
     program = box.cc("chains.c", "chains", "-pthread", "-fomit-frame-pointer",
                      "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")

@@ -3,6 +3,7 @@
 
 #include "debuginfo/frame_state.h"
 #include "unwind/code_rules.h"
+#include "unwind/rule_text.h"
 
 enum { STACK_ADDRESS = 0x10000, ENTRIES_MAX = 32, PLACES = 5, CODE_BYTES = 256 };
 
@@ -21,6 +22,36 @@ static void step_by(const struct frame_rule *rule, struct bytes stack, uint8_t w
     else if (state.known != before.known ||
              memcmp(state.values, before.values, sizeof state.values) != 0)
         abort();
+}
+
+/* A rule must come back from its text as it was. */
+static void round_trip(const struct frame_rule *rule)
+{
+    AUTO(output) struct output first = {0};
+    AUTO(output) struct output second = {0};
+    AUTO(vec) byte_vec storage = {0};
+    struct frame_rule_buffer read;
+    enum rule_origin origin = RULE_NONE;
+    rule_text_write(&first, RULE_FROM_TABLE, rule);
+    if (!fuzz_ok(rule_text_read(output_text(&first), &storage, &origin, &read)))
+        return;
+    rule_text_write(&second, origin, &read.rule);
+    if (strcmp(output_text(&first), output_text(&second)) != 0)
+        abort();
+}
+
+static void read_as_text(struct bytes input)
+{
+    AUTO(output) struct output text = {0};
+    AUTO(vec) byte_vec storage = {0};
+    struct frame_rule_buffer read;
+    enum rule_origin origin = RULE_NONE;
+    for (size_t i = 0; i < MIN(input.size, CODE_BYTES); i++)
+        output_hex(&text, input.data[i], 2, '0');
+    if (output_text(&text) &&
+        fuzz_ok(rule_text_read(output_text(&text), &storage, &origin, &read)) &&
+        origin_has_rule(origin))
+        step_by(&read.rule, input, sizeof(uint64_t));
 }
 
 static void run_entries(const struct frame_section *section)
@@ -44,7 +75,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static const enum arch arches[] = {ARCH_X86_64, ARCH_I386, ARCH_AARCH64};
     struct frame_rule_buffer buffer;
     struct bytes code = {data, MIN(size, CODE_BYTES)};
-    if (rule_from_code(arches[size % COUNT_OF(arches)], code, 0, size & 1, &buffer))
+    if (rule_from_code(arches[size % COUNT_OF(arches)], code, 0, size & 1, &buffer)) {
         step_by(&buffer.rule, input, sizeof(uint64_t));
+        round_trip(&buffer.rule);
+    }
+    read_as_text(input);
     return 0;
 }
