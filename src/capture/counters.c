@@ -85,10 +85,14 @@ static struct error *reserve_descriptors(size_t counters)
     rlim_t most = MAX(needed, limit.rlim_max);
     if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most}) == 0)
         return NULL;
-    return error_new(ERROR_LIMIT,
-                     "%zu counters need %ju open files, and this process may have %ju.\n"
-                     "Raise `ulimit -n`, or use fewer events, --per-thread or -a",
-                     counters, (uintmax_t)needed, (uintmax_t)limit.rlim_max);
+    struct error *error =
+        error_new(ERROR_LIMIT,
+                  "%zu counters need %ju open files, and this process may have %ju.\n"
+                  "Raise `ulimit -n`, or use fewer events, --per-thread or -a",
+                  counters, (uintmax_t)needed, (uintmax_t)limit.rlim_max);
+    if (error->kind == ERROR_LIMIT)
+        error->errno_value = EMFILE;
+    return error;
 }
 
 static struct error *keep_counter(struct opener *opener, struct counter counter)

@@ -48,7 +48,8 @@ struct counters {
 
 /*
  * Sets each attr's inherit, disabled, enable_on_exec and size, and for counting its read_format.
- * A fallback changes the event's attr and name in `events`, which is borrowed.
+ * A fallback changes the event's attr and name in `events`, which is borrowed. An error for lack of
+ * descriptors has EMFILE.
  */
 struct error *counters_open(struct counters *counters, struct event_list *events,
                             const struct target *target, const struct counters_options *options);

@@ -20,6 +20,13 @@ struct error *intake_open(struct intake *intake, const struct counters *counters
     return NULL;
 }
 
+struct error *intake_restrict(struct intake *intake, const struct target *target)
+{
+    intake->has_filter = true;
+    TRY(counter_index_build(&intake->index, intake->counters));
+    return process_filter_open(&intake->filter, target);
+}
+
 static bool changes_processes(uint32_t type)
 {
     return type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM ||
@@ -53,7 +60,9 @@ static struct error *set_aside(struct intake *intake, const struct perf_event_he
                                bool *is_taken)
 {
     struct record_source source = record_source_of(&intake->index, record);
-    if (source.counter && intake->counters->may_overlap)
+    if (source.counter && intake->has_filter)
+        TRY(process_filter_check(&intake->filter, record, &source, is_taken));
+    else if (source.counter && intake->counters->may_overlap)
         TRY(overlap_check(&intake->overlap, record, &source, is_taken));
     if (source.counter && intake->has_off_cpu && !*is_taken)
         TRY(off_cpu_observe(&intake->off_cpu, record, &source, is_taken));
@@ -113,5 +122,6 @@ void intake_cleanup(struct intake *intake)
 {
     counter_index_cleanup(&intake->index);
     overlap_cleanup(&intake->overlap);
+    process_filter_cleanup(&intake->filter);
     off_cpu_cleanup(&intake->off_cpu);
 }

@@ -4,6 +4,7 @@
 
 #include "capture/off_cpu.h"
 #include "capture/overlap.h"
+#include "capture/process_filter.h"
 #include "capture/sink.h"
 
 /* Zeroed is empty. */
@@ -13,7 +14,8 @@ struct intake {
     struct counter_index index; /* built only if records must be told apart */
     struct overlap overlap;
     struct off_cpu off_cpu;
-    bool has_off_cpu;
+    struct process_filter filter;
+    bool has_off_cpu, has_filter;
     bool has_news, has_side_band; /* such records were added since these were last cleared */
     struct recorder_totals totals;
 };
@@ -21,6 +23,8 @@ struct intake {
 /* With `sampling->off_cpu`, the last event is the one that off_cpu_add_event added. */
 struct error *intake_open(struct intake *intake, const struct counters *counters,
                           const struct sampling *sampling, struct sink *sink);
+/* Keeps only the records of the target's processes. */
+struct error *intake_restrict(struct intake *intake, const struct target *target);
 /* Two records_consumers: for the kernel's records, and for those that we made. */
 struct error *intake_take(void *context, struct bytes records);
 struct error *intake_add(void *context, struct bytes records);

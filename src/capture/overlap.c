@@ -2,10 +2,6 @@
 
 enum { HALF = 32, CPU_BITS = 17 };
 
-struct fork_body {
-    uint32_t pid, parent_pid, tid, parent_tid;
-};
-
 static uint64_t place_of(const struct record_source *source)
 {
     uint32_t event = source->counter->event + 1; /* the tracker's becomes 0 */
@@ -25,10 +21,8 @@ struct error *overlap_check(struct overlap *overlap, const struct perf_event_hea
         *is_duplicate = owner != claim;
     else
         TRY_ALLOC(table_put(&overlap->owners, place_of(source), claim));
-    if (record->type == PERF_RECORD_FORK && !*is_duplicate) {
-        const struct fork_body *fork = (const void *)(record + 1);
-        TRY_ALLOC(table_put(&overlap->births, fork->tid, source->time));
-    }
+    if (record->type == PERF_RECORD_FORK && !*is_duplicate)
+        TRY_ALLOC(table_put(&overlap->births, fork_body_of(record)->tid, source->time));
     return NULL;
 }
 

@@ -22,6 +22,16 @@ void counter_index_cleanup(struct counter_index *index);
 struct record_source record_source_of(const struct counter_index *index,
                                       const struct perf_event_header *record);
 
+/* A FORK record's source is the parent; this is the child. */
+struct fork_body {
+    uint32_t pid, parent_pid, tid, parent_tid;
+};
+
+static inline const struct fork_body *fork_body_of(const struct perf_event_header *record)
+{
+    return (const void *)(record + 1);
+}
+
 /* Sets a sample's time and period. Its event must have both. */
 void sample_restamp(struct perf_event_header *sample, const struct perf_event_attr *attr,
                     uint64_t time, uint64_t period);

@@ -46,6 +46,7 @@ struct recorder {
     struct schedule due;
     uint64_t last_side_band; /* when a look last found some */
     unsigned idle_rounds;
+    bool samples_whole_cpus; /* though the target is some processes */
     int stop_fd;
 };
 
@@ -62,6 +63,41 @@ static struct error *prepare_events(const struct recorder_options *options)
     return sampling_configure(sampling, options->target, options->events, options->notes);
 }
 
+static bool can_filter_whole_cpus(const struct recorder_options *options)
+{
+    const struct target *target = options->target;
+    bool reads_counts = options->sampling.thread_counts; /* they would be the CPU's */
+    VEC_EACH (spec, &options->events->specs)
+        reads_counts |= spec->samples_group;
+    return target->kind == TARGET_PROCESSES && !target->options.per_thread &&
+           !target->options.no_inherit && !reads_counts;
+}
+
+static struct error *open_counters(struct recorder *recorder)
+{
+    const struct recorder_options *options = &recorder->options;
+    struct counters_options opening = {
+        .sampling = true, .start_by_hand = options->delay_ms > 0, .notes = options->notes};
+    struct error *error =
+        counters_open(&recorder->counters, options->events, options->target, &opening);
+    if (!error || error->errno_value != EMFILE || !can_filter_whole_cpus(options))
+        return error;
+    struct target cpus = *options->target;
+    cpus.kind = TARGET_CPUS;
+    counters_cleanup(&recorder->counters);
+    struct error *refusal = counters_open(&recorder->counters, options->events, &cpus, &opening);
+    if (refusal) {
+        error_free(refusal);
+        return error;
+    }
+    note(options->notes, NOTE_INFO,
+         "%.*s\nSampling whole CPUs instead, and keeping only the target's samples.",
+         (int)strcspn(error->message, "\n"), error->message);
+    error_free(error);
+    recorder->samples_whole_cpus = true;
+    return NULL;
+}
+
 struct error *recorder_open(const struct recorder_options *options, struct recorder **out)
 {
     AUTO(recorder) struct recorder *recorder = calloc(1, sizeof *recorder);
@@ -71,9 +107,7 @@ struct error *recorder_open(const struct recorder_options *options, struct recor
     if (recorder->stop_fd < 0)
         return error_errno(errno, "cannot prepare to record");
     TRY(prepare_events(options));
-    struct counters_options opening = {
-        .sampling = true, .start_by_hand = options->delay_ms > 0, .notes = options->notes};
-    TRY(counters_open(&recorder->counters, options->events, options->target, &opening));
+    TRY(open_counters(recorder));
     TRY(rings_open(&recorder->rings, &recorder->counters, options->ring_pages, options->notes));
     TRY_ALLOC(VEC_RESIZE(&recorder->polled, POLL_RINGS + recorder->rings.all.count));
     TRY(host_header_build(&recorder->host, options, &recorder->counters));
@@ -231,7 +265,7 @@ static bool has_ended(struct recorder *recorder, const struct wakeup *wakeup, ui
     if (wakeup->stop || (!wakeup->target && now < recorder->due.check))
         return wakeup->stop;
     recorder->due.check = now + TARGET_POLL_MS * NS_PER_MS;
-    return target_has_ended(recorder->options.target);
+    return target_has_ended(recorder->options.target) || target_is_gone(recorder->options.target);
 }
 
 static struct error *record_to_the_end(struct recorder *recorder)
@@ -273,7 +307,7 @@ static void report_losses(const struct recorder *recorder)
              "Use larger buffers (-m).",
              totals->lost_side_records);
     if (totals->throttles)
-        note(notes, NOTE_WARNING,
+        note(notes, NOTE_INFO,
              "the kernel paused sampling %" PRIu64 " times because its rate was too high.\n"
              "Use a lower rate (-F, -c), or raise kernel.perf_event_max_sample_rate.",
              totals->throttles);
@@ -285,6 +319,8 @@ static struct error *record_and_finish(struct recorder *recorder,
     TRY(sink_open(&recorder->options, output, &recorder->host.header, &recorder->sink));
     TRY(intake_open(&recorder->intake, &recorder->counters, &recorder->options.sampling,
                     recorder->sink));
+    if (recorder->samples_whole_cpus)
+        TRY(intake_restrict(&recorder->intake, recorder->options.target));
     struct error *error = record_to_the_end(recorder);
     if (error)
         error_free(counters_set_enabled(&recorder->counters, false));

@@ -14,7 +14,8 @@ enum {
     MIB = KIB * KIB,
     RING_SIZE_DEFAULT = 512 * KIB,
     RING_SIZE_FOR_STACKS = 4 * MIB, /* an eighth of a second of 8 KiB stacks at 4 kHz */
-    ALL_RINGS_SIZE_FOR_STACKS = 256 * MIB,
+    RING_SIZE_AMONG_MANY = 64 * KIB,
+    ALL_RINGS_SIZE = 256 * MIB, /* above this the default size shrinks */
     SIDE_BAND_SIZE = 512 * KIB,
     SIDE_BAND_SIZE_TIGHT = 32 * KIB,
     LARGE_SIDE_BAND_RINGS_MAX = 256,
@@ -122,7 +123,7 @@ static size_t smallest_size(const struct counters *counters)
 static size_t default_size(const struct counters *counters, size_t ring_count)
 {
     size_t size = largest_stack_copy(counters) ? RING_SIZE_FOR_STACKS : RING_SIZE_DEFAULT;
-    while (size > RING_SIZE_DEFAULT && size * ring_count > ALL_RINGS_SIZE_FOR_STACKS)
+    while (size > MAX(RING_SIZE_AMONG_MANY, page_size()) && size * ring_count > ALL_RINGS_SIZE)
         size /= 2;
     return size;
 }

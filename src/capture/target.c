@@ -80,6 +80,7 @@ bool task_status_read(pid_t tid, struct task_status *status)
     char state = *status_field(&text, "\nState:\t");
     status->is_dead = state == 'Z' || state == 'X';
     status->pid = (pid_t)strtol(status_field(&text, "\nTgid:\t"), NULL, 10);
+    status->parent_pid = (pid_t)strtol(status_field(&text, "\nPPid:\t"), NULL, 10);
     status->uid = (uid_t)strtoul(status_field(&text, "\nUid:\t"), NULL, 10);
     return status->pid > 0;
 }
@@ -167,31 +168,38 @@ static struct error *choose_kind(struct target *target)
     return NULL;
 }
 
-static struct error *add_watch(struct target *target, struct target_thread task, bool is_process)
+/* A descriptor that makes `end_fd` readable when the process ends, or -1. */
+static int watch_process(const struct target *target, pid_t pid)
 {
-    TRY_ALLOC(VEC_PUSH(&target->watches, (struct target_watch){task, -1}));
-    AUTO(fd) int fd = is_process ? (int)syscall(SYS_pidfd_open, task.pid, 0) : -1;
+    AUTO(fd) int fd = (int)syscall(SYS_pidfd_open, pid, 0);
     struct epoll_event event = {.events = EPOLLIN};
-    if (fd >= 0 && epoll_ctl(target->end_fd, EPOLL_CTL_ADD, fd, &event) == 0)
-        VEC_LAST(&target->watches).fd = take_fd(&fd);
-    return NULL;
+    return fd >= 0 && epoll_ctl(target->end_fd, EPOLL_CTL_ADD, fd, &event) == 0 ? take_fd(&fd) : -1;
+}
+
+static bool names_running_tasks(const struct target *target)
+{
+    return target->kind == TARGET_PROCESSES || target->kind == TARGET_THREADS;
 }
 
 struct error *target_open(struct target *target, const struct target_options *options,
                           struct workload *workload)
 {
-    *target = (struct target){.options = *options, .workload = workload, .is_open = true};
+    *target = (struct target){
+        .options = *options, .workload = workload, .command_fd = -1, .is_open = true};
     target->end_fd = epoll_create1(EPOLL_CLOEXEC);
     if (target->end_fd < 0)
         return error_errno(errno, "cannot watch the target");
     TRY(find_cpus(target));
     TRY(choose_kind(target));
-    if (workload) {
-        pid_t pid = workload_pid(workload);
-        return add_watch(target, (struct target_thread){pid, pid}, true);
+    if (workload)
+        target->command_fd = watch_process(target, workload_pid(workload));
+    if (!names_running_tasks(target))
+        return NULL;
+    VEC_EACH (task, &target->named) {
+        TRY_ALLOC(VEC_PUSH(&target->watches, (struct target_watch){*task, -1}));
+        if (target->kind == TARGET_PROCESSES)
+            VEC_LAST(&target->watches).fd = watch_process(target, task->pid);
     }
-    VEC_EACH (task, &target->named)
-        TRY(add_watch(target, *task, target->kind == TARGET_PROCESSES));
     return NULL;
 }
 
@@ -248,25 +256,31 @@ static bool watch_has_ended(const struct target *target, const struct target_wat
 
 bool target_has_ended(struct target *target)
 {
-    if (target->workload)
-        return workload_wait(target->workload, false);
     for (size_t i = target->watches.count; i-- > 0;) {
         struct target_watch *watch = &target->watches.items[i];
         if (!watch_has_ended(target, watch))
             continue;
+        /* Closing alone would not do it: a child of ours may hold a copy. */
+        epoll_ctl(target->end_fd, EPOLL_CTL_DEL, watch->fd, NULL);
         fd_cleanup(&watch->fd);
         *watch = target->watches.items[--target->watches.count];
     }
-    return !target->watches.count &&
-           (target->kind == TARGET_PROCESSES || target->kind == TARGET_THREADS);
+    return target->workload ? workload_wait(target->workload, false) : target_is_gone(target);
+}
+
+bool target_is_gone(const struct target *target)
+{
+    return names_running_tasks(target) && !target->watches.count;
 }
 
 void target_cleanup(struct target *target)
 {
     VEC_EACH (watch, &target->watches)
         fd_cleanup(&watch->fd);
-    if (target->is_open)
+    if (target->is_open) {
         fd_cleanup(&target->end_fd);
+        fd_cleanup(&target->command_fd);
+    }
     vec_cleanup(&target->watches);
     vec_cleanup(&target->named);
     vec_cleanup(&target->cpus);

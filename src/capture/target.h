@@ -36,7 +36,7 @@ struct target {
     u32_vec cpus; /* those of -C, or all that are online */
     u32_vec online_cpus;
     VEC(struct target_watch) watches;
-    int end_fd;
+    int end_fd, command_fd;
     bool is_open;
 };
 
@@ -54,10 +54,12 @@ struct error *process_list_threads(pid_t pid, thread_vec *threads);
  */
 bool target_has_ended(struct target *target);
 enum { TARGET_POLL_MS = 100 };
+/* Whether all that -p or -t named had ended when that was last asked, command or no command. */
+bool target_is_gone(const struct target *target);
 
 /* What /proc says of a thread. */
 struct task_status {
-    pid_t pid;
+    pid_t pid, parent_pid;
     uid_t uid;
     bool is_dead; /* it has exited, and waits to be reaped */
 };

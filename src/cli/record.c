@@ -3,53 +3,12 @@
 
 #include "capture/temporary_probes.h"
 #include "cli/record_file.h"
+#include "cli/stop_signals.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <poll.h>
-#include <signal.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 #define MEGABYTE (1024.0 * 1024.0)
-
-enum { GRACE_MS = 2000 }; /* for a command to act on the Ctrl-C that reached it too */
-
-static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
-static struct recorder *volatile running_recorder;
-static volatile sig_atomic_t stop_signal, stop_came_from_terminal;
-
-static void on_stop_signal(int number, siginfo_t *info, UNUSED void *context)
-{
-    stop_signal = number;
-    stop_came_from_terminal = info->si_code == SI_KERNEL;
-    if (running_recorder)
-        recorder_stop(running_recorder);
-}
-
-struct saved_handlers {
-    struct sigaction actions[COUNT_OF(stop_signals)];
-};
-
-static struct saved_handlers catch_stop_signals(void)
-{
-    struct saved_handlers saved;
-    struct sigaction action = {.sa_sigaction = on_stop_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
-    stop_signal = 0;
-    for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
-        sigaction(stop_signals[i], NULL, &saved.actions[i]);
-        /* nohup means it; a shell's ignoring of SIGINT in a background job does not. */
-        if (stop_signals[i] != SIGHUP || saved.actions[i].sa_handler != SIG_IGN)
-            sigaction(stop_signals[i], &action, NULL);
-    }
-    return saved;
-}
-
-static void saved_handlers_cleanup(const struct saved_handlers *saved)
-{
-    for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
-        sigaction(stop_signals[i], &saved->actions[i], NULL);
-}
 
 /* One run of the command. */
 struct run {
@@ -165,51 +124,28 @@ static int choose_compression(const struct run *run)
 
 static struct error *record(struct run *run)
 {
-    running_recorder = run->recorder;
-    struct error *error = NULL;
-    if (stop_signal)
-        error = error_new(ERROR_SYSTEM, "interrupted before recording began");
-    error = error ?: record_file_open(&run->file, run->path);
-    if (!error) {
-        run->file.output.compression_level = choose_compression(run);
-        error = recorder_run(run->recorder, &run->file.output);
-        if (error)
-            error = explain_failure(run, error);
-        else
-            print_summary(run);
-    }
-    running_recorder = NULL;
-    return error;
+    TRY(record_file_open(&run->file, run->path));
+    run->file.output.compression_level = choose_compression(run);
+    stop_signals_forward(run->recorder);
+    struct error *error = recorder_run(run->recorder, &run->file.output);
+    stop_signals_forward(NULL);
+    if (error)
+        return explain_failure(run, error);
+    print_summary(run);
+    return NULL;
 }
 
-static bool command_ends_within(struct run *run, int milliseconds)
-{
-    poll(&(struct pollfd){.fd = run->target.end_fd, .events = POLLIN}, 1, milliseconds);
-    return !workload_is_running(run->workload);
-}
-
-/* The command is ended only if the user asked us to stop. Trouble of ours leaves it to finish. */
+/* Trouble of ours leaves the command to finish. One that only set the duration is ended. */
 static void await_command(struct run *run, const struct error *failure)
 {
-    const struct notes *notes = run->invocation->notes;
+    bool is_needless = target_is_gone(&run->target) && workload_is_running(run->workload);
     const char *cause = failure ? failure->message : "the recording is complete.";
-    if (!stop_signal && workload_is_running(run->workload))
-        note(notes, NOTE_WARNING, "%.*s\nWaiting for %s (process %d), which runs on.",
-             (int)strcspn(cause, "\n"), cause, run->invocation->argv[0],
-             workload_pid(run->workload));
-    int next_signal = SIGTERM;
-    while (workload_is_running(run->workload)) {
-        if (stop_signal) {
-            stop_signal = 0;
-            if (stop_came_from_terminal && next_signal == SIGTERM &&
-                command_ends_within(run, GRACE_MS))
-                break;
-            workload_signal(run->workload, next_signal);
-            next_signal = SIGKILL; /* if the user insists */
-        }
-        command_ends_within(run, TARGET_POLL_MS);
-    }
-    if (!failure)
+    if (!is_needless && !stop_signal_came() && workload_is_running(run->workload))
+        note(run->invocation->notes, NOTE_WARNING,
+             "%.*s\nWaiting for %s (process %d), which runs on.", (int)strcspn(cause, "\n"), cause,
+             run->invocation->argv[0], workload_pid(run->workload));
+    stop_signals_await_command(&run->target, is_needless);
+    if (!failure && !is_needless)
         run->invocation->exit_status = workload_exit_status(run->workload);
 }
 
@@ -219,7 +155,7 @@ struct error *record_run(struct invocation *invocation, const struct record_opti
     AUTO(run)
     struct run run = {.invocation = invocation, .options = options, .path = choose_path(options)};
     TRY(prepare(&run));
-    AUTO(saved_handlers) struct saved_handlers saved = catch_stop_signals();
+    AUTO(saved_handlers) struct saved_handlers saved = stop_signals_catch();
     struct error *error = record(&run);
     recorder_free(TAKE(run.recorder));
     if (run.workload)

@@ -148,6 +148,13 @@ def test_attaching_to_threads_samples_only_them_and_ends_with_them(box, subject)
     assert faults_by_thread(box) == dict.fromkeys(chosen, PAGES)
 
 
+def test_the_end_of_the_target_ends_a_command_that_only_sets_the_duration(box, subject):
+    with ready(box, subject, "crowd", 1) as target:
+        with attached(box, "-p", target.pid, "sleep", 1000) as recorder:
+            target.communicate("\n")
+            assert recorder.wait(120) == 0
+
+
 @pytest.mark.parametrize("flags", [[], ["-d"]])
 def test_existing_mappings_are_described(box, subject, flags):
     program = pathlib.Path(shutil.copy(subject, box.path / "with space"))

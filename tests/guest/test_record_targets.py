@@ -33,6 +33,11 @@ def steps(guest):
         one_user=f"{RECORD} -u user sleep 1; {THREADS}",
         one_cgroup=f"{RECORD} -a -e cpu-clock -G one sleep 1; {BURNERS}",
         foreign=as_user(2, f"{RECORD} -p $(cat /tmp/root.pid) true"),
+        few_descriptors=as_user(0, """set -e; mkfifo go; /tmp/command crowd 100 <>go >said &
+            until [ -s said ]; do sleep 0.1; done; ulimit -n 100
+            locus record -o out.data -e faults:u -c 1 -p $! sh -c 'echo >go; exec sleep 1000'
+            locus script -i out.data -F ip,sym | grep -c touch
+            locus script -i out.data -F comm | sort -u"""),
         stop="kill $(cat root.pid user.pid)",
         off_cpu=f"""{RECORD} -a --off-cpu --call-graph fp ./command block 100
             locus script -i out.data --comms command -F event,ip,sym""",
@@ -50,7 +55,7 @@ def steps(guest):
         full_disk=f"""mkdir small; mount -t tmpfs -o size=16k none small
             locus record -o small/out.data -F 1000 sh -c './command burn 1500; echo unharmed' ||
                 echo failed
-            cd small; {THREADS}; perf script -i out.data -F comm | uniq | tail -1""",
+            cd small; {THREADS}; perf script -i out.data -F comm | sort -u | grep command""",
         rate="""echo 300 >/proc/sys/kernel/perf_event_max_sample_rate
             locus record -o out.data true; perf evlist -F -i out.data""",
     )
@@ -63,6 +68,11 @@ def test_each_target_takes_only_its_own(steps):
     assert steps["one_cpu"].ok() == "by_user [001]\n"
     assert steps["one_user"].ok() == "by_user\n"
     assert steps["one_cgroup"].ok() == "by_root [000]\n"
+
+
+def test_too_many_threads_for_the_descriptors_are_picked_from_whole_cpus(steps):
+    assert steps["few_descriptors"].ok().split() == ["800", "command"]
+    assert "whole CPUs instead" in steps["few_descriptors"].stderr
 
 
 def test_blocked_time_on_whole_cpus(steps):

@@ -9,8 +9,10 @@
  *   write N          writes to `watched` N times
  *   block MS         sleeps for MS in nap(), and for twice as long in doze()
  *   map N            maps and unmaps N executable pages
+ *   spawn N          runs N processes that do nothing, one after another
  */
 #include <pthread.h>
+#include <spawn.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -125,6 +127,14 @@ static void family(void)
     waitpid(child, NULL, 0);
 }
 
+static void run_briefly(char *program)
+{
+    pid_t child = 0;
+    if (posix_spawn(&child, program, NULL, NULL, (char *[]){program, "write", NULL}, NULL) != 0)
+        abort();
+    waitpid(child, NULL, 0);
+}
+
 static void *answer(void *unused)
 {
     while (getchar() == '\n')
@@ -188,6 +198,9 @@ int main(int argc, char **argv)
     } else if (strcmp(mode, "map") == 0) {
         for (int i = 0; i < number; i++)
             munmap(mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1);
+    } else if (strcmp(mode, "spawn") == 0) {
+        for (int i = 0; i < number; i++)
+            run_briefly(argv[0]);
     } else {
         return 2;
     }
