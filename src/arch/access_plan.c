@@ -189,7 +189,7 @@ enum inference access_plan_apply(const struct access_plan *plan, const struct sa
     return way->inference;
 }
 
-/* Writes numbers to `out`, or else reads them from `in`, so that one list of fields serves both. */
+/* Reads numbers from `in`, or else writes them to `out`, so that one list of fields serves both. */
 struct codec {
     struct output *out;
     const char *in;
@@ -198,7 +198,7 @@ struct codec {
 
 static uint64_t transfer(struct codec *codec, uint64_t value, uint64_t largest)
 {
-    if (codec->out) {
+    if (!codec->in) {
         output_printf(codec->out, "%" PRIx64 " ", value);
         return value;
     }

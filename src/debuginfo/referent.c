@@ -292,7 +292,7 @@ static void arrive(struct walk *walk, struct value value, uint64_t added)
 static void plan_visit(struct tracer *tracer, struct walk *walk, size_t index, uint64_t added)
 {
     uint64_t earlier = table_get(&walk->visit_by_index, index);
-    if (earlier)
+    if (earlier && earlier <= walk->visits.count)
         walk->stride = common_stride(walk->stride, added - walk->visits.items[earlier - 1].value);
     else
         allocated(tracer, VEC_PUSH(&walk->visits, (struct keyed){index, added}) &&

@@ -41,7 +41,8 @@ struct error *data_name_parse(const char *text, struct arena *arena, const struc
     name.offset = strtoull(rest, &rest, 16);
     name.field_offset = strtoull(rest, &rest, 16);
     name.is_thread_local = strtoull(rest, &rest, 16);
-    strsep(&rest, SEPARATOR);
+    rest = strchr(rest, *SEPARATOR);
+    rest = rest ? rest + 1 : NULL;
     name.path = strsep(&rest, SEPARATOR);
     name.type = strsep(&rest, SEPARATOR);
     name.member = strsep(&rest, SEPARATOR);

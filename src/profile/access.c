@@ -144,7 +144,7 @@ struct error *hit_look_up_data(const struct hit *hit)
     if (!(event->attr.sample_type & PERF_SAMPLE_ADDR))
         return NULL;
     struct access access;
-    TRY(hit_address(hit, &access));
+    TRY(hit_access(hit, &access));
     if (access.inference != INFERENCE_FOUND)
         return NULL;
     const struct location *data = NULL, *line = NULL;
@@ -152,7 +152,7 @@ struct error *hit_look_up_data(const struct hit *hit)
     uint64_t distance = 0;
     TRY(hit_data_anchor(hit, access.address, &data, &distance));
     if (!data->function)
-        return hit_access(hit, &access);
+        return NULL;
     TRY(hit_data_location(hit, access.address & -(uint64_t)CACHE_LINE_SIZE, &line));
     return location_data_name(data, &name);
 }

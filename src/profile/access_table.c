@@ -113,7 +113,10 @@ static struct error *describe_circumstance(struct reading *reading, const uint64
         TRY_ALLOC(circumstance->cells[sources[i].cell] = intern(&reading->table->texts, text));
     }
     output_string(&reading->text, privilege_mark(words[WORD_KIND] & CODE_IN_KERNEL));
-    location_describe(function ? &(struct location){.function = function} : code, &reading->text);
+    if (function)
+        output_string(&reading->text, function_name(function));
+    else
+        location_describe(code, &reading->text);
     TRY_ALLOC(take_text(reading, &circumstance->cells[CELL_SYMBOL]));
     circumstance->cells[CELL_OBJECT] = (function ? function->module : code->module)->name;
     circumstance->cells[CELL_DATA_OBJECT] = data ? data->name : "[unknown]";

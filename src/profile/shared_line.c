@@ -303,11 +303,11 @@ struct error *shared_line_describe(struct line_describer *describer,
     uint64_t most_samples = 0;
     for (size_t i = 0; i < line->fields.count; i++) {
         struct line_field *field = &line->fields.items[i];
+        const struct line_sample *witness = work.fields[i].witness ?: samples;
         VEC_SORT(&field->rows, compare_rows);
         VEC_EACH (row, &field->rows)
             access_counts_merge(&line->counts, &row->counts);
-        TRY(name_field(describer, work.fields[i].witness, field->samples > most_samples, field,
-                       line));
+        TRY(name_field(describer, witness, field->samples > most_samples, field, line));
         most_samples = MAX(most_samples, field->samples);
     }
     return contention->has_false_part ? advise(line, line_size) : NULL;

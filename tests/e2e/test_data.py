@@ -119,6 +119,7 @@ def shared_lines(box, *command):
 @pytest.mark.parametrize("write", ["atomic", "plain"])
 @pytest.mark.parametrize("place, workers", [
     ("global", "threads"), ("heap", "threads"), ("anonymous", "processes"), ("file", "processes"),
+    ("sysv", "processes"),
 ])
 @pytest.mark.parametrize("pattern, fields", [("false", ["left", "right"]), ("true", ["left"])])
 def test_sharing_gets_its_verdict(box, sharing_program, pattern, fields, write, place, workers):
@@ -137,6 +138,7 @@ def test_sharing_gets_its_verdict(box, sharing_program, pattern, fields, write, 
     "padded atomic global threads", "padded plain heap threads", "read-only plain global threads",
     "in-turn atomic global threads", "in-turn plain heap threads",
     "false atomic global processes",  # after a fork, each has its own copy
+    "true atomic apart processes",  # the same offset of two shared objects
 ])
 def test_what_is_not_shared_is_not_reported(box, sharing_program, arguments):
     assert shared_lines(box, sharing_program, *arguments.split()) == []

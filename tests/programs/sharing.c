@@ -1,7 +1,7 @@
 /*
  * Two workers use counters in a way that is known by construction.
  *
- *     sharing PATTERN atomic|plain global|heap|anonymous|file threads|processes [MILLISECONDS]
+ *     sharing PATTERN atomic|plain global|heap|anonymous|apart|file|sysv threads|processes [MS]
  *
  * Each burns CPU time, not wall time, so a busy machine changes nothing but the wait.
  */
@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -114,6 +115,12 @@ static struct counters *place_counters(const char *place, int *fd)
 {
     if (!strcmp(place, "heap"))
         return memset(aligned_alloc(LINE, sizeof global), 0, sizeof global);
+    if (!strcmp(place, "sysv")) {
+        int segment = shmget(IPC_PRIVATE, PAGE, SHM_R | SHM_W);
+        void *memory = shmat(segment, NULL, 0);
+        shmctl(segment, IPC_RMID, NULL);
+        return memory;
+    }
     if (!strcmp(place, "file")) {
         char path[] = "counters-XXXXXX";
         *fd = mkstemp(path);
@@ -161,6 +168,8 @@ int main(int argc, char **argv)
     struct counters *counters = place_counters(argv[3], &fd);
     atomic_int *busy = shared_page(-1);
     struct job jobs[2] = {{pattern->first, counters, busy}, {pattern->second, counters, busy}};
+    if (!strcmp(argv[3], "apart"))
+        jobs[1].counters = shared_page(-1);
     for (int round = 0; round < (pattern->in_turn ? HANDOVERS : 1); round++) {
         *busy = pattern->in_turn ? 0 : 2;
         if (!strcmp(argv[4], "processes"))
