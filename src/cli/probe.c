@@ -241,16 +241,22 @@ static struct error *delete_probes(struct probing *probing, const char *filter, 
     if (!probes.list.count && must_match)
         return error_new(ERROR_NOT_FOUND, "no probe matches '%s'. List them: locus probe -l",
                          filter);
+    struct error *refusal = NULL;
     VEC_EACH (probe, &probes.list) {
         if (probe > probes.list.items && defined_probes_share_event(probe, probe - 1))
             continue;
-        if (!probing->options->dry_run)
-            TRY(probe_event_remove(probe));
+        /* One that is in use does not keep the others. */
+        struct error *error = probing->options->dry_run ? NULL : probe_event_remove(probe);
+        if (error) {
+            error_free(refusal);
+            refusal = error;
+            continue;
+        }
         output_printf(&probing->messages, "%s event: %s:%s\n",
                       probing->options->dry_run ? "Would remove" : "Removed", probe->group,
                       probe->name);
     }
-    return NULL;
+    return refusal;
 }
 
 static struct error *make_plan(struct probing *probing, const string_vec *texts,

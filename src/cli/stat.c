@@ -379,7 +379,7 @@ static struct error *run(struct invocation *invocation)
     TRY(choose_events(&stating));
     TRY(open_output(&stating));
 
-    AUTO(saved_handlers) struct saved_handlers saved = stop_signals_catch();
+    AUTO(saved_handlers) UNUSED struct saved_handlers saved = stop_signals_catch();
     for (uint64_t done = 1; !stating.was_stopped; done++) {
         TRY(run_once(&stating));
         stating.was_stopped |= done == options->runs || stop_signal_came();

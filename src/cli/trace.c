@@ -248,7 +248,7 @@ static struct error *trace_live(struct tracing *tracing, struct session_options 
     if (tracing->fd >= 0 && ftruncate(tracing->fd, 0) && errno != EINVAL)
         return error_errno(errno, "cannot write %s", options->output);
 
-    AUTO(saved_handlers) struct saved_handlers saved = stop_signals_catch();
+    AUTO(saved_handlers) UNUSED struct saved_handlers saved = stop_signals_catch();
     struct live_feed feed = {0};
     TRY(live_feed_start(&feed, tracing->recorder));
     stop_signals_forward(tracing->recorder);
