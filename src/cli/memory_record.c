@@ -2,6 +2,7 @@
 #include "arch/code_flow.h"
 #include "capture/counters.h"
 #include "capture/memory_events.h"
+#include "cli/options.h"
 #include "cli/record.h"
 
 struct memory_record_options {
@@ -136,8 +137,28 @@ static struct error *list_events(const struct memory_request *request)
     return output_flush(&out);
 }
 
-static struct error *run_memory_record(struct invocation *invocation)
+/* perf takes the options of `record` after "--", as in `c2c record -- -g -a sleep 1`. */
+static struct error *parse_more_options(const struct command *command,
+                                        struct invocation *invocation)
 {
+    if (!invocation->argc || invocation->argv[0][0] != '-')
+        return NULL;
+    void *so_far = invocation->options;
+    struct command continued = *command;
+    continued.defaults = so_far;
+    bool wants_help = false;
+    struct error *error = options_parse(&continued, invocation, &wants_help);
+    /* What the options own has moved to the copy, if there was memory for one. */
+    if (invocation->options)
+        free(so_far);
+    else
+        invocation->options = so_far;
+    return error || !wants_help ? error : error_new(ERROR_USAGE, "put --help before '--'");
+}
+
+static struct error *run_memory_record(const struct command *command, struct invocation *invocation)
+{
+    TRY(parse_more_options(command, invocation));
     struct memory_record_options *options = invocation->options;
     struct record_options *record = &options->record;
     struct memory_request request;
@@ -158,6 +179,18 @@ static struct error *run_memory_record(struct invocation *invocation)
         TRY_ALLOC(output_text(&events) &&
                   VEC_PUSH(&record->events, (struct event_request){events.data}));
     return record_run(invocation, record);
+}
+
+static const struct command mem_record, c2c_record;
+
+static struct error *run_mem_record(struct invocation *invocation)
+{
+    return run_memory_record(&mem_record, invocation);
+}
+
+static struct error *run_c2c_record(struct invocation *invocation)
+{
+    return run_memory_record(&c2c_record, invocation);
 }
 
 static void free_options(void *options)
@@ -184,7 +217,7 @@ static const struct command mem_record = {
     .absent = record_absent_flags,
     .options_end_at_argument = true,
     .options_size = sizeof(struct memory_record_options),
-    .run = run_memory_record,
+    .run = run_mem_record,
     .free_options = free_options,
 };
 REGISTER_COMMAND(mem_record);
@@ -202,7 +235,7 @@ static const struct command c2c_record = {
     .absent = record_absent_flags,
     .options_end_at_argument = true,
     .options_size = sizeof(struct memory_record_options),
-    .run = run_memory_record,
+    .run = run_c2c_record,
     .free_options = free_options,
 };
 REGISTER_COMMAND(c2c_record);

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from conftest import LOCUS, need, need_perf_events
+from conftest import need, need_perf_events
 
 pytestmark = pytest.mark.skipif(platform.machine() not in ("x86_64", "aarch64"),
                                 reason="addresses are inferred only on x86-64 and aarch64")
@@ -161,8 +161,8 @@ def test_workers_that_take_turns_on_one_cpu_share(box, sharing_program):
     assert "inferred" in text and "hitm" not in text.lower()
 
 
-def test_perf_reads_an_inferred_recording(box, sharing_program):
+def test_options_may_follow_two_dashes_and_perf_reads_the_result(box, sharing_program):
     need("perf")
-    box.run(LOCUS, "mem", "record", "--infer", "-o", "perf.data", sharing_program, "true", "atomic",
-            "global", "threads", 20)
+    box.locus("mem", "record", "--infer", "--", "-g", "-o", "perf.data", sharing_program,
+              "true", "atomic", "global", "threads", 20)
     assert "write_left" in box.run("perf", "report", "--stdio").stdout
