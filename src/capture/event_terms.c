@@ -90,6 +90,11 @@ static struct error *set_branch_types(struct event_spec *spec, struct term term)
     return NULL;
 }
 
+static struct error *set_max_events(struct event_spec *spec, struct term term)
+{
+    return term_number(term, &spec->max_events);
+}
+
 static struct error *set_name(struct event_spec *spec, struct term term)
 {
     if (!term.value || !*term.value)
@@ -127,6 +132,7 @@ static term_setter *find_common_term(const char *key)
         {"config", set_config},
         {"config1", set_config},
         {"config2", set_config},
+        {"nr", set_max_events},
     };
     for (size_t i = 0; i < COUNT_OF(terms); i++)
         if (strcmp(key, terms[i].key) == 0)

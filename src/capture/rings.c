@@ -13,7 +13,8 @@ enum {
     KIB = 1024,
     MIB = KIB * KIB,
     RING_SIZE_DEFAULT = 512 * KIB,
-    RING_SIZE_FOR_STACKS = 4 * MIB, /* an eighth of a second of 8 KiB stacks at 4 kHz */
+    RING_SIZE_FOR_STACKS = 4 * MIB,        /* an eighth of a second of 8 KiB stacks at 4 kHz */
+    RING_SIZE_FOR_STACK_BURSTS = 16 * MIB, /* for events whose rate nothing limits */
     RING_SIZE_AMONG_MANY = 64 * KIB,
     ALL_RINGS_SIZE = 256 * MIB, /* above this the default size shrinks */
     SIDE_BAND_SIZE = 512 * KIB,
@@ -122,7 +123,10 @@ static size_t smallest_size(const struct counters *counters)
 
 static size_t default_size(const struct counters *counters, size_t ring_count)
 {
-    size_t size = largest_stack_copy(counters) ? RING_SIZE_FOR_STACKS : RING_SIZE_DEFAULT;
+    size_t size = RING_SIZE_DEFAULT;
+    VEC_EACH (spec, &counters->events->specs)
+        if (spec->attr.sample_stack_user)
+            size = MAX(size, spec->attr.freq ? RING_SIZE_FOR_STACKS : RING_SIZE_FOR_STACK_BURSTS);
     while (size > MAX(RING_SIZE_AMONG_MANY, page_size()) && size * ring_count > ALL_RINGS_SIZE)
         size /= 2;
     return size;

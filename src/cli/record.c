@@ -63,6 +63,9 @@ static struct error *prepare(struct run *run)
         return error_new(ERROR_USAGE, "the delay must be at most %u ms", UINT32_MAX);
     run->sources = temporary_probes_sources(&run->probes);
     TRY(event_requests_parse(&options->events, &run->sources, &run->events));
+    VEC_EACH (spec, &run->events.specs)
+        if (spec->max_events)
+            return error_new(ERROR_USAGE, "the term nr= is only for `locus trace`");
     struct workload_options command = {.argv = run->invocation->argv,
                                        .stdout_to_stderr = record_file_is_stdout(run->path)};
     if (run->invocation->argc)

@@ -46,6 +46,15 @@ extern const struct option_spec record_option_specs[];   /* -o -i -m -z -D -q -v
     }
 
 /* perf record's flags that we lack, for `struct command`. */
+#define RECORD_ABSENT_FLAGS                                                                        \
+    "-r --realtime -S --snapshot --affinity --aio --all-cgroups --aux-sample --buildid-all "       \
+    "--buildid-mmap --clang-opt --clang-path --control --debuginfod --dry-run --exclude-perf "     \
+    "--group --kcore --mmap-flush --no-bpf-event --no-buffering --num-thread-synthesize "          \
+    "--overwrite "                                                                                 \
+    "--proc-map-timeout --running-time --setup-filter --switch-max-files --switch-output "         \
+    "--switch-output-event --synth --tail-synthesize --threads --timestamp-boundary "              \
+    "--timestamp-filename --vmlinux"
+
 extern const char record_absent_flags[];
 
 /* Parses the requests in turn. `sources` may be NULL. */

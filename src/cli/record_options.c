@@ -25,9 +25,9 @@ static struct error *add_filter(void *field, const char *argument)
 }
 
 const struct option_spec event_option_specs[] = {
-    {'e', "event", OPTION_CUSTOM, 0, "EVENTS", "Events, separated by commas; see `locus list`",
+    {'e', "event", OPTION_CUSTOM, 0, "EVENTS", "events, separated by commas; see `locus list`",
      add_events},
-    {0, "filter", OPTION_CUSTOM, 0, "FILTER", "A filter for the tracepoints of the last -e",
+    {0, "filter", OPTION_CUSTOM, 0, "FILTER", "a filter for the tracepoints of the last -e",
      add_filter},
     {0},
 };
@@ -59,15 +59,15 @@ struct error *event_requests_parse(const event_requests *requests,
 #define TARGET(field) offsetof(struct target_options, field)
 
 const struct option_spec target_option_specs[] = {
-    {'p', "pid", OPTION_STRING, TARGET(pids), "PIDS", "Running processes, with all their threads",
+    {'p', "pid", OPTION_STRING, TARGET(pids), "PIDS", "running processes, with all their threads",
      NULL},
-    {'t', "tid", OPTION_STRING, TARGET(tids), "TIDS", "Running threads", NULL},
-    {'u', "uid", OPTION_STRING, TARGET(user), "USER", "All the processes of a user", NULL},
+    {'t', "tid", OPTION_STRING, TARGET(tids), "TIDS", "running threads", NULL},
+    {'u', "uid", OPTION_STRING, TARGET(user), "USER", "all the processes of a user", NULL},
     {'a', "all-cpus", OPTION_FLAG, TARGET(all_cpus), NULL,
-     "Everything that runs; the default with no command", NULL},
-    {'C', "cpu", OPTION_STRING, TARGET(cpus), "CPUS", "Only these CPUs, such as 0-3,8", NULL},
+     "everything that runs; the default with no command", NULL},
+    {'C', "cpu", OPTION_STRING, TARGET(cpus), "CPUS", "only these CPUs, such as 0-3,8", NULL},
     {'G', "cgroup", OPTION_STRING, TARGET(cgroups), "NAMES",
-     "Only this cgroup, or one for each event", NULL},
+     "only this cgroup, or one for each event", NULL},
     {0},
 };
 
@@ -107,13 +107,13 @@ static struct error *parse_call_graph(void *field, const char *argument)
 
 const struct option_spec sampling_option_specs[] = {
     {'F', "freq", OPTION_CUSTOM, SAMPLING(frequency), "HZ",
-     "Samples a second, or 'max' (default 4000)", parse_frequency},
-    {'c', "count", OPTION_CUSTOM, SAMPLING(period), "N", "One sample for every N events",
+     "samples a second, or 'max' (default 4000)", parse_frequency},
+    {'c', "count", OPTION_CUSTOM, SAMPLING(period), "N", "one sample for every N events",
      parse_period},
-    {'g', NULL, OPTION_CUSTOM, SAMPLING(call_graph), NULL, "Record call graphs, by frame pointers",
+    {'g', NULL, OPTION_CUSTOM, SAMPLING(call_graph), NULL, "record call graphs, by frame pointers",
      enable_call_graph},
     {0, "call-graph", OPTION_CUSTOM, SAMPLING(call_graph), "MODE",
-     "Record call graphs: fp[,DEPTH], dwarf[,SIZE], auto[,SIZE] or lbr", parse_call_graph},
+     "record call graphs: fp[,DEPTH], dwarf[,SIZE], auto[,SIZE] or lbr", parse_call_graph},
     {0},
 };
 
@@ -133,35 +133,35 @@ static struct error *parse_branch_types(void *field, const char *argument)
     }
 
 const struct option_spec content_option_specs[] = {
-    CONTENT_FLAG(0, "off-cpu", off_cpu, "Also record blocked time, with the stacks that blocked"),
-    CONTENT_FLAG('d', "data", data_addresses, "Data addresses, and the mappings that name them"),
-    CONTENT_FLAG(0, "phys-data", physical_addresses, "Physical data addresses"),
-    CONTENT_FLAG(0, "data-page-size", data_page_size, "The page size at the data address"),
-    CONTENT_FLAG(0, "code-page-size", code_page_size, "The page size at the code address"),
-    CONTENT_FLAG('W', "weight", weight, "Weights, such as a load's latency"),
-    CONTENT_FLAG(0, "transaction", transaction, "Transaction flags"),
-    {'b', "branch-any", OPTION_CUSTOM, SAMPLING(branch_types), NULL, "The latest branches taken",
+    CONTENT_FLAG(0, "off-cpu", off_cpu, "also record blocked time, with the stacks that blocked"),
+    CONTENT_FLAG('d', "data", data_addresses, "data addresses, and the mappings that name them"),
+    CONTENT_FLAG(0, "phys-data", physical_addresses, "physical data addresses"),
+    CONTENT_FLAG(0, "data-page-size", data_page_size, "the page size at the data address"),
+    CONTENT_FLAG(0, "code-page-size", code_page_size, "the page size at the code address"),
+    CONTENT_FLAG('W', "weight", weight, "weights, such as a load's latency"),
+    CONTENT_FLAG(0, "transaction", transaction, "transaction flags"),
+    {'b', "branch-any", OPTION_CUSTOM, SAMPLING(branch_types), NULL, "the latest branches taken",
      parse_branch_types},
     {'j', "branch-filter", OPTION_CUSTOM, SAMPLING(branch_types), "KINDS",
-     "The latest branches of some kinds, such as any_call,u", parse_branch_types},
+     "the latest branches of some kinds, such as any_call,u", parse_branch_types},
     {0, "user-regs", OPTION_CUSTOM, SAMPLING(user_registers), "[NAMES]",
-     "User registers; '?' lists them", parse_registers},
+     "user registers; '?' lists them", parse_registers},
     {'I', "intr-regs", OPTION_CUSTOM, SAMPLING(interrupt_registers), "[NAMES]",
-     "Registers at the interrupt", parse_registers},
-    CONTENT_FLAG('P', "period", always_period, "The period, even when it is fixed"),
-    CONTENT_FLAG('R', "raw-samples", raw, "Raw payloads, as tracepoints always have"),
-    CONTENT_FLAG(0, "sample-cpu", cpu, "The CPU"),
-    CONTENT_FLAG(0, "sample-identifier", identifier, "The counter's id, even for one event"),
-    CONTENT_FLAG('s', "stat", thread_counts, "Each thread's counts"),
-    CONTENT_FLAG('n', "no-samples", no_samples, "No samples, only the other records"),
-    CONTENT_FLAG(0, "switch-events", switch_events, "A record for each context switch"),
-    CONTENT_FLAG(0, "namespaces", namespaces, "A record for each change of namespace"),
-    CONTENT_FLAG(0, "all-user", all_user, "Sample only user code"),
-    CONTENT_FLAG(0, "all-kernel", all_kernel, "Sample only the kernel"),
-    CONTENT_FLAG(0, "user-callchains", user_chains_only, "Only the user part of call graphs"),
+     "registers at the interrupt", parse_registers},
+    CONTENT_FLAG('P', "period", always_period, "the period, even when it is fixed"),
+    CONTENT_FLAG('R', "raw-samples", raw, "raw payloads, as tracepoints always have"),
+    CONTENT_FLAG(0, "sample-cpu", cpu, "the CPU"),
+    CONTENT_FLAG(0, "sample-identifier", identifier, "the counter's id, even for one event"),
+    CONTENT_FLAG('s', "stat", thread_counts, "each thread's counts"),
+    CONTENT_FLAG('n', "no-samples", no_samples, "no samples, only the other records"),
+    CONTENT_FLAG(0, "switch-events", switch_events, "a record for each context switch"),
+    CONTENT_FLAG(0, "namespaces", namespaces, "a record for each change of namespace"),
+    CONTENT_FLAG(0, "all-user", all_user, "sample only user code"),
+    CONTENT_FLAG(0, "all-kernel", all_kernel, "sample only the kernel"),
+    CONTENT_FLAG(0, "user-callchains", user_chains_only, "only the user part of call graphs"),
     CONTENT_FLAG(0, "kernel-callchains", kernel_chains_only,
-                 "Only the kernel's part of call graphs"),
-    CONTENT_FLAG(0, "strict-freq", strict_frequency, "Fail rather than lower the frequency"),
+                 "only the kernel's part of call graphs"),
+    CONTENT_FLAG(0, "strict-freq", strict_frequency, "fail rather than lower the frequency"),
     {'k', "clockid", OPTION_STRING, SAMPLING(clock), "CLOCK",
      "monotonic (default), monotonic_raw, realtime, boottime or tai", NULL},
     {0},
@@ -220,36 +220,29 @@ static struct error *parse_compression(void *field, const char *argument)
 
 const struct option_spec record_option_specs[] = {
     {'o', "output", OPTION_STRING, RECORD(output), "FILE",
-     "Write to FILE (default perf.data), or - for a pipe", NULL},
+     "write to FILE (default perf.data), or - for a pipe", NULL},
     {'z', "compression-level", OPTION_CUSTOM, RECORD(compression_level), "[LEVEL]",
-     "Compress with zstd (default level 1); -z0 does not", parse_compression},
+     "compress with zstd (default level 1); -z0 does not", parse_compression},
     {'m', "mmap-pages", OPTION_CUSTOM, RECORD(ring_pages), "SIZE",
-     "Each ring buffer's pages, or a size such as 4M", ring_pages_parse},
-    {'D', "delay", OPTION_NUMBER, RECORD(delay_ms), "MS", "Start sampling after MS milliseconds",
+     "each ring buffer's pages, or a size such as 4M", ring_pages_parse},
+    {'D', "delay", OPTION_NUMBER, RECORD(delay_ms), "MS", "start sampling after MS milliseconds",
      NULL},
     {0, "max-size", OPTION_CUSTOM, RECORD(size_limit), "SIZE",
-     "Stop recording at this size, such as 200M", parse_size_limit},
-    RECORD_FLAG('i', "no-inherit", target.no_inherit, "Do not follow new threads and children"),
-    RECORD_FLAG(0, "inherit", target.inherit, "Follow them even with -t"),
-    RECORD_FLAG(0, "per-thread", target.per_thread, "A buffer for each thread; implies -i"),
+     "stop recording at this size, such as 200M", parse_size_limit},
+    RECORD_FLAG('i', "no-inherit", target.no_inherit, "do not follow new threads and children"),
+    RECORD_FLAG(0, "inherit", target.inherit, "follow them even with -t"),
+    RECORD_FLAG(0, "per-thread", target.per_thread, "a buffer for each thread; implies -i"),
     RECORD_FLAG('B', "no-buildid", no_build_ids,
-                "Skip the last pass, which stores names and build ids"),
-    RECORD_FLAG('N', "no-buildid-cache", no_effect, "No effect: there is no cache"),
-    RECORD_FLAG('T', "timestamp", timestamps, "No effect: samples always have a time"),
-    RECORD_FLAG('q', "quiet", quiet, "Print only warnings and errors"),
-    {'v', "verbose", OPTION_COUNT, RECORD(verbose), NULL, "Show the events and buffers in use",
+                "skip the last pass, which stores names and build ids"),
+    RECORD_FLAG('N', "no-buildid-cache", no_effect, "no effect: there is no cache"),
+    RECORD_FLAG('T', "timestamp", timestamps, "no effect: samples always have a time"),
+    RECORD_FLAG('q', "quiet", quiet, "print only warnings and errors"),
+    {'v', "verbose", OPTION_COUNT, RECORD(verbose), NULL, "show the events and buffers in use",
      NULL},
     {0},
 };
 
-const char record_absent_flags[] =
-    "-r --realtime -S --snapshot --affinity --aio --all-cgroups --aux-sample --buildid-all "
-    "--buildid-mmap --clang-opt --clang-path --control --debuginfod --dry-run --exclude-perf "
-    "--group --kcore --mmap-flush --no-bpf-event --no-buffering --num-thread-synthesize "
-    "--overwrite "
-    "--proc-map-timeout --running-time --setup-filter --switch-max-files --switch-output "
-    "--switch-output-event --synth --tail-synthesize --threads --timestamp-boundary "
-    "--timestamp-filename --vmlinux";
+const char record_absent_flags[] = RECORD_ABSENT_FLAGS;
 
 void record_options_cleanup(struct record_options *options)
 {

@@ -4,6 +4,7 @@ import shlex
 
 import pytest
 
+BURN = "/tmp/command burn 100"
 RECORD = "locus record -o out.data -F 500"
 # Who ran, and on which CPU, in the samples that fell in burn().
 BURNERS = "locus script -i out.data -F comm,cpu,ip,sym | awk '/ burn$/ {print $1, $2}' | sort -u"
@@ -24,7 +25,7 @@ def steps(guest):
             mkdir groups; mount -t cgroup2 none groups
             echo +cpu >groups/cgroup.subtree_control; mkdir groups/one
             taskset 1 ./by_root forever >root.said 2>&1 & echo $! >root.pid
-            taskset 2 su user -c 'echo $$ >/tmp/user.pid; exec /tmp/by_user forever' >user.said 2>&1 &
+            taskset 2 su user -c 'cd /tmp; echo $$ >u.pid; exec ./by_user forever' >user.said 2>&1 &
             until [ -s root.said ] && [ -s user.said ]; do sleep 0.1; done
             cat root.pid >groups/one/cgroup.procs""",
         everything=f"{RECORD} -a sleep 1; {BURNERS}",
@@ -38,20 +39,20 @@ def steps(guest):
             locus record -o out.data -e faults:u -c 1 -p $! sh -c 'echo >go; exec sleep 1000'
             locus script -i out.data -F ip,sym | grep -c touch
             locus script -i out.data -F comm | sort -u"""),
-        stop="kill $(cat root.pid user.pid)",
+        stop="kill $(cat root.pid u.pid)",
         off_cpu=f"""{RECORD} -a --off-cpu --call-graph fp ./command block 100
             locus script -i out.data --comms command -F event,ip,sym""",
         kernel=f"""modprobe brd; /mnt/bpf_holder sh -c '{RECORD} true; grep held /proc/kallsyms'
             grep ^brd /proc/modules; perf script -i out.data -D | grep -E 'KSYMBOL |MMAP '""",
         paranoid_3=as_user(3, f"{RECORD} true"),
-        paranoid_2=as_user(2, f"{RECORD} /tmp/command burn 100; perf evlist -i out.data; {THREADS}"),
+        paranoid_2=as_user(2, f"{RECORD} {BURN}; perf evlist -i out.data; {THREADS}"),
         paranoid_2_kernel=as_user(2, f"{RECORD} -e cpu-clock:k true"),
         paranoid_2_off_cpu=as_user(2, f"{RECORD} --off-cpu true"),
         paranoid_1_cpus=as_user(1, f"{RECORD} -a true"),
         paranoid_1_off_cpu=as_user(1, f"{RECORD} --off-cpu sleep 0.1; locus script -i out.data"),
-        paranoid_0_cpus=as_user(0, f"{RECORD} -a /tmp/command burn 100; {THREADS}"),
+        paranoid_0_cpus=as_user(0, f"{RECORD} -a {BURN}; {THREADS}"),
         second_profiler=as_user(
-            2, f"ulimit -l 64; locus record -o first.data {RECORD} /tmp/command burn 100; {THREADS}"),
+            2, f"ulimit -l 64; locus record -o first.data {RECORD} {BURN}; {THREADS}"),
         full_disk=f"""mkdir small; mount -t tmpfs -o size=16k none small
             locus record -o small/out.data -F 1000 sh -c './command burn 1500; echo unharmed' ||
                 echo failed
@@ -82,7 +83,7 @@ def test_blocked_time_on_whole_cpus(steps):
 
 def test_modules_and_bpf_programs_are_described(steps):
     text = steps["kernel"].ok()
-    address, name = re.search(r"^(\w+) t (bpf_prog_\w+_held_under_a_long_name)", text, re.M).groups()
+    address, name = re.search(r"(\w+) t (bpf_prog_\w+_held_under_a_long_name)", text).groups()
     assert re.search(rf"KSYMBOL addr {address} .* name {name}\n", text)
     module = re.search(r"^brd .* (0x\w+)", text, re.M)[1]
     assert re.search(rf"\[{module}\(.*\[brd\]", text)
