@@ -149,7 +149,7 @@ struct error *catalog_keep(struct catalog *catalog, const void *data, size_t siz
 {
     uint8_t *room = NULL;
     TRY(catalog_room(catalog, size, &room));
-    if (size)
+    if (room && size)
         memcpy(room, data, size);
     *out = (struct bytes){room, size};
     return NULL;

@@ -33,7 +33,7 @@ enum {
 /* The record at `offset` if a whole one is there. The file behind `records` may have changed. */
 static inline const struct perf_event_header *record_at(struct bytes records, size_t offset)
 {
-    if (offset + sizeof(struct perf_event_header) > records.size)
+    if (!records.data || offset + sizeof(struct perf_event_header) > records.size)
         return NULL;
     const struct perf_event_header *record = (const void *)(records.data + offset);
     return LIKELY(record->size >= sizeof *record && record->size <= records.size - offset) ? record

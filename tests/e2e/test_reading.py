@@ -1,11 +1,12 @@
 """Reading perf.data: every stored form, damage, repair, and what is not a recording."""
 import os
+import pathlib
 import re
 import struct
 
 import perfdata
 import pytest
-from conftest import need, need_perf_events, need_root
+from conftest import LOCUS, need, need_perf_events, need_root
 
 FORMS = perfdata.forms()
 BUILDER = perfdata.Builder()
@@ -204,3 +205,23 @@ def test_buildid_list(box, output):
     for flags in [], ["-H"]:
         assert f"{build_id} {program}" in box.locus("buildid-list", *flags).stdout.splitlines()
     assert box.locus("buildid-list", "-i", program).stdout == build_id + "\n"
+
+
+@pytest.mark.parametrize("form", ["little-compressed2", "big-file"])
+@pytest.mark.parametrize("command", ["repair -q -o -", "repair -q -o copy.data", "report -D"])
+def test_each_allocation_of_reading_and_writing_may_fail(box, form, command):
+    failing = pathlib.Path(LOCUS).with_name("locus-failing")
+    if not failing.exists():
+        pytest.skip(f"{failing} is not built; `make test` builds it")
+    save(box, FORMS[form])
+
+    def run(allocation):
+        return box.run(failing, *command.split(), "-i", "perf.data", status=None, text=False,
+                       env=dict(box.env, FAIL_ALLOCATION=str(allocation)))
+
+    right = run(10**9)
+    count = 10**9 - int(re.search(rb"allocations left: (\d+)", right.stderr)[1])
+    assert right.returncode == 0 and count > 10
+    for done in map(run, range(count)):
+        said_so = done.returncode == 1 and b"memory" in done.stderr
+        assert said_so or (done.returncode, done.stdout) == (0, right.stdout)
