@@ -86,11 +86,12 @@ static struct error *wait_for_change(struct browsing *browsing, const struct bro
     struct pollfd inputs[] = {{.fd = curses_key_fd(browsing->terminal), .events = POLLIN},
                               {.fd = browsing->wakeups->fd, .events = POLLIN}};
     bool changed = false;
+    struct error *error = NULL;
     if (feed)
-        TRY(feed->wait(feed->context, inputs[0].fd, &changed));
+        error = feed->wait(feed->context, inputs[0].fd, &changed);
     else
         poll(inputs, COUNT_OF(inputs), -1);
-    return changed ? browser_refresh(browsing->browser) : NULL;
+    return !error && changed ? browser_refresh(browsing->browser) : error;
 }
 
 struct error *browse(const struct browser_options *options, const struct browse_feed *feed,

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "capture/off_cpu.h"
+#include "profile/access.h"
 #include "profile/memory_keys.h"
 #include "profile/ranges.h"
 #include "view/report_json.h"
@@ -157,6 +158,7 @@ struct error *recorded_fields_add(struct recorded_fields *fields, const struct s
         fields->user_stacks |= !!(attr->sample_type & PERF_SAMPLE_STACK_USER);
         fields->branches |= (attr->sample_type & PERF_SAMPLE_BRANCH_STACK) &&
                             !(attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
+        fields->inferred_addresses |= event_infers_addresses(event);
         fields->groups |= event->leader != event->index;
         fields->off_cpu |= !strcmp(event->name, OFF_CPU_EVENT_NAME);
         bool has_payload = attr->type == PERF_TYPE_TRACEPOINT &&
@@ -279,7 +281,7 @@ struct error *display_choose(const struct display_options *options,
                     .time_quantum = DEFAULT_TIME_QUANTUM,
                     .branches =
                         recorded.branches && options->branches != TRISTATE_NO && !options->mem_mode,
-                    .period_is_weight = options->mem_mode},
+                    .period_is_weight = options->mem_mode && !recorded.inferred_addresses},
         .groups = options->groups != TRISTATE_NO,
         .all_together = options->groups ? options->groups == TRISTATE_YES && !recorded.groups
                                         : recorded.off_cpu,

@@ -45,7 +45,7 @@ struct display {
 
 /* What the recordings' events have, which decides the defaults. Zeroed is nothing. */
 struct recorded_fields {
-    bool stacks, user_stacks, branches, groups, off_cpu;
+    bool stacks, user_stacks, branches, groups, off_cpu, inferred_addresses;
     bool payloads, no_payloads; /* some are tracepoints; some are not */
     const char *memory_sort;
 };

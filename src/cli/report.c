@@ -12,7 +12,7 @@
 
 #define FIELD(name) offsetof(struct report_options, name)
 
-static const struct option_spec other_specs[] = {
+const struct option_spec report_other_option_specs[] = {
     {0, "json", OPTION_FLAG, FIELD(json), NULL,
      "print the rows as JSON; with -g, their graphs too"},
     {0, "header", OPTION_FLAG, FIELD(header), NULL, "first describe the recording"},
@@ -29,7 +29,7 @@ const struct option_group report_option_groups[] = {
     {"Input", input_option_specs, FIELD(input)},
     {"Rows", display_option_specs, FIELD(display)},
     {"Filters", filter_option_specs, FIELD(filter)},
-    {"Other output", other_specs, 0},
+    {"Other output", report_other_option_specs, 0},
     {0},
 };
 

@@ -14,6 +14,7 @@ struct report_options {
 
 /* For a command whose options are a `struct report_options`. */
 extern const struct option_group report_option_groups[];
+extern const struct option_spec report_other_option_specs[]; /* --json --stats and so on */
 extern const char report_absent_flags[];
 
 struct error *report_run(struct invocation *invocation);

@@ -104,15 +104,21 @@ static inline void fill_words(const struct profile_options *options, const struc
     words[WORD_TIME] = quantum ? sample->time - sample->time % quantum : 0;
 }
 
+static struct error *fill_key_words(const struct collector *collector,
+                                    const struct key_input *input, uint64_t *words)
+{
+    for (unsigned i = 0; i < collector->options.key_count; i++)
+        TRY(collector->options.keys[i]->value(collector->key_states[i], input, &words[i]));
+    return NULL;
+}
+
 static struct error *intern_context(struct collector *collector, const struct key_input *input,
                                     uint32_t *context)
 {
     struct worker_state *worker = &collector->workers[input->hit->worker];
     uint64_t words[FIXED_WORDS + SAMPLE_KEYS_MAX];
     fill_words(&collector->options, input->hit, words);
-    for (unsigned i = 0; i < collector->options.key_count; i++)
-        TRY(collector->options.keys[i]->value(collector->key_states[i], input,
-                                              &words[FIXED_WORDS + i]));
+    TRY(fill_key_words(collector, input, words + FIXED_WORDS));
     TRY_ALLOC(tuples_intern(&worker->contexts, words, context));
     if (!collector->options.key_count) {
         memcpy(worker->last_words, words, sizeof worker->last_words);
@@ -132,13 +138,16 @@ static inline bool has_last_context(const struct collector *collector,
            words[WORD_PID_TID] == last[WORD_PID_TID] && words[WORD_TIME] == last[WORD_TIME];
 }
 
-static struct error *walk_stack(const struct collector *collector, const struct hit *hit)
+static struct error *count_with_stack(const struct collector *collector, const struct hit *hit,
+                                      struct profile_entry entry)
 {
+    struct worker_counts *counts = &collector->workers[hit->worker].counts;
     uint32_t asked = collector->options.max_frames;
     struct stack stack;
     TRY(hit_stack(hit, asked ? MIN(asked, PROFILE_MAX_FRAMES) : PROFILE_MAX_FRAMES, &stack));
     bool is_cut = stack.end > STACK_COMPLETE && stack.count != asked;
-    TRY_ALLOC(worker_counts_set_stack(&collector->workers[hit->worker].counts, &stack, is_cut));
+    TRY_ALLOC(stack.count ? worker_counts_add_stack(counts, entry, &stack, is_cut)
+                          : worker_counts_add(counts, entry));
     return NULL;
 }
 
@@ -174,7 +183,8 @@ static struct error *count_branches(struct collector *collector, const struct hi
             continue;
         }
         TRY(intern_context(collector, &input, &context));
-        TRY_ALLOC(worker_counts_add(&worker->counts, context, from, one));
+        TRY_ALLOC(worker_counts_add(&worker->counts,
+                                    (struct profile_entry){context, from->id, .tally = one}));
     }
     return NULL;
 }
@@ -195,9 +205,10 @@ struct error *collector_visit(void *context, const struct hit *hit)
     uint32_t context_id = worker->last_context;
     if (!has_last_context(collector, worker, hit))
         TRY(intern_context(collector, &(struct key_input){hit, NULL}, &context_id));
+    struct profile_entry entry = {context_id, hit->location_id, .tally = tally};
     if (options->stacks)
-        TRY(walk_stack(collector, hit));
-    TRY_ALLOC(worker_counts_add(&worker->counts, context_id, hit->location, tally));
+        return count_with_stack(collector, hit, entry);
+    TRY_ALLOC(worker_counts_add(&worker->counts, entry));
     return NULL;
 }
 
@@ -301,8 +312,7 @@ static inline struct error *merge_site(struct collector *collector, uint32_t *si
 static struct error *merge_stacks(struct collector *collector, stack_vec *stacks)
 {
     struct profile *profile = collector->profile;
-    TRY_ALLOC((stacks->count || VEC_RESIZE(stacks, 1)) &&
-              VEC_RESERVE(&profile->stacks, profile->stacks.count + stacks->count));
+    TRY_ALLOC(VEC_RESERVE(&profile->stacks, profile->stacks.count + stacks->count));
     stacks->items[STACK_EMPTY].first_callee = STACK_EMPTY;
     for (size_t i = 1; i < stacks->count; i++) {
         struct profile_stack *stack = &stacks->items[i];
@@ -328,8 +338,8 @@ static struct error *merge_worker(struct collector *collector, struct worker_sta
         entry->context = contexts.items[entry->context];
         entry->stack = counts->stacks.items[entry->stack].first_callee;
         TRY(merge_site(collector, &entry->site));
-        TRY_ALLOC(
-            entry_count(&profile->entries, &profile->index->entry_index, &profile->stacks, *entry));
+        TRY_ALLOC(entry_count(&profile->entries, &profile->index->entry_index,
+                              first_entry_of(&profile->stacks, entry->stack), *entry));
         tally_add(&profile->events.items[profile->contexts.items[entry->context].event].total,
                   entry->tally);
     }

@@ -35,7 +35,12 @@ static inline void later_callee_prefetch(const struct table *later_callees, uint
                                                  (later_callees->capacity - 1)]);
 }
 
-/* Finds the entries that are not the first of their stack. Zeroed is empty. */
+static inline uint32_t *first_entry_of(stack_vec *stacks, uint32_t stack)
+{
+    return stack ? &stacks->items[stack].first_entry : NULL;
+}
+
+/* Finds the entries that are not the first of their stack or site. Zeroed is empty. */
 struct entry_index {
     u32_vec slots; /* an entry's index plus 1 */
     size_t count;
@@ -65,11 +70,13 @@ static inline uint32_t *entry_slot(const struct entry_index *index, const entry_
     return &slots[i];
 }
 
-/* Adds to the entry with the same context, site and stack. Most stacks have only one. */
+/*
+ * Adds to the entry with the same context, site and stack. Most stacks, and most sites without one,
+ * have one entry: `slot` is where it is kept, or NULL to go by the index alone.
+ */
 MUST_USE static inline bool entry_count(entry_vec *entries, struct entry_index *index,
-                                        stack_vec *stacks, struct profile_entry more)
+                                        uint32_t *slot, struct profile_entry more)
 {
-    uint32_t *slot = more.stack ? &stacks->items[more.stack].first_entry : NULL;
     if (!slot || (*slot && !entry_matches(&entries->items[*slot - 1], &more))) {
         if (UNLIKELY(2 * index->count >= index->slots.count) && !entry_index_grow(index, entries))
             return false;

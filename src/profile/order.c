@@ -15,6 +15,11 @@ static int compare_indices(const void *a, const void *b, void *context)
     return sorting->compare(sorting->profile, *(const uint32_t *)a, *(const uint32_t *)b);
 }
 
+static uint32_t rank_of(const u32_vec *ranks, uint32_t index)
+{
+    return index < ranks->count ? ranks->items[index] : 0;
+}
+
 /* Moves each of `ranks->count` items to its rank. */
 static struct error *permute(void *items, size_t item_size, const u32_vec *ranks)
 {
@@ -104,9 +109,9 @@ static struct error *order_sites(struct profile *profile)
         profile->functions.items[i]->id = i;
     TRY(REORDER(profile, sites, compare_sites, &ranks));
     for (size_t i = 1; i < profile->stacks.count; i++)
-        profile->stacks.items[i].site = ranks.items[profile->stacks.items[i].site];
+        profile->stacks.items[i].site = rank_of(&ranks, profile->stacks.items[i].site);
     VEC_EACH (entry, &profile->entries)
-        entry->site = ranks.items[entry->site];
+        entry->site = rank_of(&ranks, entry->site);
     return NULL;
 }
 
@@ -115,12 +120,12 @@ static struct error *order_contexts(struct profile *profile)
     AUTO(vec) u32_vec ranks = {0};
     TRY(REORDER(profile, threads, compare_threads, &ranks));
     VEC_EACH (context, &profile->contexts)
-        context->thread = ranks.items[context->thread];
+        context->thread = rank_of(&ranks, context->thread);
     TRY(REORDER(profile, contexts, compare_contexts, &ranks));
     TRY(permute((void *)profile->labels.items, profile->options.key_count * sizeof(char *),
                 &ranks));
     VEC_EACH (entry, &profile->entries)
-        entry->context = ranks.items[entry->context];
+        entry->context = rank_of(&ranks, entry->context);
     return NULL;
 }
 
@@ -154,9 +159,10 @@ static struct error *order_stacks(struct profile *profile)
     AUTO(vec) u32_vec ranks = {0};
     TRY(rank_stacks(&profile->stacks, &ranks));
     VEC_EACH (stack, &profile->stacks)
-        *stack = (struct profile_stack){.caller = ranks.items[stack->caller], .site = stack->site};
+        *stack =
+            (struct profile_stack){.caller = rank_of(&ranks, stack->caller), .site = stack->site};
     VEC_EACH (entry, &profile->entries)
-        entry->stack = ranks.items[entry->stack];
+        entry->stack = rank_of(&ranks, entry->stack);
     return permute(profile->stacks.items, sizeof *profile->stacks.items, &ranks);
 }
 

@@ -154,8 +154,8 @@ static struct error *copy_used(struct profile *profile, struct profile *old)
         TRY(profile_intern_context(profile, context, profile_labels(old, entry->context),
                                    &entry->context));
         entry->stack = old->stacks.items[entry->stack].first_callee;
-        TRY_ALLOC(
-            entry_count(&profile->entries, &profile->index->entry_index, &profile->stacks, *entry));
+        TRY_ALLOC(entry_count(&profile->entries, &profile->index->entry_index,
+                              first_entry_of(&profile->stacks, entry->stack), *entry));
         tally_add(&profile->events.items[context.event].total, entry->tally);
     }
     return NULL;

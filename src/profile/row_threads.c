@@ -6,12 +6,12 @@ static struct error *add_share(thread_share_vec *shares, struct table *index, ui
                                struct thread_share more)
 {
     uint64_t found = table_get(index, key);
-    if (!found) {
-        TRY_ALLOC(VEC_PUSH(shares, more) && table_put(index, key, shares->count));
+    if (found && found <= shares->count) {
+        shares->items[found - 1].period += more.period;
+        shares->items[found - 1].thread_count += more.thread_count;
         return NULL;
     }
-    shares->items[found - 1].period += more.period;
-    shares->items[found - 1].thread_count += more.thread_count;
+    TRY_ALLOC(VEC_PUSH(shares, more) && table_put(index, key, shares->count));
     return NULL;
 }
 

@@ -6,25 +6,10 @@ void worker_counts_cleanup(struct worker_counts *counts)
     vec_cleanup(&counts->entries);
     table_cleanup(&counts->later_callees);
     entry_index_cleanup(&counts->entry_index);
+    vec_cleanup(&counts->first_entry_of_site);
     vec_cleanup(&counts->site_of_function);
     vec_cleanup(&counts->frames);
     vec_cleanup(&counts->frame_sites);
-}
-
-bool worker_counts_set_stack(struct worker_counts *counts, const struct stack *stack, bool is_cut)
-{
-    struct waiting_sample *sample = &counts->waiting[counts->waiting_count];
-    if (!VEC_RESERVE(&counts->frames, counts->frames.count + stack->count))
-        return false;
-    sample->first_frame = (uint32_t)counts->frames.count;
-    sample->frames_left = stack->count;
-    sample->cut_site = is_cut && stack->count ? FIRST_CUT_SITE + stack->end : 0;
-    for (uint32_t i = 0; i < stack->count; i++) {
-        __builtin_prefetch(stack->frames[i].location);
-        counts->frames.items[sample->first_frame + i] = stack->frames[i].location;
-    }
-    counts->frames.count += stack->count;
-    return true;
 }
 
 /* With `whole_functions`, the first location that was met stands for all of its function's. */
@@ -83,9 +68,7 @@ static bool intern_stacks(struct worker_counts *counts)
         if (sample->cut_site && !stack_enter(&counts->stacks, &counts->later_callees,
                                              sample->cut_site, &sample->entry.stack))
             return false;
-        sample->cut_site = 0;
-        if (sample->frames_left)
-            unfinished[count++] = sample;
+        unfinished[count++] = sample;
     }
     while (count) {
         unsigned kept = 0;
@@ -108,12 +91,29 @@ static bool intern_stacks(struct worker_counts *counts)
 
 bool worker_counts_flush(struct worker_counts *counts)
 {
-    bool done = !counts->frames.count || intern_stacks(counts);
-    for (unsigned i = 0; done && i < counts->waiting_count; i++)
-        done = find_site(counts, counts->waiting[i].location, &counts->waiting[i].entry.site);
-    for (unsigned i = 0; done && i < counts->waiting_count; i++)
-        done = entry_count(&counts->entries, &counts->entry_index, &counts->stacks,
-                           counts->waiting[i].entry);
+    bool done = intern_stacks(counts);
+    for (unsigned i = 0; done && i < counts->waiting_count; i++) {
+        struct profile_entry entry = counts->waiting[i].entry;
+        done = entry_count(&counts->entries, &counts->entry_index,
+                           first_entry_of(&counts->stacks, entry.stack), entry);
+    }
     counts->waiting_count = 0;
     return done;
+}
+
+bool worker_counts_add_stack(struct worker_counts *counts, struct profile_entry entry,
+                             const struct stack *stack, bool is_cut)
+{
+    if (!VEC_RESERVE(&counts->frames, counts->frames.count + stack->count))
+        return false;
+    const struct location **frames = counts->frames.items + counts->frames.count;
+    for (uint32_t i = 0; i < stack->count; i++) {
+        frames[i] = stack->frames[i].location;
+        __builtin_prefetch(frames[i]);
+    }
+    counts->waiting[counts->waiting_count++] =
+        (struct waiting_sample){entry, (uint32_t)counts->frames.count, stack->count,
+                                is_cut ? FIRST_CUT_SITE + stack->end : 0};
+    counts->frames.count += stack->count;
+    return counts->waiting_count < BATCH_SAMPLES || worker_counts_flush(counts);
 }

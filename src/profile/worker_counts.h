@@ -1,5 +1,5 @@
 /*
- * One worker's stacks and entries. Their tables outgrow the CPU's cache, so samples wait in a
+ * One worker's stacks and entries. Their tables outgrow the CPU's cache, so stacks wait in a
  * batch, and each step is taken for all of them while memory fetches what the next one needs.
  */
 #pragma once
@@ -13,7 +13,6 @@ enum { BATCH_SAMPLES = 64 };
 
 struct waiting_sample {
     struct profile_entry entry;
-    const struct location *location;
     uint32_t first_frame, frames_left;
     uint32_t cut_site; /* or 0 */
 };
@@ -26,7 +25,8 @@ struct worker_counts {
     /* Private. */
     struct table later_callees;
     struct entry_index entry_index;
-    u32_vec site_of_function; /* plus 1 */
+    u32_vec first_entry_of_site; /* for samples with no stack */
+    u32_vec site_of_function;    /* plus 1 */
     VEC(const struct location *) frames;
     u32_vec frame_sites;
     unsigned waiting_count;
@@ -37,16 +37,14 @@ struct worker_counts {
 MUST_USE bool worker_counts_flush(struct worker_counts *counts);
 void worker_counts_cleanup(struct worker_counts *counts);
 
-/* Gives the sample that is added next this stack. */
-MUST_USE bool worker_counts_set_stack(struct worker_counts *counts, const struct stack *stack,
-                                      bool is_cut);
+/* `entry` has no stack yet; `stack` has at least one frame. */
+MUST_USE bool worker_counts_add_stack(struct worker_counts *counts, struct profile_entry entry,
+                                      const struct stack *stack, bool is_cut);
 
-MUST_USE static inline bool worker_counts_add(struct worker_counts *counts, uint32_t context,
-                                              const struct location *location, struct tally tally)
+/* Of a sample with no stack. */
+MUST_USE static inline bool worker_counts_add(struct worker_counts *counts,
+                                              struct profile_entry entry)
 {
-    struct waiting_sample *sample = &counts->waiting[counts->waiting_count++];
-    __builtin_prefetch(location);
-    sample->entry = (struct profile_entry){.context = context, .tally = tally};
-    sample->location = location;
-    return counts->waiting_count < BATCH_SAMPLES || worker_counts_flush(counts);
+    uint32_t *first = SLOT_OF(&counts->first_entry_of_site, entry.site);
+    return first && entry_count(&counts->entries, &counts->entry_index, first, entry);
 }

@@ -51,10 +51,10 @@ struct error *browser_rebuild(struct browser *browser)
     rows_free(TAKE(browser->rows));
     AUTO(vec) u32_vec events = {0};
     TRY(choose_events(browser, &events));
-    if (events.count) {
+    if (events.count)
         TRY(rows_new(browser->options.profile, &events, &browser->options.rows, &browser->rows));
+    if (browser->rows)
         TRY(measure_columns(browser->rows, browser->rows->shown.count, browser->widths));
-    }
     return items_list(browser, identity);
 }
 

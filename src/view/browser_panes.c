@@ -185,7 +185,8 @@ struct error *open_actions(struct browser *browser)
     TRY(add_action(pane, 't', zoom->comm ? "Zoom out of the thread " : "Zoom into a thread",
                    zoom->comm ? zoom->comm : ""));
     if (zoom->module || module)
-        TRY(add_action(pane, 'd', zoom->module ? "Zoom out of the object " : "Zoom into the object ",
+        TRY(add_action(pane, 'd',
+                       zoom->module ? "Zoom out of the object " : "Zoom into the object ",
                        (zoom->module ? zoom->module : module)->module->name));
     TRY(add_action(pane, '/', "Search", ""));
     return add_action(pane, 's', "Sort by other keys", "");
@@ -223,7 +224,9 @@ static struct error *press_in_menu(struct browser *browser, struct pane *pane, i
     if (!chosen)
         return NULL;
     int action = chosen->key;
-    struct zoom thread = action ? (struct zoom){0} : pane->threads.items[chosen->index];
+    struct zoom thread = {0};
+    if (!action)
+        thread = pane->threads.items[chosen->index];
     pane_close(browser);
     return action ? table_press(browser, action) : table_zoom_into_thread(browser, thread);
 }

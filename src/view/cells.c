@@ -7,6 +7,8 @@
 
 enum { THOUSAND = 1000, PERCENT_FRACTION_WIDTH = sizeof ".00%" - 1 };
 
+enum { WIDEST_ESCAPE = sizeof "\\xff" - 1, WIDEST_MARKS = sizeof "[.]  (inlined)" - 1 };
+
 void percent_text(double percent, unsigned width, struct output *out)
 {
     static const double TIE_MARGIN = 1e-6;
@@ -117,6 +119,8 @@ static size_t widest_key(const struct rows *rows, size_t row_count, const struct
         if (key == last)
             continue;
         last = key;
+        if (strlen(row_text(rows, row, column)) * WIDEST_ESCAPE + WIDEST_MARKS <= width)
+            continue;
         scratch->size = 0;
         key_text(rows, row, column, scratch);
         if (scratch->size > width)
