@@ -16,6 +16,7 @@ bool vec_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_
         return false;
     memcpy(items_pointer, &moved, sizeof moved);
     *capacity = larger;
+    // cppcheck-suppress memleak ; it went into the vector through memcpy
     return true;
 }
 

@@ -43,8 +43,7 @@ void vec_cleanup(void *vec);
 
 /* `item` points to each item in turn. */
 #define VEC_EACH(item, v)                                                                          \
-    for (__typeof__(*(v)->items) *item = (v)->items; item && item < (v)->items + (v)->count;     \
-         item++)
+    for (__typeof__(*(v)->items) *item = (v)->items; item && item < (v)->items + (v)->count; item++)
 
 typedef VEC(uint8_t) byte_vec;
 typedef VEC(uint32_t) u32_vec;

@@ -23,12 +23,12 @@ static struct error *layout_of(struct module_state *state, struct layout *out)
 }
 
 /* Segments may share a page of the file, and .bss begins where the file's bytes end. */
-static const struct segment *segment_holding(struct layout layout, uint64_t offset,
+static const struct segment *segment_holding(const struct layout *layout, uint64_t offset,
                                              bool writable_data)
 {
     const struct segment *found = NULL;
-    for (size_t i = 0; i < layout.count; i++) {
-        const struct segment *segment = &layout.segments[i];
+    for (size_t i = 0; i < layout->count; i++) {
+        const struct segment *segment = &layout->segments[i];
         uint64_t within = offset - segment->offset;
         if (within < segment->file_size && (segment->writable || !writable_data))
             return segment;
@@ -45,7 +45,7 @@ struct error *file_place(struct answer *out, bool writable_data)
     struct module_state *state = state_of(out->module);
     struct layout layout;
     TRY(layout_of(state, &layout));
-    const struct segment *segment = segment_holding(layout, out->offset, writable_data);
+    const struct segment *segment = segment_holding(&layout, out->offset, writable_data);
     out->address = segment ? out->offset - segment->offset + segment->address : out->offset;
     if (segment)
         out->reason = REASON_STRIPPED;

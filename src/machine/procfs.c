@@ -43,8 +43,10 @@ bool procfs_identity(int32_t pid, struct process_identity *out)
     (void)!strtoul(users, &users, 10);
     out->user = (uint32_t)strtoul(users, NULL, 10);
     out->own_pid = pid;
+    if (!pids)
+        return true;
     /* The innermost namespace's number comes last. */
-    for (pids = pids ? pids + strlen("\nNStgid:") : NULL; pids && *pids == '\t';)
+    for (pids += strlen("\nNStgid:"); *pids == '\t';)
         out->own_pid = (int32_t)strtol(pids + 1, &pids, 10);
     return true;
 }

@@ -89,7 +89,8 @@ static struct error *deliver_record(struct session *session, const struct replay
     if (error)
         return session_skip(session, error);
     TRY(machine_task(session->machine, decoded.origin.pid, decoded.origin.tid, queued->key, &task));
-    return replay->side(replay->context, record, &decoded, &task, out);
+    TRY(replay->side(replay->context, record, &decoded, &task, out));
+    return NULL;
 }
 
 static struct error *deliver_range(const struct delivery *delivery, unsigned worker_index,

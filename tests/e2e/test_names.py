@@ -239,4 +239,4 @@ def test_explaining_one_address_shows_the_steps(subject):
         assert json.loads(subject.box.locus(*arguments, "--json").stdout)["symbol"] == name
     assert "no-mapping" in subject.box.locus("explain", "0x10").stdout
     assert "hexadecimal" in subject.box.locus("explain", "perf.data", status=2).stderr
-    assert str(os.getpid()) in subject.box.locus("explain", "10", "-p", os.getpid(), status=1).stderr
+    assert "no sample" in subject.box.locus("explain", "10", "-p", os.getpid(), status=1).stderr
