@@ -30,8 +30,8 @@ test-guest: all
 	@tools/install-packages test guest cross
 	@tools/run-tests $(BUILD) tests/guest
 
-lint:
-	@tools/install-packages build test lint
+lint: all
+	@tools/install-packages test lint
 	@$(MAKE) configure
 	@tools/lint $(BUILD)
 

@@ -37,7 +37,8 @@ includes = include_directories('src', 'include')
 library_folders = ['src/base', 'src/arch', 'src/perfdata', 'src/object', 'src/debuginfo',
   'src/machine', 'src/unwind', 'src/profile', 'src/capture', 'src/api', 'src/view']
 
-core = static_library('locus-core',
+subdir('src/view')
+core = static_library('locus-core', view_generated,
   run_command(list_sources, library_folders, check: true).stdout().split(),
   include_directories: includes, dependencies: dependencies, gnu_symbol_visibility: 'hidden')
 core_dep = declare_dependency(link_with: core, include_directories: includes,
