@@ -4,6 +4,9 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+/* Mapping saves a copy on each pass, but counts as memory. Of a larger file, the rest is read. */
+enum { MAP_LIMIT = 128 << 20 };
+
 #define FIELD(name) offsetof(struct input_options, name)
 
 const struct option_spec input_option_specs[] = {
@@ -67,6 +70,7 @@ struct session_options input_session_options(const struct input_options *input, 
     return (struct session_options){
         .recording = {.path = input_path(input, index),
                       .spool = true,
+                      .map_limit = MAP_LIMIT,
                       .strict = input->strict,
                       .force = input->force,
                       .notes = invocation->notes},

@@ -19,6 +19,7 @@ struct naming_options {
     bool no_demangle;
     bool demangle_parameters;
     bool live;                 /* the processes are running here now, so /proc may be asked */
+    bool merge_unmapped;       /* all addresses with no mapping are one location, at UINT64_MAX */
     bool any_owner;            /* use a perf map whoever owns it */
     struct evidence *gathered; /* the recorder's, in place of the recording's own */
     const struct notes *notes;

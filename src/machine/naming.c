@@ -225,8 +225,10 @@ static struct error *work_out(struct machine *machine, const struct question *qu
 }
 
 static struct error *conclude(struct machine *machine, const struct question *question,
-                              const struct answer *answer, const struct location **out)
+                              struct answer *answer, const struct location **out)
 {
+    if (machine->options.merge_unmapped && answer->reason == REASON_NO_MAPPING)
+        answer->offset = answer->address = UINT64_MAX;
     bool in_kernel =
         question->privilege == PRIVILEGE_KERNEL && answer->module->kind != MODULE_REGION;
     return location_intern(machine, answer, question->kind, in_kernel, out);

@@ -176,6 +176,27 @@ static struct error *has_recorded_size(const struct kernel *kernel, struct kalls
     return NULL;
 }
 
+/* A recording that lost its header may still show, by its kernel's exact bounds, that it is ours.
+ */
+static struct error *has_recorded_bounds(const struct kernel *kernel, struct kallsyms *list,
+                                         uint64_t reference, bool *out)
+{
+    static const char *const ends[] = {"_etext", "_edata"};
+    *out = false;
+    for (size_t i = 0; i < COUNT_OF(ends) && !*out; i++) {
+        uint64_t end = 0;
+        TRY(kallsyms_address_of(list, ends[i], &end));
+        *out = end && end == kernel->options.end_address &&
+               reference == kernel->options.reference_address;
+    }
+    return NULL;
+}
+
+static bool is_unidentified(const struct kernel_options *options)
+{
+    return !options->build_id.size && !options->release;
+}
+
 static struct error *open_list(struct kernel *kernel, const char *path, enum list_origin origin)
 {
     bool named = origin == LIST_GIVEN;
@@ -194,7 +215,10 @@ static struct error *open_list(struct kernel *kernel, const char *path, enum lis
         TRY(kallsyms_address_of(list, kernel->options.reference_name, &reference));
     if (named)
         TRY(has_recorded_size(kernel, list, reference, &fits));
+    else if (is_unidentified(&kernel->options))
+        TRY(has_recorded_bounds(kernel, list, reference, &fits));
     if (!fits) {
+        kernel->reason = REASON_KERNEL_MISMATCH;
         refuse(kernel, path, named, "it lists a kernel of another size than the recorded one");
     } else if (place(kernel, path, named, reference, &kernel->list_placement)) {
         kernel->list = TAKE(list);
@@ -216,7 +240,9 @@ static struct error *need_list(struct kernel *kernel)
     if (kernel->list_searched)
         return NULL;
     TRY(try_list(kernel, kernel->options.kallsyms, LIST_GIVEN));
-    if (!kernel->list && is_running_here(&kernel->options)) {
+    bool may_be_running = is_running_here(&kernel->options) ||
+                          (is_unidentified(&kernel->options) && has_reference(kernel));
+    if (!kernel->list && may_be_running) {
         kernel->reason = REASON_KERNEL_HIDDEN;
         TRY(try_list(kernel, running, LIST_RUNNING));
     } else if (!kernel->list) {

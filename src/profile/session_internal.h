@@ -76,6 +76,14 @@ struct error *session_apply(struct session *session, const struct perf_event_hea
 bool session_reads_counters(const struct session *session);
 void queue_cleanup(struct queue *queue);
 
+/* A mapped block is not in the CPU's cache, and each record's size is needed to find the next. */
+static inline void prefetch_beyond(const struct perf_event_header *record)
+{
+    enum { DISTANCE = 2048, LINE = 64, LINES = 4 };
+    for (uintptr_t i = 0; i < LINES; i++)
+        __builtin_prefetch((const void *)((uintptr_t)record + DISTANCE + i * LINE));
+}
+
 /* Fills in the worker's hit; a skipped one has no location. Without times, `position` serves. */
 static inline struct error *worker_load_hit(struct session *session, struct worker *worker,
                                             const struct perf_event_header *record,

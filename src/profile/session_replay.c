@@ -89,8 +89,8 @@ static struct error *deliver_record(struct session *session, const struct replay
     if (error)
         return session_skip(session, error);
     TRY(machine_task(session->machine, decoded.origin.pid, decoded.origin.tid, queued->key, &task));
-    TRY(replay->side(replay->context, record, &decoded, &task, out));
-    return NULL;
+    // cppcheck-suppress returnDanglingLifetime ; what is returned is an error, not an argument
+    return replay->side(replay->context, record, &decoded, &task, out);
 }
 
 static struct error *deliver_range(const struct delivery *delivery, unsigned worker_index,
@@ -146,7 +146,10 @@ static struct error *deliver_run(void *context, unsigned worker_index, size_t ru
 static struct error *apply_side_band(struct session *session, size_t count)
 {
     struct queue *queue = &session->queue;
-    uint64_t now = queue->records.items[0].key;
+    /* Records without a time sort first. */
+    const struct keyed *records = queue->records.items;
+    size_t untimed = count_at_or_below(records, count, sizeof *records, 0);
+    uint64_t now = untimed < count ? records[untimed].key : 0;
     if (session->timed && now > queue->forgotten_before + 2 * FORGET_AFTER) {
         queue->forgotten_before = now - FORGET_AFTER;
         machine_forget_before(session->machine, queue->forgotten_before);

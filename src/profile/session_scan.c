@@ -69,6 +69,7 @@ static struct error *scan_chunk(void *context, unsigned worker_index, size_t ind
     uint64_t position = session->chunks.items[index].records_before;
     RECORDS_EACH (record, worker->block.records) {
         position++;
+        prefetch_beyond(record);
         if (record->type == PERF_RECORD_SAMPLE && !put_off(session, worker, record))
             TRY(visit_sample(scan, worker, record, position));
     }

@@ -186,6 +186,17 @@ def test_a_file_rebuilt_around_a_recording_by_perf(subject, suffix, replace, whe
         subject.assert_named("--symfs", "kept")
 
 
+def test_a_recording_by_perf_that_lost_its_header_has_kernel_names(subject):
+    need("perf")
+    need_root("to sample the kernel")
+    subject.record("head -c 2G /dev/zero >/dev/null", "perf", "-N --no-bpf-event -e cpu-clock:k")
+    whole = subject.box.locus("script", "-F", "ip,sym").stdout
+    data = (subject.path / "perf.data").read_bytes()
+    end = int.from_bytes(data[40:48], "little") + int.from_bytes(data[48:56], "little")
+    (subject.path / "perf.data").write_bytes(data[:end])
+    assert whole and subject.box.locus("script", "-F", "ip,sym").stdout == whole
+
+
 def test_a_missing_file_has_a_reason(subject):
     need("perf")
     subject.record("./old", **PERF)
