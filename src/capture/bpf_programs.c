@@ -127,6 +127,7 @@ static struct error *visit_functions(const struct program *program, bpf_function
                                           .type = PERF_RECORD_KSYMBOL_TYPE_BPF,
                                           .name = symbol};
         if (function.start && function.size)
+            /* cppcheck-suppress returnDanglingLifetime */
             TRY(visit(context, &function));
     }
     return NULL;

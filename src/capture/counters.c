@@ -1,14 +1,11 @@
 #include "capture/counters.h"
 
 #include "base/table.h"
+#include "capture/cgroups.h"
 #include "capture/counter_failure.h"
 #include "capture/system_files.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <mntent.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -156,6 +153,9 @@ static int try_event(const struct opener *opener, uint32_t index, pid_t tid, int
     const struct event_state *state = &opener->states.items[index];
     bool leads = spec->leader == index;
     spec->attr.disabled = leads;
+    /* Newer kernels ask for privilege unless call chains leave the kernel out too. */
+    if (spec->attr.exclude_kernel && spec->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
+        spec->attr.exclude_callchain_kernel = true;
     spec->attr.enable_on_exec = leads && opener->counters->start_at_exec;
     struct perf_event_attr attr = spec->attr;
     if (opener->counters->has_tracker)
@@ -346,39 +346,6 @@ static struct error *open_on_threads(struct opener *opener)
     return NULL;
 }
 
-/* Version 1's perf_event hierarchy if it is mounted, and otherwise the unified one. */
-static struct error *open_cgroup(const char *name, int *fd)
-{
-    char root[PATH_MAX] = "", strings[2 * PATH_MAX], path[2 * PATH_MAX];
-    FILE *mounts = setmntent("/proc/self/mounts", "re");
-    for (struct mntent entry; mounts && getmntent_r(mounts, &entry, strings, sizeof strings);)
-        if ((strcmp(entry.mnt_type, "cgroup2") == 0 && !*root) ||
-            (strcmp(entry.mnt_type, "cgroup") == 0 && hasmntopt(&entry, "perf_event")))
-            snprintf(root, sizeof root, "%s", entry.mnt_dir);
-    if (mounts)
-        endmntent(mounts);
-    if (!*root)
-        return error_new(ERROR_NOT_FOUND, "-G needs the cgroup file system.\nMount it: "
-                                          "sudo mount -t cgroup2 none /sys/fs/cgroup");
-    snprintf(path, sizeof path, "%s/%s", root, name);
-    *fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return *fd < 0 ? error_errno(errno, "cannot open the cgroup %s", path) : NULL;
-}
-
-static struct error *assign_cgroups(struct event_list *events, const char *names)
-{
-    char *rest = arena_string(&events->arena, names);
-    TRY_ALLOC(rest);
-    bool serves_all = !strchr(names, ',');
-    VEC_EACH (spec, &events->specs) {
-        const char *name = serves_all ? rest : strsep(&rest, ",");
-        spec->cgroup = name && *name ? name : NULL;
-    }
-    if (rest && !serves_all)
-        return error_new(ERROR_USAGE, "-G names more cgroups than there are events; repeat -e");
-    return NULL;
-}
-
 static struct error *prepare_event(struct opener *opener, struct event_spec *spec)
 {
     TRY_ALLOC(VEC_PUSH(&opener->states, (struct event_state){.cgroup_fd = -1, .latest_fd = -1}));
@@ -386,7 +353,7 @@ static struct error *prepare_event(struct opener *opener, struct event_spec *spe
     if (spec->pmu_cpus && *spec->pmu_cpus)
         TRY(cpu_list_parse(spec->pmu_cpus, &state->pmu_cpus));
     if (spec->cgroup)
-        TRY(open_cgroup(spec->cgroup, &state->cgroup_fd));
+        TRY(cgroup_open(spec->cgroup, &state->cgroup_fd));
     const struct event_spec *leader = &opener->counters->events->specs.items[spec->leader];
     spec->attr.size = PERF_ATTR_SIZE_VER7;
     spec->attr.inherit = follows_children(opener) && !leader->no_inherit;
@@ -400,7 +367,7 @@ static struct error *prepare_event(struct opener *opener, struct event_spec *spe
 static struct error *check_something_opened(struct opener *opener)
 {
     const struct event_list *events = opener->counters->events;
-    for (size_t i = 0; i < events->specs.count; i++) {
+    for (size_t i = 0; i < opener->states.count; i++) {
         const struct event_spec *spec = &events->specs.items[i];
         if (spec->unsupported ||
             (opener->states.items[i].is_settled && opener->counters->open.count))
@@ -436,7 +403,7 @@ struct error *counters_open(struct counters *counters, struct event_list *events
                    (options->sampling ? target->options.per_thread : !target->options.cpus),
     };
     if (target->options.cgroups)
-        TRY(assign_cgroups(events, target->options.cgroups));
+        TRY(cgroups_assign(events, target->options.cgroups));
     VEC_EACH (spec, &events->specs)
         TRY(prepare_event(&opener, spec));
     if (target->kind == TARGET_CPUS) {

@@ -129,9 +129,11 @@ static struct error *visit_cache_operation(const struct walk *walk, unsigned cac
                                   .type = PERF_TYPE_HW_CACHE,
                                   .config = cache | operation << OPERATION_SHIFT};
     snprintf(name, sizeof name, "%s-%s", caches[cache][0], operations[operation][1]);
+    /* cppcheck-suppress returnDanglingLifetime */
     TRY(walk->visit(walk->context, &entry));
     snprintf(name, sizeof name, "%s-%s-misses", caches[cache][0], operations[operation][0]);
     entry.config |= PERF_COUNT_HW_CACHE_RESULT_MISS << RESULT_SHIFT;
+    /* cppcheck-suppress returnDanglingLifetime */
     return walk->visit(walk->context, &entry);
 }
 
@@ -160,6 +162,7 @@ static struct error *visit_events_of_pmu(const struct walk *walk, const struct p
             continue;
         struct catalog_entry entry = {.kind = EVENT_PMU, .terms = terms, .type = pmu->type};
         TRY_ALLOC(entry.name = arena_printf(arena, "%s/%s/", pmu->name, *name));
+        /* cppcheck-suppress returnDanglingLifetime */
         TRY(walk->visit(walk->context, &entry));
     }
     return NULL;
@@ -182,6 +185,7 @@ static struct error *visit_tracepoint(void *context, const char *system, const c
     snprintf(full_name, sizeof full_name, "%s:%s", system, name);
     struct catalog_entry entry = {
         .kind = EVENT_TRACEPOINT, .name = full_name, .type = PERF_TYPE_TRACEPOINT};
+    /* cppcheck-suppress returnDanglingLifetime */
     return walk->visit(walk->context, &entry);
 }
 

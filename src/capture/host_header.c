@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/sort.h"
 #include "capture/system_files.h"
 #include "capture/tracepoints.h"
 #include "perfdata/feature.h"
@@ -32,17 +33,20 @@ static struct error *add_events(struct host_header *host, const struct event_lis
 
 static struct error *add_ids(struct host_header *host, const struct counters *counters)
 {
-    struct event **events = host->header.events.items;
+    AUTO(vec) VEC(struct keyed) by_event = {0};
     VEC_EACH (counter, &counters->open)
-        events[counter_listed_event(counter)]->id_count++;
-    AUTO(vec) VEC(uint64_t *) next = {0};
-    VEC_EACH (event, &host->header.events) {
-        uint64_t *ids = arena_array(&host->arena, (*event)->id_count + 1, sizeof *ids);
-        TRY_ALLOC(ids && VEC_PUSH(&next, ids));
-        (*event)->ids = ids;
+        TRY_ALLOC(VEC_PUSH(&by_event, (struct keyed){counter_listed_event(counter), counter->id}));
+    uint64_t *ids = arena_array(&host->arena, by_event.count + 1, sizeof *ids);
+    TRY_ALLOC(ids && sort_keyed(by_event.items, by_event.count));
+    size_t next = 0;
+    VEC_EACH (each, &host->header.events) {
+        struct event *event = *each;
+        event->ids = ids + next;
+        for (; next < by_event.count && by_event.items[next].key == event->index; next++) {
+            ids[next] = by_event.items[next].value;
+            event->id_count++;
+        }
     }
-    VEC_EACH (counter, &counters->open)
-        *next.items[counter_listed_event(counter)]++ = counter->id;
     return NULL;
 }
 

@@ -89,6 +89,7 @@ struct error *proc_maps_each(int32_t pid, mapping_visitor *visit, void *context)
     while (rest) {
         struct mmap_record mapping = {.pid = pid, .tid = pid};
         if (proc_maps_parse_line(strsep(&rest, "\n"), &mapping))
+            /* cppcheck-suppress returnDanglingLifetime */
             TRY(visit(context, &mapping));
     }
     return NULL;

@@ -20,9 +20,10 @@ enum {
  * Side-band records are looked for on a timer, so that short-lived processes are seen alive. To be
  * woken by each would cost the program an interrupt for each, several times the mmap itself.
  */
-#define LOOK_NS_BUSY NS_PER_MS
-#define LOOK_NS_IDLE (8 * NS_PER_MS)
-#define LOOKS_PER_SILENCE 32 /* the wait grows with the time since the last record */
+#define LOOK_NS_SHORTEST NS_PER_MS
+#define LOOK_NS_IN_STORM (4 * NS_PER_MS)
+#define LOOK_NS_IN_SILENCE (8 * NS_PER_MS)
+#define LOOKS_PER_SPELL 32 /* the wait grows with the length of a storm or a silence */
 #define LOOK_NS_PER_RING                                                                           \
     UINT64_C(20000) /* so that looking takes little, however many there are                        \
                      */
@@ -45,6 +46,7 @@ struct recorder {
     VEC(struct pollfd) polled;
     struct schedule due;
     uint64_t last_side_band; /* when a look last found some */
+    uint64_t storm_start;    /* when they began to come without a pause */
     unsigned idle_rounds;
     bool samples_whole_cpus; /* though the target is some processes */
     int stop_fd;
@@ -225,13 +227,19 @@ static struct error *wait_for_work(struct recorder *recorder, struct wakeup *wak
     return NULL;
 }
 
-/* One process often follows another, so a look that found something is soon followed by another. */
+/* Looks are closest when activity has just begun or ended, since more is then likely to follow. */
 static void schedule_look(struct recorder *recorder, bool found_some, uint64_t now)
 {
-    if (found_some)
+    uint64_t silence = now - recorder->last_side_band;
+    if (silence > LOOKS_PER_SPELL * LOOK_NS_SHORTEST)
+        recorder->storm_start = now;
+    if (found_some) {
         recorder->last_side_band = now;
-    uint64_t wait = MIN((now - recorder->last_side_band) / LOOKS_PER_SILENCE, LOOK_NS_IDLE);
-    uint64_t shortest = MAX(LOOK_NS_BUSY, recorder->rings.all.count * LOOK_NS_PER_RING);
+        silence = 0;
+    }
+    uint64_t wait = MAX(MIN(silence / LOOKS_PER_SPELL, LOOK_NS_IN_SILENCE),
+                        MIN((now - recorder->storm_start) / LOOKS_PER_SPELL, LOOK_NS_IN_STORM));
+    uint64_t shortest = MAX(LOOK_NS_SHORTEST, recorder->rings.all.count * LOOK_NS_PER_RING);
     recorder->due.look = recorder->options.no_evidence ? NEVER : now + MAX(wait, shortest);
 }
 

@@ -334,6 +334,14 @@ def record_limited(ordinary, limit, *arguments, status=0):
                    status=status, **user).stderr
 
 
+@pytest.mark.parametrize("flags", ["-g", "--call-graph dwarf", "--call-graph auto", "-d -W",
+                                   "-e cpu-clock/max-stack=9/u", "--all-user -g --switch-events"])
+def test_an_ordinary_user_records_with_any_flags(ordinary, flags):
+    record_limited(ordinary, "--core=0", *flags.split(), "./subject", "burn", 30)
+    box, user = ordinary
+    assert "burn" in box.run("./locus", "script", "-i", "perf.data", **user).stdout
+
+
 def test_buffers_shrink_to_the_locked_memory(ordinary):
     box, user = ordinary
     allowed = int(pathlib.Path("/proc/sys/kernel/perf_event_mlock_kb").read_text()) * os.cpu_count()

@@ -19,9 +19,10 @@ static void write_record(struct ring *ring, uint16_t size, uint64_t *seed, byte_
 {
     uint8_t *data = (uint8_t *)ring->control + ring->data_size;
     struct perf_event_header header = {.type = PERF_RECORD_SAMPLE, .size = size};
+    uint8_t start[sizeof header];
+    memcpy(start, &header, sizeof header);
     for (size_t i = 0; i < size; i++) {
-        uint8_t byte =
-            i < sizeof header ? ((uint8_t *)&header)[i] : (uint8_t)random_below(seed, 256);
+        uint8_t byte = i < sizeof start ? start[i] : (uint8_t)random_below(seed, 256);
         data[ring->control->data_head++ % ring->data_size] = byte;
         require(VEC_PUSH(written, byte));
     }
