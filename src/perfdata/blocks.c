@@ -55,6 +55,24 @@ static struct error *add_record(const struct filling *filling,
     return learn_from(filling, start);
 }
 
+static bool is_blank(uint64_t word)
+{
+    return !word || word == UINT64_MAX;
+}
+
+/* A sample whose end was wiped may still decode, but no real time or period is all one bit. */
+static bool is_blanked_sample(const struct recording *recording,
+                              const struct perf_event_header *record)
+{
+    if (record->type != PERF_RECORD_SAMPLE)
+        return false;
+    struct sample sample = {0};
+    error_free(sample_decode(recording, record, &sample));
+    uint64_t type = sample.event ? sample.event->attr.sample_type : 0;
+    return ((type & PERF_SAMPLE_TIME) && is_blank(sample.time)) ||
+           ((type & PERF_SAMPLE_PERIOD) && is_blank(sample.period));
+}
+
 /* The record that comes just before garbage may end in garbage too. */
 static void drop_last_if_broken(const struct filling *filling)
 {
@@ -62,16 +80,9 @@ static void drop_last_if_broken(const struct filling *filling)
     const struct perf_event_header *last = NULL;
     RECORDS_EACH (record, records)
         last = record;
-    if (!last)
+    if (!last ||
+        (record_decodes(filling->recording, last) && !is_blanked_sample(filling->recording, last)))
         return;
-    struct sample sample;
-    struct side_record side;
-    struct error *error = last->type == PERF_RECORD_SAMPLE
-                              ? sample_decode(filling->recording, last, &sample)
-                              : side_record_decode(filling->recording, last, &side);
-    if (!error)
-        return;
-    error_free(error);
     filling->recording->pass.samples -= last->type == PERF_RECORD_SAMPLE;
     filling->records->count = (size_t)((const uint8_t *)last - records.data);
 }

@@ -14,16 +14,8 @@ struct error *repair_survey(struct recording *recording)
 
 static bool is_sound(const struct recording *recording, const struct perf_event_header *record)
 {
-    if (!record_type_name(record->type) || record->size % 8)
-        return false;
-    struct sample sample;
-    struct side_record side;
-    struct error *malformed = record->type == PERF_RECORD_SAMPLE
-                                  ? sample_decode(recording, record, &sample)
-                                  : side_record_decode(recording, record, &side);
-    bool sound = !malformed;
-    error_free(malformed);
-    return sound;
+    return record_type_name(record->type) && record->size % 8 == 0 &&
+           record_decodes(recording, record);
 }
 
 static struct error *copy_record(const struct recording *recording,

@@ -184,6 +184,18 @@ struct error *sample_decode(const struct recording *recording,
     return UNLIKELY(in.overrun) ? malformed(recording, record, known) : NULL;
 }
 
+bool record_decodes(const struct recording *recording, const struct perf_event_header *record)
+{
+    struct sample sample;
+    struct side_record side;
+    struct error *malformed = record->type == PERF_RECORD_SAMPLE
+                                  ? sample_decode(recording, record, &sample)
+                                  : side_record_decode(recording, record, &side);
+    bool decodes = !malformed;
+    error_free(malformed);
+    return decodes;
+}
+
 uint64_t record_time(const struct recording *recording, const struct perf_event_header *record)
 {
     if (LIKELY(record->type == PERF_RECORD_SAMPLE)) {

@@ -101,6 +101,7 @@ def damaged():
         "cut in the features": (whole[:-10], 4, "2 of its 4 feature sections are missing"),
         "no data size": (whole[:48] + bytes(8) + whole[56:start + size], 4, "never finished"),
         "zeros": (whole[:last].ljust(len(whole), b"\0"), 3, f"no record at offset {last}"),
+        "zeros from within a sample": (whole[:last - 112].ljust(len(whole), b"\0"), 2, "no record"),
         "text after a pipe": (FORMS["little-pipe"] + b"[ Captured and wrote ]\n", 4, "damaged"),
         "cut while compressed": (FORMS["little-compressed2"][:-100], 3, "cut short"),
     }
