@@ -19,8 +19,6 @@ static const struct option_spec mem_specs[] = {
      "A field separator, as in `report`, unless it is load or store"},
     {'x', NULL, OPTION_STRING, FIELD(report.display.separator), "TEXT",
      "The same as --field-separator"},
-    {0, "json", OPTION_FLAG, FIELD(report.json), NULL, "Print the rows as JSON"},
-    {0, "header", OPTION_FLAG, FIELD(report.header), NULL, "First describe the recording"},
     {0},
 };
 
@@ -96,11 +94,13 @@ static const struct command mem_report = {
     .examples = "locus mem report\n"
                 "locus mem report --sort typeoff\n"
                 "locus mem report --sort mem,dso_daddr",
-    .groups = (const struct option_group[]){{"Memory", mem_specs, 0},
-                                            {"Input", input_option_specs, FIELD(report.input)},
-                                            {"Rows", display_option_specs, FIELD(report.display)},
-                                            {"Filters", filter_option_specs, FIELD(report.filter)},
-                                            {0}},
+    .groups =
+        (const struct option_group[]){{"Memory", mem_specs, 0},
+                                      {"Input", input_option_specs, FIELD(report.input)},
+                                      {"Rows", display_option_specs, FIELD(report.display)},
+                                      {"Filters", filter_option_specs, FIELD(report.filter)},
+                                      {"Other output", report_other_option_specs, FIELD(report)},
+                                      {0}},
     .absent = report_absent_flags,
     .options_size = sizeof(struct mem_report_options),
     .run = run_mem_report,

@@ -214,7 +214,8 @@ static const struct command mem_record = {
     .groups = (const struct option_group[]){{"Memory", mem_specs, 0},
                                             RECORD_OPTION_GROUPS(FIELD(record)),
                                             {0}},
-    .absent = record_absent_flags,
+    .absent = RECORD_ABSENT_FLAGS
+    " -f --force -x --field-separator --input --hide-unresolved --dump-raw-samples",
     .options_end_at_argument = true,
     .options_size = sizeof(struct memory_record_options),
     .run = run_mem_record,

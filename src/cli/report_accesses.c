@@ -17,8 +17,8 @@ bool is_usual_access_report(const struct report_options *options, const struct p
 {
     const struct display_options *asked = &options->display;
     static const struct filter_spec no_filter;
-    bool has_usual_columns = asked->mem_mode && asked->samples && !asked->sort && !asked->fields &&
-                             !asked->period && !asked->cpu_modes && !display->profile.stacks;
+    bool has_usual_columns = asked->mem_mode && !asked->sort && !asked->fields && !asked->period &&
+                             !asked->cpu_modes && !display->profile.stacks;
     bool has_usual_rows = !memcmp(&options->filter, &no_filter, sizeof no_filter) &&
                           !display->rows.zoom.search && !asked->hide_unnamed &&
                           asked->percent_limit == 0 && !display->all_together;
@@ -44,5 +44,7 @@ struct error *print_usual_access_report(const struct profile_input *input,
         report_text_start(&(struct profile){.lost_samples = lost}, &display->layout, false, &out);
         memory_summary_print(&table.summary, &out);
     }
-    return access_table_print(&table, !display->style.no_headings, &out);
+    struct access_style style = {!display->style.no_headings,
+                                 layout_find(&display->layout, COLUMN_SAMPLES)};
+    return access_table_print(&table, style, &out);
 }

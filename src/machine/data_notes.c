@@ -48,7 +48,7 @@ struct error *data_name_parse(const char *text, struct arena *arena, const struc
     name.member = strsep(&rest, SEPARATOR);
     name.field_type = strsep(&rest, SEPARATOR);
     *out = NULL;
-    if (!name.field_type || !*name.path)
+    if (!name.path || !name.type || !name.field_type || !*name.path)
         return NULL;
     /* An empty member is the whole object, which has a field's type; an unknown one has none. */
     if (!*name.field_type)

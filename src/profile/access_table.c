@@ -187,10 +187,9 @@ static struct error *rank_part(struct reading *reading, enum part part)
         struct reader *reader = &reading->readers[i];
         TRY_ALLOC(VEC_RESIZE(&reader->ranks[part], reader->parts[part].count));
         for (uint32_t id = 0; id < reader->parts[part].count; id++) {
-            struct description description = {.rank = &reader->ranks[part].items[id]};
+            TRY_ALLOC(VEC_PUSH(&all, (struct description){.rank = &reader->ranks[part].items[id]}));
             TRY(part_types[part].describe(reading, tuples_at(&reader->parts[part], id),
-                                          &description));
-            TRY_ALLOC(VEC_PUSH(&all, description));
+                                          &VEC_LAST(&all)));
         }
     }
     VEC_SORT(&all, part_types[part].compare);

@@ -37,6 +37,7 @@ struct piece {
 struct printer {
     const struct access_table *table;
     const struct access_event *event;
+    struct access_style style;
     size_t widths[KEY_COLUMNS];
     struct output pieces;
     VEC(struct piece) before_data, after_data; /* for each circumstance */
@@ -91,11 +92,13 @@ static void print_headings(const struct printer *printer, struct output *out)
     short_count_text(printer->event->total.samples, out);
     output_string(out, " of event '");
     output_printable(out, printer->event->event->name);
-    output_printf(out, "'\n# Total weight : %" PRIu64 "\n#\n# %*s  %*s",
-                  printer->event->total.period, PERCENT_WIDTH, "Overhead", NUMBER_WIDTH, "Samples");
+    output_printf(out, "'\n# Total weight : %" PRIu64 "\n#\n# %*s", printer->event->total.period,
+                  PERCENT_WIDTH, "Overhead");
+    if (printer->style.samples)
+        output_printf(out, "  %*s", NUMBER_WIDTH, "Samples");
     for (size_t i = 0; i < KEY_COLUMNS; i++)
         output_printf(out, "  %-*s", (int)printer->widths[headings[i].column], headings[i].title);
-    output_string(out, "\n# ........  ............");
+    output_string(out, printer->style.samples ? "\n# ........  ............" : "\n# ........");
     for (size_t i = 0; i < KEY_COLUMNS; i++) {
         output_string(out, GAP);
         output_repeat(out, '.', printer->widths[headings[i].column]);
@@ -139,7 +142,8 @@ static void print_row(struct printer *printer, const struct access_row *row, str
     output_string(out, GAP);
     percent_text(percent_of(access_row_weight(table, row), printer->event->total.period),
                  PERCENT_WIDTH, out);
-    output_decimal(out, row->samples, strlen(GAP) + NUMBER_WIDTH, ' ');
+    if (printer->style.samples)
+        output_decimal(out, row->samples, strlen(GAP) + NUMBER_WIDTH, ' ');
     output_string(out, GAP);
     print_weight(cost->weight, printer->widths[COLUMN_WEIGHT], out);
     print_cells(printer, &printer->before_data.items[row->circumstance], circumstance->cells,
@@ -159,14 +163,14 @@ static void print_row(struct printer *printer, const struct access_row *row, str
 }
 
 static struct error *print_event(const struct access_table *table, const struct access_event *event,
-                                 bool with_headings, struct output *out)
+                                 struct access_style style, struct output *out)
 {
-    AUTO(printer) struct printer printer = {table, event};
+    AUTO(printer) struct printer printer = {table, event, style};
     TRY_ALLOC(VEC_RESIZE(&printer.before_data, table->circumstances.count) &&
               VEC_RESIZE(&printer.after_data, table->circumstances.count) &&
               VEC_RESIZE(&printer.names, table->names.count));
     TRY(measure(&printer));
-    if (with_headings)
+    if (style.headings)
         print_headings(&printer, out);
     for (size_t i = 0; i < event->rows.count; i++) {
         print_row(&printer, &table->rows.items[event->rows.items[i].value], out);
@@ -178,11 +182,11 @@ static struct error *print_event(const struct access_table *table, const struct 
     return NULL;
 }
 
-struct error *access_table_print(const struct access_table *table, bool with_headings,
+struct error *access_table_print(const struct access_table *table, struct access_style style,
                                  struct output *out)
 {
     VEC_EACH (event, &table->events)
         if (event->rows.count)
-            TRY(print_event(table, event, with_headings, out));
+            TRY(print_event(table, event, style, out));
     return output_flush(out);
 }

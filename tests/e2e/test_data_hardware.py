@@ -80,9 +80,10 @@ def test_mem_totals_are_perfs(recorded, keys):
     assert rows(LOCUS) == rows("perf")
 
 
-def test_the_short_way_to_the_default_report_gives_the_same_rows(recorded):
+@pytest.mark.parametrize("command", [("mem", "report"), ("report", "--mem-mode")])
+def test_the_short_way_to_the_default_report_gives_the_same_rows(recorded, command):
     keys = "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat"
-    short, long = (recorded.locus("mem", "report", "--stdio", *options).stdout.splitlines()
+    short, long = (recorded.locus(*command, "--stdio", *options).stdout.splitlines()
                    for options in ([], ["--sort", keys]))
     assert sorted(short) == sorted(long)
     assert [line[:10] for line in short] == [line[:10] for line in long]
