@@ -1,0 +1,98 @@
+#include "cli/picture_input.h"
+
+#include <strings.h>
+#include <sys/stat.h>
+
+static bool has_user_stacks(const struct profile_input *input)
+{
+    for (size_t i = 0; i < input->sessions.count; i++)
+        VEC_EACH (event, &recording_header(session_recording(input->sessions.items[i]))->events)
+            if ((*event)->attr.sample_type & PERF_SAMPLE_STACK_USER)
+                return true;
+    return false;
+}
+
+struct error *picture_input_read(struct profile_input *input, struct profile_options options,
+                                 enum tristate inlines, const struct notes *notes)
+{
+    options.whole_functions = inlines ? inlines == TRISTATE_NO : !has_user_stacks(input);
+    TRY(profile_input_read(input, &options, notes));
+    if (!input->profile->entries.count)
+        return error_new(ERROR_NOT_FOUND, "there are no samples to show, so nothing was written");
+    if (!options.whole_functions)
+        TRY(profile_add_sources(input->profile));
+    return profile_order(input->profile);
+}
+
+static bool is_event_named(const struct event *event, const char *name)
+{
+    size_t length = strlen(name);
+    return !strncmp(event->name, name, length) && strchr(":/", event->name[length]);
+}
+
+struct error *picture_find_event(const struct profile *profile, const char *name, uint32_t *event)
+{
+    AUTO(output) struct output names = {0};
+    *event = UINT32_MAX;
+    for (uint32_t i = 0; i < profile->events.count; i++) {
+        const struct event *each = profile->events.items[i].event;
+        if (!profile->events.items[i].total.samples)
+            continue;
+        if ((name && !strcmp(each->name, name)) ||
+            (*event == UINT32_MAX && (!name || is_event_named(each, name))))
+            *event = i;
+        output_printf(&names, "%s%s", names.size ? ", " : "", each->name);
+    }
+    if (*event != UINT32_MAX)
+        return NULL;
+    TRY_ALLOC(output_text(&names));
+    return error_new(ERROR_NOT_FOUND, "there are no samples of %s, only of %s", name, names.data);
+}
+
+struct error *picture_title(const struct profile_input *input, struct output *title)
+{
+    const struct recording *first = session_recording(input->sessions.items[0]);
+    bool is_command = false;
+    for (size_t i = 0;
+         input->sessions.count == 1 && i < recording_header(first)->command_line.count; i++) {
+        const char *word = recording_header(first)->command_line.items[i];
+        if (is_command)
+            output_printf(title, "%s%s", title->size ? " " : "", word);
+        is_command |= !strcmp(word, "--");
+    }
+    if (!title->size) {
+        output_string(title, basename(recording_name(first)));
+        if (input->sessions.count > 1)
+            output_printf(title, " and %zu more", input->sessions.count - 1);
+    }
+    TRY_ALLOC(output_text(title));
+    return NULL;
+}
+
+struct error *picture_file_open(struct picture_file *file, const char *path,
+                                const struct input_options *input)
+{
+    const char *implied = input_path(input, 0);
+    TRY(file_draft_open(&file->draft, path, DEFFILEMODE,
+                        input->paths.count ? input->paths.items : &implied, input_count(input)));
+    file->out = output_to(file->draft.fd, file->draft.path);
+    return NULL;
+}
+
+struct error *picture_file_commit(struct picture_file *file)
+{
+    TRY(output_flush(&file->out));
+    return file_draft_commit(&file->draft);
+}
+
+void picture_file_cleanup(struct picture_file *file)
+{
+    output_cleanup(&file->out);
+    file_draft_cleanup(&file->draft);
+}
+
+bool path_has_suffix(const char *path, const char *suffix)
+{
+    size_t length = strlen(path);
+    return length >= strlen(suffix) && !strcasecmp(path + length - strlen(suffix), suffix);
+}

@@ -1,0 +1,155 @@
+// The flame graph. d3-flame-graph gets only the frames that are wide enough at the current zoom.
+
+const ROW_HEIGHT = 20, LEAST_PIXELS = 3, MOST_BOXES = 3000;
+const LIBRARY_SPARE_ROWS = 2; // which it adds to the height, for a title
+const ALL_FRAME = { name: "all", kind: "label" };
+const NARROW_FRAME = {
+  name: "[other]", kind: "label", why: "Frames too narrow to draw. Zoom in on their parent.",
+};
+
+class Graph {
+  constructor(onZoom) {
+    this.onZoom = onZoom;
+    this.container = byId("graph");
+    this.container.addEventListener("mousemove", (event) => this.hover(event));
+    this.container.addEventListener("mouseleave", () => (byId("tooltip").hidden = true));
+  }
+
+  boxOf(branch, parent) {
+    const frame = branch.frame ?? ALL_FRAME;
+    const value = sideOf(branch.amounts, this.view.side).period;
+    const box = { name: frame.name || " ", value, frame, branch, parent, children: [] };
+    parent?.children.push(box);
+    return box;
+  }
+
+  // Follows the zoom as far as the chosen samples go, and returns its last box.
+  addZoomedPath(root) {
+    let box = root;
+    for (const frame of this.view.zoom) {
+      const branch = box.branch.children().find((child) => child.frame === frame);
+      if (!branch || !sideOf(branch.amounts, this.view.side).period) break;
+      box.fade = true;
+      box = this.boxOf(branch, box);
+    }
+    return box;
+  }
+
+  addChildren(box, least) {
+    const narrow = { frame: NARROW_FRAME, amounts: box.branch.amounts.map(() => 0), hides: [] };
+    const wide = [];
+    for (const child of box.branch.children()) {
+      if (sideOf(child.amounts, this.view.side).period >= least) {
+        wide.push(child);
+      } else {
+        child.amounts.forEach((amount, i) => (narrow.amounts[i] += amount));
+        narrow.hides.push(child.frame);
+      }
+    }
+    wide.sort((a, b) => d3.ascending(a.frame.name, b.frame.name));
+    const added = wide.map((child) => this.boxOf(child, box));
+    if (sideOf(narrow.amounts, this.view.side).period >= least) this.boxOf(narrow, box);
+    return added;
+  }
+
+  addVisible(top, width) {
+    if (!top.value) return;
+    for (let pixels = LEAST_PIXELS; pixels < width; pixels *= 2) {
+      top.children = [];
+      const boxes = [top];
+      for (let i = 0; i < boxes.length && boxes.length <= MOST_BOXES; i++)
+        boxes.push(...this.addChildren(boxes[i], (top.value * pixels) / width));
+      if (boxes.length <= MOST_BOXES) return;
+    }
+  }
+
+  colourOf({ frame, branch }) {
+    const { matches, compare } = this.view;
+    const isMatch = (each) => matches?.[each.id];
+    if (isMatch(frame)) return "var(--match)";
+    if (branch.hides?.some(isMatch)) return "color-mix(in srgb, var(--match) 40%, var(--same))";
+    if (compare) {
+      const { before, after, change, isNoise } = compare(branch.amounts);
+      if (isNoise) return "var(--same)";
+      const strength = 30 + (70 * Math.abs(change)) / Math.max(before, after);
+      return `color-mix(in srgb, var(--${change > 0 ? "grew" : "shrank"}) ${strength}%, var(--same))`;
+    }
+    if (frame.kind === "label") return "var(--label-frame)";
+    // Neighbours are easier to tell apart in slightly different shades.
+    const shade = 100 - ((frame.id * 7) % 5) * 5;
+    return `color-mix(in srgb, var(--${frame.kind}) ${shade}%, var(--panel))`;
+  }
+
+  draw(view) {
+    this.view = view;
+    byId("tooltip").hidden = true;
+    const width = this.container.clientWidth;
+    const root = this.boxOf(view.root, null);
+    const top = this.addZoomedPath(root);
+    this.addVisible(top, width);
+    this.chart?.destroy();
+    this.chart = flamegraph.default().width(width).cellHeight(ROW_HEIGHT).transitionDuration(0)
+      .inverted(view.inverted).label(() => "")
+      .setColorMapper((node) => this.colourOf(node.data))
+      .onClick((node) => this.onZoom(zoomTo(node.data)));
+    d3.select(this.container).datum(root).call(this.chart);
+    this.fitHeight(width, view.inverted);
+    this.scrollTo(zoomTo(top).length, view.inverted);
+  }
+
+  fitHeight(width, inverted) {
+    const spare = LIBRARY_SPARE_ROWS * ROW_HEIGHT;
+    const height = this.chart.height() - spare;
+    d3.select(this.container).select("svg").attr("height", height)
+      .attr("viewBox", [0, inverted ? 0 : spare, width, height]);
+  }
+
+  // Shows the frame at `depth`, a little of its callers, and as much as fits of the rest.
+  scrollTo(depth, inverted) {
+    const { scrollHeight, clientHeight } = this.container;
+    const hidden = Math.max(depth - 2, 0) * ROW_HEIGHT;
+    this.container.scrollTop = inverted ? hidden : scrollHeight - clientHeight - hidden;
+  }
+
+  recolour(matches) {
+    this.view.matches = matches;
+    d3.select(this.container).selectAll("rect").attr("fill", (node) => this.colourOf(node.data));
+  }
+
+  describe({ frame, branch }) {
+    const { event, side, root, compare } = this.view;
+    const { period, samples } = sideOf(branch.amounts, side);
+    const share = percentText(ratio(period, sideOf(root.amounts, side).period));
+    const lines = [element("div", "name", frame.name)];
+    if (frame.kind !== "label")
+      lines.push(element("div", "quiet", [frame.object, frame.kind].filter(Boolean).join(" · ")));
+    lines.push(element("div", "", `${share} · ${samplesText(samples)} · ${periodText(event, period)}`));
+    if (compare) {
+      const { before, after, change, isNoise } = compare(branch.amounts);
+      lines.push(element("div", "", `${percentText(before)} before, ${percentText(after)} after: `,
+                         changeText(change), isNoise ? ", within sampling noise" : ""));
+    }
+    if (frame.why) lines.push(element("div", "why", frame.why));
+    return lines;
+  }
+
+  hover({ target, clientX, clientY }) {
+    const GAP = 14;
+    const tooltip = byId("tooltip");
+    const group = target.closest("g");
+    tooltip.hidden = !group;
+    if (!group) return;
+    tooltip.replaceChildren(...this.describe(d3.select(group).datum().data));
+    const { offsetWidth, offsetHeight } = tooltip;
+    const fitsBelow = clientY + GAP + offsetHeight < innerHeight;
+    tooltip.style.left = `${Math.max(0, Math.min(clientX + GAP, innerWidth - offsetWidth - GAP))}px`;
+    tooltip.style.top = `${fitsBelow ? clientY + GAP : clientY - GAP - offsetHeight}px`;
+  }
+}
+
+// The frames from the root to a box. Narrow frames stand for their parent.
+function zoomTo(box) {
+  const frames = [];
+  for (; box.parent; box = box.parent) if (box.frame !== NARROW_FRAME) frames.push(box.frame);
+  return frames.reverse();
+}
