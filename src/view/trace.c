@@ -212,6 +212,25 @@ static struct error *take_syscall(struct trace *trace, const struct hit *hit,
     return never_returns(call) ? show_waiting_entry(trace) : NULL;
 }
 
+/* Counts a line against its event's nr=N. The trace ends when no event may have another. */
+static struct error *count_against_limit(struct trace *trace, const struct event *event,
+                                         bool *is_over)
+{
+    const struct event_spec *spec = spec_of(trace, event);
+    *is_over = false;
+    if (!spec || !spec->max_events)
+        return NULL;
+    const struct event_list *events = trace->options->events;
+    TRY_ALLOC(VEC_RESIZE(&trace->lines_by_event, events->specs.count));
+    *is_over = ++trace->lines_by_event.items[event->index] > spec->max_events;
+    bool all_spent = true;
+    for (size_t i = 0; i < events->specs.count; i++)
+        all_spent &= events->specs.items[i].max_events &&
+                     trace->lines_by_event.items[i] >= events->specs.items[i].max_events;
+    trace->is_done |= all_spent;
+    return NULL;
+}
+
 static struct error *show_event(struct trace *trace, const struct hit *hit)
 {
     struct stack stack;
@@ -220,6 +239,9 @@ static struct error *show_event(struct trace *trace, const struct hit *hit)
     if (!is_left_out)
         TRY(show_waiting_entry(trace));
     if (is_left_out || trace->is_done)
+        return NULL;
+    TRY(count_against_limit(trace, hit->sample.event, &is_left_out));
+    if (is_left_out)
         return NULL;
     begin_line(trace, hit->sample.time, NO_DURATION, hit->task.comm, hit->sample.tid);
     TRY(trace_write_event(trace->tracepoints, hit, trace->options->kernel_format, &trace->line));

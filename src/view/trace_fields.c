@@ -148,8 +148,8 @@ static void write_frame(const char *function, uint64_t address, const char *obje
 struct error *trace_write_stack(const struct stack *stack, uint32_t limit, bool skip_kernel,
                                 struct output *out)
 {
-    for (const struct frame *frame = stack->frames; limit && frame < stack->frames + stack->count;
-         frame++) {
+    for (uint32_t index = 0; limit && index < stack->count; index++) {
+        const struct frame *frame = &stack->frames[index];
         const struct location *location = frame->location;
         if (skip_kernel && location->in_kernel)
             continue;

@@ -139,7 +139,7 @@ def test_cpp_names(tracer, compiler):
     assert [functions(place) for place in (
         "add", "Cart::add", "shop::Cart::add(char const*)", "_ZN4shop4Cart3addEi", "weigh",
         "shop::weigh<long>:2", "Cart::operator+=")] == [3, 2, 1, 1, 2, 1, 1]
-    assert tracer.counts("app", "Cart::add", "weigh<int>", "probe_names.cc:29") == [3, 8, 4]
+    assert tracer.counts("app", "Cart::add", "weigh<int>", "probe_names.cc:40") == [3, 8, 4]
     tracer.cc("probe_names.cc", "app", "-O0", compiler=compiler)
     assert "id: 40, grid: 6)" in tracer.trace(
         "-e", "probe:./app:operator+= other.id this->grid[1][2]", "./app")

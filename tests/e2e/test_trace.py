@@ -115,6 +115,12 @@ def test_a_running_process_is_shown_while_it_runs_and_left_running(tracer):
         assert trace.returncode == 0 and cat.poll() is None
 
 
+def test_an_event_has_its_own_limit(tracer):
+    text = tracer.trace("-e", "sched:sched_process_exec/nr=2/,sched:sched_process_exit", "sh", "-c",
+                        "./calls; ./calls; ./calls; exit 0")
+    assert (text.count("_exec("), text.count("_exit(")) == (2, 4)
+
+
 def test_the_limit_ends_the_command(tracer):
     text = tracer.trace("--no-syscalls", "-F", "min", "--max-events", 3, "sleep", 1000)
     assert len(text.splitlines()) == text.count(" minfault [") == 3

@@ -4,16 +4,26 @@
 
 volatile long sink;
 
-namespace shop {
+namespace shop
+{
 struct Base {
     long id = 40;
 };
 
 struct Cart : Base {
     int grid[2][3] = {{1, 2, 3}, {4, 5, 6}};
-    NOINLINE void add(int count) { sink = count + id; }
-    NOINLINE void add(const char *name) { sink = name[0] + id; }
-    NOINLINE void operator+=(const Cart &other) { sink = other.id - id; }
+    NOINLINE void add(int count)
+    {
+        sink = count + id;
+    }
+    NOINLINE void add(const char *name)
+    {
+        sink = name[0] + id;
+    }
+    NOINLINE void operator+=(const Cart &other)
+    {
+        sink = other.id - id;
+    }
 };
 
 template <typename T> NOINLINE void weigh(T value)
@@ -22,7 +32,8 @@ template <typename T> NOINLINE void weigh(T value)
 }
 } // namespace shop
 
-namespace {
+namespace
+{
 NOINLINE void add(long count)
 {
     auto twice = [](long value) {
