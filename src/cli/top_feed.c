@@ -19,6 +19,8 @@ struct error *top_feed_start(struct top_feed *feed, struct recorder *recorder,
                                                    .force = true,
                                                    .notes = options.naming.notes};
     options.naming.live = true;
+    /* Stacks without frame pointers hold ever new junk, which would be kept for good. */
+    options.naming.merge_unmapped = true;
     options.workers = 1;
     struct error *error = session_open(&options, &feed->session);
     return error ? live_feed_finish(&feed->source, error) : NULL;

@@ -139,24 +139,26 @@ static inline bool has_last_context(const struct collector *collector,
 }
 
 static struct error *count_with_stack(const struct collector *collector, const struct hit *hit,
-                                      struct profile_entry entry)
+                                      uint32_t context, uint64_t period)
 {
     struct worker_counts *counts = &collector->workers[hit->worker].counts;
     uint32_t asked = collector->options.max_frames;
     struct stack stack;
     TRY(hit_stack(hit, asked ? MIN(asked, PROFILE_MAX_FRAMES) : PROFILE_MAX_FRAMES, &stack));
     bool is_cut = stack.end > STACK_COMPLETE && stack.count != asked;
+    struct profile_entry entry = {context, hit->location_id, STACK_EMPTY, {1, period}};
     TRY_ALLOC(stack.count ? worker_counts_add_stack(counts, entry, &stack, is_cut)
-                          : worker_counts_add(counts, entry));
+                          : worker_counts_add(counts, context, hit->location_id, period));
     return NULL;
 }
 
 static struct error *count_refused(struct worker_state *worker, const struct hit *hit,
-                                   struct tally tally)
+                                   uint64_t period)
 {
     size_t event = hit->sample.event->index;
-    TRY_ALLOC(event < worker->refused.count || VEC_RESIZE(&worker->refused, event + 1));
-    tally_add(&worker->refused.items[event], tally);
+    struct tally *refused = SLOT_OF(&worker->refused, event);
+    TRY_ALLOC(refused);
+    tally_add(refused, (struct tally){1, period});
     return NULL;
 }
 
@@ -176,15 +178,14 @@ static struct error *count_branches(struct collector *collector, const struct hi
         struct key_input input = {hit, &hit->sample.branches[i]};
         const struct location *from = NULL;
         TRY(hit_code_location(hit, input.branch->from, &from));
-        struct tally one = {1, 1};
+
         uint32_t context = 0;
         if (!takes(collector, hit, from)) {
-            TRY(count_refused(worker, hit, one));
+            TRY(count_refused(worker, hit, 1));
             continue;
         }
         TRY(intern_context(collector, &input, &context));
-        TRY_ALLOC(worker_counts_add(&worker->counts,
-                                    (struct profile_entry){context, from->id, .tally = one}));
+        TRY_ALLOC(worker_counts_add(&worker->counts, context, from->id, 1));
     }
     return NULL;
 }
@@ -199,16 +200,16 @@ struct error *collector_visit(void *context, const struct hit *hit)
     if (UNLIKELY(options->branches))
         return count_branches(collector, hit);
     uint64_t period = options->period_is_weight ? MAX(hit->sample.weight, 1) : hit->sample.period;
-    struct tally tally = {1, period};
+
     if (!takes(collector, hit, hit->location))
-        return count_refused(worker, hit, tally);
+        return count_refused(worker, hit, period);
     uint32_t context_id = worker->last_context;
     if (!has_last_context(collector, worker, hit))
         TRY(intern_context(collector, &(struct key_input){hit, NULL}, &context_id));
-    struct profile_entry entry = {context_id, hit->location_id, .tally = tally};
+
     if (options->stacks)
-        return count_with_stack(collector, hit, entry);
-    TRY_ALLOC(worker_counts_add(&worker->counts, entry));
+        return count_with_stack(collector, hit, context_id, period);
+    TRY_ALLOC(worker_counts_add(&worker->counts, context_id, hit->location_id, period));
     return NULL;
 }
 

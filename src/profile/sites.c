@@ -17,6 +17,8 @@ void location_describe(const struct location *location, struct output *out)
 {
     if (location->function) {
         output_string(out, function_name(location->function));
+    } else if (location->reason == REASON_NO_MAPPING && location->offset == UINT64_MAX) {
+        output_string(out, "[unmapped]");
     } else if (location->module->kind == MODULE_FILE || location->module->kind == MODULE_VDSO) {
         output_string(out, location->module->name);
         output_string(out, "+0x");

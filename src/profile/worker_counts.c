@@ -117,3 +117,11 @@ bool worker_counts_add_stack(struct worker_counts *counts, struct profile_entry 
     counts->frames.count += stack->count;
     return counts->waiting_count < BATCH_SAMPLES || worker_counts_flush(counts);
 }
+
+bool worker_counts_add_slowly(struct worker_counts *counts, uint32_t context, uint32_t site,
+                              uint64_t period)
+{
+    uint32_t *first = SLOT_OF(&counts->first_entry_of_site, site);
+    return first && entry_count(&counts->entries, &counts->entry_index, first,
+                                (struct profile_entry){context, site, STACK_EMPTY, {1, period}});
+}

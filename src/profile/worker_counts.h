@@ -41,10 +41,18 @@ void worker_counts_cleanup(struct worker_counts *counts);
 MUST_USE bool worker_counts_add_stack(struct worker_counts *counts, struct profile_entry entry,
                                       const struct stack *stack, bool is_cut);
 
-/* Of a sample with no stack. */
-MUST_USE static inline bool worker_counts_add(struct worker_counts *counts,
-                                              struct profile_entry entry)
+MUST_USE bool worker_counts_add_slowly(struct worker_counts *counts, uint32_t context,
+                                       uint32_t site, uint64_t period);
+
+/* One sample with no stack. It takes scalars, because copying a fresh struct stalls the CPU. */
+MUST_USE static inline bool worker_counts_add(struct worker_counts *counts, uint32_t context,
+                                              uint32_t site, uint64_t period)
 {
-    uint32_t *first = SLOT_OF(&counts->first_entry_of_site, entry.site);
-    return first && entry_count(&counts->entries, &counts->entry_index, first, entry);
+    uint32_t first =
+        site < counts->first_entry_of_site.count ? counts->first_entry_of_site.items[site] : 0;
+    if (UNLIKELY(!first || counts->entries.items[first - 1].context != context))
+        return worker_counts_add_slowly(counts, context, site, period);
+    counts->entries.items[first - 1].tally.samples++;
+    counts->entries.items[first - 1].tally.period += period;
+    return true;
 }
