@@ -188,6 +188,7 @@ static struct error *rank_part(struct reading *reading, enum part part)
         TRY_ALLOC(VEC_RESIZE(&reader->ranks[part], reader->parts[part].count));
         for (uint32_t id = 0; id < reader->parts[part].count; id++) {
             TRY_ALLOC(VEC_PUSH(&all, (struct description){.rank = &reader->ranks[part].items[id]}));
+            /* cppcheck-suppress returnDanglingLifetime ; only an error is returned */
             TRY(part_types[part].describe(reading, tuples_at(&reader->parts[part], id),
                                           &VEC_LAST(&all)));
         }
