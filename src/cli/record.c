@@ -158,7 +158,7 @@ struct error *record_run(struct invocation *invocation, const struct record_opti
     AUTO(run)
     struct run run = {.invocation = invocation, .options = options, .path = choose_path(options)};
     TRY(prepare(&run));
-    AUTO(saved_handlers) struct saved_handlers saved = stop_signals_catch();
+    AUTO(saved_handlers) UNUSED struct saved_handlers saved = stop_signals_catch();
     struct error *error = record(&run);
     recorder_free(TAKE(run.recorder));
     if (run.workload)
