@@ -131,6 +131,9 @@ struct error *gathering_take(struct gathering *gathering, const struct side_reco
         process->look_interval = FIRST_LOOK;
         process->next_look = gathering_now(gathering) + FIRST_LOOK;
     }
+    /* In the next container, another process may have its pid and go on with its map at once. */
+    if (record->type == PERF_RECORD_EXIT && (process->generates_code || process->follower.fd >= 0))
+        return gather_perf_map(gathering, process, true);
     return NULL;
 }
 

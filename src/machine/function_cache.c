@@ -9,7 +9,7 @@
 enum {
     REGION_BITS = 20,
     REGION_SIZE = 1 << REGION_BITS,
-    BLOCK_BITS = 8,
+    BLOCK_BITS = 7,
     WINDOW_BITS = 9,
     REGION_LIMIT = 4096, /* past it, the cache starts again */
 };
@@ -39,7 +39,7 @@ struct window {
     uint64_t space; /* its space_key plus one */
     uint64_t start, size;
     struct span valid;
-    uint64_t to_position; /* added to an address, gives its place among the regions */
+    uint64_t to_position;      /* added to an address, gives its place among the regions */
     struct region *regions[2]; /* by the parity of their number; made on first use */
 };
 
@@ -83,7 +83,8 @@ static bool is_same_region(const void *item, const void *key)
 /* NULL when memory runs out. */
 static struct region *region_for(struct function_cache *cache, const struct region_key *key)
 {
-    uint64_t hash = hash_pair(hash_pair((uintptr_t)key->module, (uintptr_t)key->process), key->number);
+    uint64_t hash =
+        hash_pair(hash_pair((uintptr_t)key->module, (uintptr_t)key->process), key->number);
     struct region *region = set_find(&cache->regions, hash, is_same_region, key);
     if (region)
         return region;
@@ -157,7 +158,8 @@ static inline const struct known_function *look_through(const struct window *win
     const struct region *region = window->regions[position >> REGION_BITS & 1];
     uint32_t within = position % REGION_SIZE;
     const struct known_function *function = region ? function_from(region, within) : NULL;
-    return function && within >= function->start && span_holds(function->valid, time) ? function : NULL;
+    return function && within >= function->start && span_holds(function->valid, time) ? function
+                                                                                      : NULL;
 }
 
 static bool window_holds(const struct window *window, uint64_t space, uint64_t address,
@@ -172,8 +174,7 @@ static struct window window_onto(const struct mapping *mapping, uint64_t space, 
 {
     uint64_t start = MAX(mapping->start, address - address % REGION_SIZE);
     uint64_t size = MIN(mapping->end - start, REGION_SIZE - start % REGION_SIZE);
-    return (struct window){space, start, size, valid,
-                           mapping->offset - mapping->start};
+    return (struct window){space, start, size, valid, mapping->offset - mapping->start};
 }
 
 static struct error *find_region(struct function_cache *cache, const struct question *question,
@@ -217,9 +218,10 @@ static struct error *learn(struct function_cache *cache, const struct question *
     return NULL;
 }
 
-__attribute__((noinline)) static struct error *
-refill(struct function_cache *cache, const struct question *question, struct window *window,
-       struct identified_location *out)
+__attribute__((noinline)) static struct error *refill(struct function_cache *cache,
+                                                      const struct question *question,
+                                                      struct window *window,
+                                                      struct identified_location *out)
 {
     uint64_t address = question->address;
     uint64_t space = space_key(&question->moment, question->privilege) + 1;

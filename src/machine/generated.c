@@ -287,11 +287,15 @@ static bool is_outdated(const struct process *process, const struct mapping *map
         return true;
     if (entry->since <= SINCE_BEFORE_RECORDING || !mapping || entry->since >= mapping->since)
         return false;
-    while (process->before_exec && entry->since < process->born)
-        process = process->before_exec;
-    const struct mapping *then = moment_mapping(&(struct moment){process, entry->since}, address);
-    return then && then->module != mapping->module && mapping->module->kind == MODULE_FILE &&
-           then->prot & PROT_EXEC;
+    const struct process *announcer = process;
+    while (announcer->before_exec && entry->since < announcer->born)
+        announcer = announcer->before_exec;
+    /* With no code there at the time, the entry was for code to come, as from a wrapper script. */
+    const struct mapping *then = moment_mapping(&(struct moment){announcer, entry->since}, address);
+    if (!then || !(then->prot & PROT_EXEC))
+        return false;
+    return announcer != process ||
+           (then->module != mapping->module && mapping->module->kind == MODULE_FILE);
 }
 
 struct error *generated_find(struct machine *machine, const struct moment *moment,

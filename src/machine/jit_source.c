@@ -1,7 +1,11 @@
 #include "machine/jit_source.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/sort.h"
+
+#define PROMPT_ANNOUNCEMENT (25 * NS_PER_MS)
+#define WRITING_A_WHOLE_MAP (2 * NS_PER_SECOND)
 
 static void drop_index(struct jit_source *source)
 {
@@ -41,6 +45,28 @@ struct error *jit_source_read_dump(struct jit_source *source, int fd, const char
     return jit_source_index(source);
 }
 
+/* A map that is written long after the fact arrives in pieces, whose dates tell nothing apart. */
+static struct jit_match doubt_late_entry(const struct jit_source *source, struct jit_match match,
+                                         uint64_t address, uint64_t time)
+{
+    uint64_t prompt_from = match.entry->since - MIN(match.entry->since, PROMPT_ANNOUNCEMENT);
+    if (time >= prompt_from) {
+        match.from = MAX(match.from, prompt_from);
+        return match;
+    }
+    match.until = MIN(match.until, prompt_from);
+    struct jit_match last =
+        jit_table_find(source->table, address, match.entry->since + WRITING_A_WHOLE_MAP);
+    match.start = MAX(match.start, last.start);
+    match.end = MIN(match.end, last.end);
+    if (last.entry && last.entry->name && match.entry->name &&
+        strcmp(last.entry->name, match.entry->name) != 0) {
+        match.entry = last.entry;
+        match.ambiguous = true;
+    }
+    return match;
+}
+
 struct jit_match jit_source_find(const struct jit_source *source, uint64_t address, uint64_t time)
 {
     if (!source || !source->table)
@@ -48,6 +74,8 @@ struct jit_match jit_source_find(const struct jit_source *source, uint64_t addre
     struct jit_match match = jit_table_find(source->table, address, time);
     if (!match.entry)
         return match;
+    if (match.announced_later)
+        match = doubt_late_entry(source, match, address, time);
     atomic_store_explicit(&source->used[match.entry - source->entries.items], true,
                           memory_order_relaxed);
     /* Entries that were announced together in the past have a clear winner: the last. */

@@ -43,6 +43,7 @@ def subject(box, programs):
     "./generator late last",
     "./generator forks",
     "./generator dump",
+    "./generator exec-itself",
     "./mover reload",
     "./mover moved",
     "./mover moved-over-another",
@@ -150,7 +151,8 @@ def test_a_map_that_is_not_the_process_own_is_not_used(subject, make_map, tool):
 
 def test_names_written_together_at_exit_are_ambiguous(subject):
     subject.record("./generator late earlier last")
-    subject.assert_named()
+    names = [name for _, _, name in subject.samples()]
+    assert names.count("last") > len(names) / 2
     assert subject.main_reason()["reason"] == "ambiguous"
 
 

@@ -73,8 +73,11 @@ static void late(char **arguments)
     char *code = compile_at(anonymous(NULL, PAGE, RWX));
     phase("last", code);
     FILE *map = open_perf_map("w");
-    for (; *arguments; arguments++)
+    for (; *arguments; arguments++) {
         fprintf(map, "%p 6 %s%s", (void *)code, *arguments, arguments[1] ? "\n" : "");
+        fflush(map);
+        usleep(30000); /* as a large map takes a while to write */
+    }
     fclose(map);
 }
 
@@ -132,6 +135,13 @@ static void unannounced(char **arguments)
     phase(NO_NAME, code);
 }
 
+static void exec_itself(__attribute__((unused)) char **arguments)
+{
+    announce(compile_at(anonymous(FIXED_PLACE, PAGE, RWX)), "before_exec");
+    phase("before_exec", FIXED_PLACE);
+    CHECK(!execl("/proc/self/exe", "generator", "unannounced", NULL));
+}
+
 /* In namespaces of its own, with a library and a map in a /tmp that ends when it does. */
 static void contained(char **arguments)
 {
@@ -146,11 +156,17 @@ static void contained(char **arguments)
 int main(__attribute__((unused)) int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"image", image},         {"every-kind-of-memory", every_kind_of_memory},
-        {"reuse", reuse},         {"rewrite", rewrite},
-        {"late", late},           {"forks", forks},
-        {"dump", dump},           {"unannounced", unannounced},
-        {"contained", contained}, {0},
+        {"image", image},
+        {"every-kind-of-memory", every_kind_of_memory},
+        {"reuse", reuse},
+        {"rewrite", rewrite},
+        {"late", late},
+        {"forks", forks},
+        {"dump", dump},
+        {"unannounced", unannounced},
+        {"exec-itself", exec_itself},
+        {"contained", contained},
+        {0},
     };
     return run_scenario(scenarios, argv);
 }
