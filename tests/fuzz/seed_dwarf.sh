@@ -12,7 +12,8 @@ for version in 2 4 5; do
 	gcc $small -gdwarf-$version -o gcc$version f.c 2>/dev/null
 	command -v clang >/dev/null || continue
 	clang $small -gdwarf-$version -ffunction-sections -o clang$version f.c 2>/dev/null
-	[ $version != 2 ] && command -v llvm-dwp >/dev/null || continue
+	[ $version != 2 ] || continue
+	command -v llvm-dwp >/dev/null || continue
 	clang -O2 -fPIC -gdwarf-$version -gsplit-dwarf -c f.c
 	clang $small -o split$version f.o 2>/dev/null
 	llvm-dwp -o f.dwp f.dwo
