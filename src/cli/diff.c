@@ -217,8 +217,7 @@ static void judge_row(struct invocation *invocation, const struct comparison *co
     }
 }
 
-static struct error *draw(const struct diff_options *options, const struct comparison *first,
-                          struct picture_file *file)
+static struct error *draw(const struct diff_options *options, const struct comparison *first)
 {
     const char *const *paths = options->input.paths.items;
     AUTO(output) struct output title = {0};
@@ -226,25 +225,24 @@ static struct error *draw(const struct diff_options *options, const struct compa
     struct flame flame = {
         .title = output_text(&title), .event = first->event, .is_comparison = true};
     TRY_ALLOC(flame.title);
-    return flame_write(first->profile, flame, options->flame, file);
+    AUTO(picture_file) struct picture_file file = {0};
+    TRY(picture_file_open(&file, options->flame, &options->input));
+    return flame_write(first->profile, flame, options->flame, &file);
 }
 
 static struct error *run_diff(struct invocation *invocation)
 {
     const struct diff_options *options = invocation->options;
-    AUTO(picture_file) struct picture_file file = {0};
     AUTO(profile_input) struct profile_input input = {0};
     AUTO(comparisons) struct comparisons all = {0};
     TRY(choose_recordings(invocation));
-    if (options->flame)
-        TRY(picture_file_open(&file, options->flame, &options->input));
     TRY(profile_input_open(&input, &options->input, invocation));
     struct profile_options wanted = {
         .filter = options->filter, .stacks = options->flame != NULL, .by_thread = true};
     TRY(picture_input_read(&input, wanted, TRISTATE_NO, invocation->notes));
     TRY(compare(invocation, input.profile, &all));
     if (options->flame)
-        TRY(draw(options, all.of_events.items, &file));
+        TRY(draw(options, all.of_events.items));
     struct error *error = print(options, &all);
     VEC_EACH (comparison, &all.of_events)
         VEC_EACH (row, &comparison->rows)

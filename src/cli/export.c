@@ -103,13 +103,13 @@ static struct error *run_export(struct invocation *invocation)
                                      .by_thread = format->has_threads || options->by_thread,
                                      .time_quantum = format->time_quantum};
     enum tristate inlines = is_pprof && !options->inlines ? TRISTATE_YES : options->inlines;
-    TRY(picture_file_open(&file, options->output ? options->output : "-", &options->input));
     TRY(profile_input_open(&input, &options->input, invocation));
     TRY(picture_input_read(&input, wanted, inlines, invocation->notes));
     TRY(picture_title(&input, &title));
     struct export_options chosen = {
         .by_thread = options->by_thread, .title = title.data, .labels = &options->labels};
     TRY(choose_event(invocation, format, input.profile, &chosen.event));
+    TRY(picture_file_open(&file, options->output ? options->output : "-", &options->input));
     TRY(format->write(input.profile, &chosen, &file.out));
     return picture_file_commit(&file);
 }

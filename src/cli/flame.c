@@ -5,11 +5,12 @@
 #include "base/clock.h"
 #include "cli/filter_options.h"
 #include "cli/record.h"
+#include "profile/rows.h"
 #include "profile/timing.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 enum { MOST_TIME_SLOTS = 160, MOST_NODES = 1000000 };
 
@@ -98,6 +99,34 @@ static struct error *choose_title(const struct invocation *invocation,
     return NULL;
 }
 
+static void pass_warnings(void *context, enum note_level level, const char *text)
+{
+    if (level == NOTE_WARNING)
+        note(context, level, "%s", text);
+}
+
+static struct error *read_profile(const struct invocation *invocation, struct profile_input *input)
+{
+    const struct flame_options *options = invocation->options;
+    bool is_page = !path_has_suffix(options->output, ".svg");
+    struct profile_options wanted = {.filter = options->filter,
+                                     .stacks = true,
+                                     .by_thread = is_page,
+                                     .time_quantum = is_page ? choose_time_quantum(input) : 0};
+    /* What `--call-graph auto` stores no longer shows that it was unwound. */
+    bool is_unwound = options->record.sampling.call_graph.mode == CALL_GRAPH_AUTO;
+    enum tristate inlines = is_unwound && !options->inlines ? TRISTATE_YES : options->inlines;
+    /* The usual advice is to run `explain` on the recording, which may be gone by then. */
+    struct notes warnings = {.message = pass_warnings, .context = (void *)invocation->notes};
+    TRY(picture_input_read(input, wanted, inlines, &warnings));
+    struct unnamed_share share = profile_unnamed_share(input->profile);
+    if (unnamed_share_is_notable(share))
+        note(invocation->notes, NOTE_INFO,
+             "%.1f%% of the samples have no name; their frames' tooltips say why, and what to do",
+             percent_of(share.unnamed, share.samples));
+    return NULL;
+}
+
 static struct error *draw(struct invocation *invocation, const struct input_options *recordings)
 {
     const struct flame_options *options = invocation->options;
@@ -105,18 +134,8 @@ static struct error *draw(struct invocation *invocation, const struct input_opti
     AUTO(picture_file) struct picture_file file = {0};
     AUTO(profile_input) struct profile_input input = {0};
     AUTO(output) struct output title = {0};
-    TRY(picture_file_open(&file, options->output, recordings));
     TRY(profile_input_open(&input, recordings, invocation));
-    bool is_page = !path_has_suffix(options->output, ".svg");
-    struct profile_options wanted = {.filter = options->filter,
-                                     .stacks = true,
-                                     .by_thread = is_page,
-                                     .time_quantum = is_page ? choose_time_quantum(&input) : 0};
-    /* What `--call-graph auto` stores no longer shows that it was unwound. */
-    bool is_unwound =
-        records(invocation) && options->record.sampling.call_graph.mode == CALL_GRAPH_AUTO;
-    enum tristate inlines = is_unwound && !options->inlines ? TRISTATE_YES : options->inlines;
-    TRY(picture_input_read(&input, wanted, inlines, invocation->notes));
+    TRY(read_profile(invocation, &input));
     TRY(choose_title(invocation, &input, &title));
     struct flame flame = {.title = title.data};
     const char *event = events->count && !records(invocation) ? events->items[0].text : NULL;
@@ -125,6 +144,7 @@ static struct error *draw(struct invocation *invocation, const struct input_opti
     if (!shown->has_stacks)
         note(invocation->notes, NOTE_INFO,
              "the samples have no stacks, so the graph is flat; record with --call-graph auto");
+    TRY(picture_file_open(&file, options->output, recordings));
     TRY(flame_write(input.profile, flame, options->output, &file));
     if (strcmp(options->output, "-") != 0)
         note(invocation->notes, NOTE_INFO, "wrote %s", options->output);
@@ -167,7 +187,9 @@ static void scratch_cleanup(struct scratch *scratch)
 static struct error *check_output(const char *path, const struct input_options *recording)
 {
     AUTO(picture_file) struct picture_file file = {0};
-    return picture_file_open(&file, path, recording);
+    struct stat status;
+    bool is_stream = !stat(path, &status) && S_ISFIFO(status.st_mode); /* closing would end it */
+    return is_stream ? NULL : picture_file_open(&file, path, recording);
 }
 
 static struct error *record_and_draw(struct invocation *invocation)

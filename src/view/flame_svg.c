@@ -133,6 +133,13 @@ static const char *colour_of(const struct drawing *drawing, const struct box *bo
     return (change_points(change) > 0 ? GREW_COLOURS : SHRANK_COLOURS)[shade];
 }
 
+/* Neighbours are easier to tell apart in slightly different shades. */
+static double opacity_of(const struct box *box)
+{
+    static const double OPACITIES[] = {1, 0.93, 0.86, 0.79};
+    return OPACITIES[hash_bytes(box->frame->name, strlen(box->frame->name)) % COUNT_OF(OPACITIES)];
+}
+
 static struct error *draw_label(struct drawing *drawing, const char *name, double x, uint32_t y,
                                 double width)
 {
@@ -176,8 +183,9 @@ static struct error *draw_box(struct drawing *drawing, const struct box *box)
     uint32_t y = drawing->height - MARGIN - (box->depth + 1) * ROW;
     output_printf(out,
                   "</title><rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" rx=\"2\" "
-                  "fill=\"%s\"/>",
-                  x, y, width > 2 ? width - 1 : width, ROW - 1, colour_of(drawing, box));
+                  "fill=\"%s\" opacity=\"%.2f\"/>",
+                  x, y, width > 2 ? width - 1 : width, ROW - 1, colour_of(drawing, box),
+                  opacity_of(box));
     TRY(draw_label(drawing, box->frame->name, x, y, width));
     output_string(out, "</g>\n");
     drawing->text.size = 0;

@@ -13,12 +13,12 @@ FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--d
 
 
 class Chromium:
-    def __init__(self, width=1280, height=800):
+    def __init__(self, width=1280, height=800, flags=()):
         self.folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
         self.process = subprocess.Popen(
-            ["sh", "-c", 'exec chromium "$@" 3<&0 4>&1 </dev/null >&2', "sh", *FLAGS, *as_root,
-             f"--user-data-dir={self.folder.name}"],
+            ["sh", "-c", 'exec chromium "$@" 3<&0 4>&1 </dev/null >&2', "sh", *FLAGS, *flags,
+             *as_root, f"--user-data-dir={self.folder.name}"],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, bufsize=0)
         self.unread, self.events, self.last_id, self.session = b"", [], 0, {}
         target = self.call("Target.createTarget", url="about:blank")

@@ -94,7 +94,7 @@ class Graph {
       .onClick((node) => this.onZoom(zoomTo(node.data)));
     d3.select(this.container).datum(root).call(this.chart);
     this.fitHeight(width, view.inverted);
-    this.scrollTo(zoomTo(top).length, view.inverted);
+    this.scrollTo(top, view.inverted);
   }
 
   fitHeight(width, inverted) {
@@ -104,10 +104,16 @@ class Graph {
       .attr("viewBox", [0, inverted ? 0 : spare, width, height]);
   }
 
-  // Shows the frame at `depth`, a little of its callers, and as much as fits of the rest.
-  scrollTo(depth, inverted) {
+  // Where not all fits, skips most of the trunk: the callers that nearly all samples share.
+  scrollTo(top, inverted) {
+    const TRUNK_SHARE = 0.8, TRUNK_PART_OF_VIEW = 0.25;
+    let fork = top;
+    for (let next = top; next; next = fork.children.find((box) => box.value > TRUNK_SHARE * top.value))
+      fork = next;
     const { scrollHeight, clientHeight } = this.container;
-    const hidden = Math.max(depth - 2, 0) * ROW_HEIGHT;
+    const shownRows = Math.round((TRUNK_PART_OF_VIEW * clientHeight) / ROW_HEIGHT);
+    // The inverted view starts with what matters most, so only its zoomed path is skipped.
+    const hidden = Math.max(zoomTo(inverted ? top : fork).length - shownRows, 0) * ROW_HEIGHT;
     this.container.scrollTop = inverted ? hidden : scrollHeight - clientHeight - hidden;
   }
 

@@ -97,6 +97,11 @@ class Page {
     on("thread", "change", () => this.select());
     on("side", "change", () => this.select());
     on("invert", "click", () => this.invert());
+    on("list", "click", () => {
+      byId("functions").hidden = !byId("functions").hidden;
+      byId("list").setAttribute("aria-pressed", !byId("functions").hidden);
+      this.drawGraph();
+    });
     on("reset", "click", () => this.reset());
     on("search", "input", () => this.search());
     addEventListener("resize", () => this.drawGraph());

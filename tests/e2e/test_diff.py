@@ -1,0 +1,109 @@
+"""locus diff, on recordings whose every sample is chosen."""
+import json
+
+import pytest
+
+from chosen_addresses import file_offsets, functions_of
+from conftest import need
+from made_up import Program, Sample, random_samples
+
+
+def samples(**counts):
+    return [Sample(("main", name), period=10) for name, count in counts.items()
+            for _ in range(count)]
+
+
+@pytest.fixture(scope="module")
+def program(module_box):
+    program = Program(module_box)
+    program.write("perf.data.old", samples(alpha=500, beta=300, delta=200))
+    program.write("perf.data", samples(alpha=600, beta=900, delta=410, omega=90), base=0x7000000)
+    return program
+
+
+def rows_of(box, *arguments):
+    event, = json.loads(box.locus("diff", "--json", *arguments).stdout)["events"]
+    return {row["symbol"]: row["recordings"] for row in event["rows"]}
+
+
+def test_the_table_is_perfs_with_noise_marked(program):
+    assert program.box.locus("diff").stdout == """\
+# Event 'cpu-clock:HG'
+#
+# Baseline  Delta Abs  Shared Object  Symbol
+# ........  .........  .............  .........
+#
+    50.00%    -20.00%  names          [.] alpha
+    30.00%    +15.00%  names          [.] beta
+               +4.50%  names          [.] omega
+    20.00%     +0.50%~ names          [.] delta
+#
+# perf.data.old: 1000 samples, event count 10000
+# perf.data: 2000 samples, event count 20000 (200.00% of the baseline's)
+# ~ marks a difference that is within sampling noise.
+"""
+
+
+@pytest.mark.parametrize("options, first, last", [
+    ("-c delta", "30.00,+15.00%,names,[.] beta", "50.00,-20.00%,names,[.] alpha"),
+    ("-c ratio -p -s sym", "30.00,3000,3.000000,9000,[.] beta", ",,,900,[.] omega"),
+    ("-c wdiff:2,1 -b -s sym", "30.00,3000,[.] beta", "50.00,-4000,[.] alpha"),
+    ("-o 0 -s sym,comm", "50.00,-20.00%,[.] alpha,one", ",+4.50%,[.] omega,one"),
+    ("-S alpha,beta -o0 -s sym", "62.50,-22.50%,[.] alpha", "37.50,+22.50%,[.] beta"),
+    ("perf.data.old perf.data.old perf.data -o2 -s sym",
+     "50.00,+0.00%~,-20.00%,[.] alpha", "20.00,+0.00%~,+0.50%~,[.] delta"),
+])
+def test_perfs_options(program, options, first, last):
+    lines = program.box.locus("diff", "-q", "-t,", *options.split()).stdout.splitlines()
+    assert (lines[0], lines[-1]) == (first, last)
+
+
+@pytest.mark.parametrize("limit, culprits", [
+    ("15.1", []), ("14.9%", ["beta"]), ("0", ["beta", "omega"])])
+def test_only_growth_beyond_the_limit_and_noise_fails(program, limit, culprits):
+    done = program.box.locus("diff", "--fail-above", limit, status=1 if culprits else 0)
+    assert [line.split()[1] for line in done.stderr.splitlines()] == culprits
+
+
+def test_samplings_of_one_run_are_within_noise(program):
+    names = [program.write(f"{seed}.data", random_samples(seed, 3000)) for seed in range(4)]
+    program.box.locus("diff", *names, "--fail-above", "0")
+
+
+@pytest.mark.parametrize("name", ["names", "names-2.0"])
+def test_functions_match_across_a_rebuild(program, name):
+    need("objcopy")
+    box = program.box
+    (box.path / "next").mkdir(exist_ok=True)
+    rebuilt = Program(box, f"next/{name}")
+    box.cc("report_names.c", rebuilt.path, "-falign-functions=256", "-Wl,--build-id")
+    functions = functions_of(box, rebuilt.path)
+    rebuilt.offsets = dict(zip(functions, file_offsets(box, rebuilt.path, functions.values())))
+    assert rebuilt.offsets["beta"] != program.offsets["beta"]
+    box.run("objcopy", "--redefine-sym", "beta=beta.isra.0", "--redefine-sym", "omega=beta.cold",
+            rebuilt.path)
+    rebuilt.write("next.data", samples(alpha=500, beta=250, omega=50, delta=200), base=0x5000000)
+    rows = rows_of(box, "perf.data.old", "next.data")
+    assert {function: row[1]["delta"] for function, row in rows.items()} == \
+        {"alpha": 0, "beta": 0, "delta": 0}
+
+
+def test_nameless_addresses_are_one_row(program):
+    for name, start in ("a.data", 0x666000), ("b.data", 0x777000):
+        program.write(name, [Sample((start + i,)) for i in range(50)])
+    (name, (_, after)), = rows_of(program.box, "a.data", "b.data").items()
+    assert (name, after["samples"], after["within_noise"]) == ("[unnamed]", 50, True)
+
+
+def test_the_static_graph_is_coloured_by_change(program):
+    program.box.locus("diff", "--flame", "diff.svg")
+    picture = (program.box.path / "diff.svg").read_text()
+    assert "beta (900 samples, 45.00%; +15.00%)" in picture
+    assert "delta (410 samples, 20.50%; +0.50%, within sampling noise)" in picture
+
+
+@pytest.mark.parametrize("other", [[], [Sample(("main",), event="page-faults")]])
+def test_nothing_to_compare_is_not_a_pass(program, other):
+    done = program.box.locus("diff", "perf.data", program.write("other.data", other),
+                             "--fail-above", "1", status=1)
+    assert "no event has samples in both" in done.stderr
