@@ -293,6 +293,7 @@ struct error *display_choose(const struct display_options *options,
     TRY(choose_layout(options, recorded, default_sort, out));
     TRY(choose_rows(options, out));
     choose_graph(options, recorded.stacks, out);
+    out->rows.equal_events = recorded.off_cpu && out->all_together;
     /* The browser zooms into threads, and annotates. */
     out->profile.by_thread |= out->interactive;
     out->profile.whole_functions =

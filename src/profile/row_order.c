@@ -1,6 +1,7 @@
 /* Choosing the rows to show, and sorting them. */
 #include "base/sort.h"
 #include "base/workers.h"
+#include "profile/graph.h"
 #include "profile/row_builder.h"
 
 enum { ROWS_PER_TASK = 256, QUICK_KEYS = 3 };
@@ -8,8 +9,7 @@ enum { ROWS_PER_TASK = 256, QUICK_KEYS = 3 };
 static bool is_large_enough(const struct rows *rows, uint32_t row)
 {
     for (size_t i = 0; i < rows->events.count; i++)
-        if (percent_of(row_weight(rows, row, i), rows->totals.items[i].period) >=
-                rows->options.percent_limit &&
+        if (row_percent(rows, row, i) >= rows->options.percent_limit &&
             row_sums(rows, row, i)->self.samples >= rows->options.least_samples)
             return true;
     return false;
@@ -132,6 +132,16 @@ static bool sort_by_sum(const struct rows *rows, enum column_kind kind, size_t m
     return sort_keyed(order->items, order->count);
 }
 
+static bool sort_by_largest_share(const struct rows *rows, keyed_vec *order)
+{
+    VEC_EACH (item, order) {
+        uint32_t row = (uint32_t)item->value;
+        item->key =
+            ~share_of_period(UINT32_MAX, row_percent(rows, row, row_main_member(rows, row)));
+    }
+    return sort_keyed(order->items, order->count);
+}
+
 static bool sums_differ(const struct tie_job *job, uint32_t a, uint32_t b)
 {
     const struct layout *layout = job->rows->options.layout;
@@ -158,6 +168,8 @@ static struct error *sort_by_sums(struct tie_job *job)
         for (size_t member = rows->events.count + (kind == COLUMN_CHILDREN); member--;)
             TRY_ALLOC(sort_by_sum(rows, kind, member, &order));
     }
+    if (rows->options.equal_events && column_is_share(&layout->columns[layout->order[0]]))
+        TRY_ALLOC(sort_by_largest_share(rows, &order));
     for (uint32_t i = 0; i < order.count; i++) {
         rows->shown.items[i] = (uint32_t)order.items[i].value;
         if (!i || sums_differ(job, rows->shown.items[i - 1], rows->shown.items[i]))

@@ -197,12 +197,19 @@ uint64_t row_weight(const struct rows *rows, uint32_t row, size_t member)
                      rows->options.layout->children ? COLUMN_CHILDREN : COLUMN_PERIOD);
 }
 
+double row_percent(const struct rows *rows, uint32_t row, size_t member)
+{
+    return percent_of(row_weight(rows, row, member), rows->totals.items[member].period);
+}
+
 size_t row_main_member(const struct rows *rows, uint32_t row)
 {
-    for (size_t member = 0; member < rows->events.count; member++)
-        if (row_weight(rows, row, member))
-            return member;
-    return 0;
+    size_t best = 0;
+    for (size_t member = 1; member < rows->events.count; member++)
+        if ((rows->options.equal_events || !row_weight(rows, row, best)) &&
+            row_percent(rows, row, member) > row_percent(rows, row, best))
+            best = member;
+    return best;
 }
 
 const char *row_text(const struct rows *rows, uint32_t row, const struct column *column)

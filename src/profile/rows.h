@@ -32,7 +32,8 @@ struct rows_options {
     enum graph_key graph_key;
     double percent_limit;
     uint64_t least_samples;
-    bool relative; /* shares are of what the filters and the zoom leave */
+    bool relative;     /* shares are of what the filters and the zoom leave */
+    bool equal_events; /* a row goes by its largest share, and not by the first event's */
     bool whole_paths, whole_source_paths, nanoseconds;
 };
 
@@ -91,7 +92,9 @@ uint64_t row_value(const struct rows *rows, uint32_t row, size_t member, enum co
 /* The period that a row stands for: with its callees if the report has children. */
 uint64_t row_weight(const struct rows *rows, uint32_t row, size_t member);
 
-/* The first of the rows' events that the row has samples of, which its call graph shows. */
+double row_percent(const struct rows *rows, uint32_t row, size_t member);
+
+/* The event that a row goes by: the first that it has samples of, but see `equal_events`. */
 size_t row_main_member(const struct rows *rows, uint32_t row);
 
 static inline double percent_of(uint64_t part, uint64_t whole)

@@ -154,8 +154,7 @@ struct error *items_unfold_all(struct browser *browser)
     VEC_EACH (item, &browser->items) {
         size_t member = row_main_member(rows, item->row);
         if (!item->label &&
-            percent_of(row_weight(rows, item->row, member), rows->totals.items[member].period) >=
-                browser->options.graph.threshold)
+            row_percent(rows, item->row, member) >= browser->options.graph.threshold)
             TRY(store_fold(browser, item, FOLD_ALL_OPEN));
     }
     return NULL;

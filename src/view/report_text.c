@@ -161,6 +161,25 @@ static void row_line(const struct text_table *table, uint32_t row, struct output
     output_char(out, '\n');
 }
 
+static struct error *row_graphs(const struct text_table *table, struct graph *graph, uint32_t row,
+                                struct output *out)
+{
+    const struct rows *rows = table->rows;
+    if (!rows->options.equal_events)
+        return graph_text(graph, rows, row, row_main_member(rows, row), table->style, out);
+    for (size_t member = 0; member < rows->events.count; member++) {
+        size_t before_title = out->size;
+        output_string(out, "            ");
+        output_printable(out, rows->profile->events.items[rows->events.items[member]].event->name);
+        output_string(out, ":\n");
+        size_t before_graph = out->size;
+        TRY(graph_text(graph, rows, row, member, table->style, out));
+        if (out->size == before_graph)
+            out->size = before_title;
+    }
+    return NULL;
+}
+
 /* Sorted rows lie far apart. A tight loop lets memory fetch many at once. */
 static void fetch_run(const struct rows *rows, size_t start, size_t end)
 {
@@ -184,8 +203,7 @@ static struct error *format_run(void *context, unsigned worker, size_t run)
         uint32_t row = rows->shown.items[i];
         row_line(table, row, &out);
         if (rows->options.graphs)
-            error = graph_text(&table->graphs[worker], rows, row, row_main_member(rows, row),
-                               table->style, &out);
+            error = row_graphs(table, &table->graphs[worker], row, &out);
     }
     table->runs[run] = out;
     return !error && out.failure ? error_no_memory() : error;

@@ -120,8 +120,9 @@ def test_a_signal_leaves_the_terminal_as_it_was(browser, signal, status):
 
 
 def test_an_unknown_terminal_gets_text(terminal, recording):
+    # ncurses leaks a block of its own when it cannot start.
     terminal.start("report", "-i", recording, "-g", "none", "-S", "omega",
-                   env="TERM=unheard-of PAGER=cat")
+                   env="TERM=unheard-of PAGER=cat ASAN_OPTIONS=detect_leaks=0")
     terminal.expect("restored 0")
     assert "# Samples: 1 " in terminal.screen()
 

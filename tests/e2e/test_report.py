@@ -278,3 +278,15 @@ def test_a_cut_stack_is_marked_and_is_no_row(work):
     assert any(re.match(r"[\d.]+% \[cut: too few stack bytes\];descend;.*leaf", line)
                for line in lines)
     assert not any("[cut" in line for line in lines if line[0] == " ")
+
+
+def test_blocked_time_stands_beside_cpu_time(work):
+    done = work.locus("record", "--off-cpu", "-g", "-o", "off.data", "sh", "-c",
+                      "./work 30; sleep 0.1", status=None)
+    if done.returncode:
+        pytest.skip(done.stderr)
+    text = work.locus("report", "-i", "off.data", "--no-children", "-s", "comm").stdout
+    shares = [max(float(cpu), float(blocked))
+              for cpu, blocked in re.findall(r"^ +([\d.]+)% +([\d.]+)%  \w", text, re.M)]
+    assert len(shares) > 2 and shares == sorted(shares, reverse=True)
+    assert "offcpu-time:\n" in text
