@@ -6,7 +6,7 @@
 /* The words of a worker's context. A value for each sample key follows them. */
 enum { WORD_COMM, WORD_EVENT_CPU, WORD_PID_TID, WORD_TIME, FIXED_WORDS };
 
-enum { CACHE_LINE_PAIR = 128 };
+enum { CACHE_LINE_PAIR = 128, MERGE_LOOKAHEAD = 16 };
 
 struct worker_state {
     _Alignas(CACHE_LINE_PAIR) uint64_t last_words[FIXED_WORDS];
@@ -223,13 +223,29 @@ static bool is_claimed(const struct collector *collector, uint32_t event)
     return false;
 }
 
+/* Recorders spell the modifiers differently. Only these types mean the same on every machine. */
+static bool counts_the_same(const struct perf_event_attr *a, const struct perf_event_attr *b)
+{
+    return (a->type == PERF_TYPE_HARDWARE || a->type == PERF_TYPE_SOFTWARE ||
+            a->type == PERF_TYPE_HW_CACHE) &&
+           a->type == b->type && a->config == b->config && a->exclude_user == b->exclude_user &&
+           a->exclude_kernel == b->exclude_kernel;
+}
+
 static uint32_t matching_event(const struct collector *collector, const struct event *event)
 {
     const struct profile *profile = collector->profile;
-    for (uint32_t i = 0; collector->recording && i < profile->events.count; i++)
-        if (!strcmp(profile->events.items[i].event->name, event->name) && !is_claimed(collector, i))
+    uint32_t found = (uint32_t)profile->events.count;
+    for (uint32_t i = 0; collector->recording && i < profile->events.count; i++) {
+        const struct event *other = profile->events.items[i].event;
+        bool has_name = !strcmp(other->name, event->name);
+        if ((!has_name && !counts_the_same(&other->attr, &event->attr)) || is_claimed(collector, i))
+            continue;
+        if (has_name)
             return i;
-    return (uint32_t)profile->events.count;
+        found = MIN(found, i);
+    }
+    return found;
 }
 
 static struct error *merge_events(struct collector *collector)
@@ -325,6 +341,25 @@ static struct error *merge_stacks(struct collector *collector, stack_vec *stacks
     return NULL;
 }
 
+/* The worker's entries have the profile's ids by now. */
+static struct error *add_entries(struct profile *profile, struct worker_counts *counts)
+{
+    struct entry_index *index = &profile->index->entry_index;
+    TRY_ALLOC(
+        entry_index_reserve(index, &profile->entries, index->count + counts->entry_index.count));
+    VEC_EACH (entry, &counts->entries) {
+        if (counts->entries.items + counts->entries.count - entry > MERGE_LOOKAHEAD) {
+            __builtin_prefetch(&profile->stacks.items[entry[MERGE_LOOKAHEAD].stack]);
+            __builtin_prefetch(&index->slots.items[entry_home(index, entry + MERGE_LOOKAHEAD)]);
+        }
+        TRY_ALLOC(entry_count(&profile->entries, index,
+                              first_entry_of(&profile->stacks, entry->stack), *entry));
+        tally_add(&profile->events.items[profile->contexts.items[entry->context].event].total,
+                  entry->tally);
+    }
+    return NULL;
+}
+
 static struct error *merge_worker(struct collector *collector, struct worker_state *worker)
 {
     struct worker_counts *counts = &worker->counts;
@@ -339,11 +374,8 @@ static struct error *merge_worker(struct collector *collector, struct worker_sta
         entry->context = contexts.items[entry->context];
         entry->stack = counts->stacks.items[entry->stack].first_callee;
         TRY(merge_site(collector, &entry->site));
-        TRY_ALLOC(entry_count(&profile->entries, &profile->index->entry_index,
-                              first_entry_of(&profile->stacks, entry->stack), *entry));
-        tally_add(&profile->events.items[profile->contexts.items[entry->context].event].total,
-                  entry->tally);
     }
+    TRY(add_entries(profile, counts));
     for (size_t i = 0; i < worker->refused.count; i++)
         tally_add(&profile->events.items[collector->events.items[i]].total,
                   worker->refused.items[i]);

@@ -15,10 +15,15 @@ bool stack_append(stack_vec *stacks, struct table *later_callees, uint32_t site,
     return true;
 }
 
-bool entry_index_grow(struct entry_index *index, const entry_vec *entries)
+bool entry_index_reserve(struct entry_index *index, const entry_vec *entries, size_t count)
 {
+    size_t slot_count = FIRST_SLOT_COUNT;
+    while (slot_count <= 2 * count)
+        slot_count *= 2;
+    if (slot_count <= index->slots.count)
+        return true;
     struct entry_index larger = {.count = index->count};
-    if (!VEC_RESIZE(&larger.slots, MAX(4 * index->slots.count, FIRST_SLOT_COUNT)))
+    if (!VEC_RESIZE(&larger.slots, slot_count))
         return false;
     VEC_EACH (slot, &index->slots)
         if (*slot)

@@ -52,7 +52,14 @@ static inline void entry_index_cleanup(struct entry_index *index)
     index->count = 0;
 }
 
-MUST_USE bool entry_index_grow(struct entry_index *index, const entry_vec *entries);
+/* Room for more than `count` in all. */
+MUST_USE bool entry_index_reserve(struct entry_index *index, const entry_vec *entries,
+                                  size_t count);
+
+static inline size_t entry_home(const struct entry_index *index, const struct profile_entry *key)
+{
+    return hash_pair(key->stack, pack_pair(key->context, key->site)) & (index->slots.count - 1);
+}
 
 static inline bool entry_matches(const struct profile_entry *a, const struct profile_entry *b)
 {
@@ -64,7 +71,7 @@ static inline uint32_t *entry_slot(const struct entry_index *index, const entry_
 {
     uint32_t *slots = index->slots.items;
     size_t mask = index->slots.count - 1;
-    size_t i = hash_pair(key->stack, pack_pair(key->context, key->site)) & mask;
+    size_t i = entry_home(index, key);
     while (slots[i] && !entry_matches(&entries->items[slots[i] - 1], key))
         i = (i + 1) & mask;
     return &slots[i];
@@ -78,7 +85,8 @@ MUST_USE static inline bool entry_count(entry_vec *entries, struct entry_index *
                                         uint32_t *slot, struct profile_entry more)
 {
     if (!slot || (*slot && !entry_matches(&entries->items[*slot - 1], &more))) {
-        if (UNLIKELY(2 * index->count >= index->slots.count) && !entry_index_grow(index, entries))
+        if (UNLIKELY(2 * index->count >= index->slots.count) &&
+            !entry_index_reserve(index, entries, 2 * index->count))
             return false;
         slot = entry_slot(index, entries, &more);
         index->count += !*slot;

@@ -30,7 +30,7 @@ static inline bool event_is_dummy(const struct event *event)
     return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
 }
 
-/* Events of different recordings are one if they have the same name. */
+/* Events of different recordings are one if they have the same name, or count the same. */
 struct profile_event {
     const struct event *event;
     uint32_t leader;      /* the index of its group's leader, or its own */
