@@ -47,7 +47,8 @@ struct error *flame_write(const struct profile *profile, struct flame flame, con
                           struct picture_file *file)
 {
     /* Two builds of a program need not have one name. */
-    struct paths_options options = {flame.is_comparison ? MATCH_ACROSS_BUILDS : MATCH_EXACTLY,
+    struct paths_options options = {flame.is_comparison ? MATCH_ACROSS_BUILDS
+                                                        : MATCH_JOINING_ADDRESSES,
                                     flame.is_comparison ? ROOTS_NONE : ROOTS_BY_COMM, ALL_EVENTS};
     AUTO(paths) struct paths paths = {0};
     TRY(paths_build(&paths, profile, &options));

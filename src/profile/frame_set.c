@@ -107,6 +107,19 @@ static struct error *match_across_builds(struct matcher *matcher, struct named_f
     return find_or_add(matcher->set, frame, scope, id);
 }
 
+static struct error *join_address(struct frame_set *set, struct named_frame frame, uint32_t *id)
+{
+    const struct profile_module *module = frame.function->module;
+    AUTO(output) struct output name = {0};
+    if (module->module->kind == MODULE_UNKNOWN)
+        output_string(&name, UNNAMED);
+    else
+        output_printf(&name, "[unnamed in %s]", frame.object);
+    TRY_ALLOC(output_text(&name));
+    frame.name = intern(&set->texts, name.data);
+    return find_or_add(set, frame, module->id * REASON_COUNT + frame.function->reason, id);
+}
+
 struct error *frame_set_fill(struct frame_set *set, const struct profile *profile,
                              enum frame_matching matching)
 {
@@ -122,6 +135,9 @@ struct error *frame_set_fill(struct frame_set *set, const struct profile *profil
         uint32_t *id = &set->of_function.items[i];
         if (matching == MATCH_ACROSS_BUILDS && function->module) {
             TRY(match_across_builds(&matcher, frame, id));
+        } else if (matching == MATCH_JOINING_ADDRESSES && function->kind == FRAME_UNNAMED &&
+                   !function->symbol) {
+            TRY(join_address(set, frame, id));
         } else if (matching == MATCH_BY_NAME) {
             frame.name = intern(&set->texts, frame.name);
             TRY(find_or_add(set, frame, ANY_OBJECT, id));

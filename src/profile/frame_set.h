@@ -6,6 +6,8 @@
 
 enum frame_matching {
     MATCH_EXACTLY,
+    /* The same, but an object's bare addresses are one frame for each reason. */
+    MATCH_JOINING_ADDRESSES,
     MATCH_BY_NAME,
     /* By name and object, less what a rebuild changes: addresses, and suffixes such as .isra.0. */
     MATCH_ACROSS_BUILDS,

@@ -10,7 +10,7 @@ import pytest
 
 from chosen_addresses import build_id_of
 from chromium import Chromium
-from conftest import PROGRAMS, need, need_perf_events
+from conftest import LOCUS, PROGRAMS, need, need_perf_events
 from made_up import HOSTILE, THREADS, WIDE, Program, Sample, random_samples
 
 CLOCK = random_samples(3, 1500) + random_samples(4, 500)
@@ -40,11 +40,14 @@ def summed(pairs):
     return sums
 
 
+def has_protobuf(box):
+    return not re.search(r"protobuf.*\b(OFF|off|no)\b", box.locus("version", "--build-options").stdout)
+
+
 @pytest.fixture(scope="module")
 def pprof(module_box):
     need("go")
-    if "protobuf" in module_box.locus("export", "--format", "pprof", "-i", Program(
-            module_box, "probe").write("probe.data", FAULTS), "-o", "probe.pb", status=None).stderr:
+    if not has_protobuf(module_box):
         pytest.skip("built without protobuf-c")
     return lambda *arguments: module_box.run("go", "tool", "pprof", *arguments).stdout
 
@@ -86,8 +89,7 @@ def test_pprof_has_the_reports_totals(program, pprof):
     raw = pprof("-raw", "x.pb.gz")
     assert "comm:[two] pid:[4000001] service:[a=b] tid:[4000002]" in raw
     mapping, = raw.split("Mappings\n")[1].strip().splitlines()
-    identity = build_id_of(program.box, program.path)
-    assert (identity.hex() if isinstance(identity, bytes) else identity) in mapping
+    assert build_id_of(program.box, program.path) in mapping
 
 
 def test_pprof_has_inlined_lines(module_box, pprof):
@@ -219,3 +221,27 @@ def test_a_failure_loses_nothing(program, words, status, message):
     assert message in program.box.locus(command, "-i", "here.data", *rest, status=status).stderr
     assert (sorted(os.listdir(folder)), (folder / "here.data").read_bytes()) == before
     assert (folder / "kept").read_text() == "earlier"
+
+
+@pytest.mark.parametrize("command", [
+    "export --format folded", "export --format pprof --label a=b", "export --format firefox",
+    "export --format speedscope", "flame -o -", "diff few.data --flame few.svg"])
+def test_each_allocation_may_fail(program, command):
+    failing = pathlib.Path(LOCUS).with_name("locus-failing")
+    if not failing.exists() or ("pprof" in command and not has_protobuf(program.box)):
+        pytest.skip(f"needs {failing}, which `make test` builds, and protobuf-c for pprof")
+    program.write("few.data", CLOCK[:5])
+
+    def run(allocation):
+        return program.box.run(failing, *command.split(), "--threads", 1, "-i", "few.data",
+                               env=dict(program.box.env, FAIL_ALLOCATION=str(allocation)),
+                               status=None)
+
+    never, reading = 10**9, 50  # the allocations that come first are those of every command
+    right = run(never)
+    count = never - int(re.search(r"allocations left: (\d+)", right.stderr)[1])
+    assert right.returncode == 0 and count > reading
+    for allocation in range(reading, count):
+        done = run(allocation)
+        said_so = done.returncode == 1 and "memory" in done.stderr
+        assert said_so or (done.returncode, done.stdout) == (0, right.stdout), allocation

@@ -21,7 +21,7 @@ SAMPLES = [
     *[Sample(("main", "alpha", "alpha"))] * 20,
     *[Sample(("main", "delta", "beta"), tid=4000003, time=3 * SECOND)] * 25,
     *[Sample(("main", "omega"), tid=4000003, time=3 * SECOND)] * 15,
-    *[Sample(("main", UNMAPPED), tid=4000003, time=3 * SECOND)] * 10,
+    *[Sample(("main", UNMAPPED + i), tid=4000003, time=3 * SECOND) for i in range(10)],
     *[Sample(("main", "delta"), event="page-faults", period=7, time=3 * SECOND)] * 3,
 ]
 
@@ -152,7 +152,8 @@ def test_names_stay_text_and_nothing_is_fetched(page):
 
 
 def test_an_unnamed_frame_gives_its_reason(page):
-    name = f"0x{UNMAPPED:016x}"
+    name = "[unnamed]"
+    assert "10 samples" in page.tooltip(name)
     assert "no-mapping: The recording has no mapping" in page.tooltip(name)
     assert "--unnamed" in page.fill(name) and "--user" in page.fill("main")
 
@@ -170,6 +171,16 @@ def test_the_table_has_the_reports_numbers_and_sorts(browser, program):
     assert list(rows) == sorted(rows, key=rows.get, reverse=True)
     page.click("th:nth-child(4) button")
     assert [row[3] for row in page.rows()] == sorted(rows)
+
+
+def test_narrow_frames_are_joined_until_they_are_opened(browser, program):
+    rare = [Sample(("main", name), period=2) for name in ("beta", "delta", "main")]
+    program.box.locus("flame", "-o", "narrow.html", "-i", program.write(
+        "narrow.data", [Sample(("main", "alpha"), period=994), *rare]))
+    page = Page(browser, program.box.path / "narrow.html")
+    assert "0.60% · 3 samples" in page.tooltip("[other]") and (3, "beta") not in page.widths()
+    browser.click(page.frame("[other]"))
+    assert page.widths()[4, "beta"] == 33
 
 
 def test_the_differential_graph(browser, program):

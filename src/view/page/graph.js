@@ -3,9 +3,28 @@
 const ROW_HEIGHT = 20, LEAST_PIXELS = 3, MOST_BOXES = 3000;
 const LIBRARY_SPARE_ROWS = 2; // which it adds to the height, for a title
 const ALL_FRAME = { name: "all", kind: "label" };
-const NARROW_FRAME = {
-  name: "[other]", kind: "label", why: "Frames too narrow to draw. Zoom in on their parent.",
-};
+
+// Siblings that are drawn as one. Its frame remembers theirs, so that it can be zoomed into.
+class NarrowBranch {
+  constructor(parent, members, frame) {
+    this.members = members;
+    this.frame = frame ?? {
+      name: "[other]", kind: "label", hides: members.map((member) => member.frame),
+      why: `${countText(members.length)} too narrow to draw. Click to spread them out.`,
+    };
+    this.amounts = parent.amounts.map((_, i) => d3.sum(members, (member) => member.amounts[i]));
+  }
+
+  children() {
+    return this.members;
+  }
+}
+
+function childWith(branch, frame) {
+  if (!frame.hides) return branch.children().find((child) => child.frame === frame);
+  const hidden = new Set(frame.hides);
+  return new NarrowBranch(branch, branch.children().filter((each) => hidden.has(each.frame)), frame);
+}
 
 class Graph {
   constructor(onZoom) {
@@ -27,7 +46,7 @@ class Graph {
   addZoomedPath(root) {
     let box = root;
     for (const frame of this.view.zoom) {
-      const branch = box.branch.children().find((child) => child.frame === frame);
+      const branch = childWith(box.branch, frame);
       if (!branch || !sideOf(branch.amounts, this.view.side).period) break;
       box.fade = true;
       box = this.boxOf(branch, box);
@@ -35,20 +54,16 @@ class Graph {
     return box;
   }
 
+  // Returns the boxes whose own children are still to be added.
   addChildren(box, least) {
-    const narrow = { frame: NARROW_FRAME, amounts: box.branch.amounts.map(() => 0), hides: [] };
-    const wide = [];
-    for (const child of box.branch.children()) {
-      if (sideOf(child.amounts, this.view.side).period >= least) {
-        wide.push(child);
-      } else {
-        child.amounts.forEach((amount, i) => (narrow.amounts[i] += amount));
-        narrow.hides.push(child.frame);
-      }
+    const isWide = (branch) => sideOf(branch.amounts, this.view.side).period >= least;
+    const children = box.branch.children();
+    const added = d3.sort(children.filter(isWide), (child) => child.frame.name)
+      .map((child) => this.boxOf(child, box));
+    if (children.length > added.length) {
+      const narrow = new NarrowBranch(box.branch, children.filter((child) => !isWide(child)));
+      if (isWide(narrow)) this.boxOf(narrow, box);
     }
-    wide.sort((a, b) => d3.ascending(a.frame.name, b.frame.name));
-    const added = wide.map((child) => this.boxOf(child, box));
-    if (sideOf(narrow.amounts, this.view.side).period >= least) this.boxOf(narrow, box);
     return added;
   }
 
@@ -67,7 +82,7 @@ class Graph {
     const { matches, compare } = this.view;
     const isMatch = (each) => matches?.[each.id];
     if (isMatch(frame)) return "var(--match)";
-    if (branch.hides?.some(isMatch)) return "color-mix(in srgb, var(--match) 40%, var(--same))";
+    if (frame.hides?.some(isMatch)) return "color-mix(in srgb, var(--match) 40%, var(--same))";
     if (compare) {
       const { before, after, change, isNoise } = compare(branch.amounts);
       if (isNoise) return "var(--same)";
@@ -153,9 +168,9 @@ class Graph {
   }
 }
 
-// The frames from the root to a box. Narrow frames stand for their parent.
+// The frames from the root to a box.
 function zoomTo(box) {
   const frames = [];
-  for (; box.parent; box = box.parent) if (box.frame !== NARROW_FRAME) frames.push(box.frame);
+  for (; box.parent; box = box.parent) frames.push(box.frame);
   return frames.reverse();
 }
