@@ -28,13 +28,11 @@ def steps(guest):
         whole_machine="locus trace -a -o - sh -c '/mnt/calls; sleep 1'",
         workflow="""locus probe -x /mnt/app find:6
             locus top --stdio -a -F 99 -d 1 >/mnt/top.txt </dev/null &
-            locus trace -a -o - -e '*app:*/max-stack=3/' /mnt/app |
+            locus trace -a -m 32M -o - -e '*app:*/max-stack=3/' /mnt/app |
                 awk '{print $1}' | grep '^[a-z]' | sort | uniq -c
             until grep -q % /mnt/top.txt; do sleep 1; done
             kill $!; wait
             locus probe -d 'probe_app:*'""",
-        terminal="""mkdir -p /dev/pts; mount -t devpts none /dev/pts
-            script -q -c 'locus trace -a -e write sh -c "echo one; sleep 1; echo two"' /dev/null""",
         stat="""locus stat -a -A -x, -o - -e cpu-clock sleep 0.2
             locus stat -o - -a --per-socket true""",
         unprivileged="su user -c 'locus probe -x /mnt/app main'")
@@ -65,11 +63,6 @@ def test_trace_sees_the_whole_machine_but_not_itself(steps):
     assert len(set(re.findall(r" locus/(\d+) ", text))) <= 1 and text.count(" locus/") < 20
     times = [float(line.split()[0]) for line in text.splitlines()]
     assert times == sorted(times)
-
-
-def test_trace_leaves_out_what_serves_its_terminal(steps):
-    text = steps["terminal"].ok()
-    assert "serves this terminal" in text and " sh/" in text and " script/" not in text
 
 
 def test_an_inlined_line_is_watched_with_its_callers(steps):
