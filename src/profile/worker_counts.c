@@ -38,17 +38,26 @@ static bool find_frame_sites(struct worker_counts *counts)
     return true;
 }
 
+/* Whether the callee at `site` is found, or made, without the hash table. */
+static inline bool step_is_near(const stack_vec *stacks, uint32_t stack, uint32_t site)
+{
+    uint32_t callee = stacks->items[stack].first_callee;
+    return !callee || stacks->items[callee].site == site;
+}
+
 /* Goes down a sample's stack until the next step is likely to miss the cache. */
 static inline bool descend(struct worker_counts *counts, struct waiting_sample *sample)
 {
     const uint32_t *sites = counts->frame_sites.items + sample->first_frame;
     uint32_t left = sample->frames_left;
     uint32_t at = sample->entry.stack;
-    for (uint32_t from = at - 1; left && at == from + 1;) {
+    uint32_t from = 0;
+    do {
         from = at;
         if (!stack_enter(&counts->stacks, &counts->later_callees, sites[--left], &at))
             return false;
-    }
+    } while (left && (at == from + 1 || at + 1 == counts->stacks.count) &&
+             step_is_near(&counts->stacks, at, sites[left - 1]));
     __builtin_prefetch(&counts->stacks.items[at]);
     if (left)
         later_callee_prefetch(&counts->later_callees, at, sites[left - 1]);
