@@ -86,6 +86,13 @@ static struct error *choose_event(const struct invocation *invocation, const str
     return NULL;
 }
 
+static struct error *write_format(const struct format *format, const struct profile *profile,
+                                  const struct export_options *options, struct output *out)
+{
+    TRY(format->write(profile, options, out));
+    return output_flush(out);
+}
+
 static struct error *run_export(struct invocation *invocation)
 {
     const struct export_command_options *options = invocation->options;
@@ -110,7 +117,7 @@ static struct error *run_export(struct invocation *invocation)
         .by_thread = options->by_thread, .title = title.data, .labels = &options->labels};
     TRY(choose_event(invocation, format, input.profile, &chosen.event));
     TRY(picture_file_open(&file, options->output ? options->output : "-", &options->input));
-    TRY(format->write(input.profile, &chosen, &file.out));
+    TRY(write_format(format, input.profile, &chosen, &file.out));
     return picture_file_commit(&file);
 }
 

@@ -135,8 +135,8 @@ struct error *frame_set_fill(struct frame_set *set, const struct profile *profil
         uint32_t *id = &set->of_function.items[i];
         if (matching == MATCH_ACROSS_BUILDS && function->module) {
             TRY(match_across_builds(&matcher, frame, id));
-        } else if (matching == MATCH_JOINING_ADDRESSES && function->kind == FRAME_UNNAMED &&
-                   !function->symbol) {
+        } else if (matching == MATCH_JOINING_ADDRESSES && function->module &&
+                   function->kind == FRAME_UNNAMED && !function->symbol) {
             TRY(join_address(set, frame, id));
         } else if (matching == MATCH_BY_NAME) {
             frame.name = intern(&set->texts, frame.name);

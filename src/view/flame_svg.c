@@ -129,7 +129,8 @@ static const char *colour_of(const struct drawing *drawing, const struct box *bo
         return PLAIN_COLOUR;
     double strength = fabs(change_points(change)) /
                       fmax(share_percent(change.before), share_percent(change.after));
-    size_t shade = MIN((size_t)(strength * COUNT_OF(GREW_COLOURS)), COUNT_OF(GREW_COLOURS) - 1);
+    size_t shades = COUNT_OF(GREW_COLOURS);
+    size_t shade = MIN((size_t)(strength * (double)shades), shades - 1);
     return (change_points(change) > 0 ? GREW_COLOURS : SHRANK_COLOURS)[shade];
 }
 

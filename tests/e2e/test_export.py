@@ -41,7 +41,7 @@ def summed(pairs):
 
 
 def has_protobuf(box):
-    return not re.search(r"protobuf.*\b(OFF|off|no)\b", box.locus("version", "--build-options").stdout)
+    return "protobuf: [ on " in box.locus("version", "--build-options").stdout
 
 
 @pytest.fixture(scope="module")

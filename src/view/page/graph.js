@@ -23,7 +23,8 @@ class NarrowBranch {
 function childWith(branch, frame) {
   if (!frame.hides) return branch.children().find((child) => child.frame === frame);
   const hidden = new Set(frame.hides);
-  return new NarrowBranch(branch, branch.children().filter((each) => hidden.has(each.frame)), frame);
+  const members = branch.children().filter((child) => hidden.has(child.frame));
+  return new NarrowBranch(branch, members, frame);
 }
 
 class Graph {
@@ -87,7 +88,8 @@ class Graph {
       const { before, after, change, isNoise } = compare(branch.amounts);
       if (isNoise) return "var(--same)";
       const strength = 30 + (70 * Math.abs(change)) / Math.max(before, after);
-      return `color-mix(in srgb, var(--${change > 0 ? "grew" : "shrank"}) ${strength}%, var(--same))`;
+      const colour = change > 0 ? "grew" : "shrank";
+      return `color-mix(in srgb, var(--${colour}) ${strength}%, var(--same))`;
     }
     if (frame.kind === "label") return "var(--label-frame)";
     // Neighbours are easier to tell apart in slightly different shades.
@@ -122,9 +124,9 @@ class Graph {
   // Where not all fits, skips most of the trunk: the callers that nearly all samples share.
   scrollTo(top, inverted) {
     const TRUNK_SHARE = 0.8, TRUNK_PART_OF_VIEW = 0.25;
+    const isTrunk = (box) => box.value > TRUNK_SHARE * top.value;
     let fork = top;
-    for (let next = top; next; next = fork.children.find((box) => box.value > TRUNK_SHARE * top.value))
-      fork = next;
+    while (fork.children.some(isTrunk)) fork = fork.children.find(isTrunk);
     const { scrollHeight, clientHeight } = this.container;
     const shownRows = Math.round((TRUNK_PART_OF_VIEW * clientHeight) / ROW_HEIGHT);
     // The inverted view starts with what matters most, so only its zoomed path is skipped.
@@ -144,7 +146,8 @@ class Graph {
     const lines = [element("div", "name", frame.name)];
     if (frame.kind !== "label")
       lines.push(element("div", "quiet", [frame.object, frame.kind].filter(Boolean).join(" · ")));
-    lines.push(element("div", "", `${share} · ${samplesText(samples)} · ${periodText(event, period)}`));
+    const amounts = [share, samplesText(samples), periodText(event, period)];
+    lines.push(element("div", "", amounts.join(" · ")));
     if (compare) {
       const { before, after, change, isNoise } = compare(branch.amounts);
       lines.push(element("div", "", `${percentText(before)} before, ${percentText(after)} after: `,
@@ -163,7 +166,8 @@ class Graph {
     tooltip.replaceChildren(...this.describe(d3.select(group).datum().data));
     const { offsetWidth, offsetHeight } = tooltip;
     const fitsBelow = clientY + GAP + offsetHeight < innerHeight;
-    tooltip.style.left = `${Math.max(0, Math.min(clientX + GAP, innerWidth - offsetWidth - GAP))}px`;
+    const left = Math.min(clientX + GAP, innerWidth - offsetWidth - GAP);
+    tooltip.style.left = `${Math.max(left, 0)}px`;
     tooltip.style.top = `${fitsBelow ? clientY + GAP : clientY - GAP - offsetHeight}px`;
   }
 }
