@@ -210,6 +210,10 @@ static struct error *work_out(struct machine *machine, const struct question *qu
         TRY(vsyscall_answer(machine, address, out));
     if (has_name(out) || !placement->moment.process)
         return NULL;
+    /*
+     * A kernel chain mixes return addresses with addresses that were interrupted. They differ in
+     * their function only at a function's first byte, which is far more often the second kind.
+     */
     if (question->privilege == PRIVILEGE_KERNEL)
         return kernel_answer(machine, placement->mapping, address, out);
     struct inquiry inquiry = {machine, placement->moment, placement->mapping, scope};

@@ -64,7 +64,7 @@ typedef struct error *hit_visitor(void *context, const struct hit *hit);
  */
 struct error *session_scan(struct session *session, hit_visitor *visit, void *context);
 
-/* The same, but faster: a hit's location is the first address of its function, if it has one. */
+/* The same, but faster: a hit's or a frame's location may be the first address of its function. */
 struct error *session_scan_functions(struct session *session, hit_visitor *visit, void *context);
 
 /* Turns records into output. Runs of records are formatted on any worker and joined in order. */

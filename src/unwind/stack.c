@@ -12,6 +12,7 @@ enum { MOST_ENCODED_FRAMES = UINT16_MAX / sizeof(uint64_t) / 2 };
 struct stack_walker {
     struct resolver *resolver;
     struct machine *machine;
+    struct function_cache *functions;
     frame_vec frames;
 };
 
@@ -30,6 +31,11 @@ void stack_walker_free(struct stack_walker *walker)
         return;
     vec_cleanup(&walker->frames);
     free(walker);
+}
+
+void stack_walker_use_functions(struct stack_walker *walker, struct function_cache *functions)
+{
+    walker->functions = functions;
 }
 
 const char *stack_end_name(enum stack_end end)
@@ -90,23 +96,30 @@ static struct error *add_frame(const struct walk *walk, enum privilege privilege
     return NULL;
 }
 
-/*
- * A kernel chain mixes return addresses with addresses that were interrupted. They differ in their
- * function only at a function's first byte, which is far more often the second kind.
- */
-static struct error *resolve_kernel_caller(const struct walk *walk, struct frame *frame)
+/* Gives the frame its function's first address as its location, or none if that is in doubt. */
+static inline struct error *resolve_coarsely(const struct walk *walk,
+                                             struct function_cache *functions,
+                                             enum privilege privilege, enum address_kind kind,
+                                             struct frame *frame)
 {
-    TRY(resolve(walk->resolver, walk->moment, PRIVILEGE_KERNEL, ADDRESS_RETURN, frame->address,
-                &frame->location));
-    const struct function *function = frame->location->function;
-    if (LIKELY(function && frame->location->address - function->start < function->size))
+    bool follows_call = kind == ADDRESS_RETURN && privilege == PRIVILEGE_USER;
+    struct identified_location found;
+    TRY(resolve_function(functions, walk->moment, privilege, frame->address - follows_call,
+                         &found));
+    frame->location = found.location;
+    if (LIKELY(!found.location->reason))
         return NULL;
-    return resolve(walk->resolver, walk->moment, PRIVILEGE_KERNEL, ADDRESS_CODE, frame->address,
-                   &frame->location);
+    /* After a byte with no name, a name may begin at the address itself. */
+    if (found.location->function && follows_call)
+        TRY(resolve_function(functions, walk->moment, privilege, frame->address, &found));
+    if (!found.location->function || found.location != frame->location)
+        frame->location = NULL;
+    return NULL;
 }
 
 /* Adds the recorded frames, and gives the index of the first user frame, or the count. */
-static struct error *add_chain(const struct walk *walk, size_t *first_user)
+static struct error *add_chain(const struct walk *walk, struct function_cache *functions,
+                               size_t *first_user)
 {
     const struct sample *sample = walk->sample;
     TRY_ALLOC(VEC_RESERVE(walk->frames, sample->callchain_size));
@@ -127,10 +140,10 @@ static struct error *add_chain(const struct walk *walk, size_t *first_user)
         if (kind == ADDRESS_CODE && privilege == PRIVILEGE_USER)
             *first_user = MIN(*first_user, count);
         struct frame *frame = &frames[count++];
-        frame->address = address;
-        if (privilege == PRIVILEGE_KERNEL && kind == ADDRESS_RETURN)
-            TRY(resolve_kernel_caller(walk, frame));
-        else
+        *frame = (struct frame){address};
+        if (functions)
+            TRY(resolve_coarsely(walk, functions, privilege, kind, frame));
+        if (!frame->location)
             TRY(resolve(walk->resolver, walk->moment, privilege, kind, address, &frame->location));
         kind = ADDRESS_RETURN;
     }
@@ -202,7 +215,8 @@ struct error *stack_walk(struct stack_walker *walker, const struct sample *sampl
     struct walk walk = begin_walk(walker, sample, moment, max_frames);
     enum stack_end end = encoded_end(sample);
     size_t first_user = 0;
-    TRY(add_chain(&walk, &first_user));
+    /* With registers, unwinding may go on from a frame, and needs its very address. */
+    TRY(add_chain(&walk, sample->user_registers.abi ? NULL : walker->functions, &first_user));
 
     bool has_user_frames = first_user < walker->frames.count;
     if (sample->branch_count && has_branch_call_stack(attr)) {

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "machine/function_cache.h"
 #include "machine/machine.h"
 #include "perfdata/sample.h"
 
@@ -37,6 +38,8 @@ struct stack_walker;
 struct error *stack_walker_new(struct machine *machine, struct resolver *resolver,
                                struct stack_walker **out);
 void stack_walker_free(struct stack_walker *walker);
+/* Until it is given NULL, a frame's location may be the first address of its function. */
+void stack_walker_use_functions(struct stack_walker *walker, struct function_cache *functions);
 
 struct error *stack_walk(struct stack_walker *walker, const struct sample *sample,
                          const struct moment *moment, uint32_t max_frames, struct stack *out);
