@@ -22,4 +22,3 @@ void mention_inference(const struct profile *profile, const struct notes *notes)
             return;
         }
 }
-

@@ -18,7 +18,7 @@ static void on_stop_signal(int number, siginfo_t *info, UNUSED void *context)
 
 struct saved_handlers stop_signals_catch(void)
 {
-    struct saved_handlers saved;
+    struct saved_handlers saved = {0};
     struct sigaction action = {.sa_sigaction = on_stop_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
     stop_signal = 0;
     for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
