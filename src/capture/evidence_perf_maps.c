@@ -118,8 +118,7 @@ static struct error *read_new_lines(struct gathering *gathering, struct watched 
     /* The mtime dates the last line better than the moment at which we happened to look. */
     uint64_t written = MIN(gathering_time_of(gathering, status->st_mtim), gathering_now(gathering));
     uint64_t since = MAX(written, process->map_read_at + 1);
-    if (!process->saw_fork && !process->map_read_at &&
-        written < gathering->started_at + STALE_SLACK)
+    if (!process->map_read_at && written + STALE_SLACK < gathering->started_at)
         since = SINCE_BEFORE_RECORDING;
     process->map_read_at = since;
     struct map_reading reading = {&gathering->evidence.arena, &process->map->entries, since,

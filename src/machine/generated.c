@@ -290,8 +290,9 @@ static bool is_outdated(const struct process *process, const struct mapping *map
     const struct process *announcer = process;
     while (announcer->before_exec && entry->since < announcer->born)
         announcer = announcer->before_exec;
-    /* With no code there at the time, the entry was for code to come, as from a wrapper script. */
-    const struct mapping *then = moment_mapping(&(struct moment){announcer, entry->since}, address);
+    /* With no code there before, the entry was for code to come, as from a wrapper script. */
+    uint64_t time = announcer == process ? entry->since : announcer->replaced;
+    const struct mapping *then = moment_mapping(&(struct moment){announcer, time}, address);
     if (!then || !(then->prot & PROT_EXEC))
         return false;
     return announcer != process ||
