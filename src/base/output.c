@@ -95,6 +95,12 @@ void output_uleb(struct output *out, uint64_t value)
     output_char(out, (char)value);
 }
 
+/* Line separators, and the controls that make the rest of a line run backwards. */
+static bool rearranges_text(uint32_t code)
+{
+    return (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+}
+
 /* The length of the printable, well-formed UTF-8 character at `text`, or 0. */
 static size_t printable_length(const unsigned char *text)
 {
@@ -113,7 +119,7 @@ static size_t printable_length(const unsigned char *text)
     static const uint32_t smallest[] = {0, 0, 0xa0, 0x800, 0x10000};
     bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
     bool is_character = code <= 0x10ffff && code != 0xfffe && code != 0xffff && !is_surrogate;
-    return code >= smallest[length] && is_character ? length : 0;
+    return code >= smallest[length] && is_character && !rearranges_text(code) ? length : 0;
 }
 
 /* Copies `text`, but passes what is unprintable or among `special` to `escape`. */

@@ -12,6 +12,7 @@
 
 enum {
     SPARE_DESCRIPTORS = 64, /* for the output and the files that are read meanwhile */
+    SPARE_DESCRIPTORS_MIN = 16,
     ATTACH_PASSES_MAX = 8,
     PRECISION_MAX = 3,
 
@@ -75,9 +76,12 @@ static struct error *reserve_descriptors(size_t counters)
 {
     AUTO(vec) u32_vec in_use = {0};
     TRY(directory_numbers("/proc/self/fd", &in_use));
-    rlim_t needed = counters + in_use.count + SPARE_DESCRIPTORS;
     struct rlimit limit = {0};
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || needed <= limit.rlim_cur / 2)
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return NULL;
+    rlim_t spare = MAX(MIN(limit.rlim_max / 2, SPARE_DESCRIPTORS), SPARE_DESCRIPTORS_MIN);
+    rlim_t needed = counters + in_use.count + spare;
+    if (needed <= limit.rlim_cur / 2)
         return NULL;
     rlim_t most = MAX(needed, limit.rlim_max);
     if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most}) == 0)
@@ -245,7 +249,10 @@ static struct error *open_event(struct opener *opener, uint32_t index, pid_t tid
 
 static struct error *open_tracker(struct opener *opener, pid_t tid, int cpu)
 {
-    int fd = open_attr(tracker_attr(opener), tid, cpu, -1, 0);
+    struct perf_event_attr attr = tracker_attr(opener);
+    int fd = open_attr(attr, tid, cpu, -1, 0);
+    if (fd == -EACCES && attr.namespaces)
+        return error_new(ERROR_PERMISSION, "recording namespaces needs root or CAP_PERFMON");
     if (fd < 0)
         return error_errno(-fd, "cannot follow the target's mappings");
     return keep_counter(

@@ -10,6 +10,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 
 enum { EXIT_NOT_RUN = 127, EXIT_SIGNAL_BASE = 128 };
@@ -66,8 +67,10 @@ static struct error *find_program(const char *name, char path[PATH_MAX])
 }
 
 static _Noreturn void run_child(const struct workload_options *options, const char *path,
-                                int channel)
+                                int channel, bool ignores_children)
 {
+    if (ignores_children)
+        signal(SIGCHLD, SIG_IGN);
     prctl(PR_SET_NAME, "locus-exec");
     if (options->stdout_to_stderr)
         dup2(STDERR_FILENO, STDOUT_FILENO);
@@ -80,11 +83,41 @@ static _Noreturn void run_child(const struct workload_options *options, const ch
     _exit(EXIT_NOT_RUN);
 }
 
+/* The kernel removes all counters from a process that runs such a file. NULL for any other. */
+static const char *why_unmeasurable(const char *path)
+{
+    struct stat status;
+    struct statvfs mount;
+    if (stat(path, &status) != 0 || statvfs(path, &mount) != 0)
+        return NULL;
+    bool may_change_ids = !(mount.f_flag & ST_NOSUID) && !prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0);
+    if (may_change_ids && status.st_mode & S_ISUID && status.st_uid != getuid())
+        return "is set-user-ID";
+    if (may_change_ids && status.st_mode & S_ISGID && status.st_gid != getgid())
+        return "is set-group-ID";
+    return faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) != 0 ? "is not readable" : NULL;
+}
+
+/* While SIGCHLD is ignored, the kernel discards exit statuses. True if it was. */
+static bool stop_ignoring_children(void)
+{
+    struct sigaction action;
+    return sigaction(SIGCHLD, NULL, &action) == 0 && action.sa_handler == SIG_IGN &&
+           signal(SIGCHLD, SIG_DFL) != SIG_ERR;
+}
+
 struct error *workload_prepare(const struct workload_options *options, struct workload **out)
 {
     AUTO(heap) struct workload *workload = calloc(1, sizeof *workload);
     TRY_ALLOC(workload);
     TRY(find_program(options->argv[0], workload->path));
+    const char *obstacle = why_unmeasurable(workload->path);
+    if (obstacle)
+        note(options->notes, NOTE_WARNING,
+             "%s %s, so the kernel will not let counters follow it.\n"
+             "Measure a plain copy, or attach to it as root with -p. Put sudo before locus.",
+             workload->path, obstacle);
+    bool ignores_children = stop_ignoring_children();
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return error_errno(errno, "cannot start %s", options->argv[0]);
@@ -95,7 +128,7 @@ struct error *workload_prepare(const struct workload_options *options, struct wo
         return error_errno(errno, "cannot start %s", options->argv[0]);
     if (workload->pid == 0) {
         close(ours);
-        run_child(options, workload->path, theirs);
+        run_child(options, workload->path, theirs, ignores_children);
     }
     workload->channel = take_fd(&ours);
     *out = TAKE(workload);
@@ -121,7 +154,7 @@ struct error *workload_start(struct workload *workload)
 
 bool workload_wait(struct workload *workload, bool block)
 {
-    /* A failure means that SIGCHLD is ignored, and that the kernel has reaped it. */
+    /* A failure means that something else has reaped it. */
     if (!workload->reaped && TEMP_FAILURE_RETRY(wait4(workload->pid, &workload->status,
                                                       block ? 0 : WNOHANG, &workload->usage)) != 0)
         workload->reaped = true;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/notes.h"
 
 #include <sys/resource.h>
 #include <sys/types.h>
@@ -11,6 +12,7 @@ struct workload;
 struct workload_options {
     char *const *argv;     /* ends with NULL; argv[0] is looked up in PATH */
     bool stdout_to_stderr; /* for when our own standard output carries data */
+    const struct notes *notes;
 };
 
 /*

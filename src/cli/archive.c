@@ -48,7 +48,7 @@ static struct error *run_archive(struct invocation *invocation)
              strcmp(input, "-") != 0 ? input : "perf.data");
     const char *output = arguments->output ? arguments->output : beside_input;
     AUTO(file_draft) struct file_draft draft = {0};
-    TRY(file_draft_open(&draft, output, ARCHIVE_MODE, &input, 1));
+    TRY(input_open_output(&arguments->input, output, ARCHIVE_MODE, &draft));
     AUTO(tar) struct tar tar = {0};
     TRY(tar_open(&tar, draft.fd, draft.path));
     struct archive_totals totals;

@@ -63,9 +63,8 @@ static struct error *run_inject(struct invocation *invocation)
     AUTO(session) struct session *session = NULL;
     TRY(input_open(&arguments->input, invocation, &session));
 
-    const char *input = input_path(&arguments->input, 0);
     AUTO(file_draft) struct file_draft draft = {0};
-    TRY(file_draft_open(&draft, output, RECORDING_MODE, &input, 1));
+    TRY(input_open_output(&arguments->input, output, RECORDING_MODE, &draft));
     char folder[PATH_MAX];
     TRY(find_jit_folder(&draft, folder));
     struct inject_options options = {

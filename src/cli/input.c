@@ -51,6 +51,17 @@ const char *input_path(const struct input_options *input, size_t index)
     return stdin_may_be_a_recording() ? "-" : "perf.data";
 }
 
+struct error *input_open_output(const struct input_options *input, const char *path, unsigned mode,
+                                struct file_draft *draft)
+{
+    AUTO(vec) string_vec files = {0};
+    for (size_t i = 0; i < input_count(input); i++)
+        TRY_ALLOC(VEC_PUSH(&files, input_path(input, i)));
+    TRY_ALLOC(!input->kallsyms || VEC_PUSH(&files, input->kallsyms));
+    TRY_ALLOC(!input->vmlinux || VEC_PUSH(&files, input->vmlinux));
+    return file_draft_open(draft, path, mode, files.items, files.count);
+}
+
 static const char *default_build_id_cache(void)
 {
     static char path[PATH_MAX];

@@ -1,6 +1,7 @@
 /* The options of every command that reads a recording. */
 #pragma once
 
+#include "base/file.h"
 #include "cli/command.h"
 #include "profile/session.h"
 
@@ -18,6 +19,9 @@ extern const struct option_spec input_option_specs[];
 /* At least one: with no -i, standard input if that is a pipe, and else perf.data. */
 size_t input_count(const struct input_options *input);
 const char *input_path(const struct input_options *input, size_t index);
+/* Opens an output, which may be neither a recording nor the kallsyms or vmlinux that is read. */
+struct error *input_open_output(const struct input_options *input, const char *path, unsigned mode,
+                                struct file_draft *draft);
 
 /* Also applies -q and -v. Pipes are spooled unless the caller clears `recording.spool`. */
 struct session_options input_session_options(const struct input_options *input, size_t index,

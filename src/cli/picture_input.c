@@ -72,9 +72,7 @@ struct error *picture_title(const struct profile_input *input, struct output *ti
 struct error *picture_file_open(struct picture_file *file, const char *path,
                                 const struct input_options *input)
 {
-    const char *implied = input_path(input, 0);
-    TRY(file_draft_open(&file->draft, path, DEFFILEMODE,
-                        input->paths.count ? input->paths.items : &implied, input_count(input)));
+    TRY(input_open_output(input, path, DEFFILEMODE, &file->draft));
     file->out = output_to(file->draft.fd, file->draft.path);
     return NULL;
 }

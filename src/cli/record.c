@@ -67,7 +67,8 @@ static struct error *prepare(struct run *run)
         if (spec->max_events)
             return error_new(ERROR_USAGE, "the term nr= is only for `locus trace`");
     struct workload_options command = {.argv = run->invocation->argv,
-                                       .stdout_to_stderr = record_file_is_stdout(run->path)};
+                                       .stdout_to_stderr = record_file_is_stdout(run->path),
+                                       .notes = run->invocation->notes};
     if (run->invocation->argc)
         TRY(workload_prepare(&command, &run->workload));
     TRY(target_open(&run->target, &options->target, run->workload));

@@ -219,7 +219,9 @@ static struct error *start_run(struct stating *stating, struct one_run *run)
     const struct stat_options *options = stating->options;
     struct invocation *invocation = stating->invocation;
     if (invocation->argc)
-        TRY(workload_prepare(&(struct workload_options){.argv = invocation->argv}, &run->workload));
+        TRY(workload_prepare(
+            &(struct workload_options){.argv = invocation->argv, .notes = invocation->notes},
+            &run->workload));
     TRY(target_open(&run->target, &options->target, run->workload));
     struct counters_options opening = {.skip_unsupported = true,
                                        .start_by_hand = options->delay_ms,

@@ -106,7 +106,8 @@ static struct error *open_recorder(struct top *top)
     const struct top_options *options = top->options;
     TRY(event_requests_parse(&options->events, &top->sources, &top->events));
     if (top->invocation->argc)
-        TRY(workload_prepare(&(struct workload_options){.argv = top->invocation->argv},
+        TRY(workload_prepare(&(struct workload_options){.argv = top->invocation->argv,
+                                                        .notes = top->invocation->notes},
                              &top->workload));
     TRY(target_open(&top->target, &options->target, top->workload));
     struct recorder_options recording = {

@@ -205,8 +205,9 @@ static struct error *open_recorder(struct tracing *tracing)
     struct trace_command_options *options = tracing->options;
     struct invocation *invocation = tracing->invocation;
     if (invocation->argc)
-        TRY(workload_prepare(&(struct workload_options){.argv = invocation->argv},
-                             &tracing->workload));
+        TRY(workload_prepare(
+            &(struct workload_options){.argv = invocation->argv, .notes = invocation->notes},
+            &tracing->workload));
     TRY(target_open(&tracing->target, &options->target, tracing->workload));
     TRY(hide_ourselves(tracing));
     struct recorder_options recording = {

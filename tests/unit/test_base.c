@@ -55,6 +55,14 @@ static void assert_escapes(void (*write)(struct output *, const char *), const c
     assert_string_equal(output_text(&out), expected);
 }
 
+TEST(a_name_cannot_reverse_the_rest_of_its_line)
+{
+    const unsigned char right_to_left_override[] = {0xe2, 0x80, 0xae, 0};
+    AUTO(output) struct output out = {0};
+    output_printable(&out, (const char *)right_to_left_override);
+    assert_string_equal(output_text(&out), "\\xe2\\x80\\xae");
+}
+
 TEST(hostile_text_stays_text)
 {
     assert_escapes(output_printable, "é<\"\\x1b\\xc2\\x9b\\xff");
