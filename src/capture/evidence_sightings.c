@@ -16,8 +16,12 @@ struct look {
 
 static uint64_t mapping_hash(const struct mmap_record *mapping)
 {
+    /* A region may be given a name, or another, at any time. A renamed file stays the same. */
+    uint64_t identity = is_named_region_path(mapping->path)
+                            ? hash_bytes(mapping->path, strlen(mapping->path))
+                            : mapping->inode;
     return hash_pair(hash_pair(mapping->start, mapping->size),
-                     hash_pair(mapping->offset, mapping->inode));
+                     hash_pair(mapping->offset, identity));
 }
 
 /* NULL if the memory cannot be read. */
@@ -25,9 +29,11 @@ static const uint8_t *read_probes(struct arena *arena, const struct mmap_record 
 {
     uint8_t probes[PROBE_COUNT * PROBE_SIZE] = {0};
     bool any = false;
-    for (unsigned i = 0; i < PROBE_COUNT; i++)
-        any |= procfs_read_memory(mapping->pid, sighting_probe_address(mapping, i),
-                                  probes + i * PROBE_SIZE, PROBE_SIZE);
+    for (unsigned i = 0; i < PROBE_COUNT; i++) {
+        uint64_t address = sighting_probe_address(mapping, i);
+        any |= procfs_page_is_present(mapping->pid, address) &&
+               procfs_read_memory(mapping->pid, address, probes + i * PROBE_SIZE, PROBE_SIZE);
+    }
     return any ? arena_copy(arena, probes, sizeof probes) : NULL;
 }
 

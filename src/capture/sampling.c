@@ -142,6 +142,9 @@ static struct error *limit_frequencies(const struct sampling *sampling, struct e
 static void merge_call_graph(const struct sampling *sampling, struct call_graph *graph)
 {
     graph->mode = graph->mode ?: sampling->call_graph.mode;
+    /* CPU time is shown beside the waits, so its stacks are unwound as theirs are. */
+    if (!graph->mode && sampling->off_cpu && registers_for_unwinding(arch_of_host()))
+        graph->mode = CALL_GRAPH_AUTO;
     if (!graph->mode)
         graph->mode = graph->max_stack || sampling->off_cpu ? CALL_GRAPH_FP : CALL_GRAPH_NONE;
     uint32_t usual_size = graph->mode == CALL_GRAPH_AUTO ? AUTO_STACK_DEFAULT : DWARF_STACK_DEFAULT;

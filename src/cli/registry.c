@@ -77,6 +77,21 @@ static struct error *refuse_unknown(command_vec *commands, const char *typed)
     return error_new(ERROR_USAGE, "'%s' is not a command. See `locus help`.", typed);
 }
 
+/* Fails only if the word is close to a subcommand's name. */
+static struct error *refuse_near_miss(command_vec *commands, const char *parent, const char *typed)
+{
+    struct suggestion suggestion = {.typed = typed, .typed_length = strlen(typed)};
+    VEC_EACH (command, commands) {
+        const char *name = subcommand_name(*command, parent);
+        if (name)
+            suggestion_consider(&suggestion, name);
+    }
+    if (!suggestion.best)
+        return NULL;
+    return error_new(ERROR_USAGE, "%s has no subcommand '%s'. Did you mean `locus %s %s`?", parent,
+                     typed, parent, suggestion.best);
+}
+
 struct error *registry_find(char **words, const struct command **out)
 {
     AUTO(vec) command_vec commands = {0};
@@ -102,6 +117,8 @@ struct error *registry_find(char **words, const struct command **out)
     }
     if (found)
         remove_word(words);
+    else if (words[1])
+        TRY(refuse_near_miss(&commands, words[0], words[1]));
     *out = found;
     return NULL;
 }

@@ -12,9 +12,14 @@ bool is_anonymous_path(const char *path)
         return !path[0] || (path[0] == '[' && strcmp(path, VDSO_PATH) != 0);
     static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage", "/SYSV"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (!strncmp(path, prefixes[i], strlen(prefixes[i])))
+        if (path[1] == prefixes[i][1] && !strncmp(path, prefixes[i], strlen(prefixes[i])))
             return true;
     return false;
+}
+
+bool is_named_region_path(const char *path)
+{
+    return !strncmp(path, "[anon:", strlen("[anon:"));
 }
 
 bool is_jitdump_path(const char *path)

@@ -25,6 +25,8 @@ static inline struct file_key file_key_of(const struct mmap_record *mmap)
 
 /* Whether a mapping with this path is memory that no file on a disk backs. */
 bool is_anonymous_path(const char *path);
+/* Private memory that prctl has named. Only /proc shows the name; no record has it. */
+bool is_named_region_path(const char *path);
 bool is_jitdump_path(const char *path);
 
 uint64_t file_key_hash(const struct file_key *key);

@@ -4,6 +4,7 @@
 #include "base/file.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/fs.h>
@@ -15,6 +16,8 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/vfs.h>
+
+#define PAGEMAP_PRESENT (UINT64_C(1) << 63)
 
 enum { PROC_PATH_SIZE = 96, STATUS_LIMIT = 1 << 20, FIELDS_FROM_STATE_TO_START = 19 };
 
@@ -69,6 +72,18 @@ bool procfs_read_memory(int32_t pid, uint64_t address, void *buffer, size_t size
     struct iovec here = {buffer, size};
     struct iovec there = {(void *)(uintptr_t)address, size};
     return process_vm_readv(pid, &here, 1, &there, 1, 0) == (ssize_t)size;
+}
+
+bool procfs_page_is_present(int32_t pid, uint64_t address)
+{
+    char path[PROC_PATH_SIZE];
+    snprintf(path, sizeof path, "/proc/%d/pagemap", pid);
+    AUTO(fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return errno == ENOENT; /* a kernel without the file cannot say that it is absent */
+    uint64_t entry = 0;
+    off_t offset = (off_t)(address / (uint64_t)sysconf(_SC_PAGESIZE) * sizeof entry);
+    return pread(fd, &entry, sizeof entry, offset) == sizeof entry && entry & PAGEMAP_PRESENT;
 }
 
 int procfs_open_root(int32_t pid)

@@ -15,6 +15,8 @@ uint64_t procfs_start_time(int32_t pid);
 
 /* False unless all `size` bytes were read. */
 bool procfs_read_memory(int32_t pid, uint64_t address, void *buffer, size_t size);
+/* Reading a page that is not would fault it in, and so hide the process's own fault. */
+bool procfs_page_is_present(int32_t pid, uint64_t address);
 
 /* These give a descriptor, or -1. */
 

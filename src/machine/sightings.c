@@ -75,6 +75,8 @@ struct error *sightings_show_copy(struct machine *machine, const struct process 
 static bool agrees(const struct mapping *recorded, const struct mmap_record *seen)
 {
     const struct module_state *state = state_of(recorded->module);
+    if (is_named_region_path(seen->path))
+        return !strcmp(recorded->module->path, seen->path);
     if (state->is_anonymous)
         return !seen->inode || seen->inode == state->key.inode;
     /* A file keeps its inode when it is renamed or deleted. */

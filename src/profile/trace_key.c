@@ -2,7 +2,6 @@
 
 #include "base/intern.h"
 #include "base/workers.h"
-#include "perfdata/tracepoint.h"
 
 struct payloads {
     pthread_mutex_t lock;
@@ -41,13 +40,18 @@ static const char *name_kernel_address(void *context, uint64_t address, uint64_t
     return function_name(location->function);
 }
 
+struct error *hit_payload_text(const struct hit *hit, struct tracepoints *tracepoints,
+                               struct output *out)
+{
+    return tracepoints_text(tracepoints, &hit->sample, name_kernel_address, (void *)hit, out);
+}
+
 static struct error *payload_of(void *state, const struct key_input *input, uint64_t *out)
 {
     struct payloads *payloads = state;
     HOLD(&payloads->lock);
     payloads->scratch.size = 0;
-    TRY(tracepoints_text(payloads->tracepoints, &input->hit->sample, name_kernel_address,
-                         (void *)input->hit, &payloads->scratch));
+    TRY(hit_payload_text(input->hit, payloads->tracepoints, &payloads->scratch));
     const char *text = output_text(&payloads->scratch);
     TRY_ALLOC(text && (text = intern(&payloads->texts, *text ? text : "N/A")));
     *out = (uintptr_t)text;

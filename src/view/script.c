@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/intern.h"
-#include "perfdata/tracepoint.h"
+#include "profile/trace_key.h"
 #include "view/record_text.h"
 #include "view/script_details.h"
 #include "view/script_frames.h"
@@ -199,18 +199,6 @@ static void put_origin(struct script *script, uint32_t fields, const struct reco
         put_time(script, origin->time, out);
 }
 
-static const char *name_kernel_function(void *context, uint64_t address, uint64_t *start)
-{
-    const struct hit *hit = context;
-    const struct location *location = NULL;
-    error_free(resolve(hit->resolver, &hit->task.moment, PRIVILEGE_KERNEL, ADDRESS_CODE, address,
-                       &location));
-    if (!location || !location->function)
-        return NULL;
-    *start = address - (location->address - location->function->start);
-    return function_name(location->function);
-}
-
 static struct error *put_place(const struct script *script, const struct hit *hit,
                                struct frame_texts *texts, struct output *out)
 {
@@ -263,7 +251,7 @@ static struct error *put_hit(void *context, const struct hit *hit, struct output
     if (fields & SCRIPT_FLAGS) /* only decoded hardware traces have any */
         output_repeat(out, ' ', FLAGS_WIDTH);
     if (fields & SCRIPT_TRACE)
-        TRY(tracepoints_text(script->tracepoints, sample, name_kernel_function, (void *)hit, out));
+        TRY(hit_payload_text(hit, script->tracepoints, out));
     TRY(script_memory_fields(hit, fields, &printer->source_width, out));
     if (fields & SCRIPT_IP)
         TRY(put_place(script, hit, &printer->frames.items[plan->frames], out));

@@ -47,6 +47,7 @@ def test_help_is_short_and_ends_with_examples(box, commands):
     ("reprot", "Did you mean `locus report`?"),
     ("report --stido", "Did you mean --stdio?"),
     ("sched record", "sched is a command of perf's that locus does not have"),
+    ("c2c reprot", "Did you mean `locus c2c report`?"),
     ("mem", "mem needs a subcommand"),
     ("report --\x1b[2J", r"--\x1b[2J"),
 ])

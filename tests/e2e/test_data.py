@@ -94,6 +94,18 @@ def test_page_faults_name_their_fields(box):
                for row in rows)
 
 
+def test_the_recorder_takes_no_page_fault_away_from_executable_data(box):
+    need_perf_events()
+    program = box.cc("data_regions.c", "regions")
+    box.locus("record", "-e", "page-faults:u", "-c", "1", "-d", "-o", "perf.data", program)
+    faults = {(function, re.sub(r"\d+", "N", region)): samples
+              for samples, function, region in report(box, "sym,dso_daddr")}
+    # A private page faults when it is read and again when it is written.
+    assert faults["use_private_code", "[anon]"] == 16
+    assert faults["use_shared_code", "[anon]"] >= 8
+    assert faults["use_posix", "regions-N (deleted)"] >= 8
+
+
 @pytest.mark.parametrize("command", ["mem", "c2c"])
 def test_a_recording_without_addresses_is_refused(box, command):
     need_perf_events()

@@ -314,6 +314,14 @@ def test_blocked_time_goes_to_the_stack_that_blocked(box, subject, flags):
         assert "sleep_for" in wait or flags
 
 
+def test_cpu_time_beside_blocked_time_has_callers_without_frame_pointers(box):
+    need_root("a context switch is sampled in the kernel")
+    program = box.cc("touch_pages.c", "touch", "-O2", "-fomit-frame-pointer")
+    record(box, "--off-cpu", "-e", "page-faults:u", "-c", 1, program, 20)
+    folded = box.locus("export", "--format", "folded", "-i", "perf.data").stdout
+    assert re.search(r";_start;.*;main \d+$", folded, re.MULTILINE)
+
+
 @pytest.fixture
 def ordinary(subject):
     """A sandbox whose commands run as a user of their own, with no locked memory in use."""

@@ -1,6 +1,7 @@
 /* The resolver's answers for histories that are hard to bring about on a real machine. */
 #include "machine/machine.h"
 
+#include "machine/evidence.h"
 #include "test.h"
 
 #include <malloc.h>
@@ -12,6 +13,7 @@ struct world {
     struct event event;
     struct event *events[1];
     struct recording_header header;
+    struct evidence evidence;
     struct machine *machine;
     struct resolver *resolver;
     uint64_t time;
@@ -38,6 +40,7 @@ static int free_world(void **state)
     struct world *world = *state;
     resolver_free(world->resolver);
     machine_free(world->machine);
+    evidence_cleanup(&world->evidence);
     free(world);
     return 0;
 }
@@ -139,6 +142,32 @@ TEST(only_the_vsyscall_page_is_both_the_kernels_and_the_users)
                          MODULE_FILE);
 }
 
+/* Starts again, with what a recorder saw in /proc. */
+static void see(struct world *world, struct sighting sighting)
+{
+    resolver_free(world->resolver);
+    machine_free(world->machine);
+    require(VEC_PUSH(&world->evidence.sightings, sighting));
+    struct naming_options options = {.gathered = &world->evidence};
+    assert_ok(machine_new(&world->header, &options, &world->machine));
+    assert_ok(resolver_new(world->machine, &world->resolver));
+}
+
+TEST(a_region_has_the_name_that_it_was_given_after_it_was_mapped)
+{
+    struct world *world = *state;
+    see(world, (struct sighting){.mmap = {7, 7, PROGRAM, PAGE, .path = "[anon:arena]"},
+                                 .looked_from = 100,
+                                 .looked_until = 110});
+    uint64_t mapped = map(world, 7, PROGRAM, "//anon");
+    struct task task;
+    const struct location *data = NULL;
+    assert_ok(machine_settle(world->machine));
+    assert_ok(machine_task(world->machine, 7, 7, mapped, &task));
+    assert_ok(resolve(world->resolver, &task.moment, PRIVILEGE_USER, ADDRESS_DATA, PROGRAM, &data));
+    assert_string_equal(data->module->name, "[anon:arena]");
+}
+
 static size_t heap_in_use(void)
 {
     struct mallinfo2 heap = mallinfo2();
@@ -185,6 +214,7 @@ int main(void)
         IN_A_WORLD(exec_and_a_reused_pid_start_afresh),
         IN_A_WORLD(generated_kernel_code_has_its_name_only_while_it_is_loaded),
         IN_A_WORLD(only_the_vsyscall_page_is_both_the_kernels_and_the_users),
+        IN_A_WORLD(a_region_has_the_name_that_it_was_given_after_it_was_mapped),
         IN_A_WORLD(forks_share_their_parents_mappings),
         IN_A_WORLD(a_live_machine_forgets_what_has_exited),
     };
