@@ -1,5 +1,7 @@
 #include "base/table.h"
 
+#include "base/huge_pages.h"
+
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -25,6 +27,7 @@ static bool insert(struct table *table, struct table_slot added)
         larger.slots = calloc(larger.capacity, sizeof *larger.slots);
         if (!larger.slots)
             return false;
+        prefer_huge_pages(larger.slots, larger.capacity * sizeof *larger.slots);
         TABLE_EACH (slot, table)
             place(&larger, *slot);
         free(table->slots);

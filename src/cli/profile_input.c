@@ -1,5 +1,7 @@
 #include "cli/profile_input.h"
 
+#include "cli/teardown.h"
+
 #include "profile/rows.h"
 
 #include <inttypes.h>
@@ -55,6 +57,8 @@ struct error *profile_input_read(struct profile_input *input, const struct profi
 
 void profile_input_cleanup(struct profile_input *input)
 {
+    if (!frees_before_exit())
+        return;
     profile_free(TAKE(input->profile));
     VEC_EACH (session, &input->sessions)
         session_close(*session);

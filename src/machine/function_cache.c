@@ -19,6 +19,7 @@ struct known_function {
     uint32_t start, end; /* in the region */
     uint32_t id;
     uint16_t next; /* 1 + the index of the next in the block where this one ends */
+    bool has_reason;
     const struct location *location;
     struct span valid;
 };
@@ -205,6 +206,7 @@ static struct error *learn(struct function_cache *cache, const struct question *
     struct scope scope = {{mapping->start, mapping->end}, ALL_TIME};
     TRY(naming_function(cache->machine, question, placement, &out->location, &scope));
     out->id = out->location->id;
+    out->has_reason = out->location->reason;
     struct region *region = window->regions[position >> REGION_BITS & 1];
     if (scope.addresses.start > address || scope.addresses.end <= address)
         return NULL;
@@ -212,6 +214,7 @@ static struct error *learn(struct function_cache *cache, const struct question *
         .start = (uint32_t)(address - MIN(address - scope.addresses.start, address - base) - base),
         .end = (uint32_t)MIN(scope.addresses.end - base, REGION_SIZE),
         .id = out->id,
+        .has_reason = out->has_reason,
         .location = out->location,
         .valid = scope.times};
     TRY_ALLOC(remember(region, function));
@@ -231,9 +234,7 @@ __attribute__((noinline)) static struct error *refill(struct function_cache *cac
     struct placement placement = naming_place(cache->machine, question, &valid);
     /* A correction may lie inside a mapping, which a window would not show. */
     if (!placement.mapping || placement.moment.process->corrections.count) {
-        struct scope unused = {0};
-        TRY(naming_function(cache->machine, question, &placement, &out->location, &unused));
-        out->id = out->location->id;
+        *out = (struct identified_location){0};
         return NULL;
     }
     if (!window_holds(window, space, address, question->moment.time))
@@ -245,7 +246,7 @@ __attribute__((noinline)) static struct error *refill(struct function_cache *cac
     const struct known_function *function = look_through(window, address, question->moment.time);
     if (!function)
         return learn(cache, question, &placement, window, out);
-    *out = (struct identified_location){function->location, function->id};
+    *out = (struct identified_location){function->location, function->id, function->has_reason};
     return NULL;
 }
 
@@ -265,6 +266,6 @@ struct error *resolve_function(struct function_cache *cache, const struct moment
     if (UNLIKELY(!function))
         return refill(cache, &(struct question){*moment, privilege, ADDRESS_CODE, address}, window,
                       out);
-    *out = (struct identified_location){function->location, function->id};
+    *out = (struct identified_location){function->location, function->id, function->has_reason};
     return NULL;
 }

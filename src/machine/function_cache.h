@@ -14,10 +14,15 @@ void function_cache_free(struct function_cache *cache);
 
 struct identified_location {
     const struct location *location;
-    uint32_t id; /* the location's, without the cost of reading it */
+    /* These two are the location's own, here without the cost of reading it. */
+    uint32_t id;
+    bool has_reason;
 };
 
-/* As resolve for code, but an address in a function is answered with that function's first. */
+/*
+ * As resolve for code, but an address in a function is answered with that function's first. Where
+ * the cache does not apply, as outside any mapping, the location is NULL: ask the resolver.
+ */
 struct error *resolve_function(struct function_cache *cache, const struct moment *moment,
                                enum privilege privilege, uint64_t address,
                                struct identified_location *out);

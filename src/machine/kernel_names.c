@@ -166,8 +166,8 @@ static struct error *name_in_kernel(struct machine *machine, struct answer *out)
     return NULL;
 }
 
-struct error *kernel_answer(struct machine *machine, const struct mapping *mapping, uint64_t address,
-                            struct answer *out)
+struct error *kernel_answer(struct machine *machine, const struct mapping *mapping,
+                            uint64_t address, struct answer *out)
 {
     *out = (struct answer){mapping ? mapping->module : machine->kernel_proper, address, address};
     if (out->module->kind == MODULE_KSYMBOL) {

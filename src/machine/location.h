@@ -46,7 +46,6 @@ enum address_kind {
     ADDRESS_CODE,
     ADDRESS_RETURN, /* follows a call: its function and line are those of the byte before */
     ADDRESS_DATA,
-    
 };
 
 struct location {

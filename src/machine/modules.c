@@ -80,7 +80,7 @@ static struct error *file_module(struct machine *machine, const struct mmap_reco
         wanted.key = vdso_key(mmap->start, machine_arch(machine));
     }
     wanted.is_anonymous = is_anonymous_path(mmap->path);
-    if (is_unnamed_memory(mmap->path))
+    if (wanted.is_anonymous && is_unnamed_memory(mmap->path))
         wanted.module.name = machine->anonymous->name;
     wanted.evidence = evidence_file(machine->evidence, &wanted.key, time);
     wanted.module.build_id = wanted.evidence ? wanted.evidence->build_id : mmap->build_id;
@@ -107,9 +107,9 @@ struct error *mapping_of_record(struct machine *machine, const struct mmap_recor
     const char *path = mmap->path;
     /* Shared memory has an inode, by which the processes that map it can be matched. */
     bool is_shared = mmap->inode && mmap->flags & MAP_SHARED;
-    if (is_unnamed_memory(path) && !is_shared)
+    if (!is_shared && is_unnamed_memory(path))
         return NULL;
-    if (is_anonymous_path(path) && path[0] == '[' && !is_shared)
+    if (!is_shared && path[0] == '[' && is_anonymous_path(path))
         return module_named(machine, MODULE_REGION, path, path, 0, &out->module);
     out->offset = !strcmp(path, VDSO_PATH) ? 0 : mmap->offset;
     return file_module(machine, mmap, time, &out->module);

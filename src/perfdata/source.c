@@ -196,7 +196,7 @@ static void map_start(struct recording *recording, size_t limit)
     if (!size || !recording->seekable || recording->catalog.header.storage.swapped ||
         header_feature(&recording->catalog.header, FEATURE_COMPRESSED).data)
         return;
-    void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, part->fd, 0);
+    void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, part->fd, 0);
     if (data != MAP_FAILED)
         recording->mapped = (struct file_view){data, size};
 }

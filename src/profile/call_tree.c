@@ -3,7 +3,7 @@
 #include "base/sort.h"
 #include "profile/row_builder.h"
 
-enum { LABEL_WORDS = 3 };
+enum { LABEL_WORDS = 3, LOOKAHEAD = 8 };
 
 struct frame_keys {
     uint32_t label, place;
@@ -174,6 +174,21 @@ static void sum_children(struct tree_builder *builder)
     }
 }
 
+/* An entry's stack, and then its caller and its site, are each likely to miss the cache. */
+static void prefetch_entries(const struct tree_builder *builder, const struct keyed *entries)
+{
+    const struct profile *profile = builder->rows->rows->profile;
+    const struct profile_stack *stacks = profile->stacks.items;
+    uint32_t far = profile->entries.items[entries[2 * LOOKAHEAD].value].stack;
+    const struct profile_stack *near =
+        &stacks[profile->entries.items[entries[LOOKAHEAD].value].stack];
+    __builtin_prefetch(&stacks[far]);
+    __builtin_prefetch(&builder->call_of_stack.items[far]);
+    __builtin_prefetch(&stacks[near->caller]);
+    __builtin_prefetch(&builder->call_of_stack.items[near->caller]);
+    __builtin_prefetch(&builder->spans.items[near->site]);
+}
+
 /* `entries` all have the same event and context key. */
 static struct error *build_tree(struct tree_builder *builder, const struct keyed *entries,
                                 size_t count)
@@ -183,8 +198,11 @@ static struct error *build_tree(struct tree_builder *builder, const struct keyed
     builder->context_key = pair_low(entries->key);
     builder->first_call = (uint32_t)tree->calls.count;
     builder->first_root = 0;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        if (count - i > 2 * LOOKAHEAD && builder->call_of_stack.count)
+            prefetch_entries(builder, &entries[i]);
         TRY(add_entry(builder, entries[i].value));
+    }
     if (!builder->children)
         return NULL;
     for (size_t i = tree->calls.count; i-- > builder->first_call;)

@@ -331,10 +331,17 @@ static struct error *merge_stacks(struct collector *collector, stack_vec *stacks
     struct profile *profile = collector->profile;
     TRY_ALLOC(VEC_RESERVE(&profile->stacks, profile->stacks.count + stacks->count));
     stacks->items[STACK_EMPTY].first_callee = STACK_EMPTY;
+    for (size_t i = 1; i < stacks->count; i++)
+        TRY(merge_site(collector, &stacks->items[i].site));
     for (size_t i = 1; i < stacks->count; i++) {
         struct profile_stack *stack = &stacks->items[i];
+        if (i + MERGE_LOOKAHEAD < stacks->count && stack[MERGE_LOOKAHEAD].caller < i) {
+            uint32_t caller = stacks->items[stack[MERGE_LOOKAHEAD].caller].first_callee;
+            __builtin_prefetch(&profile->stacks.items[caller]);
+            later_callee_prefetch(&profile->index->later_callees, caller,
+                                  stack[MERGE_LOOKAHEAD].site);
+        }
         stack->first_callee = stacks->items[stack->caller].first_callee;
-        TRY(merge_site(collector, &stack->site));
         TRY_ALLOC(stack_enter(&profile->stacks, &profile->index->later_callees, stack->site,
                               &stack->first_callee));
     }

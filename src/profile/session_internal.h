@@ -108,9 +108,9 @@ static inline struct error *worker_load_hit(struct session *session, struct work
     hit->task.moment.time = time;
     enum privilege privilege = privilege_of(sample->cpumode);
     struct identified_location found = {0};
-    if (session->by_function) {
+    if (session->by_function)
         TRY(resolve_function(worker->functions, &hit->task.moment, privilege, sample->ip, &found));
-    } else {
+    if (!found.location) {
         TRY(resolve(hit->resolver, &hit->task.moment, privilege, ADDRESS_CODE, sample->ip,
                     &found.location));
         found.id = found.location->id;

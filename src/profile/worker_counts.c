@@ -30,10 +30,9 @@ static inline bool find_site(struct worker_counts *counts, const struct location
 
 static bool find_frame_sites(struct worker_counts *counts)
 {
-    if (!VEC_RESERVE(&counts->frame_sites, counts->frames.count))
-        return false;
     for (size_t i = 0; i < counts->frames.count; i++)
-        if (!find_site(counts, counts->frames.items[i], &counts->frame_sites.items[i]))
+        if (counts->frames.items[i] &&
+            !find_site(counts, counts->frames.items[i], &counts->frame_sites.items[i]))
             return false;
     return true;
 }
@@ -113,12 +112,16 @@ bool worker_counts_flush(struct worker_counts *counts)
 bool worker_counts_add_stack(struct worker_counts *counts, struct profile_entry entry,
                              const struct stack *stack, bool is_cut)
 {
-    if (!VEC_RESERVE(&counts->frames, counts->frames.count + stack->count))
+    if (!VEC_RESERVE(&counts->frames, counts->frames.count + stack->count) ||
+        !VEC_RESERVE(&counts->frame_sites, counts->frames.count + stack->count))
         return false;
     const struct location **frames = counts->frames.items + counts->frames.count;
     for (uint32_t i = 0; i < stack->count; i++) {
-        frames[i] = stack->frames[i].location;
-        __builtin_prefetch(frames[i]);
+        const struct frame *frame = &stack->frames[i];
+        counts->frame_sites.items[counts->frames.count + i] = frame->function_id - 1;
+        frames[i] = frame->function_id ? NULL : frame->location;
+        if (frames[i])
+            __builtin_prefetch(frames[i]);
     }
     counts->waiting[counts->waiting_count++] =
         (struct waiting_sample){entry, (uint32_t)counts->frames.count, stack->count,

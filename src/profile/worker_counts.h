@@ -25,9 +25,9 @@ struct worker_counts {
     /* Private. */
     struct table later_callees;
     struct entry_index entry_index;
-    u32_vec first_entry_of_site; /* for samples with no stack */
-    u32_vec site_of_function;    /* plus 1 */
-    VEC(const struct location *) frames;
+    u32_vec first_entry_of_site;         /* for samples with no stack */
+    u32_vec site_of_function;            /* plus 1 */
+    VEC(const struct location *) frames; /* NULL where the site is already known */
     u32_vec frame_sites;
     unsigned waiting_count;
     struct waiting_sample waiting[BATCH_SAMPLES];

@@ -106,14 +106,16 @@ static inline struct error *resolve_coarsely(const struct walk *walk,
     struct identified_location found;
     TRY(resolve_function(functions, walk->moment, privilege, frame->address - follows_call,
                          &found));
+    if (UNLIKELY(found.has_reason)) {
+        /* After a byte with no name, a name may begin at the address itself. */
+        struct identified_location here = found;
+        if (found.location->function && follows_call)
+            TRY(resolve_function(functions, walk->moment, privilege, frame->address, &here));
+        if (!found.location->function || here.location != found.location)
+            return NULL;
+    }
     frame->location = found.location;
-    if (LIKELY(!found.location->reason))
-        return NULL;
-    /* After a byte with no name, a name may begin at the address itself. */
-    if (found.location->function && follows_call)
-        TRY(resolve_function(functions, walk->moment, privilege, frame->address, &found));
-    if (!found.location->function || found.location != frame->location)
-        frame->location = NULL;
+    frame->function_id = found.location ? found.id + 1 : 0;
     return NULL;
 }
 

@@ -13,6 +13,7 @@ enum { STACK_UNWOUND_MAX = 16384 };
 struct frame {
     uint64_t address; /* virtual */
     const struct location *location;
+    uint32_t function_id; /* 1 + the location's id, if it stands for its whole function; else 0 */
 };
 
 enum stack_end {
