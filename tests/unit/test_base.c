@@ -87,6 +87,7 @@ int main(void)
         cmocka_unit_test(a_table_agrees_with_an_array),
         cmocka_unit_test(sorting_is_stable_for_keys_of_any_width),
         cmocka_unit_test(equal_text_is_interned_once),
+        cmocka_unit_test(a_name_cannot_reverse_the_rest_of_its_line),
         cmocka_unit_test(hostile_text_stays_text),
         cmocka_unit_test(workers_report_the_first_failure),
     };
