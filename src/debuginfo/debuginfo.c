@@ -10,7 +10,7 @@ struct compilation {
     const struct dwarf_unit *read; /* by our own reader */
     struct debug_unit unit;
     bool is_open, is_indexed;
-    range_vec code; /* the value is an index of `functions` */
+    address_range_vec code; /* the value is an index of `functions` */
     die_vec functions;
 };
 
@@ -174,8 +174,7 @@ static struct error *add_function(struct compilation *compilation, Dwarf_Die *fu
 /* Functions lie inside namespaces, classes and other functions. */
 static struct error *add_functions(struct compilation *compilation, Dwarf_Die *parent, int depth)
 {
-    DIE_EACH_CHILD(child, parent)
-    {
+    DIE_EACH_CHILD (child, parent) {
         if (dwarf_tag(child) == DW_TAG_subprogram)
             TRY(add_function(compilation, child));
         if (depth < DIE_DEPTH_MAX && dwarf_haschildren(child) > 0)
@@ -186,8 +185,7 @@ static struct error *add_functions(struct compilation *compilation, Dwarf_Die *p
 
 static bool find_inner_scope(Dwarf_Die *scope, uint64_t address, Dwarf_Die *inner)
 {
-    DIE_EACH_CHILD(child, scope)
-    {
+    DIE_EACH_CHILD (child, scope) {
         int tag = dwarf_tag(child);
         if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
             dwarf_haspc(child, address) > 0) {

@@ -54,8 +54,7 @@ static struct error *add_variable(struct globals *globals, Dwarf_Die *variable)
 
 static struct error *add_scope(struct globals *globals, Dwarf_Die *scope, unsigned depth)
 {
-    DIE_EACH_CHILD(child, scope)
-    {
+    DIE_EACH_CHILD (child, scope) {
         int tag = dwarf_tag(child);
         if (tag == DW_TAG_variable)
             TRY(add_variable(globals, child));
@@ -71,10 +70,7 @@ struct error *globals_find(struct globals *globals, enum storage storage, uint64
 {
     const struct table *table = table_for(globals, storage);
     while (!table_get(table, start) && globals->units_read < debuginfo_unit_count(globals->info)) {
-        const struct debug_unit *unit = debuginfo_unit(globals->info, globals->units_read++);
-        if (!unit)
-            continue;
-        Dwarf_Die root = unit->root;
+        Dwarf_Die root = debuginfo_unit(globals->info, globals->units_read++)->root;
         TRY(add_scope(globals, &root, 0));
     }
     uint64_t number = table_get(table, start);

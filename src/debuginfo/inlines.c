@@ -17,7 +17,7 @@ struct scope {
 static struct error *list_functions(struct inline_index *index, bool with_nested)
 {
     const struct dwarf_unit *unit = index->unit;
-    AUTO(vec) range_vec functions = {0};
+    AUTO(vec) address_range_vec functions = {0};
     struct entry_reader reader;
     index->lacks_nested = false;
     TRY(entry_reader_open(unit, unit->root, &reader));
@@ -32,7 +32,7 @@ static struct error *list_functions(struct inline_index *index, bool with_nested
     ranges_sort(&functions);
     vec_cleanup(&index->functions);
     index->functions = functions;
-    functions = (range_vec){0};
+    functions = (address_range_vec){0};
     return NULL;
 }
 
@@ -51,7 +51,7 @@ void inline_index_cleanup(struct inline_index *index)
 }
 
 static struct error *add_call(struct inline_index *index, const struct dwarf_entry *entry,
-                              struct scope *scope, range_vec *ranges)
+                              struct scope *scope, address_range_vec *ranges)
 {
     struct inlined_call *call = ARENA_NEW(&index->arena, struct inlined_call);
     TRY_ALLOC(call);
@@ -62,7 +62,8 @@ static struct error *add_call(struct inline_index *index, const struct dwarf_ent
     return dwarf_entry_ranges(index->unit, entry, (uintptr_t)call, ranges);
 }
 
-static struct error *read_calls(struct inline_index *index, uint64_t function, range_vec *ranges)
+static struct error *read_calls(struct inline_index *index, uint64_t function,
+                                address_range_vec *ranges)
 {
     AUTO(vec) VEC(struct scope) scopes = {0};
     struct entry_reader reader;
@@ -91,7 +92,7 @@ static struct error *function_body(struct inline_index *index, uint64_t function
 {
     if ((*out = table_get_pointer(&index->bodies, function)))
         return NULL;
-    AUTO(vec) range_vec ranges = {0};
+    AUTO(vec) address_range_vec ranges = {0};
     struct body *body = ARENA_NEW(&index->arena, struct body);
     TRY_ALLOC(body && table_put_pointer(&index->bodies, function, body));
     *out = body;

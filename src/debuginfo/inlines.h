@@ -12,8 +12,8 @@ struct inlined_call {
 
 struct inline_index {
     const struct dwarf_unit *unit;
-    range_vec functions; /* the value is the DIE's offset */
-    struct table bodies; /* from that offset to the function's calls, read on first need */
+    address_range_vec functions; /* the value is the DIE's offset */
+    struct table bodies;         /* from that offset to the function's calls, read on first need */
     struct arena arena;
     bool lacks_nested; /* functions inside functions are listed only once an address needs them */
     bool damaged;

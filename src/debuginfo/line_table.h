@@ -33,7 +33,7 @@ struct line_table {
     VEC(struct line_file) files; /* by the number that rows and DIEs use */
     struct line_program program;
     VEC(struct line_mark) marks; /* few rows are ever asked for, so only some are kept */
-    range_vec sequences;         /* the value has the first mark's index above the count of marks */
+    address_range_vec sequences; /* the value has the first mark's index above the count of marks */
     bool damaged;
 };
 

@@ -40,8 +40,7 @@ static bool read_place(const struct search *search, Dwarf_Die *die, unsigned nam
 
 static struct error *add_scope(const struct search *search, Dwarf_Die *scope, local_vec *locals)
 {
-    DIE_EACH_CHILD(child, scope)
-    {
+    DIE_EACH_CHILD (child, scope) {
         int tag = dwarf_tag(child);
         struct local local;
         if ((tag != DW_TAG_variable && tag != DW_TAG_formal_parameter) ||

@@ -47,8 +47,8 @@ static void find_arrivals_from_away(struct search *search)
     while (search->pending.count) {
         uint32_t index = search->pending.items[--search->pending.count];
         if (!search->marks[index].inside)
-            EACH_NEXT(next, &search->steps[index])
-        visit_once(search, &search->from_away, *next);
+            EACH_NEXT (next, &search->steps[index])
+                visit_once(search, &search->from_away, *next);
     }
 }
 
@@ -57,12 +57,12 @@ static bool loops_without(struct search *search, uint32_t step, uint32_t probe)
 {
     memset(search->seen.items, 0, search->seen.count);
     search->seen.items[probe] = true;
-    EACH_NEXT(next, &search->steps[step])
-    visit_once(search, &search->seen, *next);
+    EACH_NEXT (next, &search->steps[step])
+        visit_once(search, &search->seen, *next);
     while (search->pending.count) {
         uint32_t index = search->pending.items[--search->pending.count];
-        EACH_NEXT(next, &search->steps[index])
-        visit_once(search, &search->seen, *next);
+        EACH_NEXT (next, &search->steps[index])
+            visit_once(search, &search->seen, *next);
     }
     return search->seen.items[step];
 }
@@ -123,8 +123,8 @@ static void cover_pass(struct search *search, uint32_t probe)
         if (mark->leaves_after)
             state = REACHED_AFTER_LEAVING;
         search->in_pass.items[index] |= !search->exact || (state & REACHED_WITHIN);
-        EACH_NEXT(next, &search->steps[index])
-        search->reached.items[*next] |= state;
+        EACH_NEXT (next, &search->steps[index])
+            search->reached.items[*next] |= state;
     }
 }
 
@@ -190,8 +190,8 @@ static struct error *reach_within(const struct flow_graph *graph, const struct p
     for (size_t rank = graph->steps.items[head].rank; rank < graph->by_rank.count; rank++) {
         uint32_t index = graph->by_rank.items[rank];
         if (reached->items[index])
-            EACH_NEXT(next, &graph->steps.items[index])
-        reached->items[*next] |= !marks[*next].leaves;
+            EACH_NEXT (next, &graph->steps.items[index])
+                reached->items[*next] |= !marks[*next].leaves;
     }
     return NULL;
 }

@@ -1,14 +1,11 @@
 #include "debuginfo/probe_fetch.h"
 
-#include "debuginfo/die.h"
 #include "debuginfo/frame_rule.h"
 #include "debuginfo/types.h"
 #include "object/elf_files.h"
 
 #include <ctype.h>
 #include <limits.h>
-
-enum { TYPE_DEPTH_MAX = 32 };
 
 /* An expression that has been read up to some member. */
 struct path {
@@ -191,10 +188,7 @@ static void move_within(struct path *path, uint64_t offset)
 /* Replaces `die` by its type, without typedefs and qualifiers. False for void. */
 static bool to_type(Dwarf_Die *die)
 {
-    if (!die_reference(die, DW_AT_type, die) || dwarf_peel_type(die, die))
-        return false;
-    die_reference(die, DW_AT_signature, die);
-    return true;
+    return die_reference(die, DW_AT_type, die) && type_peel(die, die);
 }
 
 static struct error *follow_pointer(struct path *path)
@@ -206,41 +200,35 @@ static struct error *follow_pointer(struct path *path)
     return NULL;
 }
 
-/* Also looks in base classes and in members that have no name. Adds to `*offset`. */
+/* Also looks in base classes and in members that have no name, and adds their offsets up. */
 static bool find_member(Dwarf_Die *type, const char *name, size_t length, unsigned depth,
                         Dwarf_Die *member, uint64_t *offset)
 {
-    DIE_EACH_CHILD(child, type)
-    {
-        int tag = dwarf_tag(child);
+    DIE_EACH_CHILD (child, type) {
         uint64_t own = 0;
-        if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
-            dwarf_hasattr(child, DW_AT_declaration) ||
-            (dwarf_hasattr(child, DW_AT_data_member_location) &&
-             !die_unsigned(child, DW_AT_data_member_location, &own)))
+        if (!member_offset(child, &own))
             continue;
         const char *own_name = die_name(child);
         Dwarf_Die inner = *child;
-        if (own_name && !strncmp(own_name, name, length) && !own_name[length])
+        if (own_name && !strncmp(own_name, name, length) && !own_name[length]) {
             *member = *child;
-        else if (own_name || depth > TYPE_DEPTH_MAX || !to_type(&inner) ||
-                 !find_member(&inner, name, length, depth + 1, member, offset))
-            continue;
-        *offset += own;
-        return true;
+            return true;
+        }
+        if (!own_name && depth < TYPE_DEPTH_MAX && to_type(&inner) &&
+            find_member(&inner, name, length, depth + 1, member, offset)) {
+            *offset += own;
+            return true;
+        }
     }
     return false;
 }
 
-/* For a little-endian machine. Returns the offset of the word that holds the bits. */
-static uint64_t place_bits(struct fetch *fetch, Dwarf_Die *member, uint64_t size)
+/* Returns the offset of the member, or of the word with its bits on a little-endian machine. */
+static uint64_t place_member(struct fetch *fetch, Dwarf_Die *member, uint64_t size)
 {
-    uint64_t width = 0, first = 0, from_top = 0;
-    if (!die_unsigned(member, DW_AT_bit_size, &width) || !size)
-        return 0;
-    if (die_unsigned(member, DW_AT_bit_offset, &from_top))
-        first = size * CHAR_BIT - from_top - width;
-    die_unsigned(member, DW_AT_data_bit_offset, &first);
+    uint64_t width = 0, first = 0;
+    if (!member_bits(member, &first, &width) || !size)
+        return member_offset(member, &first) ? first : 0;
     uint64_t word = first / CHAR_BIT / size * size;
     fetch->bit_width = (unsigned)width;
     fetch->bit_offset = (unsigned)(first - word * CHAR_BIT);
@@ -275,26 +263,8 @@ static struct error *take_member(struct path *path, const char **at)
     path->type = member;
     if (!to_type(&path->type))
         return error_new(ERROR_FORMAT, "a member has no type");
-    move_within(path, offset + place_bits(path->fetch, &member, type_size(&path->type)));
+    move_within(path, offset + place_member(path->fetch, &member, type_size(&path->type)));
     return NULL;
-}
-
-/* How many elements lie between one index of the array's next dimension and the following. */
-static uint64_t elements_in_row(struct path *path, bool *is_last)
-{
-    uint64_t elements = 1;
-    unsigned dimensions = 0;
-    DIE_EACH_CHILD(range, &path->type)
-    {
-        uint64_t count = 0;
-        if (!die_unsigned(range, DW_AT_count, &count) &&
-            die_unsigned(range, DW_AT_upper_bound, &count))
-            count++;
-        if (dimensions++ > path->dimension)
-            elements *= count;
-    }
-    *is_last = ++path->dimension >= dimensions;
-    return elements;
 }
 
 static struct error *take_index(struct path *path, const char **at)
@@ -313,9 +283,14 @@ static struct error *take_index(struct path *path, const char **at)
     Dwarf_Die element = path->type;
     if (tag != DW_TAG_array_type || !to_type(&element))
         return error_new(ERROR_USAGE, "only an array or a pointer takes an index");
-    bool is_last = false;
-    move_within(path, index * elements_in_row(path, &is_last) * type_size(&element));
-    if (is_last) {
+    struct array_shape shape;
+    array_shape_read(&path->type, &shape);
+    if (!shape.is_dense)
+        return error_new(ERROR_USAGE, "the array's layout is known only at run time");
+    unsigned dimension = path->dimension++;
+    move_within(path, (index - shape.firsts[dimension]) * array_shape_step(&shape, dimension) *
+                          type_size(&element));
+    if (path->dimension >= shape.count) {
         path->type = element;
         path->dimension = 0;
     }

@@ -25,11 +25,11 @@ static size_t rows_below(Dwarf_Lines *lines, size_t count, uint64_t address)
 
 /* A row that only ends a sequence has no file. */
 static struct error *read_row(struct function_finder *finder, const struct debug_unit *unit,
-                              Dwarf_Line *line, struct line_row *row)
+                              Dwarf_Line *line, struct host_row *row)
 {
     int number = 0, column = 0;
     bool ends_sequence = false;
-    *row = (struct line_row){0};
+    *row = (struct host_row){0};
     dwarf_lineaddr(line, &row->address);
     dwarf_lineno(line, &number);
     dwarf_linecol(line, &column);
@@ -54,7 +54,7 @@ static struct error *read_rows(struct function_finder *finder, struct host *host
         return NULL;
     size_t last = rows_below(lines, count, end);
     for (size_t i = rows_below(lines, count, start); i < last; i++) {
-        struct line_row row;
+        struct host_row row;
         TRY(read_row(finder, unit, dwarf_onesrcline(lines, i), &row));
         if (!row.file)
             continue;
@@ -72,8 +72,7 @@ static int compare_keys(const void *first, const void *second)
 static struct error *read_calls(struct function_finder *finder, struct host *host, size_t instance,
                                 Dwarf_Die *block, unsigned depth)
 {
-    DIE_EACH_CHILD(child, block)
-    {
+    DIE_EACH_CHILD (child, block) {
         uint64_t line = 0, column = 0;
         if (dwarf_tag(child) == DW_TAG_lexical_block && depth < DIE_DEPTH_MAX)
             TRY(read_calls(finder, host, instance, child, depth + 1));
@@ -81,14 +80,13 @@ static struct error *read_calls(struct function_finder *finder, struct host *hos
             !die_unsigned(child, DW_AT_call_line, &line))
             continue;
         die_unsigned(child, DW_AT_call_column, &column);
-        struct line_row place = {.line = (uint32_t)line, .column = (uint32_t)column};
+        struct host_row place = {.line = (uint32_t)line, .column = (uint32_t)column};
         TRY(function_finder_path(finder, host->instances->unit, die_file(child, DW_AT_call_file),
                                  &place.file));
-        DIE_EACH_RANGE(start, end, child)
-        {
+        DIE_EACH_RANGE (start, end, child) {
             place.address = start;
             if (start < end)
-                TRY_ALLOC(VEC_PUSH(&host->calls, (struct inlined_call){place, end, instance}));
+                TRY_ALLOC(VEC_PUSH(&host->calls, (struct host_call){place, end, instance}));
         }
     }
     return NULL;
@@ -105,8 +103,8 @@ struct error *host_open(struct function_finder *finder, const struct source_func
 
     Dwarf_Die die = host->instances->host, root = host->instances->unit->root;
     AUTO(vec) VEC(struct keyed) ranges = {0};
-    DIE_EACH_RANGE(start, end, &die)
-    TRY_ALLOC(VEC_PUSH(&ranges, (struct keyed){start, end}));
+    DIE_EACH_RANGE (start, end, &die)
+        TRY_ALLOC(VEC_PUSH(&ranges, (struct keyed){start, end}));
     VEC_SORT(&ranges, compare_keys);
     VEC_EACH (range, &ranges)
         TRY(read_rows(finder, host, range->key, range->value));
@@ -123,8 +121,7 @@ struct error *host_open(struct function_finder *finder, const struct source_func
 struct error *host_decode(struct function_finder *finder, struct host *host)
 {
     Dwarf_Die die = host->instances->host;
-    DIE_EACH_RANGE(start, end, &die)
-    {
+    DIE_EACH_RANGE (start, end, &die) {
         struct bytes code = elf_object_bytes_at(finder->object, start);
         code.size = MIN(code.size, end - start);
         TRY(flow_graph_add(&host->graph, elf_object_arch(finder->object), code, start));
@@ -146,21 +143,21 @@ size_t host_instance_at(const struct host *host, uint64_t address)
     return 0;
 }
 
-const struct line_row *host_row_at(const struct host *host, uint64_t address)
+const struct host_row *host_row_at(const struct host *host, uint64_t address)
 {
     size_t count =
-        count_at_or_below(host->rows.items, host->rows.count, sizeof(struct line_row), address);
+        count_at_or_below(host->rows.items, host->rows.count, sizeof(struct host_row), address);
     return count ? &host->rows.items[count - 1] : NULL;
 }
 
-struct line_row host_own_row_at(const struct host *host, uint64_t address)
+struct host_row host_own_row_at(const struct host *host, uint64_t address)
 {
-    const struct line_row *row = host_row_at(host, address);
-    struct line_row own = row ? *row : (struct line_row){0};
+    const struct host_row *row = host_row_at(host, address);
+    struct host_row own = row ? *row : (struct host_row){0};
     size_t instance = host->calls.count ? host_instance_at(host, address) : 0;
     size_t count =
         count_at_or_below(host->calls.items, host->calls.count, sizeof *host->calls.items, address);
-    const struct inlined_call *call = count ? &host->calls.items[count - 1] : NULL;
+    const struct host_call *call = count ? &host->calls.items[count - 1] : NULL;
     if (call && address < call->end && call->instance == instance && own.line) {
         /* The place within the callee still tells its instructions apart. */
         own.column = (uint32_t)hash_pair(hash_pair(call->place.column, own.line), own.column);
@@ -183,7 +180,7 @@ struct error *line_of_site(struct function_finder *finder, uint64_t address, con
                            uint32_t *line)
 {
     const struct debug_unit *unit = debuginfo_unit_at(finder->info, address);
-    struct line_row row = {0};
+    struct host_row row = {0};
     if (unit) {
         Dwarf_Die root = unit->lines;
         Dwarf_Line *found = dwarf_getsrc_die(&root, address);

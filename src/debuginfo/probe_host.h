@@ -7,7 +7,7 @@
 #include "debuginfo/passes.h"
 #include "debuginfo/source_functions.h"
 
-struct line_row {
+struct host_row {
     uint64_t address;
     const char *file; /* interned by the finder */
     uint32_t line, column;
@@ -15,8 +15,8 @@ struct line_row {
 };
 
 /* One range of a call's code. */
-struct inlined_call {
-    struct line_row place; /* of the call; its address is the range's start */
+struct host_call {
+    struct host_row place; /* of the call; its address is the range's start */
     uint64_t end;
     size_t instance;
 };
@@ -26,8 +26,8 @@ struct host {
     const struct source_function *function;
     const struct function_instance *instances;
     size_t instance_count;
-    VEC(struct line_row) rows; /* by address; of several at one, the last is the code's own */
-    VEC(struct inlined_call) calls;
+    VEC(struct host_row) rows; /* by address; of several at one, the last is the code's own */
+    VEC(struct host_call) calls;
     bool has_markers; /* gcc's: a row for each statement, apart from the rows for its code */
     struct flow_graph graph;
     VEC(struct pass_mark) marks; /* for each step */
@@ -43,9 +43,9 @@ void host_cleanup(struct host *host);
 /* The innermost of the host's instances at `address`, counted from 1; or 0. */
 size_t host_instance_at(const struct host *host, uint64_t address);
 /* The last row at or before `address`, or NULL. */
-const struct line_row *host_row_at(const struct host *host, uint64_t address);
+const struct host_row *host_row_at(const struct host *host, uint64_t address);
 /* The same, but code inlined into an instance has the line of its call. Zeros if there is none. */
-struct line_row host_own_row_at(const struct host *host, uint64_t address);
+struct host_row host_own_row_at(const struct host *host, uint64_t address);
 
 /* The line whose code begins at or covers `address`; 0 if there is none. */
 struct error *line_of_site(struct function_finder *finder, uint64_t address, const char **file,

@@ -3,14 +3,14 @@
 #include "debuginfo/die.h"
 #include "debuginfo/probe_host.h"
 
-static bool is_within(const struct host *host, const struct line_row *row, uint32_t limit)
+static bool is_within(const struct host *host, const struct host_row *row, uint32_t limit)
 {
     return row->file == host->function->file && row->line >= host->function->first_line &&
            row->line < limit;
 }
 
 /* Inlined code that has no line of its own takes the line of a caller, which may lie below. */
-static bool is_in_caller(const struct host *host, const die_vec *scopes, const struct line_row *row)
+static bool is_in_caller(const struct host *host, const die_vec *scopes, const struct host_row *row)
 {
     VEC_EACH (scope, scopes) {
         uint64_t line = 0;
@@ -95,7 +95,7 @@ static struct pass_mark *mark_at(const struct host *host, uint64_t address)
     return index == NO_STEP ? NULL : &host->marks.items[index];
 }
 
-static void mark_inside(const struct host *host, struct pass_mark *mark, const struct line_row *row,
+static void mark_inside(const struct host *host, struct pass_mark *mark, const struct host_row *row,
                         uint64_t address)
 {
     mark->inside = true;
@@ -124,7 +124,7 @@ static void mark_line_by_code(const struct host *host, uint32_t line, uint32_t l
 {
     for (size_t i = 0; i < host->graph.steps.count; i++) {
         const struct flow_step *step = &host->graph.steps.items[i];
-        const struct line_row own = host_own_row_at(host, step->address), *row = &own;
+        const struct host_row own = host_own_row_at(host, step->address), *row = &own;
         /* Line 0 is code of no line in particular, and padding takes the line before it. */
         if (!row->line || (step->is_padding && row->address != step->address))
             continue;
@@ -210,8 +210,7 @@ static struct error *is_split_tail(struct function_finder *finder,
 /* Without optimisation a parameter has one location, in a frame that the prologue fills. */
 static bool parameters_await_prologue(Dwarf_Die *function)
 {
-    DIE_EACH_CHILD(child, function)
-    {
+    DIE_EACH_CHILD (child, function) {
         Dwarf_Attribute location;
         Dwarf_Op *operations = NULL;
         size_t count = 0;
@@ -226,7 +225,7 @@ static bool parameters_await_prologue(Dwarf_Die *function)
 
 static uint64_t prologue_end(const struct host *host, uint64_t entry)
 {
-    const struct line_row *first = host_row_at(host, entry), *second = NULL;
+    const struct host_row *first = host_row_at(host, entry), *second = NULL;
     VEC_EACH (row, &host->rows) {
         if (row->address >= entry && row->ends_prologue)
             return row->address;
@@ -265,7 +264,7 @@ static struct error *add_inlined_entries(const struct host *host, Dwarf_Die *die
     }
     for (size_t i = 0; i < host->graph.steps.count; i++) {
         uint64_t address = host->graph.steps.items[i].address;
-        const struct line_row *row = host_row_at(host, address);
+        const struct host_row *row = host_row_at(host, address);
         bool inside = dwarf_haspc(die, address) > 0;
         host->marks.items[i] = (struct pass_mark){.inside = inside,
                                                   .leaves = !inside && row && row->line,

@@ -1,6 +1,6 @@
 #include "debuginfo/probe_variables.h"
 
-#include "debuginfo/die.h"
+#include "debuginfo/types.h"
 
 static const struct variable *find_variable(const struct variable_scope *scope, const char *name,
                                             size_t length)
@@ -13,8 +13,7 @@ static const struct variable *find_variable(const struct variable_scope *scope, 
 
 static struct error *add_variables(struct variable_scope *scope, Dwarf_Die *parent, bool is_global)
 {
-    DIE_EACH_CHILD(child, parent)
-    {
+    DIE_EACH_CHILD (child, parent) {
         int tag = dwarf_tag(child);
         if (tag != DW_TAG_variable && tag != DW_TAG_formal_parameter)
             continue;
@@ -29,8 +28,7 @@ static struct error *add_variables(struct variable_scope *scope, Dwarf_Die *pare
 /* Whether a variable below `block` has a list of locations with one for `address`. */
 static bool is_live_at(Dwarf_Die *block, uint64_t address, unsigned depth)
 {
-    DIE_EACH_CHILD(child, block)
-    {
+    DIE_EACH_CHILD (child, block) {
         Dwarf_Attribute location;
         Dwarf_Op *operations = NULL;
         size_t count = 0;
@@ -54,10 +52,10 @@ static unsigned nearness(Dwarf_Die *block, uint64_t address)
 
 static struct error *add_block(struct variable_scope *scope, Dwarf_Die *block, unsigned depth)
 {
-    DIE_EACH_CHILD(child, block)
-    if (dwarf_tag(child) == DW_TAG_lexical_block && depth < DIE_DEPTH_MAX &&
-        nearness(child, scope->address))
-        TRY(add_block(scope, child, depth + 1));
+    DIE_EACH_CHILD (child, block)
+        if (dwarf_tag(child) == DW_TAG_lexical_block && depth < DIE_DEPTH_MAX &&
+            nearness(child, scope->address))
+            TRY(add_block(scope, child, depth + 1));
     return add_variables(scope, block, false);
 }
 
@@ -107,12 +105,8 @@ void variable_scope_cleanup(struct variable_scope *scope)
 static bool find_global(struct debuginfo *info, const char *name, size_t length, Dwarf_Die *out)
 {
     for (size_t i = 0; i < debuginfo_unit_count(info); i++) {
-        const struct debug_unit *unit = debuginfo_unit(info, i);
-        if (!unit)
-            continue;
-        Dwarf_Die root = unit->root;
-        DIE_EACH_CHILD(child, &root)
-        {
+        Dwarf_Die root = debuginfo_unit(info, i)->root;
+        DIE_EACH_CHILD (child, &root) {
             const char *own = dwarf_tag(child) == DW_TAG_variable ? die_name(child) : NULL;
             if (own && !strncmp(own, name, length) && !own[length] &&
                 dwarf_hasattr(child, DW_AT_location)) {
@@ -143,11 +137,7 @@ static void write_type_of(Dwarf_Die *die, unsigned depth, struct output *out)
     die_reference(&type, DW_AT_signature, &type);
     int tag = dwarf_tag(&type);
     const char *name = die_name(&type);
-    const char *keyword = tag == DW_TAG_structure_type     ? "struct "
-                          : tag == DW_TAG_union_type       ? "union "
-                          : tag == DW_TAG_enumeration_type ? "enum "
-                          : tag == DW_TAG_class_type       ? "class "
-                                                           : "";
+    const char *keyword = type_keyword(&type);
     if (name || *keyword || tag == DW_TAG_subroutine_type) {
         output_printf(out, "%s%s", keyword, name ? name : *keyword ? "{...}" : "(function)");
         return;

@@ -27,10 +27,5 @@ void variable_scope_cleanup(struct variable_scope *scope);
 bool variable_named(const struct variable_scope *scope, const char *name, size_t length,
                     Dwarf_Die *out);
 
-static inline bool is_reference(int tag)
-{
-    return tag == DW_TAG_reference_type || tag == DW_TAG_rvalue_reference_type;
-}
-
 /* Such as "struct item*". */
 void variable_type_name(const struct variable *variable, struct output *out);

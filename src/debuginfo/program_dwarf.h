@@ -8,7 +8,7 @@
 struct program_dwarf {
     struct elf_image *image, *shared_image; /* NULL without DWARF, and without a dwz file */
     struct dwarf_file file, shared;
-    range_vec code; /* the value is an index of `file.units` */
+    address_range_vec code; /* the value is an index of `file.units` */
     struct arena arena;
 };
 

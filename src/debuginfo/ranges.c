@@ -8,7 +8,7 @@ static int compare_ranges(const void *first, const void *second)
     return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(b->value, a->value);
 }
 
-void ranges_sort(range_vec *ranges)
+void ranges_sort(address_range_vec *ranges)
 {
     VEC_SORT(ranges, compare_ranges);
     uint64_t reach = 0;
@@ -16,7 +16,7 @@ void ranges_sort(range_vec *ranges)
         range->reach = reach = MAX(reach, range->end);
 }
 
-const struct address_range *ranges_find(const range_vec *ranges, uint64_t address)
+const struct address_range *ranges_find(const address_range_vec *ranges, uint64_t address)
 {
     size_t i = count_at_or_below(ranges->items, ranges->count, sizeof *ranges->items, address);
     for (; i && ranges->items[i - 1].reach > address; i--)

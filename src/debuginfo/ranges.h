@@ -8,8 +8,8 @@ struct address_range {
     uint64_t reach; /* once sorted: the highest end of this and all earlier ranges */
 };
 
-typedef VEC(struct address_range) range_vec;
+typedef VEC(struct address_range) address_range_vec;
 
-void ranges_sort(range_vec *ranges);
+void ranges_sort(address_range_vec *ranges);
 /* Of the sorted ranges around `address`, the last to start, and then the lowest value; or NULL. */
-const struct address_range *ranges_find(const range_vec *ranges, uint64_t address);
+const struct address_range *ranges_find(const address_range_vec *ranges, uint64_t address);

@@ -12,7 +12,10 @@ bool die_entry_address(Dwarf_Die *die, uint64_t *address)
     Dwarf_Attribute attribute;
     if (!dwarf_formaddr(dwarf_attr(die, DW_AT_entry_pc, &attribute), address))
         return *address != 0;
-    *address = start;
+    /* In DWARF 5 the entry may also be an offset from the start. */
+    Dwarf_Word offset = 0;
+    dwarf_formudata(dwarf_attr(die, DW_AT_entry_pc, &attribute), &offset);
+    *address = start + offset;
     /* The linker leaves the functions that it discards at address 0. */
     return has_code && start;
 }
@@ -193,8 +196,7 @@ static struct error *walk_children(struct walk *walk, Dwarf_Die *parent, Dwarf_D
 {
     if (depth > DIE_DEPTH_MAX)
         return NULL;
-    DIE_EACH_CHILD(child, parent)
-    {
+    DIE_EACH_CHILD (child, parent) {
         switch (dwarf_tag(child)) {
         case DW_TAG_subprogram:
             TRY(walk->visit(walk, child, child));
@@ -285,12 +287,9 @@ struct error *source_functions_find(struct function_finder *finder, const char *
     struct walk walk = {.visit = add_instance, .name = name, .file = file};
     walk.finder = finder;
     walk.found = out;
-    for (size_t i = 0; i < debuginfo_unit_count(finder->info); i++) {
-        const struct debug_unit *unit = debuginfo_unit(finder->info, i);
-        if (unit)
-            /* cppcheck-suppress returnDanglingLifetime */
-            TRY(walk_unit(&walk, unit));
-    }
+    for (size_t i = 0; i < debuginfo_unit_count(finder->info); i++)
+        /* cppcheck-suppress returnDanglingLifetime */
+        TRY(walk_unit(&walk, debuginfo_unit(finder->info, i)));
     VEC_SORT(&out->list, compare_functions);
     return NULL;
 }

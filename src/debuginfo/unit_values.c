@@ -178,13 +178,14 @@ static struct cursor range_list_cursor(const struct dwarf_unit *unit, struct for
     return dwarf_cursor(&file->sections, DEBUG_RNGLISTS, offset);
 }
 
-static bool add_range(const struct dwarf_unit *unit, struct address_range range, range_vec *ranges)
+static bool add_range(const struct dwarf_unit *unit, struct address_range range,
+                      address_range_vec *ranges)
 {
     return !dwarf_is_code(&unit->file->sections, range.start, range.end) || VEC_PUSH(ranges, range);
 }
 
 struct error *dwarf_entry_ranges(const struct dwarf_unit *unit, const struct dwarf_entry *entry,
-                                 uint64_t value, range_vec *ranges)
+                                 uint64_t value, address_range_vec *ranges)
 {
     const struct form_value *values = entry->values;
     struct address_range range = {.value = value};

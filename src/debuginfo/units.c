@@ -303,7 +303,7 @@ static void describe_unit(struct dwarf_unit *unit, const struct dwarf_entry *roo
         unit->split_id = values[ENTRY_SPLIT_ID].number;
 }
 
-struct error *dwarf_file_read_units(struct dwarf_file *file, range_vec *code)
+struct error *dwarf_file_read_units(struct dwarf_file *file, address_range_vec *code)
 {
     struct cursor section = dwarf_cursor(&file->sections, DEBUG_INFO, 0);
     while (cursor_left(&section)) {

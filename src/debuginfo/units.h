@@ -46,7 +46,7 @@ struct dwarf_file {
 };
 
 /* The caller has set the first three fields. Adds each unit's code to `code`, unless it is NULL. */
-struct error *dwarf_file_read_units(struct dwarf_file *file, range_vec *code);
+struct error *dwarf_file_read_units(struct dwarf_file *file, address_range_vec *code);
 void dwarf_file_cleanup(struct dwarf_file *file);
 /* Counts a list or table that was read. ERROR_LIMIT once that is past all reason. */
 struct error *dwarf_file_count_read(const struct dwarf_file *file, size_t size);
@@ -104,4 +104,4 @@ const struct dwarf_unit *dwarf_follow(const struct dwarf_unit *unit, struct form
 bool dwarf_address(const struct dwarf_unit *unit, struct form_value value, uint64_t *address);
 /* Appends the code that a DIE covers, each range with `value`. */
 struct error *dwarf_entry_ranges(const struct dwarf_unit *unit, const struct dwarf_entry *entry,
-                                 uint64_t value, range_vec *ranges);
+                                 uint64_t value, address_range_vec *ranges);

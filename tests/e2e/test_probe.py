@@ -50,6 +50,15 @@ def test_variables_and_functions_are_listed(built):
     assert probe(built, "-F", "f* & !*.* & !frame*").stdout.split() == ["fifth", "first", "fourth"]
 
 
+@pytest.mark.parametrize("compiler", COMPILERS)
+def test_members_are_placed_alike_by_every_version_of_dwarf(box, compiler):
+    def fetches(version):
+        box.cc("five_sites.c", "app", f"-gdwarf-{version}", compiler=compiler)
+        return probe(box, "-D", "describe item->state item->next->key items[2].kind").stdout
+
+    assert fetches(2) == fetches(4) == fetches(5)
+
+
 def test_every_way_to_name_a_line_gives_the_same_sites(built):
     def sites(place):
         return [line.split()[1] for line in probe(built, "-D", place).stdout.splitlines()]
