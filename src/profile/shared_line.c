@@ -169,6 +169,7 @@ static struct error *name_field(struct line_describer *describer, const struct l
     uint64_t depth = name ? name->field_offset : location_offset_in_function(data);
     field->name = name ? name->path : symbol;
     field->type = name ? name->field_type : NULL;
+    field->depth = field->type ? depth : 0;
     if (depth)
         TRY_ALLOC(field->name = arena_printf(&describer->sharing->names, "%s+0x%" PRIx64,
                                              field->name, depth));
@@ -266,8 +267,10 @@ static struct error *advise(struct shared_line *line, unsigned line_size)
         const struct line_field *before = &line->fields.items[i - 1];
         const struct line_field *after = &line->fields.items[i];
         bool only_read = has_writes && !before->writes && !after->writes;
-        bool go_together = have_same_threads(before, after) &&
-                           (before->tids.count == 1 || !before->writes == !after->writes);
+        bool is_one_field = after->depth >= after->offset - before->offset;
+        bool go_together =
+            have_same_threads(before, after) &&
+            (before->tids.count == 1 || is_one_field || !before->writes == !after->writes);
         if (only_read || go_together || before->offset + before->size > after->offset)
             continue;
         struct padding padding = {before, after, line_size - (after->offset - before->offset),

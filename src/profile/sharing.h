@@ -48,6 +48,7 @@ struct line_field {
     unsigned offset, size; /* the size is 0 if unknown */
     const char *name;      /* or NULL */
     const char *type;      /* of the field itself, or NULL */
+    uint64_t depth;        /* into that type, as in a union that is named as a whole */
     bool name_is_inferred;
     uint64_t samples, writes;
     u32_vec tids; /* sorted */

@@ -94,6 +94,28 @@ def test_page_faults_name_their_fields(box):
                for row in rows)
 
 
+def faulting_names(box, program):
+    need_perf_events()
+    box.locus("record", "-e", "page-faults:u", "-c", "1", "-d", "-o", "perf.data", program)
+    return {row[1] for row in report(box, "symbol_daddr")}
+
+
+@pytest.mark.parametrize("compiler, version", [("g++", 5), ("g++", 4), ("g++", 2), ("clang++", 5)])
+def test_bit_fields_and_one_byte_atomics_are_named(box, compiler, version):
+    program = box.cc("data_layouts.cc", "layouts", f"-gdwarf-{version}", *INLINE_ATOMICS,
+                     compiler=compiler)
+    names = faulting_names(box, program)
+    assert {"flags.busy", "states.state"} <= names
+    # A compiler may start its access at any of the fields that share the word.
+    packed = {name.removeprefix("packed[0].") for name in names if name.startswith("packed")}
+    assert packed and packed <= {"tag", "low", "middle", "high"}
+
+
+def test_fortran_arrays_have_the_indexes_of_the_source(box):
+    program = box.cc("data_layouts.f90", "layouts", compiler="gfortran")
+    assert {"grid[3][5]", "line[4000]"} <= faulting_names(box, program)
+
+
 def test_the_recorder_takes_no_page_fault_away_from_executable_data(box):
     need_perf_events()
     program = box.cc("data_regions.c", "regions")
@@ -160,6 +182,12 @@ def test_a_reader_beside_a_writer_shares_falsely(box, sharing_program):
     (line,) = shared_lines(box, sharing_program, "reader", "plain", "global", "threads")
     assert line["verdict"] == "false-sharing"
     assert [bool(field["writes"]) for field in line["fields"]] == [True, False]
+
+
+def test_no_padding_is_advised_inside_one_field(box, sharing_program):
+    (line,) = shared_lines(box, sharing_program, "locked", "plain", "global", "threads")
+    assert "global.lock+0x4" in [field["name"] for field in line["fields"]]
+    assert not any("global.lock+0x4" in padding["advice"] for padding in line["padding"])
 
 
 def test_workers_that_take_turns_on_one_cpu_share(box, sharing_program):

@@ -21,6 +21,10 @@ enum { LINE = 64, PAGE = 4096, BATCH = 100000, HANDOVERS = 3 };
 struct counters {
     _Alignas(LINE) volatile long left;
     volatile long right;
+    volatile union {
+        int halves[2];
+        long whole;
+    } lock;
     _Alignas(LINE) volatile long far;
     _Alignas(LINE) struct {
         volatile int hits, misses;
@@ -61,6 +65,19 @@ DEFINE_WRITER(write_second_slot, slots[1].hits)
 DEFINE_READER(read_left, left)
 DEFINE_READER(read_right, right)
 
+/* As a mutex is used: both workers write one part of it, and only read another. */
+#define DEFINE_LOCKER(name, writer)                                                                \
+    static void name(struct counters *counters)                                                    \
+    {                                                                                              \
+        write_lock(counters);                                                                      \
+        read_lock(counters);                                                                       \
+        writer(counters);                                                                          \
+    }
+DEFINE_WRITER(write_lock, lock.halves[0])
+DEFINE_READER(read_lock, lock.halves[1])
+DEFINE_LOCKER(lock_left, write_left)
+DEFINE_LOCKER(lock_right, write_right)
+
 typedef void batch_function(struct counters *counters);
 
 static const struct pattern {
@@ -72,6 +89,7 @@ static const struct pattern {
     {"true", write_left, write_left, false},
     {"array", write_first_slot, write_second_slot, false},
     {"reader", write_left, read_right, false},
+    {"locked", lock_left, lock_right, false},
     {"padded", write_left, write_far, false},
     {"read-only", read_left, read_right, false},
     {"in-turn", write_left, write_right, true},
