@@ -17,7 +17,8 @@ void browser_say(struct browser *browser, const char *format, ...)
         *newline = ' ';
 }
 
-struct error *browser_show_error(struct browser *browser, struct error *error)
+/* Takes over `error`, and shows it unless it is for want of memory. */
+static struct error *show_error(struct browser *browser, struct error *error)
 {
     if (!error || error->kind == ERROR_NO_MEMORY)
         return error;
@@ -37,8 +38,15 @@ static struct error *choose_events(struct browser *browser, u32_vec *events)
     }
     if (browser->table >= browser->table_count)
         browser->table = 0;
-    return rows_choose_events(options->profile, options->groups, options->all_together,
-                              browser->table, events);
+    TRY(rows_choose_events(options->profile, options->groups, options->all_together, browser->table,
+                           events));
+    /* Rows are sorted by the first event, and show its graphs. */
+    if (browser->leading_event && browser->leading_event <= events->count) {
+        uint32_t leading = events->items[browser->leading_event - 1];
+        memmove(events->items + 1, events->items, (browser->leading_event - 1) * sizeof leading);
+        events->items[0] = leading;
+    }
+    return NULL;
 }
 
 struct error *browser_rebuild(struct browser *browser)
@@ -51,8 +59,12 @@ struct error *browser_rebuild(struct browser *browser)
     rows_free(TAKE(browser->rows));
     AUTO(vec) u32_vec events = {0};
     TRY(choose_events(browser, &events));
+    struct rows_options options = browser->options.rows;
+    options.equal_events &= !browser->leading_event;
     if (events.count)
-        TRY(rows_new(browser->options.profile, &events, &browser->options.rows, &browser->rows));
+        TRY(rows_new(browser->options.profile, &events, &options, &browser->rows));
+    if (browser->rows && browser->socket)
+        TRY(socket_narrow_rows(browser->rows, browser->socket));
     if (browser->rows)
         TRY(measure_columns(browser->rows, browser->rows->shown.count, browser->widths));
     return items_list(browser, identity);
@@ -62,7 +74,7 @@ struct error *browser_refresh(struct browser *browser)
 {
     for (unsigned i = 0; i < browser->pane_count; i++)
         if (browser->panes[i].kind == PANE_LISTING)
-            TRY(browser_show_error(browser, listing_pane_fill(browser, &browser->panes[i])));
+            TRY(show_error(browser, listing_pane_fill(browser, &browser->panes[i])));
     return browser_rebuild(browser);
 }
 
@@ -149,6 +161,8 @@ static struct error *change_sort(struct browser *browser)
     struct layout layout;
     TRY(layout_parse(&spec, &layout));
     TRY(layout_fit(&layout, &browser->options.profile->options));
+    if (browser->socket && !layout_find(&layout, COLUMN_CPU))
+        return error_new(ERROR_USAGE, "keep cpu among the keys, or zoom out of the socket (S)");
     memcpy(browser->sort, browser->typed, sizeof browser->sort);
     spec.sort = spec.sort ? browser->sort : NULL;
     browser->options.layout = spec;
@@ -224,7 +238,7 @@ struct error *browser_press(struct browser *browser, int key, enum browser_reque
 {
     browser->message[0] = 0;
     browser->request = BROWSER_GO_ON;
-    TRY(browser_show_error(browser, dispatch(browser, key)));
+    TRY(show_error(browser, dispatch(browser, key)));
     *request =
         browser->options.annotate_only && !browser->pane_count ? BROWSER_QUIT : browser->request;
     return NULL;

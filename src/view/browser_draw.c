@@ -161,14 +161,16 @@ static size_t room_from(const struct screen *screen, unsigned first_row)
     return screen->height > first_row + 1 ? screen->height - first_row - 1 : 1;
 }
 
-static void describe_zoom(const struct rows_options *options, struct output *out)
+static void describe_zoom(const struct browser *browser, struct output *out)
 {
+    const struct rows_options *options = &browser->options.rows;
     const struct zoom *zoom = &options->zoom;
     const struct {
         const char *lead, *name;
     } parts[] = {
         {"Thread: ", zoom->comm},
         {"Object: ", zoom->module ? zoom->module->module->name : NULL},
+        {"Socket of CPUs ", browser->socket},
         {"Search: ", zoom->search},
         {"No kernel", zoom->hide_kernel ? "" : NULL},
         {"No user", zoom->hide_user ? "" : NULL},
@@ -199,7 +201,7 @@ static void describe_live(const struct live_controls *live, struct output *out)
 static void describe_table(const struct browser *browser, struct output *out)
 {
     describe_live(browser->options.live, out);
-    describe_zoom(&browser->options.rows, out);
+    describe_zoom(browser, out);
     if (!browser->rows) {
         output_string(out, browser->options.live ? "Waiting for samples" : "No samples");
         return;

@@ -15,10 +15,12 @@ static const char TABLE_HELP[] =
     "c            switch the graphs between callers and callees\n"
     "a            annotate this function\n"
     "x            explain this name, or why there is none\n"
-    "t d k        zoom into or out of a thread, this object, the kernel\n"
+    "r            list this function's samples, with their times and stacks\n"
+    "t d k S      zoom into or out of a thread, this object, the kernel, this socket\n"
     "/            search: only functions with this in their name\n"
     "Esc          undo the last zoom or search\n"
     "Tab          next event; Shift-Tab the one before\n"
+    "0-9          sort by that event of a group\n"
     "m            menu of what can be done with this line\n"
     "s            sort by other keys\n"
     "L            hide rows below a percentage\n"
@@ -180,6 +182,8 @@ struct error *open_actions(struct browser *browser)
     output_string(&pane->title, "Choose");
     if (function && function->symbol)
         TRY(add_action(pane, 'a', "Annotate ", profile_function_name(function)));
+    if (function && function->symbol && !browser->options.live)
+        TRY(add_action(pane, 'r', "List the samples in ", profile_function_name(function)));
     if (function)
         TRY(add_action(pane, 'x', "Explain ", profile_function_name(function)));
     TRY(add_action(pane, 't', zoom->comm ? "Zoom out of the thread " : "Zoom into a thread",

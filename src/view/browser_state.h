@@ -43,7 +43,13 @@ struct pane {
 };
 
 enum prompt { PROMPT_NONE, PROMPT_SEARCH, PROMPT_FIND, PROMPT_SORT, PROMPT_LIMIT };
-enum narrowing { NARROWED_BY_THREAD, NARROWED_BY_OBJECT, NARROWED_BY_SEARCH, NARROWING_COUNT };
+enum narrowing {
+    NARROWED_BY_THREAD,
+    NARROWED_BY_OBJECT,
+    NARROWED_BY_SOCKET,
+    NARROWED_BY_SEARCH,
+    NARROWING_COUNT
+};
 enum { PANES_MAX = 3, TYPED_MAX = 256, MESSAGE_MAX = 512 };
 
 struct browser {
@@ -51,7 +57,9 @@ struct browser {
     struct layout layout;
     size_t table; /* which event or group */
     size_t table_count;
-    struct rows *rows; /* NULL while there are no samples */
+    unsigned leading_event; /* the one of a group that is moved to the front, from 1; or 0 */
+    const char *socket;     /* the CPUs of the one that is zoomed into, or NULL */
+    struct rows *rows;      /* NULL while there are no samples */
     unsigned widths[COLUMNS_MAX];
     bool hides_headings;
 
@@ -78,8 +86,6 @@ struct browser {
 
 /* Whether `key` is one that moves. */
 bool position_move(struct position *position, int key, size_t count, size_t page);
-/* Takes over `error`, and shows it unless it is for want of memory. */
-struct error *browser_show_error(struct browser *browser, struct error *error);
 void browser_ask(struct browser *browser, enum prompt prompt);
 struct error *browser_rebuild(struct browser *browser);
 
@@ -124,6 +130,16 @@ struct error *open_header(struct browser *browser);
 struct error *open_explanation(struct browser *browser);
 struct error *open_actions(struct browser *browser);
 struct error *choose_thread(struct browser *browser);
+
+/* browser_samples.c */
+
+struct error *open_samples(struct browser *browser);
+
+/* browser_socket.c */
+
+/* As a list such as "0-7", which lasts as long as the recording. */
+struct error *socket_of_selection(const struct browser *browser, const char **cpus);
+struct error *socket_narrow_rows(struct rows *rows, const char *cpus);
 
 /* browser_listing.c */
 

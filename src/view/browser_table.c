@@ -78,6 +78,15 @@ static struct error *toggle_kernel(struct browser *browser)
     return error_new(ERROR_NOT_FOUND, "no sample is in the kernel");
 }
 
+static struct error *toggle_socket(struct browser *browser)
+{
+    const char *cpus = NULL;
+    if (!browser->socket)
+        TRY(socket_of_selection(browser, &cpus));
+    browser->socket = cpus;
+    return set_narrowed(browser, NARROWED_BY_SOCKET, cpus);
+}
+
 static struct error *zoom_out(struct browser *browser)
 {
     if (!browser->narrowing_count)
@@ -85,6 +94,8 @@ static struct error *zoom_out(struct browser *browser)
     enum narrowing last = browser->narrowings[browser->narrowing_count - 1];
     if (last == NARROWED_BY_THREAD)
         return table_zoom_into_thread(browser, (struct zoom){0});
+    if (last == NARROWED_BY_SOCKET)
+        return toggle_socket(browser);
     return last == NARROWED_BY_OBJECT ? zoom_into_module(browser, NULL) : table_search(browser, "");
 }
 
@@ -111,6 +122,19 @@ static struct error *switch_table(struct browser *browser, bool forwards)
     if (count < 2)
         return error_new(ERROR_USAGE, "no other event has samples");
     browser->table = (browser->table + (forwards ? 1 : count - 1)) % count;
+    browser->leading_event = 0;
+    browser->items.count = 0;
+    return browser_rebuild(browser);
+}
+
+static struct error *sort_by_event(struct browser *browser, unsigned index)
+{
+    size_t count = browser->rows ? browser->rows->events.count : 0;
+    if (count < 2)
+        return error_new(ERROR_USAGE, "digits choose among events that are side by side (--group)");
+    if (index >= count)
+        return error_new(ERROR_USAGE, "the events here are 0 to %zu", count - 1);
+    browser->leading_event = index + 1;
     browser->items.count = 0;
     return browser_rebuild(browser);
 }
@@ -157,9 +181,13 @@ static struct error *annotate(struct browser *browser)
                          profile_function_name(function));
     if (!function->symbol)
         return open_explanation(browser);
-    browser->options.listing.first_event = browser->rows->events.items[0];
-    browser->options.listing.event_count = MIN(
-        VEC_LAST(&browser->rows->events) - browser->rows->events.items[0] + 1, LISTING_EVENTS_MAX);
+    uint32_t first = UINT32_MAX, last = 0;
+    VEC_EACH (event, &browser->rows->events) {
+        first = MIN(first, *event);
+        last = MAX(last, *event);
+    }
+    browser->options.listing.first_event = first;
+    browser->options.listing.event_count = MIN(last - first + 1, LISTING_EVENTS_MAX);
     return open_listing(browser, function);
 }
 
@@ -223,6 +251,12 @@ struct error *table_press(struct browser *browser, int key)
         return toggle_module(browser);
     case 'k':
         return toggle_kernel(browser);
+    case 'S':
+        return toggle_socket(browser);
+    case '0' ... '9':
+        return sort_by_event(browser, (unsigned)(key - '0'));
+    case 'r':
+        return open_samples(browser);
     case 't':
         return browser->options.rows.zoom.comm ? table_zoom_into_thread(browser, (struct zoom){0})
                                                : choose_thread(browser);

@@ -6,7 +6,8 @@ import struct
 from chosen_addresses import (HEADER_ATTR, SAMPLE, USER, build_id, build_id_of, file_offsets,
                               functions_of, record)
 
-MMAP, LOST, COMM = 1, 2, 3
+MMAP, LOST, COMM, FEATURE = 1, 2, 3, 80
+CPU_TOPOLOGY = 13
 SAMPLE_TYPE = 0x100a7 | 0x100  # identifier, ip, tid, time, callchain, cpu, period
 BRANCH_STACK = 0x800
 CONTEXT_USER = 2**64 - 512
@@ -48,7 +49,7 @@ class Program:
         functions = functions_of(box, name)
         self.offsets = dict(zip(functions, file_offsets(box, name, functions.values())))
 
-    def write(self, name, samples, base=0x10000000, path=None, lost=0):
+    def write(self, name, samples, base=0x10000000, path=None, lost=0, sockets=()):
         def address(frame):
             return frame if isinstance(frame, int) else base + self.offsets[frame] + 4
 
@@ -63,6 +64,9 @@ class Program:
                                SAMPLE_TYPE | BRANCH_STACK * has_branches).ljust(128, b"\0")
             parts.append(record(HEADER_ATTR, 0, attr + struct.pack("<Q", config + 1)))
         parts.append(build_id(path, build_id_of(self.box, self.path)))
+        if sockets:
+            lists = b"".join(struct.pack("<I8s", 8, cpus.encode()) for cpus in sockets)
+            parts.append(side(FEATURE, struct.pack("<QI", CPU_TOPOLOGY, len(sockets)) + lists))
         for tid, (pid, comm) in THREADS.items():
             parts.append(side(COMM, struct.pack("<II", pid, tid) + comm.encode() + b"\0"))
             parts.append(side(MMAP, struct.pack("<IIQQQ", pid, pid, base, 1 << 20, 0)

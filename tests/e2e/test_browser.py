@@ -102,6 +102,33 @@ def test_annotation_explanation_and_help(browser):
     browser.press("q ?", "annotate this function")
 
 
+def test_a_function_lists_its_samples(browser):
+    browser.press("/ alpha Enter r", r"^2 samples in alpha\none 4000001 1\.0+: 40 cpu-clock\S*\n"
+                                     r".* beta\+0x4 \(names\)\n.* alpha\+0x4 .*\n.* main\+0x4 ")
+    browser.press("q / 5000 Enter r", "choose the line of a function")
+
+
+def test_a_digit_sorts_by_an_event_of_the_group(terminal, recording):
+    terminal.start("report", "-i", recording, "--group", "--no-children", "-s", "sym")
+    terminal.expect(r"Symbol\n.* 60\.00% +0\.00% +\[\.\] beta")
+    terminal.press("1", r"'page-faults.*\n.*Symbol\n.*100\.00% +0\.00% +\[\.\] omega")
+    terminal.press("a", r"^omega .*names")
+    terminal.press("q 2", "the events here are 0 to 1")
+    terminal.press("0", r"Symbol\n.* 60\.00% +0\.00% +\[\.\] beta")
+
+
+def test_zooming_into_a_socket(terminal):
+    samples = [Sample(("alpha",), 50, cpu=2), Sample(("beta",), 25), Sample(("delta",), 25, cpu=3)]
+    Program(terminal.box).write("perf.data", samples, sockets=["0-1", "2-3"])
+    terminal.start("report", "--no-children", "-s", "cpu,sym")
+    terminal.expect("beta")
+    terminal.press("S", r"^Socket of CPUs 2-3(.*\n)+.*50\.00%.*alpha\n.*delta", absent="beta")
+    terminal.press("F", r"66\.67%.*alpha")
+    terminal.press("s sym Enter", "keep cpu among the keys")
+    terminal.press("Escape", "beta", absent="Socket")
+    terminal.press("s sym Enter S", "this line has no CPU")
+
+
 def test_wide_and_hostile_names_in_a_narrow_window_without_colour(terminal, recording):
     terminal.start("report", "-i", recording, "--no-children", "-s", "sym,comm", env="NO_COLOR=1",
                    width=60)
