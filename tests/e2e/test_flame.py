@@ -118,6 +118,12 @@ def test_zoom_and_inversion(page):
     assert page.widths()[2, "delta"] == round(100 * 25 / 55)
 
 
+def test_frames_have_their_widths_without_waiting_for_an_animation(page):
+    widths = page.browser.value("""document.getElementById("invert").click(),
+        [...document.querySelectorAll("#graph rect")].map((rect) => rect.width.baseVal.value)""")
+    assert widths and all(widths)
+
+
 def test_search_counts_each_sample_once(page):
     assert page.search("alpha") == "50.00% matched"
     assert page.fill("alpha") == "var(--match)" != page.fill("beta")

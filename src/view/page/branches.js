@@ -4,7 +4,9 @@
 // From callers to callees.
 class CalleeBranch {
   constructor(profile, sums, node = 0) {
-    Object.assign(this, { profile, sums, node });
+    this.profile = profile;
+    this.sums = sums;
+    this.node = node;
     this.frame = node ? profile.frames[profile.frameOf[node]] : null;
     this.amounts = sums.map((sum) => sum.total[node]);
   }
@@ -22,7 +24,11 @@ class CalleeBranch {
 // as the same item of `next`.
 class CallerBranch {
   constructor(profile, sums, frame) {
-    Object.assign(this, { profile, sums, frame, sampled: [], next: [] });
+    this.profile = profile;
+    this.sums = sums;
+    this.frame = frame;
+    this.sampled = [];
+    this.next = [];
     this.amounts = sums.map(() => 0);
   }
 

@@ -110,6 +110,9 @@ class Graph {
       .setColorMapper((node) => this.colourOf(node.data))
       .onClick((node) => this.onZoom(zoomTo(node.data)));
     d3.select(this.container).datum(root).call(this.chart);
+    // The library sizes its rectangles in a later frame, which a screenshot need not wait for.
+    for (const group of this.container.querySelectorAll("g"))
+      group.querySelector("rect").setAttribute("width", group.getAttribute("width"));
     this.fitHeight(width, view.inverted);
     this.scrollTo(top, view.inverted);
   }

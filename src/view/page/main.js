@@ -19,7 +19,10 @@ function matcherFor(search) {
 
 class Page {
   constructor(profile) {
-    Object.assign(this, { profile, zoom: [], range: null, inverted: false });
+    this.profile = profile;
+    this.zoom = [];
+    this.range = null;
+    this.inverted = false;
     this.isComparison = profile.compared.length > 0;
     this.graph = new Graph((zoom) => this.change({ zoom }, this.drawGraph));
     this.timeline = new Timeline(profile, (range) => this.change({ range }, this.select));
@@ -57,15 +60,15 @@ class Page {
     const periodOf = (group) => d3.sum(group, (context) => context.period);
     const whole = periodOf(contexts);
     const list = byId("thread");
-    list.replaceChildren(new Option("All threads", 0));
-    this.threadFilters = [() => true];
+    list.replaceChildren(new Option("All threads", "0"));
+    this.threadFilters = [(_thread) => true];
     const addGroup = (label, keyOf, nameOf) => {
       const groups = d3.rollups(contexts, periodOf, (context) => keyOf(context.thread));
       if (groups.length < 2) return;
       const options = Object.assign(element("optgroup", ""), { label });
       for (const [key, period] of d3.sort(groups, ([, each]) => -each).slice(0, MOST_THREADS_LISTED)) {
         options.append(new Option(`${nameOf(key)}  ${percentText(ratio(period, whole))}`,
-                                  this.threadFilters.length));
+                                  String(this.threadFilters.length)));
         this.threadFilters.push((thread) => keyOf(thread) === key);
       }
       list.append(options);
@@ -107,7 +110,8 @@ class Page {
     addEventListener("resize", () => this.drawGraph());
     addEventListener("keydown", (event) => {
       if (event.key === "Escape") this.reset();
-      if (event.target.matches("input, select") || event.ctrlKey || event.metaKey) return;
+      const isTyping = document.activeElement.matches("input, select");
+      if (isTyping || event.ctrlKey || event.metaKey) return;
       if (event.key === "i") this.invert();
       if (event.key === "/") {
         event.preventDefault();
@@ -180,7 +184,7 @@ class Page {
     const search = byId("search").value;
     const isMatch = matcherFor(search);
     this.matches = search
-      ? Uint8Array.from(this.profile.frames, ({ name, kind }) => kind !== "label" && isMatch(name))
+      ? Uint8Array.from(this.profile.frames.map(({ name, kind }) => kind !== "label" && isMatch(name)))
       : null;
     byId("matched").textContent = "";
     if (search) {
@@ -211,6 +215,7 @@ function followTheme() {
 }
 
 followTheme();
-new Page(new Profile(JSON.parse(byId("description").textContent),
-                     await unpack(byId("numbers").textContent)));
-document.body.dataset.ready = "true";
+unpack(byId("numbers").textContent).then((numbers) => {
+  new Page(new Profile(JSON.parse(byId("description").textContent), numbers));
+  document.body.dataset.ready = "true";
+});

@@ -41,8 +41,11 @@ class NumberReader {
 class Profile {
   constructor(description, bytes) {
     Object.assign(this, description);
+    this.events = description.events;
+    this.threads = description.threads;
+    const { texts } = description;
     this.frames = description.frames.map(([name, kind, object, why], id) =>
-      ({ id, name, kind, object: this.texts[object], why: this.texts[why] }));
+      ({ id, name, kind, object: texts[object], why: texts[why] }));
     const reader = new NumberReader(bytes);
     this.readNodes(reader);
     this.readEntries(reader);
@@ -93,7 +96,7 @@ class Profile {
     const open = new Uint32Array(this.frames.length);
     this.isRecursive = new Uint8Array(this.nodeCount);
     for (let node = firstCallee[0]; node;) {
-      this.isRecursive[node] = open[frameOf[node]]++ > 0;
+      this.isRecursive[node] = Number(open[frameOf[node]]++ > 0);
       if (firstCallee[node]) {
         node = firstCallee[node];
         continue;

@@ -59,7 +59,10 @@ const COMPARISON_COLUMNS = [
 
 class FunctionTable {
   constructor(columns, onChoose) {
-    Object.assign(this, { columns, onChoose, sortedBy: columns[0], descending: true });
+    this.columns = columns;
+    this.onChoose = onChoose;
+    this.sortedBy = columns[0];
+    this.descending = true;
     this.headings = columns.map((column) => {
       const button = element("button", "", column.title);
       button.addEventListener("click", () => this.sortBy(column));

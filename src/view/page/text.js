@@ -1,5 +1,6 @@
 // Making elements and formatting numbers. Names are only ever set as text, never as markup.
 
+/** @type {(id: string) => any} */
 const byId = (id) => document.getElementById(id);
 
 function element(tag, className, ...contents) {
@@ -22,8 +23,8 @@ const countText = (count) => count.toLocaleString("en-US");
 const samplesText = (count) => `${countText(count)} sample${count === 1 ? "" : "s"}`;
 
 function timeText(nanoseconds) {
-  const [size, unit] = [[1e9, "s"], [1e6, "ms"]].find(([least]) => nanoseconds >= least)
-    ?? [1e3, "µs"];
+  const units = [{ size: 1e9, unit: "s" }, { size: 1e6, unit: "ms" }, { size: 1e3, unit: "µs" }];
+  const { size, unit } = units.find((each) => nanoseconds >= each.size) ?? units.at(-1);
   return nanoseconds ? `${Number((nanoseconds / size).toPrecision(4))} ${unit}` : "0 s";
 }
 
