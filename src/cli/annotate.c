@@ -2,6 +2,8 @@
 #include "cli/browse.h"
 #include "cli/filter_options.h"
 #include "cli/profile_input.h"
+#include "cli/suggest.h"
+#include "debuginfo/source_functions.h"
 #include "view/listing_text.h"
 
 struct annotate_options {
@@ -87,6 +89,8 @@ struct annotator {
     const struct annotate_options *options;
     const struct notes *notes;
     const char *symbol;
+    bool is_loose; /* `symbol` is a pattern, or lacks scopes, as in `locus probe` */
+    struct suggestion suggestion;
     struct profile *profile;
     bool interactive;
     struct listing_options listing;
@@ -119,6 +123,8 @@ static struct error *check_options(const struct annotate_options *options,
 static bool is_chosen(const struct annotator *run, const struct function_tally *each)
 {
     const struct function *function = each->function->symbol;
+    if (run->is_loose)
+        return function && symbol_name_matches(run->symbol, function->raw_name);
     if (run->symbol)
         return !strcmp(profile_function_name(each->function), run->symbol) ||
                (function && !strcmp(function->raw_name, run->symbol));
@@ -173,6 +179,8 @@ static struct error *print_events(struct annotator *run)
     AUTO(vec) function_tally_vec functions = {0};
     TRY(listing_functions(run->profile, &run->listing, &functions));
     VEC_EACH (each, &functions) {
+        if (run->is_loose)
+            suggestion_consider(&run->suggestion, profile_function_name(each->function));
         if (is_chosen(run, each) && !(run->interactive && run->shown)) {
             run->matched++;
             TRY(print_function(run, each->function));
@@ -195,14 +203,29 @@ static uint32_t column_count(const struct annotator *run, uint32_t first)
     return count;
 }
 
+static struct error *print_all_events(struct annotator *run)
+{
+    const struct profile *profile = run->profile;
+    for (uint32_t first = 0; first < profile->events.count; first += run->listing.event_count) {
+        bool is_skipped = run->options->skip_empty && !profile->events.items[first].total.samples;
+        run->listing.first_event = first;
+        run->listing.event_count = is_skipped ? 1 : column_count(run, first);
+        TRY(print_events(run));
+    }
+    return NULL;
+}
+
 static struct error *explain_nothing_shown(const struct annotator *run)
 {
     if (run->matched)
         return error_new(ERROR_NOT_FOUND, "nothing could be annotated");
+    if (run->suggestion.best)
+        return error_new(ERROR_NOT_FOUND, "no sample is in a function named %s. Did you mean %s?",
+                         run->symbol, run->suggestion.best);
     if (run->symbol)
         return error_new(ERROR_NOT_FOUND,
                          "no sample is in a function named %s; `locus report` lists those that "
-                         "have some",
+                         "have some.\nAn inlined function is shown in the one that holds its code.",
                          run->symbol);
     return error_new(ERROR_NOT_FOUND, "no function has samples that the options let through");
 }
@@ -234,12 +257,11 @@ static struct error *annotate_run(struct invocation *invocation)
     run.style.figure = options->display.period    ? FIGURE_PERIOD
                        : options->display.samples ? FIGURE_SAMPLES
                                                   : FIGURE_PERCENT;
-    for (uint32_t first = 0; first < input.profile->events.count;
-         first += run.listing.event_count) {
-        bool is_skipped = options->skip_empty && !input.profile->events.items[first].total.samples;
-        run.listing.first_event = first;
-        run.listing.event_count = is_skipped ? 1 : column_count(&run, first);
-        TRY(print_events(&run));
+    TRY(print_all_events(&run));
+    if (run.symbol && !run.matched) {
+        run.is_loose = true;
+        run.suggestion = (struct suggestion){run.symbol, strlen(run.symbol)};
+        TRY(print_all_events(&run));
     }
     return run.shown ? NULL : explain_nothing_shown(&run);
 }
@@ -257,7 +279,8 @@ static const struct command annotate = {
     .usage = "[OPTIONS] [FUNCTION]",
     .description =
         "Disassembles a function, or each one that has samples, and shows every instruction's "
-        "share beside its source line. A summary of the hottest lines comes first.\n\n"
+        "share beside its source line. A summary of the hottest lines comes first. If no function "
+        "has exactly the name, it is taken as a shell pattern, which may leave out C++ scopes.\n\n"
         "It reads x86-64, i386, aarch64 and s390x code from the recorded files, from a jitdump, "
         "and from the kernel's vmlinux and module files. A timer's sample usually falls on the "
         "instruction after the slow one.",

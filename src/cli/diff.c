@@ -122,6 +122,8 @@ static struct error *choose_recordings(const struct invocation *invocation)
         return error_new(ERROR_USAGE, "--flame compares two recordings, not %zu", paths->count);
     if (options->flame && !strcmp(options->flame, "-"))
         return error_new(ERROR_USAGE, "--flame needs a file: the table goes to standard output");
+    if (options->flame)
+        TRY(flame_check_path(options->flame));
     return NULL;
 }
 

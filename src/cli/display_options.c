@@ -47,9 +47,8 @@ const struct option_spec display_option_specs[] = {
     {0, "children", OPTION_TRISTATE, FIELD(children), NULL,
      "count callees in their callers (default: with call stacks)"},
     {'g', "call-graph", OPTION_CUSTOM, FIELD(graph), "[STYLE]",
-     "show graphs as "
-     "graph|fractal|flat|folded|none,THRESHOLD[,LIMIT],caller|callee,function|address|srcline,"
-     "percent|period|count",
+     "how to show graphs; any of these, with commas: graph|fractal|flat|folded|none, "
+     "THRESHOLD[,LIMIT], caller|callee, function|address|srcline, percent|period|count",
      graph_request_parse},
     {'G', "inverted", OPTION_FLAG, FIELD(inverted), NULL, "call graphs go from caller to callee"},
     {0, "max-stack", OPTION_NUMBER, FIELD(max_stack), "N", "use only the innermost N frames"},

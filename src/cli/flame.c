@@ -43,6 +43,18 @@ static const struct option_spec recording_specs[] = {
     {0},
 };
 
+struct error *flame_check_path(const char *path)
+{
+    static const char *const OTHER_PICTURES[] = {".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf"};
+    for (size_t i = 0; i < COUNT_OF(OTHER_PICTURES); i++)
+        if (path_has_suffix(path, OTHER_PICTURES[i]))
+            return error_new(
+                ERROR_USAGE,
+                "a flame graph is a page or an SVG picture, not a %s file; name it .html or .svg",
+                OTHER_PICTURES[i]);
+    return NULL;
+}
+
 struct error *flame_write(const struct profile *profile, struct flame flame, const char *path,
                           struct picture_file *file)
 {
@@ -230,6 +242,7 @@ static struct error *run_flame(struct invocation *invocation)
 {
     const struct flame_options *options = invocation->options;
     const struct sampling *sampling = &options->record.sampling;
+    TRY(flame_check_path(options->output));
     if (records(invocation))
         return record_and_draw(invocation);
     if (options->record.output || sampling->off_cpu || sampling->frequency || sampling->period ||

@@ -2,6 +2,7 @@
 #include "cli/help.h"
 #include "cli/registry.h"
 #include "cli/signals.h"
+#include "cli/suggest.h"
 #include "cli/terminal.h"
 
 #include <errno.h>
@@ -11,6 +12,21 @@ enum { EXIT_USAGE = 2 };
 static bool is_either(const char *word, const char *one, const char *other)
 {
     return !strcmp(word, one) || !strcmp(word, other);
+}
+
+static struct error *refuse_global_option(const char *word)
+{
+    static const char *const known[] = {"--help", "--version", "--paginate", "--no-pager"};
+    struct suggestion suggestion = {word, strlen(word)};
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        suggestion_consider(&suggestion, known[i]);
+    if (suggestion.best)
+        return error_new(ERROR_USAGE, "%s is not an option of locus itself. Did you mean %s?", word,
+                         suggestion.best);
+    return error_new(ERROR_USAGE,
+                     "%s is not an option of locus itself. Options follow the command; "
+                     "see `locus help`.",
+                     word);
 }
 
 /* Steps over the options that come before the command's name. */
@@ -26,10 +42,7 @@ static struct error *parse_global_options(char ***words)
         else if (!strcmp(word, "--no-pager"))
             terminal_disable_pager(), ++*words;
         else
-            return error_new(ERROR_USAGE,
-                             "%s is not an option of locus itself. Options follow the command; "
-                             "see `locus help`.",
-                             word);
+            return refuse_global_option(word);
     }
     return NULL;
 }

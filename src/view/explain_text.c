@@ -1,6 +1,7 @@
 #include "view/explain_text.h"
 
 #include "base/clock.h"
+#include "profile/rows.h"
 
 #include <inttypes.h>
 
@@ -38,15 +39,10 @@ static void put_reason(struct output *out, const struct module *module, enum rea
     put_paragraph(out, "Fix:", &text);
 }
 
-static double percent(uint64_t part, uint64_t whole)
-{
-    return whole ? 100.0 * (double)part / (double)whole : 0;
-}
-
 static void put_row_heading(struct output *out, uint64_t samples, uint64_t all, const char *cause,
                             const struct module *module)
 {
-    output_printf(out, "\n%6.2f%%  %s in ", percent(samples, all), cause);
+    output_printf(out, "\n%6.2f%%  %s in ", percent_of(samples, all), cause);
     output_printable(out, module->path);
     output_printf(out, " (%" PRIu64 " sample%s)\n", samples, samples == 1 ? "" : "s");
 }
@@ -58,7 +54,7 @@ static void put_cuts(struct output *out, const struct unnamed *unnamed)
         cut += row->samples;
     if (cut)
         output_printf(out, "\n%" PRIu64 " of %" PRIu64 " stacks (%.2f%%) were cut short.\n", cut,
-                      unnamed->samples, percent(cut, unnamed->samples));
+                      unnamed->samples, percent_of(cut, unnamed->samples));
     AUTO(output) struct output text = {0};
     VEC_EACH (row, &unnamed->cuts) {
         put_row_heading(out, row->samples, unnamed->samples, stack_end_name(row->end), row->module);
@@ -76,7 +72,7 @@ void explain_summary_text(struct output *out, const struct unnamed *unnamed)
         nameless += row->samples;
     if (nameless)
         output_printf(out, "%" PRIu64 " of %" PRIu64 " samples (%.2f%%) have no certain name.\n",
-                      nameless, unnamed->samples, percent(nameless, unnamed->samples));
+                      nameless, unnamed->samples, percent_of(nameless, unnamed->samples));
     else if (unnamed->samples)
         output_printf(out, "All %" PRIu64 " samples have a name.\n", unnamed->samples);
     else
@@ -155,6 +151,11 @@ void explain_address_text(struct output *out, const struct explanation *explanat
         output_printf(out, " Reason: %s\n", reason_name(location->reason));
         put_reason(out, location->module, location->reason);
     }
+    if (location->reason == REASON_NO_MAPPING && !context->was_sampled)
+        output_printf(out,
+                      "\nStacks in `locus script` show offsets in files. For one of those, ask for "
+                      "OBJECT+0x%" PRIx64 ".\n",
+                      context->address);
 }
 
 void explain_address_json(struct output *out, const struct explanation *explanation)

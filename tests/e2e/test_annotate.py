@@ -80,6 +80,7 @@ def test_figures_and_choices(moved):
 
 @pytest.mark.parametrize("flags, status, message", [
     (["absent"], 1, "no sample is in a function named absent"),
+    (["wroker"], 1, "Did you mean worker?"),
     (["a", "b"], 2, "one function"),
     (["--prefix-strip", "1"], 2, "needs --prefix"),
     (["--source-map", "a"], 2, "OLD=NEW"),
@@ -87,6 +88,16 @@ def test_figures_and_choices(moved):
 ])
 def test_refusals(moved, flags, status, message):
     assert message in annotate(moved, *flags, status=status).stderr
+
+
+def test_a_name_may_be_a_pattern_or_lack_its_scopes(box):
+    (box.path / "box.cc").write_text(
+        "namespace ns { template <class T> struct Box { volatile T sum;"
+        " void fill(T n) { while (n--) sum = sum + n; } }; }"
+        "int main() { ns::Box<int>().fill(30000000); }")
+    record(box, box.cc(box.path / "box.cc", "box", "-O0", compiler="g++"))
+    for name in "fill", "Box::fill", "fill(int)", "fi*":
+        assert "<ns::Box<int>::fill>:" in annotate(box, name).stdout
 
 
 def test_a_rebuilt_program_is_not_shown(box):

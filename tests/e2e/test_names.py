@@ -250,6 +250,7 @@ def test_explaining_one_address_shows_the_steps(subject):
         text = subject.box.locus(*arguments).stdout
         assert "mapping " in text and f"Symbol: {name}+0x" in text and "perf map" in text
         assert json.loads(subject.box.locus(*arguments, "--json").stdout)["symbol"] == name
-    assert "no-mapping" in subject.box.locus("explain", "0x10").stdout
+    unmapped = subject.box.locus("explain", "0x10").stdout
+    assert "no-mapping" in unmapped and "OBJECT+0x10" in unmapped
     assert "hexadecimal" in subject.box.locus("explain", "perf.data", status=2).stderr
     assert "no sample" in subject.box.locus("explain", "10", "-p", os.getpid(), status=1).stderr
