@@ -40,6 +40,7 @@ def test_help_is_short_and_ends_with_examples(box, commands):
         text = box.locus(*command["name"].split(), "--help").stdout
         assert "locus" in text.split("\nExamples:\n")[1]
         assert len(text.splitlines()) <= 130, command["name"]
+        assert max(map(len, text.splitlines())) <= 100, command["name"]
     assert box.locus("help", "report").stdout == box.locus("report", "-h").stdout
 
 
@@ -48,6 +49,9 @@ def test_help_is_short_and_ends_with_examples(box, commands):
     ("report --stido", "Did you mean --stdio?"),
     ("sched record", "sched is a command of perf's that locus does not have"),
     ("c2c reprot", "Did you mean `locus c2c report`?"),
+    ("--verison", "Did you mean --version?"),
+    ("flame -o x.png true", "not a .png file"),
+    ("diff --flame x.PDF a b", "not a .pdf file"),
     ("mem", "mem needs a subcommand"),
     ("report --\x1b[2J", r"--\x1b[2J"),
 ])
@@ -75,6 +79,16 @@ def test_each_flag_of_perf_is_taken_or_refused_by_name(box, commands):
         if theirs - known:
             forgotten[command["name"]] = " ".join(sorted(theirs - known))
     assert forgotten == {}, "add these to the command's options or to its `absent`"
+
+
+def test_the_table_of_flags_is_rewritten_without_the_text_above_it(box):
+    need("perf")
+    page = (ROOT / "docs/perf.md").read_text()
+    (box.path / "perf.md").write_text(page)
+    box.run(sys.executable, "-B", ROOT / "tools/manual/compatibility.py", LOCUS, "perf", "perf.md")
+    rewritten = (box.path / "perf.md").read_text()
+    assert rewritten.split("| `annotate`")[0] == page.split("| `annotate`")[0]
+    assert "| Command | The same |" in rewritten
 
 
 def test_a_closed_pipe_ends_quietly(box, recording):

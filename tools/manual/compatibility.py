@@ -8,6 +8,11 @@ import sys
 
 import tables
 
+HEADING = "| Command | The same | Different | Absent | Only in locus |\n" + "| --- " * 5 + "|\n"
+# These take the flags of another command, so their rows have only what differs from its.
+BASES = {"c2c record": "record", "mem record": "record", "trace record": "record",
+         "mem report": "report"}
+
 
 def perf_options(perf: str, command: str) -> list[list[str]]:
     """Each option that `perf COMMAND -h` lists, as its letter and its name."""
@@ -27,7 +32,8 @@ def code(flags: list[str]) -> str:
     return " ".join(f"`{flag}`" for flag in flags)
 
 
-def row(command: tables.Command, theirs: list[list[str]], different: str) -> str:
+def cells(command: tables.Command, theirs: list[list[str]], different: str) -> list[list[str]]:
+    """The flags that are the same, absent and added."""
     ours = {flag for option in command.options for flag in option.flags + option.opposite}
     known = {flag for flags in theirs for flag in flags}
     changed = set(re.findall(r"`(--?[\w-]+)", different))
@@ -37,19 +43,28 @@ def row(command: tables.Command, theirs: list[list[str]], different: str) -> str
               for flags in theirs if set(flags) - ours]
     added = ["/".join(option.flags) for option in command.options
              if not known & set(option.flags + option.opposite)]
-    return f"| `{command.name}` | {code(same)} | {different} | {code(absent)} | {code(added)} |"
+    return [same, absent, added]
 
 
 def main(locus: str, perf: str, page: str) -> None:
     with open(page) as file:
-        text = file.read()
-    written = dict(re.findall(r"(?m)^\| `([^`]+)` \|[^|]*\| ?([^|]*?) ?\|", text))
+        text, table = file.read().split(HEADING)
+    written = dict(re.findall(r"(?m)^\| `([^`]+)` \|[^|]*\| ?([^|]*?) ?\|", table))
     described = tables.read(locus)
-    rows = [row(command, perf_options(perf, command.name), written.get(command.name, ""))
-            for command in described.commands]
-    rows.append(f"| Other commands | | | {code(described.absent)} | |")
+    flags = {command.name: cells(command, perf_options(perf, command.name),
+                                 written.get(command.name, ""))
+             for command in described.commands}
+    rows = []
+    for name, own in flags.items():
+        base = flags[BASES[name]] if name in BASES else [[], [], []]
+        same, absent, added = (code([flag for flag in dict.fromkeys(cell) if flag not in shared])
+                               for cell, shared in zip(own, base))
+        if name in BASES:
+            same = f"As `{BASES[name]}`. {same}".strip()
+        rows.append(f"| `{name}` | {same} | {written.get(name, '')} | {absent} | {added} |\n")
+    rows.append(f"| Other commands | | | {code(described.absent)} | |\n")
     with open(page, "w") as file:
-        file.write(text[:text.index("| --- |")] + "\n".join(["| --- " * 5 + "|", *rows]) + "\n")
+        file.write(text + HEADING + "".join(rows))
 
 
 if __name__ == "__main__":
