@@ -21,6 +21,7 @@ struct debuginfo {
     struct libdw_view view, shared_view;
     VEC(struct compilation) compilations;
     u32_vec compilation_of_unit;
+    die_vec partial_units;
     bool told_of_split;
 };
 
@@ -34,6 +35,10 @@ static struct error *list_compilations(struct debuginfo *info)
         TRY_ALLOC(VEC_PUSH(&info->compilation_of_unit, index));
         if (is_usable)
             TRY_ALLOC(VEC_PUSH(&info->compilations, compilation));
+        Dwarf_Die root;
+        if (!unit->is_compilation && dwarf_offdie(info->view.dwarf, unit->root, &root) &&
+            dwarf_tag(&root) == DW_TAG_partial_unit)
+            TRY_ALLOC(VEC_PUSH(&info->partial_units, root));
     }
     return NULL;
 }
@@ -73,6 +78,7 @@ void debuginfo_close(struct debuginfo *info)
     }
     vec_cleanup(&info->compilations);
     vec_cleanup(&info->compilation_of_unit);
+    vec_cleanup(&info->partial_units);
     libdw_view_cleanup(&info->view);
     libdw_view_cleanup(&info->shared_view);
     program_dwarf_cleanup(&info->dwarf);
@@ -83,11 +89,6 @@ void debuginfo_close(struct debuginfo *info)
 pthread_mutex_t *debuginfo_mutex(struct debuginfo *info)
 {
     return &info->lock;
-}
-
-Dwarf *debuginfo_dwarf(struct debuginfo *info)
-{
-    return info->view.dwarf;
 }
 
 size_t debuginfo_unit_count(const struct debuginfo *info)
@@ -143,6 +144,16 @@ static struct compilation *open_compilation(struct debuginfo *info, size_t index
 const struct debug_unit *debuginfo_unit(struct debuginfo *info, size_t index)
 {
     return &open_compilation(info, index)->unit;
+}
+
+bool debuginfo_root(struct debuginfo *info, size_t index, Dwarf_Die *root)
+{
+    size_t count = info->compilations.count;
+    if (index >= count + info->partial_units.count)
+        return false;
+    *root = index < count ? debuginfo_unit(info, index)->root
+                          : info->partial_units.items[index - count];
+    return true;
 }
 
 static struct compilation *compilation_at(struct debuginfo *info, uint64_t address)

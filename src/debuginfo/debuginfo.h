@@ -25,8 +25,6 @@ DEFINE_CLEANUP(debuginfo, debuginfo_close)
 
 pthread_mutex_t *debuginfo_mutex(struct debuginfo *info);
 
-Dwarf *debuginfo_dwarf(struct debuginfo *info);
-
 struct debug_unit {
     Dwarf_Die root;  /* its children are the unit's DIEs: for split DWARF, those of the .dwo */
     Dwarf_Die lines; /* has the line table and the ranges: the skeleton, or the same as `root` */
@@ -35,6 +33,11 @@ struct debug_unit {
 /* The compilation units, in the file's order. Asking for one opens its .dwo, if it has one. */
 size_t debuginfo_unit_count(const struct debuginfo *info);
 const struct debug_unit *debuginfo_unit(struct debuginfo *info, size_t index);
+/*
+ * The DIEs that hold globals: those of the compilation units, and then of the partial units into
+ * which dwz moves a variable that several define. False past the last.
+ */
+bool debuginfo_root(struct debuginfo *info, size_t index, Dwarf_Die *root);
 /* The unit whose code covers `address`, or NULL. It needs no .debug_aranges. */
 const struct debug_unit *debuginfo_unit_at(struct debuginfo *info, uint64_t address);
 

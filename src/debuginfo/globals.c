@@ -69,8 +69,9 @@ struct error *globals_find(struct globals *globals, enum storage storage, uint64
                            Dwarf_Die *variable, bool *found)
 {
     const struct table *table = table_for(globals, storage);
-    while (!table_get(table, start) && globals->units_read < debuginfo_unit_count(globals->info)) {
-        Dwarf_Die root = debuginfo_unit(globals->info, globals->units_read++)->root;
+    Dwarf_Die root;
+    while (!table_get(table, start) && debuginfo_root(globals->info, globals->units_read, &root)) {
+        globals->units_read++;
         TRY(add_scope(globals, &root, 0));
     }
     uint64_t number = table_get(table, start);

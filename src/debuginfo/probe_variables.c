@@ -104,8 +104,8 @@ void variable_scope_cleanup(struct variable_scope *scope)
 
 static bool find_global(struct debuginfo *info, const char *name, size_t length, Dwarf_Die *out)
 {
-    for (size_t i = 0; i < debuginfo_unit_count(info); i++) {
-        Dwarf_Die root = debuginfo_unit(info, i)->root;
+    Dwarf_Die root;
+    for (size_t i = 0; debuginfo_root(info, i, &root); i++) {
         DIE_EACH_CHILD (child, &root) {
             const char *own = dwarf_tag(child) == DW_TAG_variable ? die_name(child) : NULL;
             if (own && !strncmp(own, name, length) && !own[length] &&

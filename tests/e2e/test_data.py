@@ -111,6 +111,17 @@ def test_bit_fields_and_one_byte_atomics_are_named(box, compiler, version):
     assert packed and packed <= {"tag", "low", "middle", "high"}
 
 
+def test_a_variable_that_dwz_moved_keeps_its_fields(box):
+    need("dwz", "g++")
+    common = "struct config { long a, b, c; char rest[9000]; }; alignas(4096) inline config all;"
+    (box.path / "a.cc").write_text(common + "void touch() { all.b = 1; }")
+    (box.path / "b.cc").write_text(common + "void touch(); int main() { touch(); return all.a; }")
+    box.sh("g++ -std=c++17 -O1 -g a.cc b.cc -o program && dwz program")
+    assert "DW_TAG_partial_unit" in box.run("readelf", "-wi", "program").stdout
+    assert "all.b" in faulting_names(box, "./program")
+    assert " b=@" in box.locus("probe", "-x", "program", "-D", "touch all.b").stdout
+
+
 def test_fortran_arrays_have_the_indexes_of_the_source(box):
     program = box.cc("data_layouts.f90", "layouts", compiler="gfortran")
     assert {"grid[3][5]", "line[4000]"} <= faulting_names(box, program)
