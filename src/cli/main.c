@@ -16,7 +16,8 @@ static bool is_either(const char *word, const char *one, const char *other)
 
 static struct error *refuse_global_option(const char *word)
 {
-    static const char *const known[] = {"--help", "--version", "--paginate", "--no-pager"};
+    static const char *const known[] = {"--help", "--version", "--paginate", "--no-pager",
+                                        "--buildid-dir"};
     struct suggestion suggestion = {word, strlen(word)};
     for (size_t i = 0; i < COUNT_OF(known); i++)
         suggestion_consider(&suggestion, known[i]);
@@ -27,6 +28,17 @@ static struct error *refuse_global_option(const char *word)
                      "%s is not an option of locus itself. Options follow the command; "
                      "see `locus help`.",
                      word);
+}
+
+/* perf takes this one before the command. Every command reads the variable. */
+static struct error *take_build_id_cache(char ***words)
+{
+    const char *folder = (*words)[1];
+    if (!folder)
+        return error_new(ERROR_USAGE, "--buildid-dir needs a value: DIR");
+    TRY_ALLOC(!setenv("PERF_BUILDID_DIR", folder, true));
+    *words += 2;
+    return NULL;
 }
 
 /* Steps over the options that come before the command's name. */
@@ -41,6 +53,8 @@ static struct error *parse_global_options(char ***words)
             ++*words;
         else if (!strcmp(word, "--no-pager"))
             terminal_disable_pager(), ++*words;
+        else if (!strcmp(word, "--buildid-dir"))
+            TRY(take_build_id_cache(words));
         else
             return refuse_global_option(word);
     }

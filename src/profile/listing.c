@@ -54,7 +54,8 @@ static struct error *explain_missing_code(const struct function *function)
                          "a recording does not hold code that the kernel generated");
     return error_new(ERROR_NOT_FOUND,
                      "%s is missing, has changed since the recording or holds no code.\n"
-                     "Put the recorded file under a folder, and name that with --symfs.",
+                     "Unpack a `locus archive` of it, or put it under a folder and name that with "
+                     "--symfs.",
                      module->path);
 }
 

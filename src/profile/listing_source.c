@@ -122,7 +122,9 @@ struct error *listing_read_source(struct listing *listing, const struct source_p
                                   const char *program)
 {
     struct stat status;
-    uint64_t built = program && !stat(program, &status) ? timespec_ns(status.st_mtim) : 0;
+    /* Files from `locus archive` and from Nix have the time 1, which says nothing. */
+    bool has_time = program && !stat(program, &status) && status.st_mtim.tv_sec > 1;
+    uint64_t built = has_time ? timespec_ns(status.st_mtim) : 0;
     AUTO(source_file) struct source_file file = {0};
     VEC_SORT(&listing->lines, compare_places);
     VEC_EACH (line, &listing->lines) {

@@ -100,6 +100,16 @@ def test_a_name_may_be_a_pattern_or_lack_its_scopes(box):
         assert "<ns::Box<int>::fill>:" in annotate(box, name).stdout
 
 
+def test_an_archived_program_is_not_taken_for_older_than_its_source(box):
+    record(box, box.cc("inlined.c", "program"))
+    box.locus("archive")
+    box.sh("rm program; mkdir bundle; tar xf perf.data.tar.gz -C bundle")
+    assert "locus archive" in annotate(box, "worker", status=1).stderr
+    # perf takes this option before the command.
+    done = box.locus("--buildid-dir", "bundle", "annotate", "worker")
+    assert "inlined.c:" in done.stdout and not done.stderr
+
+
 def test_a_rebuilt_program_is_not_shown(box):
     record(box, box.cc("inlined.c", "program"))
     box.cc("inlined.c", "program", "-O0")
