@@ -50,8 +50,10 @@ class Page {
     const { events, contexts, compared, firstEvent } = this.profile;
     for (const id of new Set(contexts.map((context) => context.event)))
       byId("event").add(new Option(events[id].name, id, false, id === firstEvent));
-    compared.forEach((name, side) =>
-      byId("side").add(new Option(`Widths ${side ? "after" : "before"}: ${name}`, side, false, true)));
+    compared.forEach((name, side) => {
+      const text = `Widths ${side ? "after" : "before"}: ${name}`;
+      byId("side").add(new Option(text, side, false, true));
+    });
   }
 
   // The busiest commands, if there are several, and then the busiest threads.
@@ -66,7 +68,8 @@ class Page {
       const groups = d3.rollups(contexts, periodOf, (context) => keyOf(context.thread));
       if (groups.length < 2) return;
       const options = Object.assign(element("optgroup", ""), { label });
-      for (const [key, period] of d3.sort(groups, ([, each]) => -each).slice(0, MOST_THREADS_LISTED)) {
+      const busiest = d3.sort(groups, ([, each]) => -each).slice(0, MOST_THREADS_LISTED);
+      for (const [key, period] of busiest) {
         options.append(new Option(`${nameOf(key)}  ${percentText(ratio(period, whole))}`,
                                   String(this.threadFilters.length)));
         this.threadFilters.push((thread) => keyOf(thread) === key);
@@ -80,11 +83,13 @@ class Page {
   drawLegend() {
     const kinds = new Set(this.profile.frames.map((frame) => frame.kind));
     const items = this.isComparison
-      ? [["grew", "larger share"], ["shrank", "smaller share"], ["same", "within sampling noise (~)"]]
+      ? [["grew", "larger share"], ["shrank", "smaller share"],
+         ["same", "within sampling noise (~)"]]
       : ["user", "kernel", "generated", "inlined", "unnamed", "cut"]
         .filter((kind) => kinds.has(kind)).map((kind) => [kind, kind]);
     const hint = this.profile.isPruned
-      ? "The middle of rare stacks is joined into [other], so totals and matches are at least as shown"
+      ? "The middle of rare stacks is joined into [other], " +
+        "so totals and matches are at least as shown"
       : "Click a frame to zoom";
     byId("legend").replaceChildren(
       ...items.map(([colour, text]) => element("span", "", swatch(colour), text)),
@@ -183,9 +188,8 @@ class Page {
   search() {
     const search = byId("search").value;
     const isMatch = matcherFor(search);
-    this.matches = search
-      ? Uint8Array.from(this.profile.frames.map(({ name, kind }) => kind !== "label" && isMatch(name)))
-      : null;
+    const isFound = ({ name, kind }) => Number(kind !== "label" && isMatch(name));
+    this.matches = search ? Uint8Array.from(this.profile.frames, isFound) : null;
     byId("matched").textContent = "";
     if (search) {
       const periods = sideOf(this.sums, this.side).period;

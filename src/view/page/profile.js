@@ -158,12 +158,13 @@ function compareShares(amounts, whole, noiseDeviations) {
   const [before, after] = [0, 1].map((side) => {
     const part = sideOf(amounts, side), all = sideOf(whole, side);
     const share = ratio(part.period, all.period);
-    return { share, count: all.samples, variance: ratio(share * share * (1 - share), part.samples) };
+    const variance = ratio(share * share * (1 - share), part.samples);
+    return { share, count: all.samples, variance };
   });
   const pooled =
     ratio(before.share * before.count + after.share * after.count, before.count + after.count);
-  const variance = Math.max(before.variance + after.variance,
-                            pooled * (1 - pooled) * (ratio(1, before.count) + ratio(1, after.count)));
+  const ifAlike = pooled * (1 - pooled) * (ratio(1, before.count) + ratio(1, after.count));
+  const variance = Math.max(before.variance + after.variance, ifAlike);
   const change = after.share - before.share;
   const isNoise = Math.abs(change) <= noiseDeviations * Math.sqrt(variance);
   return { before: before.share, after: after.share, change, isNoise };
