@@ -133,7 +133,7 @@ struct error *host_header_build(struct host_header *out, const struct recorder_o
     TRY(describe_nodes(out));
     for (char *const *word = options->command_line; word && *word; word++)
         TRY_ALLOC(VEC_PUSH(&out->header.command_line, *word));
-    TRY(tracing_data_build(options->sources, options->events, &out->tracing_data));
+    TRY(tracing_data_build(options->events, &out->tracing_data));
     out->header.tracing_data = (struct bytes){out->tracing_data.items, out->tracing_data.count};
     return NULL;
 }

@@ -6,16 +6,19 @@
 /* The pipe holds what comes while the reader loads symbols. Only root may have the largest. */
 enum { PIPE_SIZE_MOST = 64 << 20, PIPE_SIZE_LEAST = 128 << 10 };
 
+static const char name[] = "the live recording";
+
 static void *run_recorder(void *context)
 {
     struct live_feed *feed = context;
-    struct recorder_output output = {feed->write_fd, "the live recording", .pipe_format = true};
+    struct recorder_output output = {feed->write_fd, name, .pipe_format = true};
     feed->error = recorder_run(feed->recorder, &output);
     close(feed->write_fd);
     return NULL;
 }
 
-struct error *live_feed_start(struct live_feed *feed, struct recorder *recorder)
+struct error *live_feed_start(struct live_feed *feed, struct recorder *recorder,
+                              struct session_options *reading)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC))
@@ -24,6 +27,10 @@ struct error *live_feed_start(struct live_feed *feed, struct recorder *recorder)
         if (fcntl(ends[1], F_SETPIPE_SZ, size) >= 0)
             break;
     *feed = (struct live_feed){ends[0], ends[1], recorder, .is_running = true};
+    reading->recording = (struct recording_options){
+        .path = name, .use_fd = true, .fd = feed->fd, .notes = reading->recording.notes};
+    reading->naming.live = true;
+    reading->workers = 1;
     int cause = pthread_create(&feed->thread, NULL, run_recorder, feed);
     if (!cause)
         return NULL;

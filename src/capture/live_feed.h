@@ -2,8 +2,11 @@
 #pragma once
 
 #include "capture/recorder.h"
+#include "profile/session.h"
 
 #include <pthread.h>
+
+enum { LIVE_ROUND_MS = 100 }; /* for the recorder's `round_ms` */
 
 /* Zeroed is safe to finish. */
 struct live_feed {
@@ -15,8 +18,9 @@ struct live_feed {
     bool is_running;
 };
 
-/* `recorder` is borrowed until live_feed_finish. */
-struct error *live_feed_start(struct live_feed *feed, struct recorder *recorder);
+/* `recorder` is borrowed until live_feed_finish. `reading` is changed to read the feed. */
+struct error *live_feed_start(struct live_feed *feed, struct recorder *recorder,
+                              struct session_options *reading);
 /*
  * Stops the recorder, closes the pipe and frees `reading`, the reader's error, if the recorder has
  * one of its own: that is the cause. Returns the error that is left, or NULL.

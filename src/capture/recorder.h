@@ -9,7 +9,6 @@ struct recorder;
 /* All that it points to is borrowed until recorder_free. */
 struct recorder_options {
     struct event_list *events; /* completed in place; the default event is added to an empty one */
-    const struct event_sources *sources; /* or NULL */
     struct target *target;
     struct sampling sampling;
     uint32_t ring_pages; /* a power of two; 0 for the default */

@@ -213,8 +213,7 @@ static struct error *collect_tracepoints(const struct event_list *list, string_v
     return NULL;
 }
 
-struct error *tracing_data_build(const struct event_sources *sources, const struct event_list *list,
-                                 byte_vec *out)
+struct error *tracing_data_build(const struct event_list *list, byte_vec *out)
 {
     AUTO(vec) string_vec of_ftrace = {0};
     AUTO(vec) string_vec others = {0};
@@ -222,7 +221,7 @@ struct error *tracing_data_build(const struct event_sources *sources, const stru
     if (!of_ftrace.count && !others.count)
         return NULL;
     const char *root = NULL;
-    TRY(tracefs_root(sources, &root));
+    TRY(tracefs_root(NULL, &root));
     TRY(append_preamble(out, root));
     TRY(append_formats(out, root, of_ftrace.items, of_ftrace.count));
     TRY(append_systems(out, root, &others));

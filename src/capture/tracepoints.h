@@ -14,5 +14,4 @@ struct error *tracepoints_each(const char *root, const char *system_pattern,
 struct error *tracepoint_id(const char *root, const char *system, const char *name, uint64_t *id);
 
 /* The formats of the list's tracepoints as perf.data stores them; nothing if it has none. */
-struct error *tracing_data_build(const struct event_sources *sources, const struct event_list *list,
-                                 byte_vec *out);
+struct error *tracing_data_build(const struct event_list *list, byte_vec *out);

@@ -2,7 +2,9 @@
 #include "capture/probe_arguments.h"
 #include "capture/probe_description.h"
 #include "capture/probe_source.h"
+#include "capture/system_files.h"
 #include "cli/input.h"
+#include "cli/record_setup.h"
 #include "object/elf_files.h"
 
 #include <limits.h>
@@ -153,11 +155,6 @@ static struct error *show_variables(struct probing *probing)
             TRY(show_variables_at(probing, point));
     }
     return NULL;
-}
-
-static int compare_names(const void *first, const void *second)
-{
-    return strcmp(*(const char *const *)first, *(const char *const *)second);
 }
 
 static void show_names(struct probing *probing, string_vec *names, const char *filter)
@@ -392,9 +389,7 @@ static struct error *run(struct invocation *invocation)
     AUTO(output) struct output words = {0};
     TRY(take_words(invocation, &words));
     TRY(check_options(options));
-    const char *urls = getenv("DEBUGINFOD_URLS");
-    options->target.search.debuginfod_urls = urls && *urls ? urls : NULL;
-    options->target.search.notes = invocation->notes;
+    probe_search_complete(&options->target.search, invocation->notes);
     options->target.namespace_of = (pid_t)options->namespace_of;
     options->target.offline = !options->additions.count;
 
@@ -417,10 +412,8 @@ static const struct command probe_command = {
     .usage = "[OPTIONS] [PROBE]",
     .description =
         "Turns a function, a source line or an SDT marker into an event for record, stat and "
-        "trace: "
-        "a uprobe with -x, and otherwise a kprobe. A line that the compiler inlined or copied gets "
-        "a "
-        "probe at every site, under one name.\n\n"
+        "trace: a uprobe with -x, and otherwise a kprobe. A line that the compiler inlined or "
+        "copied gets a probe at every site, under one name.\n\n"
         "A probe is [[GROUP:]NAME=]PLACE [ARGUMENT...]. A place is FUNC, FUNC:LINE, FILE:LINE, "
         "FUNC+OFFSET, FUNC%return, FUNC;PATTERN or %PROVIDER:MARKER. An argument is "
         "[NAME=]VALUE[:TYPE], where a value is a variable with members and indexes, $retval, "

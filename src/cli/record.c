@@ -1,8 +1,8 @@
 /* locus record: samples a command or what already runs, into a perf.data file. */
 #include "cli/record.h"
 
-#include "capture/temporary_probes.h"
 #include "cli/record_file.h"
+#include "cli/record_setup.h"
 #include "cli/stop_signals.h"
 
 #include <inttypes.h>
@@ -15,10 +15,7 @@ struct run {
     struct invocation *invocation;
     const struct record_options *options;
     const char *path;
-    struct temporary_probes probes;
-    struct event_sources sources;
-    struct event_list events;
-    struct workload *workload;
+    struct chosen_events events;
     struct target target;
     struct recorder *recorder;
     struct record_file file;
@@ -29,22 +26,20 @@ static void run_cleanup(struct run *run)
 {
     recorder_free(run->recorder);
     record_file_cleanup(&run->file);
-    target_cleanup(&run->target);
-    workload_free(run->workload);
-    event_list_cleanup(&run->events);
-    temporary_probes_cleanup(&run->probes);
+    subject_cleanup(&run->target);
+    chosen_events_cleanup(&run->events);
 }
 
 static void on_start(void *context)
 {
     struct run *run = context;
     run->has_started = true;
-    VEC_EACH (spec, &run->events.specs)
+    VEC_EACH (spec, &run->events.list.specs)
         note(run->invocation->notes, NOTE_DEBUG,
              "%s: type %u, config %#llx, %s %llu, sample_type %#llx, precise_ip %u", spec->name,
              spec->attr.type, spec->attr.config, spec->attr.freq ? "frequency" : "period",
              spec->attr.sample_period, spec->attr.sample_type, (unsigned)spec->attr.precise_ip);
-    if (!run->workload && isatty(STDERR_FILENO))
+    if (!run->target.workload && isatty(STDERR_FILENO))
         note(run->invocation->notes, NOTE_INFO, "recording; press Ctrl-C to stop");
 }
 
@@ -61,20 +56,14 @@ static struct error *prepare(struct run *run)
     const struct record_options *options = run->options;
     if (options->delay_ms > UINT32_MAX)
         return error_new(ERROR_USAGE, "the delay must be at most %u ms", UINT32_MAX);
-    run->sources = temporary_probes_sources(&run->probes);
-    TRY(event_requests_parse(&options->events, &run->sources, &run->events));
-    VEC_EACH (spec, &run->events.specs)
+    TRY(chosen_events_parse(&run->events, &options->events, run->invocation->notes));
+    VEC_EACH (spec, &run->events.list.specs)
         if (spec->max_events)
             return error_new(ERROR_USAGE, "the term nr= is only for `locus trace`");
-    struct workload_options command = {.argv = run->invocation->argv,
-                                       .stdout_to_stderr = record_file_is_stdout(run->path),
-                                       .notes = run->invocation->notes};
-    if (run->invocation->argc)
-        TRY(workload_prepare(&command, &run->workload));
-    TRY(target_open(&run->target, &options->target, run->workload));
+    TRY(subject_open(&run->target, &options->target, run->invocation,
+                     record_file_is_stdout(run->path)));
     struct recorder_options recording = {
-        .events = &run->events,
-        .sources = &run->sources,
+        .events = &run->events.list,
         .target = &run->target,
         .sampling = options->sampling,
         .ring_pages = options->ring_pages,
@@ -142,15 +131,16 @@ static struct error *record(struct run *run)
 /* Trouble of ours leaves the command to finish. One that only set the duration is ended. */
 static void await_command(struct run *run, const struct error *failure)
 {
-    bool is_needless = target_is_gone(&run->target) && workload_is_running(run->workload);
+    struct workload *workload = run->target.workload;
+    bool is_needless = target_is_gone(&run->target) && workload_is_running(workload);
     const char *cause = failure ? failure->message : "the recording is complete.";
-    if (!is_needless && !stop_signal_came() && workload_is_running(run->workload))
+    if (!is_needless && !stop_signal_came() && workload_is_running(workload))
         note(run->invocation->notes, NOTE_WARNING,
              "%.*s\nWaiting for %s (process %d), which runs on.", (int)strcspn(cause, "\n"), cause,
-             run->invocation->argv[0], workload_pid(run->workload));
+             run->invocation->argv[0], workload_pid(workload));
     stop_signals_await_command(&run->target, is_needless);
     if (!failure && !is_needless)
-        run->invocation->exit_status = workload_exit_status(run->workload);
+        run->invocation->exit_status = workload_exit_status(workload);
 }
 
 struct error *record_run(struct invocation *invocation, const struct record_options *options)
@@ -162,7 +152,7 @@ struct error *record_run(struct invocation *invocation, const struct record_opti
     AUTO(saved_handlers) UNUSED struct saved_handlers saved = stop_signals_catch();
     struct error *error = record(&run);
     recorder_free(TAKE(run.recorder));
-    if (run.workload)
+    if (run.target.workload)
         await_command(&run, error);
     return error;
 }
@@ -170,11 +160,6 @@ struct error *record_run(struct invocation *invocation, const struct record_opti
 static struct error *run_record(struct invocation *invocation)
 {
     return record_run(invocation, invocation->options);
-}
-
-static void free_options(void *options)
-{
-    record_options_cleanup(options);
 }
 
 static const struct command record_command = {
@@ -199,6 +184,6 @@ static const struct command record_command = {
     .options_end_at_argument = true,
     .options_size = sizeof(struct record_options),
     .run = run_record,
-    .free_options = free_options,
+    .free_options = record_options_cleanup,
 };
 REGISTER_COMMAND(record_command);

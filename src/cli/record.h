@@ -50,16 +50,14 @@ extern const struct option_spec record_option_specs[];   /* -o -i -m -z -D -q -v
     "-r --realtime -S --snapshot --affinity --aio --all-cgroups --aux-sample --buildid-all "       \
     "--buildid-mmap --clang-opt --clang-path --control --debuginfod --dry-run --exclude-perf "     \
     "--group --kcore --mmap-flush --no-bpf-event --no-buffering --num-thread-synthesize "          \
-    "--overwrite "                                                                                 \
-    "--proc-map-timeout --running-time --setup-filter --switch-max-files --switch-output "         \
-    "--switch-output-event --synth --tail-synthesize --threads --timestamp-boundary "              \
-    "--timestamp-filename --vmlinux"
+    "--overwrite --proc-map-timeout --running-time --setup-filter --switch-max-files "             \
+    "--switch-output --switch-output-event --synth --tail-synthesize --threads "                   \
+    "--timestamp-boundary --timestamp-filename --vmlinux"
 
 extern const char record_absent_flags[];
 
-/* Parses the requests in turn. `sources` may be NULL. */
-struct error *event_requests_parse(const event_requests *requests,
-                                   const struct event_sources *sources, struct event_list *list);
+/* For --call-graph, into a struct call_graph. */
+struct error *call_graph_option_parse(void *field, const char *argument);
 /* For -m: pages, or a size with B, K, M or G, into a uint32_t. */
 struct error *ring_pages_parse(void *field, const char *argument);
 
@@ -68,4 +66,5 @@ struct error *ring_pages_parse(void *field, const char *argument);
  * Sets `invocation->exit_status` to the command's, and puts the signal handlers back.
  */
 struct error *record_run(struct invocation *invocation, const struct record_options *options);
-void record_options_cleanup(struct record_options *options);
+/* Takes a struct record_options, in the form of a command's `free_options`. */
+void record_options_cleanup(void *options);

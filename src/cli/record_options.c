@@ -32,30 +32,6 @@ const struct option_spec event_option_specs[] = {
     {0},
 };
 
-struct error *event_requests_parse(const event_requests *requests,
-                                   const struct event_sources *sources, struct event_list *list)
-{
-    size_t first = 0;
-    VEC_EACH (request, requests) {
-        if (!request->is_filter) {
-            first = list->specs.count;
-            TRY(event_list_parse(list, request->text, sources));
-            continue;
-        }
-        size_t filtered = 0;
-        for (size_t i = first; i < list->specs.count; i++) {
-            uint32_t type = list->specs.items[i].attr.type;
-            if (type != PERF_TYPE_TRACEPOINT && type < PERF_TYPE_MAX)
-                continue;
-            TRY(event_list_add_filter(list, i, request->text));
-            filtered++;
-        }
-        if (!filtered)
-            return error_new(ERROR_USAGE, "--filter must follow an -e with a tracepoint");
-    }
-    return NULL;
-}
-
 #define TARGET(field) offsetof(struct target_options, field)
 
 const struct option_spec target_option_specs[] = {
@@ -98,7 +74,7 @@ static struct error *enable_call_graph(void *field, UNUSED const char *argument)
     return NULL;
 }
 
-static struct error *parse_call_graph(void *field, const char *argument)
+struct error *call_graph_option_parse(void *field, const char *argument)
 {
     return call_graph_parse(argument, field);
 }
@@ -113,7 +89,7 @@ const struct option_spec sampling_option_specs[] = {
     {'g', NULL, OPTION_CUSTOM, SAMPLING(call_graph), NULL, "record call graphs, by frame pointers",
      enable_call_graph},
     {0, "call-graph", OPTION_CUSTOM, SAMPLING(call_graph), "MODE",
-     "record call graphs: fp[,DEPTH], dwarf[,SIZE], auto[,SIZE] or lbr", parse_call_graph},
+     "record call graphs: fp[,DEPTH], dwarf[,SIZE], auto[,SIZE] or lbr", call_graph_option_parse},
     {0},
 };
 
@@ -244,7 +220,7 @@ const struct option_spec record_option_specs[] = {
 
 const char record_absent_flags[] = RECORD_ABSENT_FLAGS;
 
-void record_options_cleanup(struct record_options *options)
+void record_options_cleanup(void *options)
 {
-    vec_cleanup(&options->events);
+    vec_cleanup(&((struct record_options *)options)->events);
 }

@@ -87,10 +87,8 @@ static const struct command repair_command = {
     .usage = "[OPTIONS] [FILE]",
     .description =
         "locus reads a recording that was cut short, never finished or damaged at its end, but "
-        "perf and "
-        "other tools do not. This copies every whole record to a new file that they accept. The "
-        "input is "
-        "never changed.\n\n"
+        "perf and other tools do not. This copies every whole record to a new file that they "
+        "accept. The input is never changed.\n\n"
         "The copy is in this machine's byte order and in the form that perf 6.1 reads, so it also "
         "converts pipes, directories and the files of newer versions. Hardware traces are left "
         "out.",

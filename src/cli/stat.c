@@ -1,8 +1,7 @@
 /* locus stat: counts events. */
 #include "base/clock.h"
 #include "base/file.h"
-#include "capture/temporary_probes.h"
-#include "cli/record.h"
+#include "cli/record_setup.h"
 #include "cli/stop_signals.h"
 #include "view/stat_text.h"
 
@@ -69,8 +68,7 @@ static const struct option_spec output_specs[] = {
 struct stating {
     struct invocation *invocation;
     const struct stat_options *options;
-    struct temporary_probes probes;
-    struct event_list events;
+    struct chosen_events events;
     struct tally tally;
     u64_vec each_run;
     uint64_t intervals;
@@ -84,8 +82,7 @@ struct stating {
 static void stating_cleanup(struct stating *stating)
 {
     tally_cleanup(&stating->tally);
-    event_list_cleanup(&stating->events);
-    temporary_probes_cleanup(&stating->probes);
+    chosen_events_cleanup(&stating->events);
     vec_cleanup(&stating->each_run);
     file_draft_cleanup(&stating->draft);
     fd_cleanup(&stating->log_fd);
@@ -97,7 +94,6 @@ static void stating_cleanup(struct stating *stating)
 }
 
 struct one_run {
-    struct workload *workload;
     struct target target;
     struct counters counters;
     uint64_t start, last_reading;
@@ -106,8 +102,7 @@ struct one_run {
 static void one_run_cleanup(struct one_run *run)
 {
     counters_cleanup(&run->counters);
-    target_cleanup(&run->target);
-    workload_free(run->workload);
+    subject_cleanup(&run->target);
 }
 
 static struct error *choose_events(struct stating *stating)
@@ -118,14 +113,13 @@ static struct error *choose_events(struct stating *stating)
          "iTLB-load-misses"),
         "L1-dcache-prefetches,L1-dcache-prefetch-misses"};
     struct stat_options *options = stating->invocation->options;
-    struct event_list *events = &stating->events;
+    struct event_list *events = &stating->events.list;
     if (options->no_events)
         return NULL;
     VEC_EACH (request, &options->events)
         if (!request->is_filter)
             TRY_ALLOC(request->text = tool_events_rewrite(&events->arena, request->text));
-    struct event_sources sources = temporary_probes_sources(&stating->probes);
-    TRY(event_requests_parse(&options->events, &sources, events));
+    TRY(chosen_events_parse(&stating->events, &options->events, stating->invocation->notes));
     if (!events->specs.count) {
         TRY(event_list_parse(events, stating->is_cpu_wide ? "cpu-clock" : "task-clock", NULL));
         TRY(event_list_parse(events,
@@ -182,9 +176,9 @@ static struct error *take_reading(struct stating *stating, struct one_run *run)
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
     struct tally_times times = {now - run->last_reading};
     run->last_reading = now;
-    if (run->workload && !workload_is_running(run->workload)) {
-        times.user = timeval_ns(workload_usage(run->workload)->ru_utime);
-        times.system = timeval_ns(workload_usage(run->workload)->ru_stime);
+    if (run->target.workload && !workload_is_running(run->target.workload)) {
+        times.user = timeval_ns(workload_usage(run->target.workload)->ru_utime);
+        times.system = timeval_ns(workload_usage(run->target.workload)->ru_stime);
     }
     TRY(tally_read(&stating->tally, &times));
     if (!options->interval_ms) {
@@ -218,26 +212,22 @@ static struct error *start_run(struct stating *stating, struct one_run *run)
 {
     const struct stat_options *options = stating->options;
     struct invocation *invocation = stating->invocation;
-    if (invocation->argc)
-        TRY(workload_prepare(
-            &(struct workload_options){.argv = invocation->argv, .notes = invocation->notes},
-            &run->workload));
-    TRY(target_open(&run->target, &options->target, run->workload));
+    TRY(subject_open(&run->target, &options->target, invocation, false));
     struct counters_options opening = {.skip_unsupported = true,
                                        .start_by_hand = options->delay_ms,
                                        .notes = stating->each_run.count ? NULL : invocation->notes};
-    if (stating->events.specs.count)
-        TRY(counters_open(&run->counters, &stating->events, &run->target, &opening));
+    if (stating->events.list.specs.count)
+        TRY(counters_open(&run->counters, &stating->events.list, &run->target, &opening));
     TRY(tally_attach(&stating->tally, &run->counters));
     if (options->delay_ms) {
-        if (run->workload)
-            TRY(workload_start(run->workload));
+        if (run->target.workload)
+            TRY(workload_start(run->target.workload));
         wait_until(&run->target, clock_ns(CLOCK_MONOTONIC) + options->delay_ms * NS_PER_MS);
     }
-    if (stating->events.specs.count)
+    if (stating->events.list.specs.count)
         TRY(counters_start(&run->counters));
     run->start = run->last_reading = clock_ns(CLOCK_MONOTONIC);
-    return run->workload && !options->delay_ms ? workload_start(run->workload) : NULL;
+    return run->target.workload && !options->delay_ms ? workload_start(run->target.workload) : NULL;
 }
 
 /* Sets `*is_cut_short` if a limit ends the run before the target does. */
@@ -281,11 +271,12 @@ static struct error *run_once(struct stating *stating)
     stating->was_stopped = stop_signal_came();
     stop_signals_await_command(&run.target, is_cut_short);
     TRY(error);
-    if (run.workload && !is_cut_short) {
-        invocation->exit_status = workload_exit_status(run.workload) ?: invocation->exit_status;
-        if (workload_fatal_signal(run.workload) && !stating->was_stopped)
+    if (run.target.workload && !is_cut_short) {
+        invocation->exit_status =
+            workload_exit_status(run.target.workload) ?: invocation->exit_status;
+        if (workload_fatal_signal(run.target.workload) && !stating->was_stopped)
             note(invocation->notes, NOTE_WARNING, "%s: %s", invocation->argv[0],
-                 strsignal(workload_fatal_signal(run.workload)));
+                 strsignal(workload_fatal_signal(run.target.workload)));
     }
     return run_hook(stating->options->after_run);
 }
@@ -366,11 +357,10 @@ static struct error *run(struct invocation *invocation)
     if (options->format.separator && !strcmp(options->format.separator, "\\t"))
         options->format.separator = "\t";
     AUTO(stating) struct stating stating = {invocation, options, .log_fd = -1};
-    stating.probes.search.notes = invocation->notes;
     stating.is_cpu_wide =
         !target->pids && !target->tids && !target->user &&
         (target->all_cpus || target->cpus || target->cgroups || !invocation->argc);
-    stating.tally = (struct tally){&stating.events,
+    stating.tally = (struct tally){&stating.events.list,
                                    options->per_cpu      ? SPLIT_CPU
                                    : options->per_core   ? SPLIT_CORE
                                    : options->per_socket ? SPLIT_SOCKET
@@ -402,8 +392,7 @@ static const struct command stat_command = {
     .usage = "[OPTIONS] [[--] COMMAND [ARGUMENT...]]",
     .description =
         "Counts events until COMMAND or the target ends, or Ctrl-C, prints the counts and the "
-        "usual "
-        "ratios on standard error, and exits with COMMAND's status.\n\n"
+        "usual ratios on standard error, and exits with COMMAND's status.\n\n"
         "A count that had to share a hardware counter is scaled to the whole time, and the share "
         "of the time for which it ran follows it. Events in braces are counted together.",
     .examples = "locus stat ./app\n"

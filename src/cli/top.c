@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "cli/browse.h"
 #include "cli/input.h"
-#include "cli/record.h"
+#include "cli/record_setup.h"
 #include "cli/top_feed.h"
 #include "view/report_text.h"
 
@@ -10,7 +10,7 @@
 
 #define FIELD(name) offsetof(struct top_options, name)
 
-enum { ROUND_MS = 100, DEFAULT_ENTRIES = 20, HEADING_LINES = 8 };
+enum { DEFAULT_ENTRIES = 20, HEADING_LINES = 8 };
 
 static const double SHORTEST_DELAY = 0.05, LONGEST_DELAY = 86400;
 static const char CLEAR_SCREEN[] = "\033[H\033[2J";
@@ -81,9 +81,7 @@ static const struct option_spec top_specs[] = {
 struct top {
     struct invocation *invocation;
     const struct top_options *options;
-    struct event_sources sources;
-    struct event_list events;
-    struct workload *workload;
+    struct chosen_events events;
     struct target target;
     struct recorder *recorder;
     struct top_feed feed;
@@ -94,29 +92,23 @@ static void top_cleanup(struct top *top)
 {
     top_feed_cleanup(&top->feed);
     recorder_cleanup(&top->recorder);
-    target_cleanup(&top->target);
-    if (top->workload && workload_is_running(top->workload))
-        workload_signal(top->workload, SIGTERM);
-    workload_cleanup(&top->workload);
-    event_list_cleanup(&top->events);
+    if (top->target.workload && workload_is_running(top->target.workload))
+        workload_signal(top->target.workload, SIGTERM);
+    subject_cleanup(&top->target);
+    chosen_events_cleanup(&top->events);
 }
 
 static struct error *open_recorder(struct top *top)
 {
     const struct top_options *options = top->options;
-    TRY(event_requests_parse(&options->events, &top->sources, &top->events));
-    if (top->invocation->argc)
-        TRY(workload_prepare(&(struct workload_options){.argv = top->invocation->argv,
-                                                        .notes = top->invocation->notes},
-                             &top->workload));
-    TRY(target_open(&top->target, &options->target, top->workload));
+    TRY(chosen_events_parse(&top->events, &options->events, top->invocation->notes));
+    TRY(subject_open(&top->target, &options->target, top->invocation, false));
     struct recorder_options recording = {
-        .events = &top->events,
-        .sources = &top->sources,
+        .events = &top->events.list,
         .target = &top->target,
         .sampling = options->sampling,
         .ring_pages = options->ring_pages,
-        .round_ms = ROUND_MS,
+        .round_ms = LIVE_ROUND_MS,
         .no_evidence = true,
         .command_line = top->invocation->command_line,
         .notes = top->invocation->notes,
@@ -220,8 +212,7 @@ static const struct command top_command = {
     .description =
         "Samples every CPU, or what -p, -t, -u, -C or -G names, and shows where the recent samples "
         "fell. At each refresh the older ones fade by an eighth. On a terminal it opens the "
-        "browser "
-        "of `locus report`, in which ? lists the keys.\n\n"
+        "browser of `locus report`, in which ? lists the keys.\n\n"
         "A COMMAND is started and sampled, and is sent SIGTERM when top ends.",
     .examples = "locus top\n"
                 "locus top -g -p 1234\n"

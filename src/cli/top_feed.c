@@ -12,16 +12,9 @@ struct error *top_feed_start(struct top_feed *feed, struct recorder *recorder,
                              struct session_options options)
 {
     TRY(wakeups_open(&feed->wakeups));
-    TRY(live_feed_start(&feed->source, recorder));
-    options.recording = (struct recording_options){.path = "the live recording",
-                                                   .use_fd = true,
-                                                   .fd = feed->source.fd,
-                                                   .force = true,
-                                                   .notes = options.naming.notes};
-    options.naming.live = true;
+    TRY(live_feed_start(&feed->source, recorder, &options));
     /* Stacks without frame pointers hold ever new junk, which would be kept for good. */
     options.naming.merge_unmapped = true;
-    options.workers = 1;
     struct error *error = session_open(&options, &feed->session);
     return error ? live_feed_finish(&feed->source, error) : NULL;
 }

@@ -1,4 +1,4 @@
-/* The samples of `locus top`: a recorder on a thread writes a pipe, which a live session reads. */
+/* The profile of `locus top`: samples from a live feed, which fade at each refresh. */
 #pragma once
 
 #include "capture/live_feed.h"

@@ -4,9 +4,8 @@
 #include "base/file.h"
 #include "capture/live_feed.h"
 #include "capture/tally.h"
-#include "capture/temporary_probes.h"
 #include "cli/input.h"
-#include "cli/record.h"
+#include "cli/record_setup.h"
 #include "cli/stop_signals.h"
 
 #include <errno.h>
@@ -14,7 +13,6 @@
 
 /* Root's rings are larger than record's, since every call of a busy program is an event. */
 enum {
-    ROUND_MS = 100,
     ROOT_RING_SIZE = 8 << 20,
     ROOT_STACK_RING_SIZE = 128 << 20,
     ROOT_RINGS_SIZE = 256 << 20,
@@ -33,11 +31,6 @@ struct trace_command_options {
     uint64_t delay_ms;
     bool no_effect;
 };
-
-static struct error *parse_call_graph(void *field, const char *argument)
-{
-    return call_graph_parse(argument, field);
-}
 
 #define FIELD(name) offsetof(struct trace_command_options, name)
 
@@ -62,7 +55,7 @@ static const struct option_spec output_specs[] = {
     {0, "min-stack", OPTION_NUMBER, FIELD(trace.min_stack), "N",
      "show only what has at least N callers"},
     {0, "call-graph", OPTION_CUSTOM, FIELD(call_graph), "MODE",
-     "find callers by fp, dwarf[,SIZE], auto or lbr", parse_call_graph},
+     "find callers by fp, dwarf[,SIZE], auto or lbr", call_graph_option_parse},
     {0, "kernel-syscall-graph", OPTION_FLAG, FIELD(trace.kernel_frames), NULL,
      "show a system call's kernel frames too"},
     {'s', "summary", OPTION_FLAG, FIELD(trace.only_summary), NULL,
@@ -84,10 +77,7 @@ static const struct option_spec output_specs[] = {
 struct tracing {
     struct invocation *invocation;
     struct trace_command_options *options;
-    struct temporary_probes probes;
-    struct event_sources sources;
-    struct event_list events;
-    struct workload *workload;
+    struct chosen_events events;
     struct target target;
     struct recorder *recorder;
     struct file_draft draft;
@@ -99,10 +89,8 @@ struct tracing {
 static void tracing_cleanup(struct tracing *tracing)
 {
     recorder_free(tracing->recorder);
-    target_cleanup(&tracing->target);
-    workload_free(tracing->workload);
-    event_list_cleanup(&tracing->events);
-    temporary_probes_cleanup(&tracing->probes);
+    subject_cleanup(&tracing->target);
+    chosen_events_cleanup(&tracing->events);
     file_draft_cleanup(&tracing->draft);
     fd_cleanup(&tracing->fd);
     output_cleanup(&tracing->out);
@@ -115,8 +103,8 @@ static struct error *separate_syscalls(struct tracing *tracing)
     size_t kept = 0;
     VEC_EACH (request, &options->events) {
         if (!request->is_filter)
-            TRY(syscall_choice_take(&options->trace.syscalls, &tracing->events.arena, request->text,
-                                    &request->text));
+            TRY(syscall_choice_take(&options->trace.syscalls, &tracing->events.list.arena,
+                                    request->text, &request->text));
         if (*request->text)
             options->events.items[kept++] = *request;
     }
@@ -134,9 +122,9 @@ static struct error *add_faults(struct tracing *tracing)
     if (!is_all && strcmp(kind, "min") != 0 && strcmp(kind, "maj") != 0)
         return error_new(ERROR_USAGE, "-F takes all, min or maj, not '%s'", kind);
     if (is_all || !strcmp(kind, "maj"))
-        TRY(event_list_parse(&tracing->events, "major-faults", NULL));
+        TRY(event_list_parse(&tracing->events.list, "major-faults", NULL));
     if (is_all || !strcmp(kind, "min"))
-        TRY(event_list_parse(&tracing->events, "minor-faults", NULL));
+        TRY(event_list_parse(&tracing->events.list, "minor-faults", NULL));
     return NULL;
 }
 
@@ -144,15 +132,15 @@ static struct error *choose_events(struct tracing *tracing)
 {
     const struct trace_command_options *options = tracing->options;
     const struct trace_options *trace = &options->trace;
-    TRY(event_requests_parse(&options->events, &tracing->sources, &tracing->events));
+    TRY(chosen_events_parse(&tracing->events, &options->events, tracing->invocation->notes));
     if (options->faults)
         TRY(add_faults(tracing));
     if (!trace->no_syscalls)
-        TRY(trace_add_syscalls(&tracing->events, &trace->syscalls, !trace->only_summary,
-                               &tracing->sources, tracing->invocation->notes));
-    if (!tracing->events.specs.count)
+        TRY(trace_add_syscalls(&tracing->events.list, &trace->syscalls, !trace->only_summary,
+                               &tracing->events.sources, tracing->invocation->notes));
+    if (!tracing->events.list.specs.count)
         return error_new(ERROR_USAGE, "with --no-syscalls, name what to trace with -e or -F");
-    VEC_EACH (spec, &tracing->events.specs) {
+    VEC_EACH (spec, &tracing->events.list.specs) {
         /* Frame pointers would give one frame for most programs, so asking for a depth unwinds. */
         bool wants_stack = spec->call_graph.max_stack || trace->max_stack || trace->min_stack;
         if (wants_stack && !spec->call_graph.mode && !options->call_graph.mode)
@@ -191,7 +179,7 @@ static uint32_t choose_ring_pages(const struct tracing *tracing)
     if (tracing->options->ring_pages || geteuid())
         return tracing->options->ring_pages;
     bool copies_stacks = tracing->options->call_graph.mode > CALL_GRAPH_FP;
-    VEC_EACH (spec, &tracing->events.specs)
+    VEC_EACH (spec, &tracing->events.list.specs)
         copies_stacks |= spec->call_graph.mode > CALL_GRAPH_FP;
     size_t size = copies_stacks ? ROOT_STACK_RING_SIZE : ROOT_RING_SIZE;
     size_t memory = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)getpagesize();
@@ -204,19 +192,14 @@ static struct error *open_recorder(struct tracing *tracing)
 {
     struct trace_command_options *options = tracing->options;
     struct invocation *invocation = tracing->invocation;
-    if (invocation->argc)
-        TRY(workload_prepare(
-            &(struct workload_options){.argv = invocation->argv, .notes = invocation->notes},
-            &tracing->workload));
-    TRY(target_open(&tracing->target, &options->target, tracing->workload));
+    TRY(subject_open(&tracing->target, &options->target, invocation, false));
     TRY(hide_ourselves(tracing));
     struct recorder_options recording = {
-        .events = &tracing->events,
-        .sources = &tracing->sources,
+        .events = &tracing->events.list,
         .target = &tracing->target,
         .sampling = {.call_graph = options->call_graph, .data_addresses = options->faults},
         .ring_pages = choose_ring_pages(tracing),
-        .round_ms = ROUND_MS,
+        .round_ms = LIVE_ROUND_MS,
         .delay_ms = (uint32_t)MIN(options->delay_ms, UINT32_MAX),
         .no_evidence = true,
         .notes = invocation->notes,
@@ -240,10 +223,7 @@ static struct error *print_session(struct tracing *tracing, const struct session
 static struct error *trace_live(struct tracing *tracing, struct session_options reading)
 {
     struct trace_command_options *options = tracing->options;
-    tracing->probes.search.notes = tracing->invocation->notes;
-    tracing->probes.search.debuginfod_urls = reading.naming.debuginfod_urls;
-    tracing->sources = temporary_probes_sources(&tracing->probes);
-    options->trace.events = &tracing->events;
+    options->trace.events = &tracing->events.list;
     TRY(choose_events(tracing));
     TRY(open_recorder(tracing));
     if (tracing->fd >= 0 && ftruncate(tracing->fd, 0) && errno != EINVAL)
@@ -251,19 +231,15 @@ static struct error *trace_live(struct tracing *tracing, struct session_options 
 
     AUTO(saved_handlers) UNUSED struct saved_handlers saved = stop_signals_catch();
     struct live_feed feed = {0};
-    TRY(live_feed_start(&feed, tracing->recorder));
+    TRY(live_feed_start(&feed, tracing->recorder, &reading));
     stop_signals_forward(tracing->recorder);
-    reading.recording = (struct recording_options){"the live recording", .use_fd = true,
-                                                   .fd = feed.fd, .notes = reading.recording.notes};
-    reading.naming.live = true;
-    reading.workers = 1;
     struct error *error = live_feed_finish(&feed, print_session(tracing, &reading));
     stop_signals_forward(NULL);
     recorder_free(TAKE(tracing->recorder));
     bool ends_it = tracing->reached_limit || (error && error->errno_value == EPIPE);
     stop_signals_await_command(&tracing->target, ends_it);
-    if (tracing->workload && !error && !ends_it)
-        tracing->invocation->exit_status = workload_exit_status(tracing->workload);
+    if (tracing->target.workload && !error && !ends_it)
+        tracing->invocation->exit_status = workload_exit_status(tracing->target.workload);
     return error;
 }
 
@@ -337,8 +313,7 @@ static const struct command trace_command = {
     .usage = "[OPTIONS] [[--] COMMAND [ARGUMENT...]]",
     .description =
         "Prints a line on standard error for each system call or event of COMMAND or the target, "
-        "in "
-        "order of time, and exits with COMMAND's status. It never traces itself.\n\n"
+        "in order of time, and exits with COMMAND's status. It never traces itself.\n\n"
         "-e takes system calls, events, patterns of either, and probes such as probe:./app:find:4. "
         "A list of system calls that starts with ! hides them. The term max-stack=N, or "
         "--max-stack, shows callers, with or without frame pointers.",
@@ -369,11 +344,6 @@ static struct error *run_record(struct invocation *invocation)
     return record_run(invocation, options);
 }
 
-static void free_record_options(void *options)
-{
-    record_options_cleanup(options);
-}
-
 static const struct command trace_record_command = {
     .name = "trace record",
     .summary = "Record system calls, for trace -i",
@@ -385,6 +355,6 @@ static const struct command trace_record_command = {
     .options_end_at_argument = true,
     .options_size = sizeof(struct record_options),
     .run = run_record,
-    .free_options = free_record_options,
+    .free_options = record_options_cleanup,
 };
 REGISTER_COMMAND(trace_record_command);

@@ -13,6 +13,7 @@ from tracefs import MOUNT, tracing_box
 
 CALLS = {"first": 1, "second": 10, "third": 100, "fourth": 1000, "fifth": 2000}
 COMPILERS = ["gcc", "clang"]
+IN_PLACE = [["stat"], ["trace"], ["record", "-o", "perf.data"], ["top", "--stdio"]]
 
 
 @pytest.fixture
@@ -200,7 +201,15 @@ def test_a_probe_in_place_follows_children_and_leaves_nothing(tracer):
     assert not tracer.definitions()
 
 
-@pytest.mark.parametrize("command", [["stat"], ["trace"], ["record", "-o", "perf.data"]])
+@pytest.mark.parametrize("command", IN_PLACE)
+def test_each_command_takes_a_probe_in_place_and_passes_on_its_warnings(tracer, command):
+    tracer.cc("five_sites.c", "app")
+    libc = re.search(r"/\S+/libc\.so\S+", tracer.run("ldd", "app").stdout)[0]
+    done = tracer.locus(*command, "-e", f"probe:{libc}:strlen", "./app")
+    assert "only chooses an implementation" in done.stderr
+
+
+@pytest.mark.parametrize("command", IN_PLACE)
 def test_a_probe_in_place_is_gone_after_kill_9(tracer, command):
     tracer.cc("five_sites.c", "app")
     with tracer.start_locus(*command, "-e", "probe:./app:find:4", "sh", "-c", "echo; exec cat",

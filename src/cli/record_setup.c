@@ -1,0 +1,61 @@
+#include "cli/record_setup.h"
+
+static struct error *filter_events_from(struct event_list *list, size_t first, const char *filter)
+{
+    size_t filtered = 0;
+    for (size_t i = first; i < list->specs.count; i++) {
+        uint32_t type = list->specs.items[i].attr.type;
+        if (type != PERF_TYPE_TRACEPOINT && type < PERF_TYPE_MAX)
+            continue;
+        TRY(event_list_add_filter(list, i, filter));
+        filtered++;
+    }
+    return filtered ? NULL : error_new(ERROR_USAGE, "--filter must follow an -e with a tracepoint");
+}
+
+void probe_search_complete(struct search_paths *search, const struct notes *notes)
+{
+    const char *urls = getenv("DEBUGINFOD_URLS");
+    search->debuginfod_urls = urls && *urls ? urls : NULL;
+    search->notes = notes;
+}
+
+struct error *chosen_events_parse(struct chosen_events *events, const event_requests *requests,
+                                  const struct notes *notes)
+{
+    probe_search_complete(&events->probes.search, notes);
+    events->sources = temporary_probes_sources(&events->probes);
+    size_t first = 0;
+    VEC_EACH (request, requests) {
+        if (request->is_filter) {
+            TRY(filter_events_from(&events->list, first, request->text));
+        } else {
+            first = events->list.specs.count;
+            TRY(event_list_parse(&events->list, request->text, &events->sources));
+        }
+    }
+    return NULL;
+}
+
+void chosen_events_cleanup(struct chosen_events *events)
+{
+    event_list_cleanup(&events->list);
+    temporary_probes_cleanup(&events->probes);
+}
+
+struct error *subject_open(struct target *target, const struct target_options *options,
+                           const struct invocation *invocation, bool stdout_to_stderr)
+{
+    struct workload_options command = {invocation->argv, stdout_to_stderr, invocation->notes};
+    struct workload *workload = NULL;
+    if (invocation->argc)
+        TRY(workload_prepare(&command, &workload));
+    /* Even a target that fails to open holds the command, for subject_cleanup. */
+    return target_open(target, options, workload);
+}
+
+void subject_cleanup(struct target *target)
+{
+    workload_free(target->workload);
+    target_cleanup(target);
+}
