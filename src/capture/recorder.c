@@ -165,6 +165,7 @@ static struct error *begin(struct recorder *recorder)
         TRY(start_sampling(recorder));
     if (options->target->workload)
         TRY(workload_start(options->target->workload));
+    recorder->intake.totals.has_begun = true;
     if (options->delay_ms)
         recorder->due.start = clock_ns(CLOCK_MONOTONIC) + options->delay_ms * NS_PER_MS;
     else

@@ -38,6 +38,7 @@ struct recorder_output {
 struct recorder_totals {
     uint64_t samples, bytes;
     uint64_t lost_samples, lost_side_records, throttles;
+    bool has_begun; /* the command was started, and so was sampling unless it is delayed */
 };
 
 /* Opens the counters and their buffers. Nothing is sampled or written yet. */

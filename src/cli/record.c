@@ -19,7 +19,6 @@ struct run {
     struct target target;
     struct recorder *recorder;
     struct record_file file;
-    bool has_started;
 };
 
 static void run_cleanup(struct run *run)
@@ -32,8 +31,7 @@ static void run_cleanup(struct run *run)
 
 static void on_start(void *context)
 {
-    struct run *run = context;
-    run->has_started = true;
+    const struct run *run = context;
     VEC_EACH (spec, &run->events.list.specs)
         note(run->invocation->notes, NOTE_DEBUG,
              "%s: type %u, config %#llx, %s %llu, sample_type %#llx, precise_ip %u", spec->name,
@@ -93,7 +91,7 @@ static void print_summary(const struct run *run)
 
 static struct error *explain_failure(const struct run *run, struct error *failure)
 {
-    if (!run->has_started && !run->options->delay_ms) {
+    if (!recorder_totals(run->recorder).has_begun) {
         record_file_withdraw(&run->file);
         return failure;
     }
@@ -117,7 +115,6 @@ static int choose_compression(const struct run *run)
 
 static struct error *record(struct run *run)
 {
-    TRY(record_file_open(&run->file, run->path));
     run->file.output.compression_level = choose_compression(run);
     stop_signals_forward(run->recorder);
     struct error *error = recorder_run(run->recorder, &run->file.output);
@@ -149,6 +146,8 @@ struct error *record_run(struct invocation *invocation, const struct record_opti
     AUTO(run)
     struct run run = {.invocation = invocation, .options = options, .path = choose_path(options)};
     TRY(prepare(&run));
+    /* Opening a FIFO waits for its reader, and Ctrl-C must still end that. */
+    TRY(record_file_open(&run.file, run.path));
     AUTO(saved_handlers) UNUSED struct saved_handlers saved = stop_signals_catch();
     struct error *error = record(&run);
     recorder_free(TAKE(run.recorder));

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -11,7 +12,7 @@ enum { OWNER_ONLY = 0600 }; /* samples can hold stack memory and kernel addresse
 static struct error *open_stream(struct record_file *file, const char *path)
 {
     file->output.pipe_format = true;
-    file->output.fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+    file->output.fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC | O_NOCTTY);
     file->is_ours = file->output.fd >= 0;
     return file->is_ours ? NULL : error_errno(errno, "cannot write to %s", path);
 }
@@ -33,9 +34,16 @@ static struct error *move_aside(struct record_file *file, const char *path,
     return NULL;
 }
 
+/* Such a name is the system's link to a descriptor that the caller opened, and must never move. */
+static bool names_descriptor(const char *path)
+{
+    return !fnmatch("/@(dev/std@(in|out|err)|dev/fd/+([0-9])|proc/*/fd/+([0-9]))", path,
+                    FNM_EXTMATCH);
+}
+
 bool record_file_is_stdout(const char *path)
 {
-    return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+    return !fnmatch("@(-|/dev/stdout|/dev/fd/1|/proc/self/fd/1)", path, FNM_EXTMATCH);
 }
 
 struct error *record_file_open(struct record_file *file, const char *path)
@@ -48,7 +56,7 @@ struct error *record_file_open(struct record_file *file, const char *path)
                    : NULL;
     }
     struct stat status;
-    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+    if (names_descriptor(path) || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
         return open_stream(file, path);
     if (lstat(path, &status) == 0)
         TRY(move_aside(file, path, &status));

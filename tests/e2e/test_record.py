@@ -109,6 +109,7 @@ def test_the_earlier_file_is_kept_and_survives_mistakes(box, subject):
     (box.path / "broken").chmod(0o755)
     for mistake, message in [(["no-such-command"], "command not found"),
                              (["./broken"], "cannot run ./broken"),
+                             (["-D", "10", "./broken"], "cannot run ./broken"),
                              (["-e", "no-such-event", "true"], "no-such-event"),
                              (["-F", "99", "-c", "1", "true"], "either"),
                              (["-k", "sundial", "true"], "no clock"),
@@ -280,6 +281,22 @@ def test_a_pipe_carries_its_names(box, subject):
     shutil.copy(subject, box.path / "gone")
     box.sh("$LOCUS record -o - ./gone burn 30 >perf.data; rm gone")
     assert samples_in_burn(box)
+
+
+@pytest.mark.parametrize("name, number", [("/dev/fd/3", 3), ("/proc/self/fd/1", 1)])
+def test_a_descriptor_is_written_to_and_not_renamed(box, subject, name, number):
+    box.sh(f"$LOCUS record -o {name} sh -c 'echo noise; {subject} burn 30' {number}>perf.data")
+    box.locus("script", "-i", "perf.data", "--strict")
+    assert samples_in_burn(box)
+
+
+def test_a_signal_ends_the_wait_for_the_reader_of_a_fifo(box, subject):
+    os.mkfifo(box.path / "perf.data")
+    with running(box, LOCUS, "record", "-v", "-o", "perf.data", "true") as recorder:
+        read_until(recorder.stderr, "ring buffers")
+        wait_until(lambda: ") S " in pathlib.Path(f"/proc/{recorder.pid}/stat").read_text())
+        recorder.terminate()
+        assert recorder.wait(120) == -signal.SIGTERM
 
 
 def test_lost_samples_are_counted(box, subject):
