@@ -406,8 +406,8 @@ struct error *counters_open(struct counters *counters, struct event_list *events
         .target = target,
         .options = options,
 
-        .any_cpu = target->kind != TARGET_CPUS &&
-                   (options->sampling ? target->options.per_thread : !target->options.cpus),
+        .any_cpu = target->kind != TARGET_CPUS && !target->options.cpus &&
+                   (!options->sampling || target->options.per_thread),
     };
     if (target->options.cgroups)
         TRY(cgroups_assign(events, target->options.cgroups));

@@ -122,17 +122,17 @@ static struct error *find_named(struct target *target, const char *list)
 {
     const char *noun = target->kind == TARGET_THREADS ? "thread" : "process";
     AUTO(vec) u32_vec ids = {0};
-    for (const char *at = list;; at++) {
+    const char *at = list;
+    do {
         uint32_t id = 0;
-        if (!take_decimal(&at, INT_MAX, &id) || (*at && *at != ','))
+        if (!take_decimal(&at, INT_MAX, &id))
             return error_new(ERROR_USAGE, "'%s' is not a list of %s ids such as 12,34", list, noun);
         struct task_status status;
         if (!task_status_read((pid_t)id, &status))
             return error_new(ERROR_NOT_FOUND, "there is no %s %u", noun, id);
         TRY_ALLOC(VEC_PUSH(&ids, target->kind == TARGET_THREADS ? id : (uint32_t)status.pid));
-        if (!*at)
-            break;
-    }
+        at += strspn(at, ", \n"); /* as pidof and pgrep print them */
+    } while (*at);
     sort_without_repeats(&ids);
     VEC_EACH (id, &ids) {
         struct task_status status;

@@ -46,12 +46,18 @@ void chosen_events_cleanup(struct chosen_events *events)
 struct error *subject_open(struct target *target, const struct target_options *options,
                            const struct invocation *invocation, bool stdout_to_stderr)
 {
+    struct target_options chosen = *options;
+    /* perf lets the narrower win, and many published command lines rely on that. */
+    if (chosen.all_cpus && (chosen.pids || chosen.tids || chosen.user)) {
+        note(invocation->notes, NOTE_INFO, "-a has no effect beside -p, -t or -u");
+        chosen.all_cpus = false;
+    }
     struct workload_options command = {invocation->argv, stdout_to_stderr, invocation->notes};
     struct workload *workload = NULL;
     if (invocation->argc)
         TRY(workload_prepare(&command, &workload));
     /* Even a target that fails to open holds the command, for subject_cleanup. */
-    return target_open(target, options, workload);
+    return target_open(target, &chosen, workload);
 }
 
 void subject_cleanup(struct target *target)

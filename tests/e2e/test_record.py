@@ -149,6 +149,30 @@ def test_attaching_to_threads_samples_only_them_and_ends_with_them(box, subject)
     assert faults_by_thread(box) == dict.fromkeys(chosen, PAGES)
 
 
+@pytest.mark.parametrize("ids, flags", [("{} {}\n", []), ("{},{},", ["-a"])])
+def test_several_processes_are_sampled_and_nothing_else(box, subject, ids, flags):
+    with ready(box, subject, "crowd", 1) as first, ready(box, subject, "crowd", 1) as second:
+        with attached(box, *FAULTS, *flags, "-p", ids.format(first.pid, second.pid)) as recorder:
+            box.run(subject, "family")
+            first.communicate("\n")
+            second.communicate("\n")
+            assert recorder.wait() == 0
+    assert {int(row[0]) for row in script(box, "pid")} == {first.pid, second.pid}
+
+
+@pytest.mark.parametrize("flags", [[], ["--per-thread"]])
+def test_a_process_is_sampled_only_on_the_chosen_cpus(box, subject, flags):
+    cpus = sorted(os.sched_getaffinity(0))
+    if len(cpus) < 2:
+        pytest.skip("needs two CPUs")
+    for cpu, faults in (cpus[0], [PAGES]), (cpus[1], []):
+        with ready(box, "taskset", "-c", cpus[0], subject, "crowd", 1) as target:
+            with attached(box, *FAULTS, *flags, "-C", cpu, "-p", target.pid) as recorder:
+                target.communicate("\n")
+                assert recorder.wait() == 0
+        assert list(faults_by_thread(box).values())[-1:] == faults
+
+
 def test_the_end_of_the_target_ends_a_command_that_only_sets_the_duration(box, subject):
     with ready(box, subject, "crowd", 1) as target:
         with attached(box, "-p", target.pid, "sleep", 1000) as recorder:
