@@ -1,10 +1,8 @@
 #include "capture/tally.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/output.h"
-
-#include <stdio.h>
+#include "capture/system_files.h"
 
 struct tallied_counter {
     struct counter counter;
@@ -19,12 +17,14 @@ const char *tool_events_rewrite(struct arena *arena, const char *text)
 {
     AUTO(output) struct output out = {0};
     while (*text) {
-        size_t length = strcspn(text, ",{}");
+        size_t length = strcspn(text, ",{}"), bare = strcspn(text, ":,{}");
         bool is_tool = false;
         for (const char *const *name = tool_event_names; *name; name++)
-            is_tool |= strlen(*name) == length && !strncmp(*name, text, length);
-        output_printf(&out, is_tool ? "dummy/name=%.*s/%.1s" : "%.*s%.1s", (int)length, text,
-                      text + length);
+            is_tool |= strlen(*name) == bare && !strncmp(*name, text, bare);
+        if (is_tool) /* modifiers go both into its name and after the terms */
+            output_printf(&out, "dummy/name=%.*s/", (int)length, text);
+        size_t done = is_tool ? bare : 0;
+        output_printf(&out, "%.*s", (int)(length + 1 - done), text + done);
         text += length + (text[length] != '\0');
     }
     return output_text(&out) ? arena_string(arena, output_text(&out)) : NULL;
@@ -62,9 +62,10 @@ const char *event_unit(const struct event_spec *event)
 
 static unsigned topology_of(int32_t cpu, const char *name)
 {
-    char path[PATH_MAX], line[32];
-    snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%d/topology/%s", cpu, name);
-    return file_read_line(path, line, sizeof line) && *line != '-' ? strtoul(line, NULL, 10) : 0;
+    char line[32];
+    bool is_known =
+        system_file_line(line, sizeof line, "/sys/devices/system/cpu/cpu%d/topology/%s", cpu, name);
+    return is_known && *line != '-' ? strtoul(line, NULL, 10) : 0;
 }
 
 static struct tally_part part_of(struct tally *tally, const struct counter *counter)
@@ -76,9 +77,9 @@ static struct tally_part part_of(struct tally *tally, const struct counter *coun
     if (tally->split == SPLIT_CPU)
         return (struct tally_part){arena_printf(arena, "CPU%d", counter->cpu), counter->cpu};
     if (tally->split == SPLIT_THREAD) {
-        char path[PATH_MAX], comm[64];
-        snprintf(path, sizeof path, "/proc/%d/comm", counter->tid);
-        const char *name = file_read_line(path, comm, sizeof comm) ? comm : "unknown";
+        char comm[64];
+        const char *name =
+            system_file_line(comm, sizeof comm, "/proc/%d/comm", counter->tid) ? comm : "unknown";
         return (struct tally_part){arena_printf(arena, "%s-%d", name, counter->tid), counter->tid};
     }
     unsigned socket = topology_of(counter->cpu, "physical_package_id");
@@ -92,9 +93,10 @@ static struct tally_part part_of(struct tally *tally, const struct counter *coun
 /* NULL when memory runs out. */
 static struct tally_part *find_part(struct tally *tally, struct tally_part part)
 {
-    VEC_EACH (known, &tally->parts)
-        if (known->key == part.key)
-            return known;
+    /* From the end, since the counters of a thread or a CPU come together. */
+    for (size_t i = tally->parts.count; i-- > 0;)
+        if (tally->parts.items[i].key == part.key)
+            return &tally->parts.items[i];
     part.cells = arena_array(&tally->arena, tally->events->specs.count + 1, sizeof *part.cells);
     return part.name && part.cells && VEC_PUSH(&tally->parts, part) ? &VEC_LAST(&tally->parts)
                                                                     : NULL;

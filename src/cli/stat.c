@@ -263,7 +263,6 @@ static struct error *run_hook(const char *script)
 static struct error *run_once(struct stating *stating)
 {
     struct invocation *invocation = stating->invocation;
-    TRY(run_hook(stating->options->before_run));
     AUTO(one_run) struct one_run run = {0};
     bool is_cut_short = false;
     TRY(start_run(stating, &run));
@@ -278,6 +277,18 @@ static struct error *run_once(struct stating *stating)
             note(invocation->notes, NOTE_WARNING, "%s: %s", invocation->argv[0],
                  strsignal(workload_fatal_signal(run.target.workload)));
     }
+    return NULL;
+}
+
+static struct error *run_between_hooks(struct stating *stating)
+{
+    TRY(run_hook(stating->options->before_run));
+    /* Counters may raise this limit, and what runs next must not inherit that. */
+    struct rlimit descriptors = {0};
+    bool is_known = !getrlimit(RLIMIT_NOFILE, &descriptors);
+    TRY(run_once(stating));
+    if (is_known)
+        setrlimit(RLIMIT_NOFILE, &descriptors);
     return run_hook(stating->options->after_run);
 }
 
@@ -373,7 +384,7 @@ static struct error *run(struct invocation *invocation)
 
     AUTO(saved_handlers) UNUSED struct saved_handlers saved = stop_signals_catch();
     for (uint64_t done = 1; !stating.was_stopped; done++) {
-        TRY(run_once(&stating));
+        TRY(run_between_hooks(&stating));
         stating.was_stopped |= done == options->runs || stop_signal_came();
         if (stating.was_stopped || !options->runs)
             TRY(print_result(&stating));

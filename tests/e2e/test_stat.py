@@ -57,6 +57,17 @@ def test_repeats_give_the_mean_and_its_spread(box):
     assert 25 < float(row[3].rstrip("%")) < 30
 
 
+def test_each_run_has_the_callers_limit_on_descriptors(box):
+    done = box.sh("ulimit -Sn 40; $LOCUS stat -r 2 --post 'ulimit -n' -e cs sh -c 'ulimit -n'")
+    assert done.stdout.split() == ["40"] * 4
+
+
+def test_the_tool_events_take_modifiers(box):
+    counts = rows(box, "-e", "duration_time:u,{user_time:u,faults:u}", "true")
+    assert [row[1:3] for row in counts] == [
+        ["ns", "duration_time:u"], ["ns", "user_time:u"], ["", "faults:u"]]
+
+
 def test_intervals_add_up_to_the_whole(box):
     intervals = rows(box, "-I", 10, "-e", "faults", "sh", "-c", f"sleep 0.1; exec ./touch {PAGES}")
     times = [float(row[0]) for row in intervals]
