@@ -19,6 +19,7 @@ struct jit_code {
     size_t line_count;
     struct bytes unwind_info; /* of JIT_CODE_UNWINDING_INFO: .eh_frame, then .eh_frame_hdr */
     uint64_t eh_frame_header_size;
+    uint64_t index; /* by which a move refers to it */
 };
 
 struct jit_entry {

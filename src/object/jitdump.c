@@ -20,14 +20,21 @@ enum record_type { CODE_LOAD, CODE_MOVE, CODE_DEBUG_INFO, CODE_CLOSE, CODE_UNWIN
 struct dump_reader {
     struct arena *arena;
     jit_entry_vec *entries;
-    struct cursor lines, unwinding; /* records that wait for the load that they describe */
-    struct table by_start;          /* 1 + the index of the newest entry; filled only for moves */
+    /* Records that wait for the load that they describe: the next one, or that at their address. */
+    struct cursor unwinding;
+    VEC(struct cursor) lines;
+    struct table lines_by_address; /* 1 + the place in `lines` */
+    /* 1 + the place of the newest entry at a start, and with a code index too. Only for moves. */
+    struct table by_start, by_start_and_index;
     size_t indexed;
 };
 
 static void dump_reader_cleanup(struct dump_reader *reader)
 {
+    vec_cleanup(&reader->lines);
+    table_cleanup(&reader->lines_by_address);
     table_cleanup(&reader->by_start);
+    table_cleanup(&reader->by_start_and_index);
 }
 
 static struct error *copy_bytes(struct arena *arena, struct cursor in, struct bytes *out)
@@ -106,13 +113,24 @@ static struct error *mend_line_table(struct arena *arena, struct cursor in,
     return NULL;
 }
 
+static struct error *hold_lines(struct dump_reader *reader, struct cursor in)
+{
+    uint64_t address = cursor_u64(&in);
+    TRY_ALLOC(VEC_PUSH(&reader->lines, in) &&
+              table_put(&reader->lines_by_address, address, reader->lines.count));
+    return NULL;
+}
+
 static struct error *read_lines(struct dump_reader *reader, const struct jit_entry *entry,
                                 struct jit_code *code)
 {
-    struct cursor in = reader->lines;
-    uint64_t address = cursor_u64(&in);
+    uint64_t held = table_get(&reader->lines_by_address, entry->start);
+    if (!held)
+        return NULL;
+    table_remove(&reader->lines_by_address, entry->start);
+    struct cursor in = reader->lines.items[held - 1];
     uint64_t count = cursor_u64(&in);
-    if (!count || address != entry->start || count > cursor_left(&in) / SMALLEST_LINE_SIZE)
+    if (!count || count > cursor_left(&in) / SMALLEST_LINE_SIZE)
         return NULL;
     struct jit_line *lines = arena_array(reader->arena, count, sizeof *lines);
     TRY_ALLOC(code->lines = lines);
@@ -154,17 +172,30 @@ static struct error *read_load(struct dump_reader *reader, struct cursor in, uin
     skip_process_and_vma(&in);
     struct jit_entry entry = {.start = cursor_u64(&in), .since = time};
     entry.size = cursor_u64(&in);
-    cursor_u64(&in); /* a serial number */
+    uint64_t index = cursor_u64(&in);
     const char *name = cursor_string(&in);
     if (in.overrun || !is_range(entry.start, entry.size))
         return NULL;
     struct jit_code *code = ARENA_NEW(reader->arena, struct jit_code);
     TRY_ALLOC(entry.code = code);
+    code->index = index;
     TRY_ALLOC(entry.name = arena_string(reader->arena, name));
     TRY(copy_bytes(reader->arena, cursor_slice(&in, entry.size), &code->code));
     TRY(read_lines(reader, &entry, code));
     TRY(read_unwinding(reader, code));
     TRY_ALLOC(VEC_PUSH(reader->entries, entry));
+    return NULL;
+}
+
+static struct error *index_entries(struct dump_reader *reader)
+{
+    while (reader->indexed < reader->entries->count) {
+        const struct jit_entry *entry = &reader->entries->items[reader->indexed++];
+        TRY_ALLOC(table_put(&reader->by_start, entry->start, reader->indexed));
+        if (entry->code)
+            TRY_ALLOC(table_put(&reader->by_start_and_index,
+                                hash_pair(entry->start, entry->code->index), reader->indexed));
+    }
     return NULL;
 }
 
@@ -174,15 +205,17 @@ static struct error *read_move(struct dump_reader *reader, struct cursor in, uin
     uint64_t from = cursor_u64(&in);
     uint64_t to = cursor_u64(&in);
     uint64_t size = cursor_u64(&in);
+    uint64_t index = cursor_u64(&in);
     if (in.overrun || !is_range(from, size) || !is_range(to, size))
         return NULL;
+    TRY(index_entries(reader));
+    /* Other code may already lie there. If the index matches nothing, the address decides. */
+    uint64_t occupant = table_get(&reader->by_start, from);
+    uint64_t found = table_get(&reader->by_start_and_index, hash_pair(from, index)) ?: occupant;
     jit_entry_vec *entries = reader->entries;
-    for (; reader->indexed < entries->count; reader->indexed++)
-        TRY_ALLOC(table_put(&reader->by_start, entries->items[reader->indexed].start,
-                            reader->indexed + 1));
-    uint64_t found = table_get(&reader->by_start, from);
     struct jit_entry old = found ? entries->items[found - 1] : (struct jit_entry){0};
-    TRY_ALLOC(VEC_PUSH(entries, (struct jit_entry){from, size, time}));
+    if (found == occupant)
+        TRY_ALLOC(VEC_PUSH(entries, (struct jit_entry){from, size, time}));
     TRY_ALLOC(VEC_PUSH(entries, (struct jit_entry){to, size, time, old.name, old.code}));
     return NULL;
 }
@@ -222,7 +255,7 @@ struct error *jitdump_parse(struct bytes file, const char *name, uint64_t *posit
     cursor_take(&in, *position - first_record);
 
     AUTO(dump_reader)
-    struct dump_reader reader = {arena, entries, cursor_over(NULL, 0), cursor_over(NULL, 0)};
+    struct dump_reader reader = {arena, entries, cursor_over(NULL, 0)};
     for (;;) {
         uint32_t type = cursor_u32(&in);
         uint64_t size = cursor_u32(&in);
@@ -231,15 +264,17 @@ struct error *jitdump_parse(struct bytes file, const char *name, uint64_t *posit
         if (in.overrun)
             return NULL;
         if (type == CODE_DEBUG_INFO) {
-            reader.lines = body;
+            TRY(hold_lines(&reader, body));
         } else if (type == CODE_UNWINDING_INFO) {
             reader.unwinding = body;
-        } else if (type == CODE_LOAD || type == CODE_MOVE) {
-            TRY(type == CODE_LOAD ? read_load(&reader, body, time)
-                                  : read_move(&reader, body, time));
-            reader.lines = reader.unwinding = cursor_over(NULL, 0);
-            /* Only here, so that records that still wait for their load are read again. */
-            *position = file.size - cursor_left(&in);
+        } else if (type == CODE_MOVE) {
+            TRY(read_move(&reader, body, time));
+        } else if (type == CODE_LOAD) {
+            TRY(read_load(&reader, body, time));
+            reader.unwinding = cursor_over(NULL, 0);
         }
+        /* Only after these, so that records that still wait for their load are read again. */
+        if (type == CODE_LOAD || type == CODE_MOVE)
+            *position = file.size - cursor_left(&in);
     }
 }

@@ -207,6 +207,67 @@ TEST(a_growing_dump_reads_the_same_wherever_it_was_cut)
     }
 }
 
+static void put_load(struct dump *dump, uint64_t address, uint64_t index, const char *name)
+{
+    put_record(dump, 0, 30, (uint64_t[]){0, address, address, 4, index}, 5, strlen(name) + 1);
+    output_bytes(&dump->out, name, strlen(name) + 1);
+}
+
+static void put_move(struct dump *dump, uint64_t from, uint64_t to, uint64_t index)
+{
+    put_record(dump, 1, 40, (uint64_t[]){0, to, from, to, 4, index}, 6, 0);
+}
+
+/* Frees the dump's bytes. */
+static void parse_dump(struct dump *dump, struct arena *arena, jit_entry_vec *entries)
+{
+    assert_ok(jitdump_parse((struct bytes){(uint8_t *)dump->out.data, dump->out.size}, "dump",
+                            &(uint64_t){0}, &(struct jitdump_header){0}, arena, entries));
+    output_cleanup(&dump->out);
+}
+
+TEST(a_move_finds_its_code_by_index)
+{
+    struct dump dump = {0};
+    write_dump(&dump, 0);
+    put_load(&dump, 0x3000, 2, "g");
+    put_move(&dump, 0x3000, 0x2000, 2); /* f and g change places */
+    put_move(&dump, 0x2000, 0x3000, 1);
+    put_move(&dump, 0x3000, 0x4000, 99);
+
+    AUTO(arena) struct arena arena = {0};
+    AUTO(vec) jit_entry_vec entries = {0};
+    parse_dump(&dump, &arena, &entries);
+    assert_int_equal(entries.count, 9);
+    assert_entry(&entries, 5, 0x2000, 4, "g");
+    assert_entry(&entries, 6, 0x3000, 4, "f");
+    assert_entry(&entries, 7, 0x3000, 4, "(gone)");
+    assert_entry(&entries, 8, 0x4000, 4, "f");
+}
+
+TEST(lines_wait_for_the_load_at_their_address)
+{
+    struct dump dump = {0};
+    write_dump(&dump, 0);
+    for (uint32_t address = 0x3000; address <= 0x4000; address += 0x1000) {
+        put_record(&dump, 2, 30, (uint64_t[]){address, 1}, 2, 16 + sizeof "b.js");
+        put_line(&dump, address, address >> 12, "b.js");
+    }
+    put_move(&dump, 0x2000, 0x1000, 1);
+    put_load(&dump, 0x3000, 2, "g");
+    put_load(&dump, 0x4000, 3, "h");
+    put_load(&dump, 0x3000, 4, "without lines");
+
+    AUTO(arena) struct arena arena = {0};
+    AUTO(vec) jit_entry_vec entries = {0};
+    parse_dump(&dump, &arena, &entries);
+    require(entries.count == 8 && entries.items[5].code->line_count &&
+            entries.items[6].code->line_count);
+    assert_int_equal(entries.items[5].code->lines->line, 3);
+    assert_int_equal(entries.items[6].code->lines->line, 4);
+    assert_int_equal(entries.items[7].code->line_count, 0);
+}
+
 TEST(file_names_that_node_overwrote_come_from_the_function)
 {
     struct dump dump = {0};
@@ -216,18 +277,14 @@ TEST(file_names_that_node_overwrote_come_from_the_function)
         put_line(&dump, 0x3040 + i, 5 + i, "\xdb");
         output_bytes(&dump.out, "\0\0\0\0\0\0long.js", sizeof "/my dir/long.js" - 2);
     }
-    static const char name[] = "JS:*g /my dir/long.js:5:1";
-    put_record(&dump, 0, 30, (uint64_t[]){0, 0x3000, 0x3000, 4, 2}, 5, sizeof name);
-    output_bytes(&dump.out, name, sizeof name);
+    put_load(&dump, 0x3000, 2, "JS:*g /my dir/long.js:5:1");
 
     AUTO(arena) struct arena arena = {0};
     AUTO(vec) jit_entry_vec entries = {0};
-    assert_ok(jitdump_parse((struct bytes){(uint8_t *)dump.out.data, dump.out.size}, "dump",
-                            &(uint64_t){0}, &(struct jitdump_header){0}, &arena, &entries));
+    parse_dump(&dump, &arena, &entries);
     require(entries.count == 4 && VEC_LAST(&entries).code->line_count == 2);
     assert_int_equal(VEC_LAST(&entries).code->lines[1].line, 6);
     assert_string_equal(VEC_LAST(&entries).code->lines[1].file, "/my dir/long.js");
-    output_cleanup(&dump.out);
 }
 
 TEST(another_kind_of_file_is_refused_by_name)
@@ -266,6 +323,8 @@ int main(void)
         cmocka_unit_test(the_table_agrees_with_a_naive_search),
         cmocka_unit_test(heavy_overlaps_stay_fast),
         cmocka_unit_test(a_growing_dump_reads_the_same_wherever_it_was_cut),
+        cmocka_unit_test(a_move_finds_its_code_by_index),
+        cmocka_unit_test(lines_wait_for_the_load_at_their_address),
         cmocka_unit_test(file_names_that_node_overwrote_come_from_the_function),
         cmocka_unit_test(another_kind_of_file_is_refused_by_name),
         cmocka_unit_test(generated_code_becomes_an_elf_file_of_either_class),
