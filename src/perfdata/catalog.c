@@ -65,25 +65,15 @@ static void read_attr(struct cursor in, struct perf_event_attr *attr)
         memset((uint8_t *)attr + attr->size, 0, sizeof *attr - attr->size);
 }
 
-struct error *catalog_add_id(struct catalog *catalog, uint64_t id, const struct event *event)
+struct error *catalog_add_id(struct catalog *catalog, uint64_t id, struct event *event)
 {
     if (++catalog->id_count > LIMIT_EVENT_IDS)
         return error_new(ERROR_LIMIT, "it has over %d event ids, the limit", LIMIT_EVENT_IDS);
+    u64_vec *ids = &((struct known_event *)event)->ids;
+    TRY_ALLOC(VEC_PUSH(ids, id));
+    event->ids = ids->items;
+    event->id_count = ids->count;
     TRY_ALLOC(table_put_pointer(&catalog->events_by_id, id, event));
-    return NULL;
-}
-
-static struct error *read_ids(struct catalog *catalog, struct cursor in, struct event *event)
-{
-    size_t count = cursor_left(&in) / sizeof(uint64_t);
-    uint64_t *ids = arena_array(&catalog->arena, count + 1, sizeof *ids);
-    TRY_ALLOC(ids);
-    for (size_t i = 0; i < count; i++) {
-        ids[i] = cursor_u64(&in);
-        TRY(catalog_add_id(catalog, ids[i], event));
-    }
-    event->ids = ids;
-    event->id_count = count;
     return NULL;
 }
 
@@ -99,7 +89,6 @@ struct error *catalog_add_event(struct catalog *catalog, struct cursor attr, str
     event->index = event->leader = (uint32_t)catalog->header.events.count;
     char name[EVENT_NAME_SIZE];
     TRY_ALLOC(event->name = arena_string(&catalog->arena, event_default_name(&event->attr, name)));
-    TRY(read_ids(catalog, ids, event));
     uint64_t config = hash_pair(event->attr.config, event->attr.type);
     known->same_config = table_get_pointer(&catalog->unnamed, config);
     TRY_ALLOC(table_put_pointer(&catalog->unnamed, config, known));
@@ -108,6 +97,8 @@ struct error *catalog_add_event(struct catalog *catalog, struct cursor attr, str
         locate_ids(catalog);
     else
         catalog->first = known;
+    while (cursor_left(&ids) >= sizeof(uint64_t))
+        TRY(catalog_add_id(catalog, cursor_u64(&ids), event));
     return NULL;
 }
 
@@ -157,6 +148,8 @@ struct error *catalog_keep(struct catalog *catalog, const void *data, size_t siz
 
 void catalog_cleanup(struct catalog *catalog)
 {
+    VEC_EACH (event, &catalog->header.events)
+        vec_cleanup(&((struct known_event *)*event)->ids);
     vec_cleanup(&catalog->header.events);
     vec_cleanup(&catalog->header.build_ids);
     vec_cleanup(&catalog->header.command_line);

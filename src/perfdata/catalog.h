@@ -10,6 +10,7 @@
 /* An event with what is worked out once for all its records. Offsets are in bytes. */
 struct known_event {
     struct event event;
+    u64_vec ids;                     /* behind the event's */
     struct sample blank;             /* the value of every field that its samples lack */
     uint16_t fixed_size;             /* of a sample's header and the fields up to its period */
     uint16_t time_offset;            /* in a sample; 0 if it has no time */
@@ -35,7 +36,7 @@ void catalog_cleanup(struct catalog *catalog);
 
 /* `attr` and `ids` are in the recording's byte order. */
 struct error *catalog_add_event(struct catalog *catalog, struct cursor attr, struct cursor ids);
-struct error *catalog_add_id(struct catalog *catalog, uint64_t id, const struct event *event);
+struct error *catalog_add_id(struct catalog *catalog, uint64_t id, struct event *event);
 void catalog_name_event(struct event *event, const char *name);
 /* Names the events of this type and config that have no name yet. */
 struct error *catalog_name_config(struct catalog *catalog, uint32_t type, uint64_t config,

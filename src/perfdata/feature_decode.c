@@ -136,7 +136,8 @@ static void read_groups(struct recording_header *header, struct cursor *in)
 
 static void read_clock_data(struct recording_header *header, struct cursor *in)
 {
-    if (cursor_u32(in) != CLOCK_DATA_VERSION)
+    /* In a pipe from an older perf, an empty section with this id marks the end of the features. */
+    if (!cursor_left(in) || cursor_u32(in) != CLOCK_DATA_VERSION)
         return;
     cursor_u32(in); /* the clock, which the attrs also name */
     header->wall_clock_ns = cursor_u64(in);

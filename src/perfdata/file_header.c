@@ -50,8 +50,12 @@ static void take_feature_bits(struct cursor *in, struct file_header *header)
 {
     for (size_t i = 0; i < COUNT_OF(header->features); i++)
         header->features[i] = cursor_u64(in);
-    /* The bitmap is of longs, so from a 32-bit machine its halves have now changed places. */
-    if (!in->swapped || (uint32_t)header->features[0])
+    /*
+     * The bitmap is of longs, so from a 32-bit machine its halves have now changed places. Most of
+     * the features in use are among the first 32, which tells.
+     */
+    uint64_t first = header->features[0];
+    if (!in->swapped || __builtin_popcount((uint32_t)first) > __builtin_popcountll(first >> 32))
         return;
     for (size_t i = 0; i < COUNT_OF(header->features); i++)
         header->features[i] = header->features[i] << 32 | header->features[i] >> 32;

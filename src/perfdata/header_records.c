@@ -81,7 +81,9 @@ static struct error *add_simpleperf_ids(struct catalog *catalog, struct cursor i
         uint64_t id = cursor_u64(&in);
         if (in.overrun || index >= catalog->header.events.count)
             break;
-        TRY(catalog_add_id(catalog, id, catalog->header.events.items[index]));
+        struct event *event = catalog->header.events.items[index];
+        if (table_get_pointer(&catalog->events_by_id, id) != event)
+            TRY(catalog_add_id(catalog, id, event));
     }
     return NULL;
 }

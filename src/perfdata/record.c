@@ -21,6 +21,13 @@ const char *record_type_name(uint32_t type)
         "ID_INDEX",  "AUXTRACE_INFO", "AUXTRACE",     "AUXTRACE_ERROR", "THREAD_MAP",
         "CPU_MAP",   "STAT_CONFIG",   "STAT",         "STAT_ROUND",     "EVENT_UPDATE",
         "TIME_CONV", "FEATURE",       "COMPRESSED",   "FINISHED_INIT",  "COMPRESSED2"};
+    static const char *const simpleperf[] = {
+        [SIMPLEPERF_SPLIT - SIMPLEPERF_FIRST] = "SIMPLEPERF_SPLIT",
+        [SIMPLEPERF_SPLIT_END - SIMPLEPERF_FIRST] = "SIMPLEPERF_SPLIT_END",
+        [SIMPLEPERF_EVENT_ID - SIMPLEPERF_FIRST] = "SIMPLEPERF_EVENT_ID",
+        [SIMPLEPERF_TRACING_DATA - SIMPLEPERF_FIRST] = "SIMPLEPERF_TRACING_DATA"};
+    if (type - SIMPLEPERF_FIRST < COUNT_OF(simpleperf))
+        return simpleperf[type - SIMPLEPERF_FIRST];
     if (type < COUNT_OF(kernel))
         return kernel[type];
     if (type >= RECORD_HEADER_ATTR && type - RECORD_HEADER_ATTR < COUNT_OF(recorder))

@@ -78,6 +78,33 @@ def test_what_is_unknown_is_skipped_with_one_note(box, pipe):
     assert pipe or "1 unknown feature" in notes[0]
 
 
+@pytest.mark.parametrize("long_bits", [32, 64])
+def test_a_feature_past_the_first_word_of_a_big_endian_bitmap(box, long_bits):
+    builder = perfdata.Builder(">")
+    save(box, builder.file(builder.records(), long_bits=long_bits, more_features={32: b"new"}))
+    assert box.locus("script", "--strict", *EVERYTHING).stdout == EXPECTED
+
+
+def test_the_mark_that_ends_an_older_perfs_features_is_no_damage(box):
+    """It is an empty feature with the first id that its perf did not know."""
+    marks = [BUILDER.record(perfdata.FEATURE, struct.pack("<Q", i)) for i in range(20, 33)]
+    save(box, BUILDER.pipe(marks + BUILDER.records()))
+    assert box.locus("script", "--strict", *EVERYTHING).stdout == EXPECTED
+
+
+def test_ids_that_simpleperf_adds_later_are_used_and_repaired(box):
+    event_id = 32774
+    late = BUILDER.tick_sample()
+    late = late[:8] + struct.pack("<Q", 9) + late[16:]
+    announcement = BUILDER.record(event_id, struct.pack("<5Q", 2, 1, 2, 1, 9))
+    save(box, BUILDER.file([*BUILDER.records(), announcement, late]))
+    assert "unknown" not in box.locus("repair").stderr
+    for name in "perf.data", "perf.data.repaired":
+        text = box.locus("script", "-i", name, "-F", "event", "--header").stdout
+        assert text.split().count("made:tick:") == 2
+    assert "id = { 2, 9 }" in text
+
+
 def test_counts_and_dump(box):
     save(box, FORMS["little-compressed"])
     counts = box.locus("report", "--stats").stdout
