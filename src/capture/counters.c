@@ -4,6 +4,7 @@
 #include "capture/cgroups.h"
 #include "capture/counter_failure.h"
 #include "capture/system_files.h"
+#include "perfdata/format.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
@@ -17,10 +18,6 @@ enum {
     PRECISION_MAX = 3,
 
 };
-
-#define TRAILER_FIELDS                                                                             \
-    (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |                 \
-     PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
 
 struct event_state {
     u32_vec pmu_cpus;

@@ -134,7 +134,8 @@ struct error *host_header_build(struct host_header *out, const struct recorder_o
     for (char *const *word = options->command_line; word && *word; word++)
         TRY_ALLOC(VEC_PUSH(&out->header.command_line, *word));
     TRY(tracing_data_build(options->events, &out->tracing_data));
-    out->header.tracing_data = (struct bytes){out->tracing_data.items, out->tracing_data.count};
+    out->header.tracing_data =
+        (struct bytes){(const uint8_t *)out->tracing_data.data, out->tracing_data.size};
     return NULL;
 }
 
@@ -144,7 +145,7 @@ void host_header_cleanup(struct host_header *host)
     vec_cleanup(&host->header.build_ids);
     vec_cleanup(&host->header.command_line);
     vec_cleanup(&host->header.features);
-    vec_cleanup(&host->tracing_data);
+    output_cleanup(&host->tracing_data);
     output_cleanup(&host->numa_topology);
     arena_cleanup(&host->arena);
 }

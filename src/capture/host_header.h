@@ -10,8 +10,7 @@
 struct host_header {
     struct recording_header header;
     struct arena arena;
-    byte_vec tracing_data;
-    struct output numa_topology;
+    struct output tracing_data, numa_topology;
 };
 
 /* The tracker's ids go to the first event, whose side-band records it writes. */

@@ -1,9 +1,8 @@
 #include "capture/memory_events.h"
 
-#include "base/file.h"
+#include "capture/system_files.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 /* IBS filters by latency in steps of 128 cycles. */
 enum { IBS_LATENCY_STEP = 128, IBS_LATENCY_MAX = 2048, LINE_SIZE = 256 };
@@ -14,10 +13,8 @@ struct pmu {
 
 static bool read_file(const struct pmu *pmu, const char *file, char line[LINE_SIZE])
 {
-    char path[PATH_MAX];
-    int length = snprintf(path, sizeof path, "%s/bus/event_source/devices/%s/%s", pmu->sysfs,
-                          pmu->name, file);
-    return length < (int)sizeof path && file_read_line(path, line, LINE_SIZE);
+    return system_file_line(line, LINE_SIZE, "%s/bus/event_source/devices/%s/%s", pmu->sysfs,
+                            pmu->name, file);
 }
 
 static bool has(const struct pmu *pmu, const char *file)

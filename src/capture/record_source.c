@@ -1,10 +1,6 @@
 #include "capture/record_source.h"
 
-/* The fields of one word that come before the given one in a sample, or after it in a trailer. */
-#define BEFORE_TID (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP)
-#define BEFORE_TIME (BEFORE_TID | PERF_SAMPLE_TID)
-#define AFTER_TIME (PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU)
-#define BEFORE_PERIOD (BEFORE_TIME | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | AFTER_TIME)
+#include "perfdata/format.h"
 
 static size_t count_fields(const struct perf_event_attr *attr, uint64_t fields)
 {
@@ -39,9 +35,8 @@ struct record_source record_source_of(const struct counter_index *index,
         return (struct record_source){0};
     const struct perf_event_attr *attr =
         &index->counters->events->specs.items[counter_listed_event(counter)].attr;
-    const uint64_t *at =
-        is_sample ? first + count_fields(attr, BEFORE_TID)
-                  : last - count_fields(attr, AFTER_TIME | PERF_SAMPLE_TID | PERF_SAMPLE_TIME);
+    const uint64_t *at = is_sample ? first + count_fields(attr, BEFORE_TID)
+                                   : last + 1 - count_fields(attr, TRAILER_FIELDS);
     memcpy(&stamp, at, sizeof stamp);
     return (struct record_source){counter, stamp.pid, stamp.tid, stamp.time};
 }

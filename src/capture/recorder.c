@@ -24,9 +24,8 @@ enum {
 #define LOOK_NS_IN_STORM (4 * NS_PER_MS)
 #define LOOK_NS_IN_SILENCE (8 * NS_PER_MS)
 #define LOOKS_PER_SPELL 32 /* the wait grows with the length of a storm or a silence */
-#define LOOK_NS_PER_RING                                                                           \
-    UINT64_C(20000) /* so that looking takes little, however many there are                        \
-                     */
+/* So that looking takes little, however many rings there are. */
+#define LOOK_NS_PER_RING UINT64_C(20000)
 #define NEVER UINT64_MAX
 
 enum { POLL_STOP, POLL_TARGET, POLL_RINGS };

@@ -2,6 +2,8 @@
 
 #include "base/table.h"
 #include "capture/system_files.h"
+#include "perfdata/format.h"
+#include "perfdata/record.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -20,7 +22,6 @@ enum {
     SIDE_BAND_SIZE = 512 * KIB,
     SIDE_BAND_SIZE_TIGHT = 32 * KIB,
     LARGE_SIDE_BAND_RINGS_MAX = 256,
-    RECORD_SIZE_MAX = 64 * KIB,
     SIZE_TEXT = 32,
 };
 
@@ -207,19 +208,6 @@ struct error *rings_open(struct rings *rings, const struct counters *counters, u
     return redirect_counters(rings);
 }
 
-/* The bytes of the whole records at the start of `data`. */
-static size_t whole_records(const uint8_t *data, size_t size)
-{
-    size_t used = 0;
-    while (used < size) {
-        const struct perf_event_header *record = (const void *)(data + used);
-        if (record->size < sizeof *record || record->size > size - used)
-            break;
-        used += record->size;
-    }
-    return used;
-}
-
 /* Takes the next stretch: the records up to the ring's end, or the one that it splits. */
 static struct bytes next_records(struct rings *rings, const struct ring *ring, uint64_t tail,
                                  uint64_t head)
@@ -228,7 +216,7 @@ static struct bytes next_records(struct rings *rings, const struct ring *ring, u
     size_t start = tail & (ring->data_size - 1), to_end = ring->data_size - start;
     if (head - tail <= to_end)
         return (struct bytes){data + start, head - tail};
-    size_t size = whole_records(data + start, to_end);
+    size_t size = whole_records_within((struct bytes){data + start, to_end}, to_end);
     if (size)
         return (struct bytes){data + start, size};
     size = ((const struct perf_event_header *)(data + start))->size;

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "capture/system_files.h"
+#include "perfdata/tracing_data.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -103,130 +104,50 @@ struct error *tracepoint_id(const char *root, const char *system, const char *na
     return error_new(ERROR_NOT_FOUND, "there is no tracepoint %s:%s", system, name);
 }
 
-/* The layout below is version 6 of trace-cmd.dat(5), up to the saved command lines. */
-
-static bool append_string(byte_vec *out, const char *text)
+static struct error *read_whole(struct arena *arena, const char *root, const char *name,
+                                struct bytes *out)
 {
-    return VEC_APPEND(out, text, strlen(text) + 1);
-}
-
-static bool append_u32(byte_vec *out, uint32_t value)
-{
-    return VEC_APPEND(out, &value, sizeof value);
-}
-
-static bool append_u64(byte_vec *out, uint64_t value)
-{
-    return VEC_APPEND(out, &value, sizeof value);
-}
-
-static struct error *append_file(byte_vec *out, const char *root, const char *name)
-{
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/events/%s", root, name);
+    const char *path = arena_printf(arena, "%s/%s", root, name);
+    TRY_ALLOC(path);
     AUTO(vec) byte_vec text = {0};
     TRY(file_read(path, TRACEFS_FILE_MAX, &text));
-    TRY_ALLOC(append_u64(out, text.count) && VEC_APPEND(out, text.items, text.count));
+    TRY_ALLOC(out->data = arena_copy(arena, text.items, text.count + 1));
+    out->size = text.count;
     return NULL;
 }
 
-static size_t system_length(const char *tracepoint)
+static struct error *add_format(struct arena *arena, const char *root, const char *tracepoint,
+                                struct tracing_data *data)
 {
-    return strcspn(tracepoint, ":");
-}
-
-/* How many of the sorted tracepoints, from the first on, share its system. */
-static size_t system_run(const char *const *tracepoints, size_t count)
-{
-    size_t run = 1, prefix = system_length(tracepoints[0]) + 1;
-    while (run < count && strncmp(tracepoints[0], tracepoints[run], prefix) == 0)
-        run++;
-    return run;
-}
-
-static struct error *append_formats(byte_vec *out, const char *root, const char *const *tracepoints,
-                                    size_t count)
-{
-    TRY_ALLOC(append_u32(out, (uint32_t)count));
-    for (size_t i = 0; i < count; i++) {
-        char name[2 * NAME_MAX];
-        int length = (int)system_length(tracepoints[i]);
-        snprintf(name, sizeof name, "%.*s/%s/format", length, tracepoints[i],
-                 tracepoints[i] + length + 1);
-        TRY(append_file(out, root, name));
-    }
+    size_t length = strcspn(tracepoint, ":");
+    struct tracepoint_format format = {.system = arena_text(arena, tracepoint, length)};
+    const char *name = arena_printf(arena, "events/%.*s/%s/format", (int)length, tracepoint,
+                                    tracepoint + length + 1);
+    TRY_ALLOC(format.system && name);
+    TRY(read_whole(arena, root, name, &format.text));
+    TRY_ALLOC(VEC_PUSH(&data->formats, format));
     return NULL;
 }
 
-static struct error *append_systems(byte_vec *out, const char *root, const string_vec *tracepoints)
+struct error *tracing_data_build(const struct event_list *list, struct output *out)
 {
-    uint32_t systems = 0;
-    for (size_t i = 0; i < tracepoints->count; systems++)
-        i += system_run(tracepoints->items + i, tracepoints->count - i);
-    TRY_ALLOC(append_u32(out, systems));
-    for (size_t i = 0; i < tracepoints->count;) {
-        const char *const *first = tracepoints->items + i;
-        size_t run = system_run(first, tracepoints->count - i), length = system_length(*first);
-        TRY_ALLOC(VEC_APPEND(out, *first, length) && VEC_PUSH(out, 0));
-        TRY(append_formats(out, root, first, run));
-        i += run;
-    }
-    return NULL;
-}
-
-/* The strings that some tracepoints record only the address of. Not every user may read them. */
-static struct error *append_printk_formats(byte_vec *out, const char *root)
-{
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/printk_formats", root);
-    AUTO(vec) byte_vec text = {0};
-    error_free(file_read(path, TRACEFS_FILE_MAX, &text));
-    TRY_ALLOC(append_u32(out, (uint32_t)text.count) && VEC_APPEND(out, text.items, text.count));
-    return NULL;
-}
-
-static struct error *append_preamble(byte_vec *out, const char *root)
-{
-    TRY_ALLOC(append_string(out, "\027\010\104tracing0.6") &&
-              VEC_PUSH(out, __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__) &&
-              VEC_PUSH(out, sizeof(long)) && append_u32(out, (uint32_t)sysconf(_SC_PAGESIZE)));
-    TRY_ALLOC(append_string(out, "header_page"));
-    TRY(append_file(out, root, "header_page"));
-    TRY_ALLOC(append_string(out, "header_event"));
-    return append_file(out, root, "header_event");
-}
-
-static struct error *collect_tracepoints(const struct event_list *list, string_vec *of_ftrace,
-                                         string_vec *others)
-{
-    static const char ftrace[] = "ftrace:";
-    AUTO(vec) string_vec all = {0};
+    AUTO(vec) string_vec names = {0};
     VEC_EACH (spec, &list->specs)
         if (spec->tracepoint)
-            TRY_ALLOC(VEC_PUSH(&all, spec->tracepoint));
-    VEC_SORT(&all, compare_names);
-    for (size_t i = 0; i < all.count; i++) {
-        string_vec *kind = strncmp(all.items[i], ftrace, strlen(ftrace)) == 0 ? of_ftrace : others;
-        if (i == 0 || strcmp(all.items[i - 1], all.items[i]) != 0)
-            TRY_ALLOC(VEC_PUSH(kind, all.items[i]));
-    }
-    return NULL;
-}
-
-struct error *tracing_data_build(const struct event_list *list, byte_vec *out)
-{
-    AUTO(vec) string_vec of_ftrace = {0};
-    AUTO(vec) string_vec others = {0};
-    TRY(collect_tracepoints(list, &of_ftrace, &others));
-    if (!of_ftrace.count && !others.count)
+            TRY_ALLOC(VEC_PUSH(&names, spec->tracepoint));
+    if (!names.count)
         return NULL;
     const char *root = NULL;
     TRY(tracefs_root(NULL, &root));
-    TRY(append_preamble(out, root));
-    TRY(append_formats(out, root, of_ftrace.items, of_ftrace.count));
-    TRY(append_systems(out, root, &others));
-    TRY_ALLOC(append_u32(out, 0)); /* no kallsyms */
-    TRY(append_printk_formats(out, root));
-    TRY_ALLOC(append_u64(out, 0)); /* no saved command lines */
-    return NULL;
+    AUTO(arena) struct arena arena = {0};
+    AUTO(tracing_data) struct tracing_data data = {0};
+    TRY(read_whole(&arena, root, "events/header_page", &data.header_page));
+    TRY(read_whole(&arena, root, "events/header_event", &data.header_event));
+    VEC_SORT(&names, compare_names);
+    for (size_t i = 0; i < names.count; i++)
+        if (!i || strcmp(names.items[i - 1], names.items[i]) != 0)
+            TRY(add_format(&arena, root, names.items[i], &data));
+    /* Strings of which some tracepoints record only the address. Not every user may read them. */
+    error_free(read_whole(&arena, root, "printk_formats", &data.printk_formats));
+    return tracing_data_encode(&data, out);
 }

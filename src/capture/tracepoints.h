@@ -1,6 +1,7 @@
 /* Tracepoints, as tracefs describes them. */
 #pragma once
 
+#include "base/output.h"
 #include "capture/event_list.h"
 
 /* The tracefs directory, or an error with the command that mounts it or opens it to this user. */
@@ -14,4 +15,4 @@ struct error *tracepoints_each(const char *root, const char *system_pattern,
 struct error *tracepoint_id(const char *root, const char *system, const char *name, uint64_t *id);
 
 /* The formats of the list's tracepoints as perf.data stores them; nothing if it has none. */
-struct error *tracing_data_build(const struct event_list *list, byte_vec *out);
+struct error *tracing_data_build(const struct event_list *list, struct output *out);

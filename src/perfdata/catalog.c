@@ -4,18 +4,6 @@
 #include "perfdata/format.h"
 #include "perfdata/swap.h"
 
-/* Sets of sample fields that take one word each. */
-enum {
-    BEFORE_TIME = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID,
-    BEFORE_ID = BEFORE_TIME | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR,
-    FIXED_FIELDS =
-        BEFORE_ID | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD,
-    TRAILER_FROM_ID =
-        PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER,
-    TRAILER_FROM_TIME = PERF_SAMPLE_TIME | TRAILER_FROM_ID,
-    TRAILER_FIELDS = PERF_SAMPLE_TID | TRAILER_FROM_TIME,
-};
-
 static uint16_t size_of_fields(uint64_t fields)
 {
     return (uint16_t)(__builtin_popcountll(fields) * sizeof(uint64_t));

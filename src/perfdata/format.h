@@ -3,8 +3,23 @@
 
 #include "base/macros.h"
 
+#include <linux/perf_event.h>
+
 #define FILE_MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2" from a little-endian writer */
 #define FILE_MAGIC_V1 "PERFFILE"
+
+/* Sets of fields that take one word each: in a sample, and in the trailer of other records. */
+enum {
+    BEFORE_TID = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP,
+    BEFORE_TIME = BEFORE_TID | PERF_SAMPLE_TID,
+    BEFORE_ID = BEFORE_TIME | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR,
+    BEFORE_PERIOD = BEFORE_ID | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU,
+    FIXED_FIELDS = BEFORE_PERIOD | PERF_SAMPLE_PERIOD,
+    TRAILER_FROM_ID =
+        PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER,
+    TRAILER_FROM_TIME = PERF_SAMPLE_TIME | TRAILER_FROM_ID,
+    TRAILER_FIELDS = PERF_SAMPLE_TID | TRAILER_FROM_TIME,
+};
 
 enum feature_id {
     FEATURE_TRACING_DATA = 1,

@@ -1,10 +1,12 @@
 #include "perfdata/tracing_data.h"
 
+#include "base/arena.h"
 #include "perfdata/feature.h"
 
 #include <stdio.h>
 
 static const char magic[] = "\x17\x08\x44tracing";
+static const char ftrace[] = "ftrace"; /* this system has a list of its own, which comes first */
 
 static struct bytes take_bytes(struct cursor *in, uint64_t size)
 {
@@ -23,10 +25,10 @@ static struct error *read_system(struct cursor *in, const char *system, struct t
     return NULL;
 }
 
-static void skip_named_file(struct cursor *in)
+static struct bytes take_named_file(struct cursor *in)
 {
     cursor_string(in);
-    cursor_take(in, cursor_u64(in));
+    return take_bytes(in, cursor_u64(in));
 }
 
 struct error *tracing_data_parse(struct bytes section, struct tracing_data *out)
@@ -40,9 +42,9 @@ struct error *tracing_data_parse(struct bytes section, struct tracing_data *out)
     in.swapped = out->big_endian != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
     out->long_size = cursor_u8(&in);
     out->page_size = cursor_u32(&in);
-    skip_named_file(&in); /* header_page */
-    skip_named_file(&in); /* header_event */
-    TRY(read_system(&in, "ftrace", out));
+    out->header_page = take_named_file(&in);
+    out->header_event = take_named_file(&in);
+    TRY(read_system(&in, ftrace, out));
     for (uint32_t left = cursor_u32(&in); left && !in.overrun; left--)
         TRY(read_system(&in, cursor_string(&in), out));
     if (in.overrun)
@@ -73,54 +75,95 @@ static void put_name(struct output *out, const char *name)
     output_bytes(out, name, strlen(name) + 1);
 }
 
-static void put_file(struct output *out, const char *text)
+static void put_file(struct output *out, struct bytes text)
 {
-    output_u64(out, strlen(text));
-    output_string(out, text);
+    output_u64(out, text.size);
+    output_bytes(out, text.data, text.size);
 }
 
-static void put_stand_in(struct output *out, const struct event *event)
-{
-    char format[512];
-    unsigned long long id = event->attr.config;
-    snprintf(format, sizeof format,
-             "name: id_%llu\nID: %llu\nformat:\n"
-             "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"
-             "\tfield:unsigned char common_flags;\toffset:2;\tsize:1;\tsigned:0;\n"
-             "\tfield:unsigned char common_preempt_count;\toffset:3;\tsize:1;\tsigned:0;\n"
-             "\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n\n"
-             "print fmt: \"(the format was lost)\"\n",
-             id, id);
-    put_file(out, format);
-}
-
-struct error *tracing_data_stand_in(const struct recording_header *header, struct output *out)
+static void put_system(struct output *out, const struct tracing_data *data, const char *system)
 {
     uint32_t count = 0;
-    VEC_EACH (event, &header->events)
-        count += (*event)->attr.type == PERF_TYPE_TRACEPOINT;
-    if (!count)
-        return NULL;
+    VEC_EACH (format, &data->formats)
+        count += !strcmp(format->system, system);
+    output_u32(out, count);
+    VEC_EACH (format, &data->formats)
+        if (!strcmp(format->system, system))
+            put_file(out, format->text);
+}
+
+static struct error *list_named_systems(const struct tracing_data *data, string_vec *systems)
+{
+    VEC_EACH (format, &data->formats) {
+        bool is_listed = !strcmp(format->system, ftrace);
+        VEC_EACH (system, systems)
+            is_listed |= !strcmp(format->system, *system);
+        TRY_ALLOC(is_listed || VEC_PUSH(systems, format->system));
+    }
+    return NULL;
+}
+
+/* The layout is version 6 of trace-cmd.dat(5), up to the saved command lines. */
+struct error *tracing_data_encode(const struct tracing_data *data, struct output *out)
+{
+    AUTO(vec) string_vec systems = {0};
+    TRY(list_named_systems(data, &systems));
     output_string(out, magic);
-    put_name(out, "0.5");
+    put_name(out, "0.6");
     output_char(out, __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
     output_char(out, sizeof(long));
     output_u32(out, (uint32_t)sysconf(_SC_PAGESIZE));
     put_name(out, "header_page");
-    put_file(out, "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
-                  "\tfield: local_t commit;\toffset:8;\tsize:8;\tsigned:1;\n"
-                  "\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"
-                  "\tfield: char data;\toffset:16;\tsize:4080;\tsigned:1;\n");
+    put_file(out, data->header_page);
     put_name(out, "header_event");
-    put_file(out, "# lost\n");
-    output_u32(out, 0); /* ftrace's events */
-    output_u32(out, 1); /* systems */
-    put_name(out, "lost");
-    output_u32(out, count);
-    VEC_EACH (event, &header->events)
-        if ((*event)->attr.type == PERF_TYPE_TRACEPOINT)
-            put_stand_in(out, *event);
-    output_u32(out, 0); /* kallsyms */
-    output_u32(out, 0); /* printk formats */
+    put_file(out, data->header_event);
+    put_system(out, data, ftrace);
+    output_u32(out, (uint32_t)systems.count);
+    VEC_EACH (system, &systems) {
+        put_name(out, *system);
+        put_system(out, data, *system);
+    }
+    output_u32(out, 0); /* no kallsyms */
+    output_u32(out, (uint32_t)data->printk_formats.size);
+    output_bytes(out, data->printk_formats.data, data->printk_formats.size);
+    output_u64(out, 0); /* no saved command lines */
     return output_flush(out);
+}
+
+static struct bytes bytes_of_text(const char *text)
+{
+    return (struct bytes){(const uint8_t *)text, strlen(text)};
+}
+
+static const char *stand_in_format(struct arena *arena, unsigned long long id)
+{
+    return arena_printf(
+        arena,
+        "name: id_%llu\nID: %llu\nformat:\n"
+        "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"
+        "\tfield:unsigned char common_flags;\toffset:2;\tsize:1;\tsigned:0;\n"
+        "\tfield:unsigned char common_preempt_count;\toffset:3;\tsize:1;\tsigned:0;\n"
+        "\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n\n"
+        "print fmt: \"(the format was lost)\"\n",
+        id, id);
+}
+
+struct error *tracing_data_stand_in(const struct recording_header *header, struct output *out)
+{
+    static const char page[] = "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
+                               "\tfield: local_t commit;\toffset:8;\tsize:8;\tsigned:1;\n"
+                               "\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"
+                               "\tfield: char data;\toffset:16;\tsize:4080;\tsigned:1;\n";
+    AUTO(arena) struct arena arena = {0};
+    AUTO(tracing_data) struct tracing_data data = {0};
+    data.header_page = bytes_of_text(page);
+    data.header_event = bytes_of_text("# lost\n");
+    VEC_EACH (event, &header->events) {
+        if ((*event)->attr.type != PERF_TYPE_TRACEPOINT)
+            continue;
+        const char *text = stand_in_format(&arena, (*event)->attr.config);
+        TRY_ALLOC(text &&
+                  VEC_PUSH(&data.formats, (struct tracepoint_format){"lost", bytes_of_text(text)}));
+    }
+    return data.formats.count ? tracing_data_encode(&data, out) : NULL;
 }

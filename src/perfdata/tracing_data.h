@@ -14,11 +14,14 @@ struct tracing_data {
     bool big_endian;
     uint8_t long_size;
     uint32_t page_size;
+    struct bytes header_page, header_event; /* the files of those names in tracefs */
     VEC(struct tracepoint_format) formats;
     struct bytes printk_formats;
 };
 
 struct error *tracing_data_parse(struct bytes section, struct tracing_data *out);
+/* Appends the section, with this machine's byte order and sizes whatever `data` says of them. */
+struct error *tracing_data_encode(const struct tracing_data *data, struct output *out);
 
 static inline void tracing_data_cleanup(struct tracing_data *data)
 {
