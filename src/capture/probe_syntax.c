@@ -234,6 +234,9 @@ static struct error *parse_argument(char *word, struct probe_argument *argument)
     argument->expression = word;
     if (!*word || (argument->type && !*argument->type))
         return error_new(ERROR_USAGE, "an argument is [NAME=]VALUE[:TYPE]");
+    if (strchr("*&(", *word))
+        return error_new(ERROR_USAGE,
+                         "a value takes no *, & or cast; follow a pointer with -> or [0]");
     return NULL;
 }
 

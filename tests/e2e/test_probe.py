@@ -70,6 +70,7 @@ def test_every_way_to_name_a_line_gives_the_same_sites(built):
 
 
 @pytest.mark.parametrize("text, message", [
+    ("describe *item", "follow a pointer with"),
     ("find:2", "nearest lines in find that can be probed: find:0 and find:3"),
     ("five_sites.c:26", "five_sites.c:24 and five_sites.c:27"),
     ("find:29", "past the function's end"),
