@@ -33,6 +33,7 @@ struct error *damage_from_error(struct recording *recording, struct error *error
         return error;
     if (error->kind != ERROR_FORMAT)
         return error_wrap(error, "%s", recording->name);
+    recording->is_garbled = true;
     damage_to_header(recording, "is not whole: %s", error->message);
     error_free(error);
     return NULL;

@@ -16,6 +16,9 @@ static inline const char *feature_string(struct cursor *in)
     return string;
 }
 
+/* From feature_shape.c. False for contents that no writer would have made. */
+bool feature_has_its_shape(uint32_t id, struct cursor in);
+
 /* What a writer knows beyond the header. */
 struct feature_source {
     const struct recording_header *header;

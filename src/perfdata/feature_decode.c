@@ -220,9 +220,16 @@ static struct error *remember(struct recording_header *header, uint32_t id, stru
     return NULL;
 }
 
+RETURNS_ERROR static struct error *damaged(uint32_t id)
+{
+    return error_new(ERROR_FORMAT, "the %s section is damaged", feature_name(id));
+}
+
 struct error *catalog_add_feature(struct catalog *catalog, uint32_t id, struct bytes contents)
 {
     struct cursor in = catalog_cursor(catalog, contents);
+    if (feature_name(id) && !feature_has_its_shape(id, in))
+        return damaged(id);
     if (id == FEATURE_TRACING_DATA)
         TRY(read_tracing_data(catalog, contents));
     else if (id == FEATURE_BUILD_ID)
@@ -237,7 +244,5 @@ struct error *catalog_add_feature(struct catalog *catalog, uint32_t id, struct b
         catalog->header.evidence = contents;
     else
         read_plain_feature(&catalog->header, id, &in);
-    if (in.overrun)
-        return error_new(ERROR_FORMAT, "the %s section is damaged", feature_name(id));
-    return remember(&catalog->header, id, contents);
+    return in.overrun ? damaged(id) : remember(&catalog->header, id, contents);
 }

@@ -47,6 +47,7 @@ struct recording {
 
     char damage[DAMAGE_TEXT_SIZE]; /* the worst that is wrong with it; empty if nothing is */
     bool records_lost, end_reported;
+    bool is_garbled; /* part of its header is there but wrong, so the rest may be too */
     bool unfinished; /* whole, but its recorder never wrote the final features */
     uint64_t unknown_records, aux_bytes;
     uint32_t unknown_type; /* the first */

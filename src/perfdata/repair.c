@@ -1,5 +1,6 @@
 #include "perfdata/repair.h"
 
+#include "perfdata/reader.h"
 #include "perfdata/sample.h"
 #include "perfdata/tracing_data.h"
 
@@ -44,11 +45,13 @@ struct error *repair_write(struct recording *recording, const struct writer_opti
 {
     *summary = (struct repair_summary){0};
     struct recording_header header = *recording_header(recording);
-    AUTO(output) struct output stand_ins = {0};
-    if (!header.tracing_data.size) {
-        TRY(tracing_data_stand_in(&header, &stand_ins));
-        header.tracing_data = (struct bytes){(const uint8_t *)stand_ins.data, stand_ins.size};
-        summary->made_formats = stand_ins.size > 0;
+    /* One bad section makes perf give up the rest, so only what was decoded is then written. */
+    if (recording->is_garbled)
+        header.features.count = 0;
+    AUTO(output) struct output formats = {0};
+    if (recording->is_garbled || !header.tracing_data.size) {
+        TRY(tracing_data_mend(&header, &formats, &summary->made_formats));
+        header.tracing_data = (struct bytes){(const uint8_t *)formats.data, formats.size};
     }
     AUTO(writer) struct writer *writer = NULL;
     TRY(writer_open(options, &header, &writer));

@@ -7,7 +7,7 @@
 struct repair_summary {
     uint64_t samples;
     uint64_t dropped;  /* records that are malformed, of unknown types, or hardware trace */
-    bool made_formats; /* the tracepoints' formats were lost, so they have stand-ins */
+    bool made_formats; /* some tracepoints' formats were lost, so they have stand-ins */
     uint64_t size;
 };
 

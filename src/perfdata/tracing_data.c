@@ -1,6 +1,7 @@
 #include "perfdata/tracing_data.h"
 
 #include "base/arena.h"
+#include "base/table.h"
 #include "perfdata/feature.h"
 
 #include <stdio.h>
@@ -111,8 +112,8 @@ struct error *tracing_data_encode(const struct tracing_data *data, struct output
     output_string(out, magic);
     put_name(out, "0.6");
     output_char(out, __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
-    output_char(out, sizeof(long));
-    output_u32(out, (uint32_t)sysconf(_SC_PAGESIZE));
+    output_char(out, (char)(data->long_size ?: sizeof(long)));
+    output_u32(out, data->page_size ?: (uint32_t)sysconf(_SC_PAGESIZE));
     put_name(out, "header_page");
     put_file(out, data->header_page);
     put_name(out, "header_event");
@@ -148,22 +149,60 @@ static const char *stand_in_format(struct arena *arena, unsigned long long id)
         id, id);
 }
 
-struct error *tracing_data_stand_in(const struct recording_header *header, struct output *out)
+static bool is_text(struct bytes bytes)
+{
+    for (size_t i = 0; i < bytes.size; i++)
+        if ((bytes.data[i] < ' ' || bytes.data[i] > '~') && bytes.data[i] != '\t' &&
+            bytes.data[i] != '\n')
+            return false;
+    return bytes.size > 0;
+}
+
+/* Leaves in `data` only what can be written again, and in `ids` those of its formats. */
+static struct error *keep_sound_parts(struct tracing_data *data, struct table *ids)
 {
     static const char page[] = "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
                                "\tfield: local_t commit;\toffset:8;\tsize:8;\tsigned:1;\n"
                                "\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"
                                "\tfield: char data;\toffset:16;\tsize:4080;\tsigned:1;\n";
-    AUTO(arena) struct arena arena = {0};
-    AUTO(tracing_data) struct tracing_data data = {0};
-    data.header_page = bytes_of_text(page);
-    data.header_event = bytes_of_text("# lost\n");
-    VEC_EACH (event, &header->events) {
-        if ((*event)->attr.type != PERF_TYPE_TRACEPOINT)
+    if (!is_text(data->header_page))
+        data->header_page = bytes_of_text(page);
+    if (!is_text(data->header_event))
+        data->header_event = bytes_of_text("# lost\n");
+    if (!is_text(data->printk_formats))
+        data->printk_formats.size = 0;
+    /* Payloads keep their byte order, and the new section would give them ours. */
+    bool is_foreign = data->big_endian != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
+    size_t kept = 0;
+    VEC_EACH (format, &data->formats) {
+        char name[TRACEPOINT_NAME_SIZE];
+        uint64_t id = 0;
+        if (is_foreign || !is_text(format->text) || !tracepoint_format_identify(format, name, &id))
             continue;
-        const char *text = stand_in_format(&arena, (*event)->attr.config);
-        TRY_ALLOC(text &&
-                  VEC_PUSH(&data.formats, (struct tracepoint_format){"lost", bytes_of_text(text)}));
+        TRY_ALLOC(table_put(ids, id, true));
+        data->formats.items[kept++] = *format;
+    }
+    data->formats.count = kept;
+    return NULL;
+}
+
+struct error *tracing_data_mend(const struct recording_header *header, struct output *out,
+                                bool *has_stand_ins)
+{
+    AUTO(tracing_data) struct tracing_data data = {0};
+    AUTO(table) struct table ids = {0};
+    if (header->tracing_data.size)
+        TRY(tracing_data_parse(header->tracing_data, &data));
+    TRY(keep_sound_parts(&data, &ids));
+    AUTO(arena) struct arena arena = {0};
+    VEC_EACH (event, &header->events) {
+        uint64_t id = (*event)->attr.config;
+        if ((*event)->attr.type != PERF_TYPE_TRACEPOINT || table_get(&ids, id))
+            continue;
+        const char *text = stand_in_format(&arena, id);
+        TRY_ALLOC(text && table_put(&ids, id, true));
+        TRY_ALLOC(VEC_PUSH(&data.formats, (struct tracepoint_format){"lost", bytes_of_text(text)}));
+        *has_stand_ins = true;
     }
     return data.formats.count ? tracing_data_encode(&data, out) : NULL;
 }

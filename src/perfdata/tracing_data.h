@@ -20,7 +20,7 @@ struct tracing_data {
 };
 
 struct error *tracing_data_parse(struct bytes section, struct tracing_data *out);
-/* Appends the section, with this machine's byte order and sizes whatever `data` says of them. */
+/* Appends the section, in this machine's byte order. Sizes that are 0 are this machine's too. */
 struct error *tracing_data_encode(const struct tracing_data *data, struct output *out);
 
 static inline void tracing_data_cleanup(struct tracing_data *data)
@@ -35,7 +35,9 @@ bool tracepoint_format_identify(const struct tracepoint_format *format,
                                 char name[TRACEPOINT_NAME_SIZE], uint64_t *id);
 
 /*
- * perf refuses tracepoints without formats. This makes a section whose formats have only the fields
- * that all tracepoints share, or appends nothing if `header` has no tracepoints.
+ * perf refuses tracepoints without sound formats. This makes a section from what is sound in the
+ * header's, and gives each other tracepoint a stand-in with only the fields that all share. It
+ * appends nothing if `header` has no tracepoints.
  */
-struct error *tracing_data_stand_in(const struct recording_header *header, struct output *out);
+struct error *tracing_data_mend(const struct recording_header *header, struct output *out,
+                                bool *has_stand_ins);

@@ -92,6 +92,12 @@ def test_the_mark_that_ends_an_older_perfs_features_is_no_damage(box):
     assert box.locus("script", "--strict", *EVERYTHING).stdout == EXPECTED
 
 
+def test_features_that_perf_leaves_blank_are_no_damage(box):
+    blanks = {15: b"", 21: bytes(16), 26: bytes(4), 27: bytes(20), 28: b""}
+    save(box, BUILDER.file(BUILDER.records(), more_features=blanks))
+    assert sample_count(box, "--strict") == 4
+
+
 def test_ids_that_simpleperf_adds_later_are_used_and_repaired(box):
     event_id = 32774
     late = BUILDER.tick_sample()
@@ -122,10 +128,14 @@ def damaged():
     """Each kind of damage, with the samples that outlive it and what the warning says."""
     whole = FORMS["little-file"]
     start, size = struct.unpack_from("<QQ", whole, 40)
+    pmus = struct.pack("<I" + "II12s" * 2, 2, 1, 12, b"software", 2, 12, b"tracepoint")
+    topology = BUILDER.file(BUILDER.records(), more_features={16: pmus})
     last = start + size - 8 - len(BUILDER.tick_sample())
     return {
         "cut in a record": (whole[:last + 20], 3, f"last {start + size - last - 20} of its {size}"),
         "cut in the features": (whole[:-10], 4, "2 of its 4 feature sections are missing"),
+        "garbage in the last feature": (topology[:-24] + b"\xa5" * 24, 4, "PMU_MAPPINGS section"),
+        "zeros in the last feature": (topology[:-24] + bytes(24), 4, "PMU_MAPPINGS section"),
         "no data size": (whole[:48] + bytes(8) + whole[56:start + size], 4, "never finished"),
         "zeros": (whole[:last].ljust(len(whole), b"\0"), 3, f"no record at offset {last}"),
         "zeros from within a sample": (whole[:last - 112].ljust(len(whole), b"\0"), 2, "no record"),
@@ -204,6 +214,32 @@ def test_perf_accepts_a_repair_whose_tracepoint_formats_were_lost(box):
     assert "formats of its tracepoints were lost" in box.locus("repair").stderr
     text = box.run("perf", "script", "-F", "tid", "-i", "perf.data.repaired").stdout
     assert len(text.split()) == 4
+
+
+@pytest.mark.parametrize("filler", [b"\0", b"\xa5"])
+def test_perf_accepts_the_repair_of_its_own_overwritten_features(box, filler):
+    need("perf")
+    need_perf_events()
+    box.run("perf", "record", "-N", "-z", "-e", "page-faults:u", "-c", 1, "-o", "whole.data",
+            "true")
+    whole = (box.path / "whole.data").read_bytes()
+    assert not box.locus("script", "--strict", "-i", "whole.data").stderr
+    samples = sample_count(box, "-i", "whole.data")
+    for end in range(sum(struct.unpack_from("=QQ", whole, 40)), len(whole) - 100, 500):
+        save(box, whole[:end].ljust(len(whole), filler))
+        assert f"all its {samples} whole samples" in box.locus("repair", "-o", "copy.data").stderr
+        assert len(box.run("perf", "script", "-F", "tid", "-i", "copy.data").stdout.split()) == (
+            samples)
+
+
+@pytest.mark.parametrize("tick_format, payload", [
+    (perfdata.TICK_FORMAT, "count=-5"), (perfdata.TICK_FORMAT[:-30] + bytes(30), "was lost")],
+    ids=["sound", "garbled"])
+def test_a_repair_keeps_only_sound_formats_of_a_garbled_header(box, tick_format, payload):
+    builder = perfdata.Builder(tick_format=tick_format)
+    save(box, builder.file(builder.records(), more_features={16: bytes(40)}))
+    box.locus("repair", "-o", "copy.data")
+    assert payload in box.locus("script", "--strict", "-i", "copy.data").stdout
 
 
 @pytest.mark.parametrize("flags", [[], ["-z"]])
