@@ -123,12 +123,14 @@ static size_t printable_length(const unsigned char *text)
 }
 
 /* Copies `text`, but passes what is unprintable or among `special` to `escape`. */
-static void output_escaped(struct output *out, const char *text, const char *special,
-                           void (*escape)(struct output *, unsigned char))
+static inline void output_escaped(struct output *out, const char *text, const char *special,
+                                  void (*escape)(struct output *, unsigned char))
 {
     const unsigned char *at = (const unsigned char *)text;
     while (*at) {
         const unsigned char *start = at;
+        while (!*special && *at >= 0x20 && *at < 0x7f)
+            at++;
         for (size_t length = 0; (length = printable_length(at)) && !strchr(special, *at);)
             at += length;
         output_bytes(out, start, (size_t)(at - start));

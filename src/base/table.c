@@ -20,19 +20,33 @@ static void place(struct table *table, struct table_slot slot)
     table->count++;
 }
 
+static bool is_crowded(size_t count, size_t capacity)
+{
+    return count * 8 > capacity * 5;
+}
+
+bool table_reserve(struct table *table, size_t count)
+{
+    if (!is_crowded(count, table->capacity))
+        return true;
+    struct table larger = {.capacity = MAX(table->capacity * 2, 16)};
+    while (is_crowded(count, larger.capacity))
+        larger.capacity *= 2;
+    larger.slots = calloc(larger.capacity, sizeof *larger.slots);
+    if (!larger.slots)
+        return false;
+    prefer_huge_pages(larger.slots, larger.capacity * sizeof *larger.slots);
+    TABLE_EACH (slot, table)
+        place(&larger, *slot);
+    free(table->slots);
+    *table = larger;
+    return true;
+}
+
 static bool insert(struct table *table, struct table_slot added)
 {
-    if (table->count * 8 >= table->capacity * 5) {
-        struct table larger = {.capacity = MAX(table->capacity * 2, 16)};
-        larger.slots = calloc(larger.capacity, sizeof *larger.slots);
-        if (!larger.slots)
-            return false;
-        prefer_huge_pages(larger.slots, larger.capacity * sizeof *larger.slots);
-        TABLE_EACH (slot, table)
-            place(&larger, *slot);
-        free(table->slots);
-        *table = larger;
-    }
+    if (!table_reserve(table, table->count + 1))
+        return false;
     place(table, added);
     return true;
 }

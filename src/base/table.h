@@ -44,8 +44,17 @@ static inline uint64_t table_get(const struct table *table, uint64_t key)
 
 /* False when memory runs out. */
 MUST_USE bool table_put(struct table *table, uint64_t key, uint64_t value);
+/* Room for `count` in all. */
+MUST_USE bool table_reserve(struct table *table, size_t count);
 void table_remove(struct table *table, uint64_t key);
 void table_cleanup(struct table *table);
+
+/* For a set, the key is the hash. */
+static inline void table_prefetch(const struct table *table, uint64_t key)
+{
+    if (table->capacity)
+        __builtin_prefetch(&table->slots[hash_u64(key) & (table->capacity - 1)]);
+}
 
 static inline void *table_slot_pointer(const struct table_slot *slot)
 {

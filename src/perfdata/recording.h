@@ -15,10 +15,11 @@ struct recording_options {
     bool strict;    /* damage is an error, not a warning */
     bool force;     /* accept a file that is neither this user's nor root's */
     bool repairing; /* a warning of damage need not recommend a repair */
-                    /*
-                     * How much of the file's start to map rather than read, which is faster but counts as the
-                     * process's memory. If the file then shrinks, the caller gets SIGBUS.
-                     */
+
+    /*
+     * How much of the file's start to map rather than read, which is faster but counts as the
+     * process's memory. If the file then shrinks, the caller gets SIGBUS.
+     */
     size_t map_limit;
     const struct notes *notes;
 };
@@ -72,6 +73,9 @@ bool recording_can_reread(const struct recording *recording);
 /* Reads an earlier block again. Thread-safe. */
 struct error *recording_reread_block(const struct recording *recording, struct block_place place,
                                      struct block *block);
+/* Once a block has been used, stops its part of the mapping from counting as memory. Thread-safe.
+ */
+void recording_release_block(const struct recording *recording, const struct block *block);
 
 /* Where the data ends in the file, for progress; 0 if unknown. */
 uint64_t recording_data_end(const struct recording *recording);

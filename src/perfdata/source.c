@@ -201,6 +201,18 @@ static void map_start(struct recording *recording, size_t limit)
         recording->mapped = (struct file_view){data, size};
 }
 
+void recording_release_block(const struct recording *recording, const struct block *block)
+{
+    /* The kernel may map this much at once, and would split it for less. */
+    enum { STRIDE = 2 << 20 };
+    uint64_t start = (uintptr_t)block->records.data - (uintptr_t)recording->mapped.data;
+    uint64_t end = start + block->records.size;
+    /* What goes lies well behind, since other threads are at work on this block's neighbours. */
+    if (start < recording->mapped.size && start / STRIDE != end / STRIDE && start >= STRIDE)
+        madvise((void *)(recording->mapped.data + (start / STRIDE - 1) * STRIDE), STRIDE,
+                MADV_DONTNEED);
+}
+
 struct error *source_open(struct recording *recording, const struct recording_options *options)
 {
     AUTO(fd) int fd = -1;

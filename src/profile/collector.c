@@ -1,12 +1,13 @@
 #include "profile/collector.h"
 
+#include "base/workers.h"
 #include "profile/index.h"
 #include "profile/worker_counts.h"
 
 /* The words of a worker's context. A value for each sample key follows them. */
 enum { WORD_COMM, WORD_EVENT_CPU, WORD_PID_TID, WORD_TIME, FIXED_WORDS };
 
-enum { CACHE_LINE_PAIR = 128, MERGE_LOOKAHEAD = 16 };
+enum { CACHE_LINE_PAIR = 128, MERGE_LOOKAHEAD = 16, STACKS_WORTH_A_THREAD = 4096 };
 
 struct worker_state {
     _Alignas(CACHE_LINE_PAIR) uint64_t last_words[FIXED_WORDS];
@@ -23,6 +24,7 @@ struct collector {
     struct filter *filter;
     struct worker_state *workers;
     unsigned worker_count;
+    unsigned merging; /* the index of a worker */
     uint32_t recording;
     void *key_states[SAMPLE_KEYS_MAX];
     struct table labels[SAMPLE_KEYS_MAX]; /* by value */
@@ -213,7 +215,7 @@ struct error *collector_visit(void *context, const struct hit *hit)
     return NULL;
 }
 
-/* Merging, on one thread. */
+/* Merging. */
 
 static bool is_claimed(const struct collector *collector, uint32_t event)
 {
@@ -303,47 +305,79 @@ static struct error *merge_context(struct collector *collector, const uint64_t *
     return profile_intern_context(collector->profile, context, labels, id);
 }
 
-static struct error *merge_new_site(struct collector *collector, uint32_t *site)
+static struct error *merge_new_site(struct collector *collector, uint32_t id)
 {
     struct profile *profile = collector->profile;
-    if (*site >= FIRST_CUT_SITE)
-        return profile_intern_cut(profile, *site - FIRST_CUT_SITE, site);
-    const struct location *location = machine_location(session_machine(collector->session), *site);
-    TRY(profile_intern_site(profile, &collector->sites, location, site));
-    profile->sites.items[*site].filtered_out =
+    const struct location *location = machine_location(session_machine(collector->session), id);
+    uint32_t site = 0;
+    TRY(profile_intern_site(profile, &collector->sites, location, &site));
+    profile->sites.items[site].filtered_out =
         !filter_takes_location(collector->filter, 0, location);
     return NULL;
 }
 
-/* Turns a worker's site into the profile's. */
-static inline struct error *merge_site(struct collector *collector, uint32_t *site)
+/* Lists a location that has no site yet, and marks it so that it is listed once. */
+static inline bool list_if_new(struct collector *collector, uint32_t id, u32_vec *unmet)
 {
-    const u32_vec *known = &collector->sites.sites;
-    if (*site >= known->count || !known->items[*site])
-        return merge_new_site(collector, site);
-    *site = known->items[*site] - 1;
+    if (id >= FIRST_CUT_SITE || collector->sites.sites.items[id])
+        return true;
+    collector->sites.sites.items[id] = UINT32_MAX;
+    return VEC_PUSH(unmet, id);
+}
+
+static struct error *merge_new_sites(struct collector *collector, struct worker_counts *counts)
+{
+    const struct machine *machine = session_machine(collector->session);
+    AUTO(vec) u32_vec unmet = {0};
+    TRY_ALLOC(VEC_RESIZE(&collector->sites.sites, machine_location_count(machine)));
+    for (size_t i = 1; i < counts->stacks.count; i++)
+        TRY_ALLOC(list_if_new(collector, counts->stacks.items[i].site, &unmet));
+    VEC_EACH (entry, &counts->entries)
+        TRY_ALLOC(list_if_new(collector, entry->site, &unmet));
+    for (size_t i = 0; i < unmet.count; i++) {
+        if (i + MERGE_LOOKAHEAD < unmet.count)
+            __builtin_prefetch(machine_location(machine, unmet.items[i + MERGE_LOOKAHEAD]));
+        TRY(merge_new_site(collector, unmet.items[i]));
+    }
+    return NULL;
+}
+
+/* Gives a worker's stacks and entries the profile's sites in place of their own. */
+static struct error *merge_sites(struct collector *collector, struct worker_counts *counts)
+{
+    TRY(merge_new_sites(collector, counts));
+    const uint32_t *known = collector->sites.sites.items;
+    for (size_t i = 1; i < counts->stacks.count; i++) {
+        uint32_t *site = &counts->stacks.items[i].site;
+        if (*site >= FIRST_CUT_SITE)
+            TRY(profile_intern_cut(collector->profile, *site - FIRST_CUT_SITE, site));
+        else
+            *site = known[*site] - 1;
+    }
+    VEC_EACH (entry, &counts->entries)
+        entry->site = known[entry->site] - 1;
     return NULL;
 }
 
 /* Leaves the profile's id of each of the worker's stacks in its `first_callee`. */
-static struct error *merge_stacks(struct collector *collector, stack_vec *stacks)
+static struct error *merge_stacks(struct profile *profile, struct worker_counts *counts)
 {
-    struct profile *profile = collector->profile;
-    TRY_ALLOC(VEC_RESERVE(&profile->stacks, profile->stacks.count + stacks->count));
+    stack_vec *stacks = &counts->stacks;
+    struct table *later_callees = &profile->index->later_callees;
+    size_t branchings = counts->later_callees.count;
+    table_cleanup(&counts->later_callees);
+    TRY_ALLOC(VEC_RESERVE(&profile->stacks, profile->stacks.count + stacks->count) &&
+              table_reserve(later_callees, later_callees->count + branchings));
     stacks->items[STACK_EMPTY].first_callee = STACK_EMPTY;
-    for (size_t i = 1; i < stacks->count; i++)
-        TRY(merge_site(collector, &stacks->items[i].site));
     for (size_t i = 1; i < stacks->count; i++) {
         struct profile_stack *stack = &stacks->items[i];
         if (i + MERGE_LOOKAHEAD < stacks->count && stack[MERGE_LOOKAHEAD].caller < i) {
             uint32_t caller = stacks->items[stack[MERGE_LOOKAHEAD].caller].first_callee;
             __builtin_prefetch(&profile->stacks.items[caller]);
-            later_callee_prefetch(&profile->index->later_callees, caller,
-                                  stack[MERGE_LOOKAHEAD].site);
+            later_callee_prefetch(later_callees, caller, stack[MERGE_LOOKAHEAD].site);
         }
         stack->first_callee = stacks->items[stack->caller].first_callee;
-        TRY_ALLOC(stack_enter(&profile->stacks, &profile->index->later_callees, stack->site,
-                              &stack->first_callee));
+        TRY_ALLOC(stack_enter(&profile->stacks, later_callees, stack->site, &stack->first_callee));
     }
     return NULL;
 }
@@ -367,35 +401,53 @@ static struct error *add_entries(struct profile *profile, struct worker_counts *
     return NULL;
 }
 
-static struct error *merge_worker(struct collector *collector, struct worker_state *worker)
+static struct error *merge_contexts(struct collector *collector, struct worker_state *worker)
+{
+    AUTO(vec) u32_vec contexts = {0};
+    TRY_ALLOC(worker_counts_flush(&worker->counts) &&
+              VEC_RESIZE(&contexts, worker->contexts.count));
+    for (uint32_t i = 0; i < contexts.count; i++)
+        TRY(merge_context(collector, tuples_at(&worker->contexts, i), &contexts.items[i]));
+    VEC_EACH (entry, &worker->counts.entries)
+        entry->context = contexts.items[entry->context];
+    return NULL;
+}
+
+static struct error *merge_counts(struct collector *collector, struct worker_state *worker)
 {
     struct worker_counts *counts = &worker->counts;
     struct profile *profile = collector->profile;
-    TRY_ALLOC(worker_counts_flush(counts));
-    AUTO(vec) u32_vec contexts = {0};
-    TRY_ALLOC(VEC_RESIZE(&contexts, worker->contexts.count));
-    for (uint32_t i = 0; i < contexts.count; i++)
-        TRY(merge_context(collector, tuples_at(&worker->contexts, i), &contexts.items[i]));
-    TRY(merge_stacks(collector, &counts->stacks));
-    VEC_EACH (entry, &counts->entries) {
-        entry->context = contexts.items[entry->context];
+    TRY(merge_stacks(profile, counts));
+    VEC_EACH (entry, &counts->entries)
         entry->stack = counts->stacks.items[entry->stack].first_callee;
-        TRY(merge_site(collector, &entry->site));
-    }
     TRY(add_entries(profile, counts));
     for (size_t i = 0; i < worker->refused.count; i++)
         tally_add(&profile->events.items[collector->events.items[i]].total,
                   worker->refused.items[i]);
+    worker_state_cleanup(worker);
+    worker_start(worker, &collector->options);
     return NULL;
+}
+
+/* One worker's counts and the next one's sites change different parts of the profile. */
+static struct error *merge_in_tandem(void *context, UNUSED unsigned thread, size_t task)
+{
+    struct collector *collector = context;
+    struct worker_state *worker = &collector->workers[collector->merging];
+    return task ? merge_sites(collector, &worker[1].counts) : merge_counts(collector, worker);
 }
 
 struct error *collector_drain(struct collector *collector)
 {
     TRY(merge_events(collector));
+    for (unsigned i = 0; i < collector->worker_count; i++)
+        TRY(merge_contexts(collector, &collector->workers[i]));
+    TRY(merge_sites(collector, &collector->workers->counts));
     for (unsigned i = 0; i < collector->worker_count; i++) {
-        TRY(merge_worker(collector, &collector->workers[i]));
-        worker_state_cleanup(&collector->workers[i]);
-        worker_start(&collector->workers[i], &collector->options);
+        collector->merging = i;
+        bool is_large = collector->workers[i].counts.stacks.count > STACKS_WORTH_A_THREAD;
+        TRY(workers_run(1 + is_large, MIN(collector->worker_count - i, 2), merge_in_tandem,
+                        collector));
     }
     for (unsigned i = 0; i < collector->options.key_count; i++)
         table_cleanup(&collector->labels[i]);

@@ -30,9 +30,7 @@ MUST_USE static inline bool stack_enter(stack_vec *stacks, struct table *later_c
 static inline void later_callee_prefetch(const struct table *later_callees, uint32_t stack,
                                          uint32_t site)
 {
-    if (later_callees->count)
-        __builtin_prefetch(&later_callees->slots[hash_u64(pack_pair(stack, site)) &
-                                                 (later_callees->capacity - 1)]);
+    table_prefetch(later_callees, pack_pair(stack, site));
 }
 
 static inline uint32_t *first_entry_of(stack_vec *stacks, uint32_t stack)

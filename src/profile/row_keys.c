@@ -130,11 +130,11 @@ static struct error *place_text(struct row_builder *builder, const struct profil
                                 const struct profile_frame *frame, enum column_kind kind,
                                 const char **text)
 {
+    if (kind == COLUMN_OBJECT)
+        return object_text(builder, frame->function->module, text);
     const struct function *symbol = site->location->function;
     struct output *out = &builder->scratch;
     switch (kind) {
-    case COLUMN_OBJECT:
-        return object_text(builder, frame->function->module, text);
     case COLUMN_SOURCE_LINE:
         return builder_line_text(builder, site, frame, text);
     case COLUMN_SOURCE_FILE:

@@ -4,7 +4,9 @@
 #include "profile/graph.h"
 #include "profile/row_builder.h"
 
-enum { ROWS_PER_TASK = 256, QUICK_KEYS = 3 };
+#include <endian.h>
+
+enum { ROWS_PER_TASK = 256, QUICK_KEYS = 3, NAME_WORDS = 3, LOOKAHEAD = 8 };
 
 static bool is_large_enough(const struct rows *rows, uint32_t row)
 {
@@ -54,6 +56,7 @@ struct tie_job {
 /* A row with the texts of its first keys at hand, so that comparing seldom leaves the cache. */
 struct tie {
     const char *texts[QUICK_KEYS];
+    uint64_t name_start[NAME_WORDS]; /* of the symbol, as numbers that sort as its bytes do */
     uint32_t row;
 };
 
@@ -73,6 +76,10 @@ static int compare_ties(const void *first, const void *second, void *context)
     int order = 0;
     for (unsigned i = 0; !order && (column = key_column(job, i)); i++) {
         bool is_at_hand = i < QUICK_KEYS && a->texts[i];
+        for (unsigned word = 0; is_at_hand && column->kind == COLUMN_SYMBOL && word < NAME_WORDS;
+             word++)
+            if (a->name_start[word] != b->name_start[word])
+                return COMPARE(a->name_start[word], b->name_start[word]);
         if (is_at_hand && a->texts[i] != b->texts[i])
             order = compare_texts(column->kind, a->texts[i], b->texts[i]);
         if (!order && (!is_at_hand || column->kind == COLUMN_SYMBOL))
@@ -92,6 +99,18 @@ static struct error *name_functions(void *context, UNUSED unsigned worker, size_
     return NULL;
 }
 
+static void copy_name_starts(struct tie *ties, size_t count, unsigned key)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (i + LOOKAHEAD < count)
+            __builtin_prefetch(ties[i + LOOKAHEAD].texts[key]);
+        uint64_t *start = ties[i].name_start;
+        memcpy(start, ties[i].texts[key], strnlen(ties[i].texts[key], sizeof ties->name_start));
+        for (unsigned word = 0; word < NAME_WORDS; word++)
+            start[word] = be64toh(start[word]);
+    }
+}
+
 static struct error *sort_ties(void *context, UNUSED unsigned worker, size_t task)
 {
     const struct tie_job *job = context;
@@ -105,6 +124,8 @@ static struct error *sort_ties(void *context, UNUSED unsigned worker, size_t tas
         const struct column *column = key_column(job, key);
         for (size_t i = 0; column && !column_is_sum(column) && i < count; i++)
             ties[i].texts[key] = row_text(job->rows, rows[i], column);
+        if (column && column->kind == COLUMN_SYMBOL)
+            copy_name_starts(ties, count, key);
     }
     for (size_t i = 0; i < count; i++)
         ties[i].row = rows[i];

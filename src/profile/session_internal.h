@@ -81,7 +81,7 @@ static inline void prefetch_beyond(const struct perf_event_header *record)
 {
     enum { DISTANCE = 2048, LINE = 64, LINES = 4 };
     for (uintptr_t i = 0; i < LINES; i++)
-        __builtin_prefetch((const void *)((uintptr_t)record + DISTANCE + i * LINE));
+        __builtin_prefetch((const void *)((uintptr_t)record + DISTANCE + i * LINE), 0, 0);
 }
 
 /* Fills in the worker's hit; a skipped one has no location. Without times, `position` serves. */

@@ -163,18 +163,22 @@ static struct error *apply_side_band(struct session *session, size_t count)
     return machine_settle(session->machine);
 }
 
-static void drop_delivered(struct queue *queue, size_t count, uint64_t horizon)
+static void drop_delivered(struct session *session, size_t count, uint64_t horizon)
 {
+    struct queue *queue = &session->queue;
     queue->records.count -= count;
     if (count)
         memmove(queue->records.items, queue->records.items + count,
                 queue->records.count * sizeof *queue->records.items);
     size_t kept = 0;
     VEC_EACH (held, &queue->blocks) {
-        if (held->latest > horizon)
+        if (held->latest > horizon) {
             queue->blocks.items[kept++] = *held;
-        else if (queue->spare_blocks.count >= SPARE_BLOCK_LIMIT ||
-                 !VEC_PUSH(&queue->spare_blocks, held->block))
+            continue;
+        }
+        recording_release_block(session->recording, &held->block);
+        if (queue->spare_blocks.count >= SPARE_BLOCK_LIMIT ||
+            !VEC_PUSH(&queue->spare_blocks, held->block))
             block_cleanup(&held->block);
     }
     queue->blocks.count = kept;
@@ -196,7 +200,7 @@ static struct error *deliver(struct session *session, const struct replay *repla
     else
         TRY(workers_run(session->worker_count, ALIGN_UP(count, RUN_LENGTH) / RUN_LENGTH,
                         deliver_run, &delivery));
-    drop_delivered(queue, count, horizon);
+    drop_delivered(session, count, horizon);
     return replay->out ? output_flush(replay->out) : NULL;
 }
 

@@ -73,6 +73,7 @@ static struct error *scan_chunk(void *context, unsigned worker_index, size_t ind
         if (record->type == PERF_RECORD_SAMPLE && !put_off(session, worker, record))
             TRY(visit_sample(scan, worker, record, position));
     }
+    recording_release_block(session->recording, &worker->block);
     return NULL;
 }
 

@@ -21,9 +21,9 @@ struct waiting_sample {
 struct worker_counts {
     bool whole_functions;
     stack_vec stacks;
+    struct table later_callees;
     entry_vec entries;
     /* Private. */
-    struct table later_callees;
     struct entry_index entry_index;
     u32_vec first_entry_of_site;         /* for samples with no stack */
     u32_vec site_of_function;            /* plus 1 */
