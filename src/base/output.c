@@ -1,10 +1,12 @@
 #include "base/output.h"
 
+#include "base/hex_text.h"
+
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { DRAIN_SIZE = 256 * 1024 };
+enum { DRAIN_SIZE = 256 * 1024, DECIMAL_DIGITS_MAX = 20 };
 
 static void drain(struct output *out)
 {
@@ -64,28 +66,34 @@ void output_printf(struct output *out, const char *format, ...)
     }
 }
 
-static inline void output_digits(struct output *out, uint64_t value, unsigned base, unsigned width,
-                                 char fill)
+/* Makes room for `count` digits, and fills the columns before them. NULL after a failure. */
+static inline char *start_number(struct output *out, size_t count, size_t width, char fill)
 {
-    char digits[20];
-    size_t count = 0;
-    do {
-        digits[sizeof digits - ++count] = "0123456789abcdef"[value % base];
-        value /= base;
-    } while (value);
-    if (width > count)
-        output_repeat(out, fill, width - count);
-    output_bytes(out, digits + sizeof digits - count, count);
+    size_t padding = width > count ? width - count : 0;
+    char *at = output_reserve(out, padding + MAX(count, HEX_DIGITS_MAX));
+    if (!at)
+        return NULL;
+    for (size_t i = 0; i < padding; i++)
+        *at++ = fill;
+    out->size += padding + count;
+    return at;
 }
 
 void output_decimal(struct output *out, uint64_t value, unsigned width, char fill)
 {
-    output_digits(out, value, 10, width, fill);
+    size_t count = 1;
+    for (uint64_t limit = 10; count < DECIMAL_DIGITS_MAX && value >= limit; limit *= 10)
+        count++;
+    char *at = start_number(out, count, width, fill);
+    for (; at && count; value /= 10)
+        at[--count] = (char)('0' + value % 10);
 }
 
 void output_hex(struct output *out, uint64_t value, unsigned width, char fill)
 {
-    output_digits(out, value, 16, width, fill);
+    char *at = start_number(out, hex_digit_count(value), width, fill);
+    if (at)
+        hex_unpadded(at, value);
 }
 
 void output_uleb(struct output *out, uint64_t value)

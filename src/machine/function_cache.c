@@ -40,7 +40,7 @@ struct window {
     uint64_t space; /* its space_key plus one */
     uint64_t start, size;
     struct span valid;
-    uint64_t to_position;      /* added to an address, gives its place among the regions */
+    uint64_t to_position;      /* added to an address, gives the offset of its location */
     struct region *regions[2]; /* by the parity of their number; made on first use */
 };
 
@@ -175,7 +175,9 @@ static struct window window_onto(const struct mapping *mapping, uint64_t space, 
 {
     uint64_t start = MAX(mapping->start, address - address % REGION_SIZE);
     uint64_t size = MIN(mapping->end - start, REGION_SIZE - start % REGION_SIZE);
-    return (struct window){space, start, size, valid, mapping->offset - mapping->start};
+    bool has_file = !state_of(mapping->module)->is_anonymous;
+    return (struct window){space, start, size, valid,
+                           has_file ? mapping->offset - mapping->start : 0};
 }
 
 static struct error *find_region(struct function_cache *cache, const struct question *question,
@@ -207,6 +209,7 @@ static struct error *learn(struct function_cache *cache, const struct question *
     TRY(naming_function(cache->machine, question, placement, &out->location, &scope));
     out->id = out->location->id;
     out->has_reason = out->location->reason;
+    out->offset = position;
     struct region *region = window->regions[position >> REGION_BITS & 1];
     if (scope.addresses.start > address || scope.addresses.end <= address)
         return NULL;
@@ -246,7 +249,8 @@ __attribute__((noinline)) static struct error *refill(struct function_cache *cac
     const struct known_function *function = look_through(window, address, question->moment.time);
     if (!function)
         return learn(cache, question, &placement, window, out);
-    *out = (struct identified_location){function->location, function->id, function->has_reason};
+    *out = (struct identified_location){function->location, function->id, function->has_reason,
+                                        position};
     return NULL;
 }
 
@@ -266,6 +270,7 @@ struct error *resolve_function(struct function_cache *cache, const struct moment
     if (UNLIKELY(!function))
         return refill(cache, &(struct question){*moment, privilege, ADDRESS_CODE, address}, window,
                       out);
-    *out = (struct identified_location){function->location, function->id, function->has_reason};
+    *out = (struct identified_location){function->location, function->id, function->has_reason,
+                                        address + window->to_position};
     return NULL;
 }

@@ -17,6 +17,7 @@ struct identified_location {
     /* These two are the location's own, here without the cost of reading it. */
     uint32_t id;
     bool has_reason;
+    uint64_t offset; /* that the very address has, where the location has its function's */
 };
 
 /*

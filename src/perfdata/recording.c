@@ -2,6 +2,8 @@
 #include "perfdata/format.h"
 #include "perfdata/reader.h"
 
+#include <sys/mman.h>
+
 /* Each part has a compressed stream of its own. */
 static void start_part(struct recording *recording, size_t index)
 {
@@ -124,6 +126,9 @@ struct error *recording_rewind(struct recording *recording)
     if (!recording->seekable)
         return error_new(ERROR_UNSUPPORTED, "%s is a pipe, and cannot be read twice",
                          recording->name);
+    /* What the last pass mapped would count as memory, beside all that the next one builds. */
+    if (recording->mapped.size)
+        madvise((void *)recording->mapped.data, recording->mapped.size, MADV_DONTNEED);
     start_pass(recording);
     return NULL;
 }

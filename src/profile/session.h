@@ -83,6 +83,9 @@ struct replay {
 /* Visits every record in order of time. */
 struct error *session_replay(struct session *session, const struct replay *replay);
 
+/* The same, with locations as in session_scan_functions. */
+struct error *session_replay_functions(struct session *session, const struct replay *replay);
+
 /*
  * For a live pipe, in place of the two above: reads once, blocking until a record arrives, and
  * handles the rounds that this completes. `*ended` is set when all is handled.

@@ -299,3 +299,11 @@ struct error *session_replay(struct session *session, const struct replay *repla
         TRY(session_replay_step(session, replay, &ended));
     return NULL;
 }
+
+struct error *session_replay_functions(struct session *session, const struct replay *replay)
+{
+    session->by_function = true;
+    struct error *error = session_replay(session, replay);
+    session->by_function = false;
+    return error;
+}

@@ -9,6 +9,8 @@
 /* Half of what a record can hold, which leaves room for its other fields. */
 enum { MOST_ENCODED_FRAMES = UINT16_MAX / sizeof(uint64_t) / 2 };
 
+enum { SMALLEST_PAGE = 4096 };
+
 struct stack_walker {
     struct resolver *resolver;
     struct machine *machine;
@@ -103,6 +105,8 @@ static inline struct error *resolve_coarsely(const struct walk *walk,
                                              struct frame *frame)
 {
     bool follows_call = kind == ADDRESS_RETURN && privilege == PRIVILEGE_USER;
+    if (UNLIKELY(follows_call && frame->address % SMALLEST_PAGE == 0))
+        return NULL; /* the byte before may be in another mapping */
     struct identified_location found;
     TRY(resolve_function(functions, walk->moment, privilege, frame->address - follows_call,
                          &found));
@@ -116,6 +120,8 @@ static inline struct error *resolve_coarsely(const struct walk *walk,
     }
     frame->location = found.location;
     frame->function_id = found.location ? found.id + 1 : 0;
+    frame->follows_call = follows_call;
+    frame->offset = found.offset + follows_call;
     return NULL;
 }
 

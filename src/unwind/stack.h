@@ -14,6 +14,9 @@ struct frame {
     uint64_t address; /* virtual */
     const struct location *location;
     uint32_t function_id; /* 1 + the location's id, if it stands for its whole function; else 0 */
+    /* With a `function_id`, what the frame's own location would tell. */
+    bool follows_call; /* in user code */
+    uint64_t offset;
 };
 
 enum stack_end {

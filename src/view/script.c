@@ -64,17 +64,25 @@ static bool shows_stacks(const struct script_options *options, const struct even
     return !options->hide_stacks && event_has_stacks(event);
 }
 
+static struct frame_style frame_style_of(const struct script_options *options,
+                                         const struct event *event)
+{
+    uint32_t fields = script_fields_of(&options->fields, event, shows_stacks(options, event));
+    bool in_stack = shows_stacks(options, event) && (fields & SCRIPT_IP);
+    bool unwinds = event->attr.sample_type & PERF_SAMPLE_STACK_USER;
+    bool inlines = options->inlines == INLINES_ALWAYS ||
+                   (options->inlines == INLINES_IN_UNWOUND_STACKS && unwinds);
+    return (struct frame_style){fields & FRAME_FIELDS, in_stack, inlines && in_stack,
+                                options->full_paths};
+}
+
 static struct error *make_plan(const struct script *script, struct printer *printer,
                                const struct event *event, size_t name_width, struct plan *plan)
 {
     const struct script_options *options = script->options;
+    struct frame_style style = frame_style_of(options, event);
     plan->fields = script_fields_of(&options->fields, event, shows_stacks(options, event));
-    plan->shows_stacks = shows_stacks(options, event) && (plan->fields & SCRIPT_IP);
-    bool unwinds = event->attr.sample_type & PERF_SAMPLE_STACK_USER;
-    bool inlines = options->inlines == INLINES_ALWAYS ||
-                   (options->inlines == INLINES_IN_UNWOUND_STACKS && unwinds);
-    struct frame_style style = {plan->fields & FRAME_FIELDS, plan->shows_stacks,
-                                inlines && plan->shows_stacks, options->full_paths};
+    plan->shows_stacks = style.in_stack;
     TRY(find_frame_texts(printer, style, &plan->frames));
     output_repeat(&plan->name, ' ', name_width - strlen(event->name));
     output_printable(&plan->name, event->name);
@@ -310,6 +318,15 @@ static bool lines_depend_on_order(const struct script *script)
     return script->options->times != TIMES_AS_RECORDED || (fields & SCRIPT_DATA_SRC);
 }
 
+/* A pipe may yet add an event that needs more. */
+static bool functions_suffice(const struct script *script)
+{
+    bool suffice = !script->header->storage.pipe_format;
+    VEC_EACH (event, &script->header->events)
+        suffice &= frame_style_needs_only_functions(frame_style_of(script->options, *event));
+    return suffice;
+}
+
 static void script_cleanup(struct script *script)
 {
     VEC_EACH (printer, &script->printers) {
@@ -341,5 +358,6 @@ struct error *script_text(struct session *session, const struct script_options *
                             .context = &script,
                             .serial = lines_depend_on_order(&script),
                             .out = out};
-    return session_replay(session, &replay);
+    return (functions_suffice(&script) ? session_replay_functions : session_replay)(session,
+                                                                                    &replay);
 }

@@ -1,5 +1,6 @@
 #include "view/script_frames.h"
 
+#include "base/hex_text.h"
 #include "machine/source.h"
 #include "view/script_fields.h"
 
@@ -109,21 +110,27 @@ static struct error *put_location(const struct frame_style *style, struct spot s
     return NULL;
 }
 
+/* Where the next text starts. Never 0, which marks one that has not been made. */
+static uint32_t start_text(struct frame_texts *texts)
+{
+    if (texts->text.size > CACHE_LIMIT)
+        texts->text.size = texts->spans[0].count = texts->spans[1].count = texts->functions.count =
+            0;
+    output_repeat(&texts->text, 0, !texts->text.size);
+    return (uint32_t)texts->text.size;
+}
+
 /* In a stack the address is an offset in the object, so the text suits every process. */
 __attribute__((noinline)) static struct error *remember(struct frame_texts *texts, struct spot spot)
 {
-    if (texts->text.size > CACHE_LIMIT)
-        texts->text.size = texts->spans[0].count = texts->spans[1].count = 0;
+    uint32_t start = start_text(texts);
     uint32_t id = spot.location->id;
     if (id >= texts->spans[spot.back].count)
         TRY_ALLOC(VEC_RESIZE(&texts->spans[spot.back], id + 1));
-    /* A span that starts at 0 is one that has not been made. */
-    output_repeat(&texts->text, 0, !texts->text.size);
-    size_t start = texts->text.size;
     TRY(put_location(&texts->style, spot, spot.location->offset, &texts->text));
     TRY(output_flush(&texts->text));
     texts->spans[spot.back].items[id] =
-        (struct text_span){(uint32_t)start, (uint32_t)(texts->text.size - start)};
+        (struct text_span){start, (uint32_t)(texts->text.size - start)};
     return NULL;
 }
 
@@ -138,12 +145,75 @@ static inline struct error *put_remembered(struct frame_texts *texts, struct spo
     return NULL;
 }
 
+bool frame_style_needs_only_functions(struct frame_style style)
+{
+    return style.in_stack && !style.inlines && !(style.fields & (SCRIPT_DSOFF | SCRIPT_SRCLINE));
+}
+
+static bool shows_offsets(const struct frame_style *style)
+{
+    return (style->fields & SCRIPT_SYM) && (style->fields & SCRIPT_SYMOFF);
+}
+
+__attribute__((noinline)) static struct error *remember_function(struct frame_texts *texts,
+                                                                 const struct location *location)
+{
+    struct output *text = &texts->text;
+    uint32_t start = start_text(texts);
+    if (location->id >= texts->functions.count)
+        TRY_ALLOC(VEC_RESIZE(&texts->functions, location->id + 1));
+    if (texts->style.fields & SCRIPT_SYM) {
+        output_char(text, ' ');
+        script_symbol(location, 0, text);
+        output_string(text, shows_offsets(&texts->style) ? "+0x" : "");
+    }
+    uint32_t middle = (uint32_t)text->size;
+    if (texts->style.fields & SCRIPT_DSO) {
+        output_char(text, ' ');
+        script_dso(location, 0, text);
+    }
+    output_char(text, '\n');
+    TRY(output_flush(text));
+    texts->functions.items[location->id] = (struct function_text){
+        start, middle - start, (uint32_t)text->size - middle, location->offset};
+    return NULL;
+}
+
+/* A runtime's samples have far fewer functions than addresses, so only those are remembered. */
+static inline struct error *put_in_function(struct frame_texts *texts, const struct frame *frame,
+                                            unsigned back, struct output *out)
+{
+    uint32_t id = frame->function_id - 1;
+    if (UNLIKELY(id >= texts->functions.count || !texts->functions.items[id].start))
+        TRY(remember_function(texts, frame->location));
+    struct function_text text = texts->functions.items[id];
+    const char *before = texts->text.data + text.start;
+    char *at = output_reserve(out, 1 + 2 * HEX_DIGITS_MAX + text.size_before + text.size_after);
+    if (UNLIKELY(!at))
+        return NULL;
+    uint64_t offset = frame->offset - back;
+    *at++ = '\t';
+    at = mempcpy(hex_right_aligned(at, offset), before, text.size_before);
+    if (shows_offsets(&texts->style))
+        at = hex_unpadded(at, offset - text.offset);
+    at = mempcpy(at, before + text.size_before, text.size_after);
+    out->size = (size_t)(at - out->data);
+    return NULL;
+}
+
 /* It has the shape of a frame, so what parses stacks shows it as their root. */
 static void put_cut(const struct frame_style *style, enum stack_end end, struct output *out)
 {
     if (stack_is_cut(end) && (style->fields & SCRIPT_SYM))
         output_printf(out, "\t%*d [cut:%s]%s\n", ADDRESS_WIDTH, 0, stack_end_name(end),
                       style->fields & SCRIPT_DSO ? " ([unknown])" : "");
+}
+
+static bool follows_call(const struct frame *frame)
+{
+    return frame->function_id
+               ? frame->follows_call
+               : !frame->location->in_kernel && frame->location->kind == ADDRESS_RETURN;
 }
 
 struct error *script_stack(struct frame_texts *texts, const struct stack *stack, struct output *out)
@@ -154,10 +224,13 @@ struct error *script_stack(struct frame_texts *texts, const struct stack *stack,
     for (uint32_t i = 0; i < stack->count; i++) {
         const struct frame *frame = &stack->frames[i];
         /* perf shows an unwound caller at the last byte of its call. */
-        struct spot spot = {frame->location, unwound && !frame->location->in_kernel &&
-                                                 frame->location->kind == ADDRESS_RETURN};
-        TRY(UNLIKELY(shows_virtual) ? put_location(&texts->style, spot, frame->address, out)
-                                    : put_remembered(texts, spot, out));
+        struct spot spot = {frame->location, unwound && follows_call(frame)};
+        if (frame->function_id)
+            TRY(put_in_function(texts, frame, spot.back, out));
+        else if (UNLIKELY(shows_virtual))
+            TRY(put_location(&texts->style, spot, frame->address, out));
+        else
+            TRY(put_remembered(texts, spot, out));
     }
     put_cut(&texts->style, stack->end, out);
     return NULL;
@@ -176,4 +249,5 @@ void frame_texts_cleanup(struct frame_texts *texts)
     output_cleanup(&texts->text);
     vec_cleanup(&texts->spans[0]);
     vec_cleanup(&texts->spans[1]);
+    vec_cleanup(&texts->functions);
 }

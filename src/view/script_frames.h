@@ -10,8 +10,17 @@ struct frame_style {
     bool in_stack, inlines, full_paths;
 };
 
+/* Whether a frame's location may stand for its whole function. */
+bool frame_style_needs_only_functions(struct frame_style style);
+
 struct text_span {
     uint32_t start, size;
+};
+
+/* The two texts around a frame's offset in a function, one after the other. */
+struct function_text {
+    uint32_t start, size_before, size_after;
+    uint64_t offset; /* of the function's first byte */
 };
 
 /* The texts of one style. Serves one thread. Zeroed, with a style, is empty. */
@@ -20,6 +29,7 @@ struct frame_texts {
     struct output text;
     /* By location id, for frames as they were recorded and for those that were unwound. */
     VEC(struct text_span) spans[2];
+    VEC(struct function_text) functions; /* by location id */
 };
 
 void frame_texts_cleanup(struct frame_texts *texts);

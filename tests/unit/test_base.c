@@ -1,10 +1,14 @@
 /* The containers and the output buffer, against naive models. */
+#include "base/hex_text.h"
 #include "base/intern.h"
 #include "base/output.h"
 #include "base/sort.h"
 #include "base/workers.h"
 
 #include "test.h"
+
+#include <inttypes.h>
+#include <stdio.h>
 
 TEST(a_table_agrees_with_an_array)
 {
@@ -63,6 +67,25 @@ TEST(a_name_cannot_reverse_the_rest_of_its_line)
     assert_string_equal(output_text(&out), "\\xe2\\x80\\xae");
 }
 
+TEST(numbers_are_written_as_printf_writes_them)
+{
+    uint64_t value = 1;
+    for (unsigned i = 0; i < 4096; i++) {
+        value = hash_u64(value + i);
+        uint64_t number = i % 65 == 64 ? 0 : value >> i % 65;
+        int width = (int)(i % 23);
+        char aligned[HEX_DIGITS_MAX];
+        char expected[128];
+        AUTO(output) struct output out = {0};
+        output_bytes(&out, aligned, (size_t)(hex_right_aligned(aligned, number) - aligned));
+        output_hex(&out, number, (unsigned)width, '0');
+        output_decimal(&out, number, (unsigned)width, ' ');
+        snprintf(expected, sizeof expected, "%16" PRIx64 "%0*" PRIx64 "%*" PRIu64, number, width,
+                 number, width, number);
+        assert_string_equal(output_text(&out), expected);
+    }
+}
+
 TEST(hostile_text_stays_text)
 {
     assert_escapes(output_printable, "é<\"\\x1b\\xc2\\x9b\\xff");
@@ -88,6 +111,7 @@ int main(void)
         cmocka_unit_test(sorting_is_stable_for_keys_of_any_width),
         cmocka_unit_test(equal_text_is_interned_once),
         cmocka_unit_test(a_name_cannot_reverse_the_rest_of_its_line),
+        cmocka_unit_test(numbers_are_written_as_printf_writes_them),
         cmocka_unit_test(hostile_text_stays_text),
         cmocka_unit_test(workers_report_the_first_failure),
     };
