@@ -70,3 +70,11 @@ void error_free(struct error *error)
     if (error != &no_memory)
         free(error);
 }
+
+struct error *error_if_fatal(struct error *error)
+{
+    if (error && error->kind == ERROR_NO_MEMORY)
+        return error;
+    error_free(error);
+    return NULL;
+}

@@ -30,6 +30,8 @@ RETURNS_ERROR struct error *error_errno(int errno_value, const char *format, ...
 /* Frees `cause`, and returns it again behind a prefix and ": ". */
 RETURNS_ERROR struct error *error_wrap(struct error *cause, const char *format, ...) PRINTF(2, 3);
 void error_free(struct error *error);
+/* For work that may fail: passes on a lack of memory, and frees any other error. */
+struct error *error_if_fatal(struct error *error);
 
 #define TRY(call)                                                                                  \
     do {                                                                                           \

@@ -76,9 +76,6 @@ struct error *gather_sightings(struct gathering *gathering, struct watched *proc
     table_cleanup(&process->mappings_seen);
     process->mappings_seen = look.seen;
     process->mappings_seen_at = from;
-    if (error && error->kind == ERROR_NO_MEMORY)
-        return error;
     /* The process may have gone, or be closed to us. */
-    error_free(error);
-    return NULL;
+    return error_if_fatal(error);
 }

@@ -3,15 +3,6 @@
 /* The columns of a package's index that are read here (DWARF 5, section 7.3.5.3). */
 enum { COLUMN_INFO = 1, COLUMN_ABBREV = 3, COLUMN_STR_OFFSETS = 6, COLUMN_RNGLISTS = 8 };
 
-/* Only a lack of memory is an error: any other failure means that this is not the file. */
-static struct error *unless_fatal(struct error *error)
-{
-    if (error && error->kind == ERROR_NO_MEMORY)
-        return error;
-    error_free(error);
-    return NULL;
-}
-
 static struct error *open_image(const char *path, struct elf_image **out)
 {
     TRY_ALLOC(path);
@@ -29,7 +20,7 @@ struct error *split_search_open(struct split_search *search)
         arena_printf(&arena, "%s.dwp", search->debug_path),
     };
     for (size_t i = 0; i < COUNT_OF(paths) && !search->package; i++)
-        TRY(unless_fatal(open_image(paths[i], &search->package)));
+        TRY(error_if_fatal(open_image(paths[i], &search->package)));
     return NULL;
 }
 
@@ -142,7 +133,7 @@ struct error *split_unit_open(const struct split_search *search, const struct dw
                               struct split_unit *out)
 {
     if (search->package)
-        TRY(unless_fatal(read_from(search->package, skeleton, out)));
+        TRY(error_if_fatal(read_from(search->package, skeleton, out)));
 
     AUTO(arena) struct arena arena = {0};
     const char *name = skeleton->split_name, *program = search->program_path;
@@ -158,7 +149,7 @@ struct error *split_unit_open(const struct split_search *search, const struct dw
     };
     for (size_t i = 0; i < COUNT_OF(paths) && !out->unit; i++) {
         split_unit_cleanup(out);
-        TRY(unless_fatal(read_from_path(paths[i], skeleton, out)));
+        TRY(error_if_fatal(read_from_path(paths[i], skeleton, out)));
     }
     return NULL;
 }

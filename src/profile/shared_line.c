@@ -14,9 +14,7 @@ static struct error *add_node(struct table *node_of_cpu, uint32_t node, struct c
 {
     AUTO(vec) range_vec cpus = {0};
     struct error *error = ranges_parse_numbers("a node's CPUs", cursor_string(text), &cpus);
-    if (error && error->kind == ERROR_NO_MEMORY)
-        return error;
-    error_free(error); /* the node may have memory but no CPUs */
+    TRY(error_if_fatal(error)); /* the node may have memory but no CPUs */
     VEC_EACH (range, &cpus)
         for (uint64_t cpu = range->first; cpu <= range->last && cpu < CPUS_MAX; cpu++) {
             if (table_get(node_of_cpu, cpu))

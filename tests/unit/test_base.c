@@ -104,6 +104,13 @@ TEST(workers_report_the_first_failure)
         assert_fails(workers_run(workers, 100, fail_from_ten_on, NULL), "task 10.");
 }
 
+TEST(only_a_lack_of_memory_is_fatal)
+{
+    assert_ok(error_if_fatal(NULL));
+    assert_ok(error_if_fatal(error_new(ERROR_FORMAT, "damaged")));
+    assert_ptr_equal(error_if_fatal(error_no_memory()), error_no_memory());
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -114,6 +121,7 @@ int main(void)
         cmocka_unit_test(numbers_are_written_as_printf_writes_them),
         cmocka_unit_test(hostile_text_stays_text),
         cmocka_unit_test(workers_report_the_first_failure),
+        cmocka_unit_test(only_a_lack_of_memory_is_fatal),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
