@@ -102,8 +102,7 @@ static struct error *write_round(struct chain_stage *stage, const struct round *
 {
     rewritten->count = 0;
     TRY(chain_rewriter_rewrite(&stage->rewriter, records_of(round), rewritten));
-    TRY(writer_add(stage->writer, (struct bytes){rewritten->items, rewritten->count},
-                   (struct bytes){0}));
+    TRY(writer_add(stage->writer, (struct bytes){rewritten->items, rewritten->count}));
     TRY(writer_end_round(stage->writer));
     /* An empty round says that no more may follow for a while. */
     if (atomic_exchange(&stage->wants_flush, false) || !rewritten->count)

@@ -83,8 +83,8 @@ struct error *sink_add(struct sink *sink, struct bytes records)
     if (sink->stage)
         return chain_stage_add(sink->stage, records);
     if (sink->copy)
-        check_copy(sink, writer_add(sink->copy, records, (struct bytes){0}));
-    return writer_add(sink->writer, records, (struct bytes){0});
+        check_copy(sink, writer_add(sink->copy, records));
+    return writer_add(sink->writer, records);
 }
 
 struct error *sink_end_round(struct sink *sink)

@@ -36,8 +36,7 @@ static struct error *copy_record(const struct recording *recording,
         return NULL;
     }
     summary->samples += record->type == PERF_RECORD_SAMPLE;
-    return writer_add(writer, (struct bytes){(const uint8_t *)record, record->size},
-                      (struct bytes){0});
+    return writer_add(writer, (struct bytes){(const uint8_t *)record, record->size});
 }
 
 struct error *repair_write(struct recording *recording, const struct writer_options *options,

@@ -291,11 +291,10 @@ struct error *writer_flush(struct writer *writer)
     return write_pending(writer);
 }
 
-struct error *writer_add(struct writer *writer, struct bytes first, struct bytes second)
+struct error *writer_add(struct writer *writer, struct bytes records)
 {
     struct output *out = writer->compressor ? &writer->plain : &writer->pending;
-    output_bytes(out, first.data, first.size);
-    output_bytes(out, second.data, second.size);
+    output_bytes(out, records.data, records.size);
     if (writer->plain.size + writer->pending.size >= WRITE_THRESHOLD || writer->failed)
         return writer_flush(writer);
     return output_flush(out);

@@ -16,8 +16,8 @@ struct writer_options {
 /* `header` is borrowed until writer_finish, which reads it again for build ids and evidence. */
 struct error *writer_open(const struct writer_options *options,
                           const struct recording_header *header, struct writer **out);
-/* Appends whole records, which a ring buffer's end may have split in two. */
-struct error *writer_add(struct writer *writer, struct bytes first, struct bytes second);
+/* Appends whole records. */
+struct error *writer_add(struct writer *writer, struct bytes records);
 /* Appends FINISHED_ROUND: no later record is older than the newest of the round before this. */
 struct error *writer_end_round(struct writer *writer);
 /* Makes all that was added readable, even if the process is killed afterwards. */

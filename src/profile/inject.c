@@ -78,7 +78,7 @@ static void forget_mappings(struct injector *injector, int32_t pid)
 
 static struct error *copy_record(struct injector *injector, const void *record, size_t size)
 {
-    TRY(writer_add(injector->writer, (struct bytes){record, size}, (struct bytes){0}));
+    TRY(writer_add(injector->writer, (struct bytes){record, size}));
     return ++injector->records % RECORDS_PER_ROUND ? NULL : writer_end_round(injector->writer);
 }
 

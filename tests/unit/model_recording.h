@@ -185,15 +185,12 @@ static inline struct bytes records_of(const struct model *model)
     return (struct bytes){(const uint8_t *)model->records.data, model->records.size};
 }
 
-/* Adds each record in two pieces, as a ring's end would split it, with a round now and then. */
+/* Adds each record, with a round now and then. */
 static inline struct error *add_all(const struct model *model, struct writer *writer,
                                     uint64_t *seed)
 {
     RECORDS_EACH (record, records_of(model)) {
-        const uint8_t *start = (const uint8_t *)record;
-        size_t split = random_below(seed, record->size);
-        TRY(writer_add(writer, (struct bytes){start, split},
-                       (struct bytes){start + split, record->size - split}));
+        TRY(writer_add(writer, (struct bytes){(const uint8_t *)record, record->size}));
         if (!random_below(seed, 8))
             TRY(writer_end_round(writer));
     }
