@@ -1,20 +1,16 @@
 #include "capture/host_header.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/sort.h"
-#include "capture/system_files.h"
+#include "capture/topology.h"
 #include "capture/tracepoints.h"
-#include "perfdata/feature.h"
 #include "perfdata/format.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <sys/utsname.h>
 
-#define NODES "/sys/devices/system/node"
-
-enum { LINE_SIZE = 256, CPU_LIST_SIZE = 4096, KIB = 1024 };
+enum { LINE_SIZE = 256, KIB = 1024 };
 
 static struct error *add_events(struct host_header *host, const struct event_list *list)
 {
@@ -85,43 +81,19 @@ static struct error *describe_machine(struct host_header *host)
     return NULL;
 }
 
-static uint64_t kilobytes_after(const byte_vec *text, const char *label)
+static struct error *add_feature(struct host_header *host, uint32_t id, const struct output *out)
 {
-    const char *at = text->count ? strstr((const char *)text->items, label) : NULL;
-    return at ? strtoull(at + strlen(label), NULL, 10) : 0;
-}
-
-static void describe_node(struct output *out, uint32_t node)
-{
-    char path[LINE_SIZE], cpus[CPU_LIST_SIZE] = "";
-    /* A kernel without NUMA is one node. */
-    if (!system_file_line(cpus, sizeof cpus, NODES "/node%u/cpulist", node) && node == 0)
-        file_read_line("/sys/devices/system/cpu/online", cpus, sizeof cpus);
-    AUTO(vec) byte_vec memory = {0};
-    snprintf(path, sizeof path, NODES "/node%u/meminfo", node);
-    error_free(file_read(path, SIZE_MAX, &memory));
-    size_t padded = ALIGN_UP(strlen(cpus) + 1, sizeof(uint64_t));
-    output_u32(out, node);
-    output_u64(out, kilobytes_after(&memory, "MemTotal:"));
-    output_u64(out, kilobytes_after(&memory, "MemFree:"));
-    output_u32(out, (uint32_t)padded);
-    output_padded(out, cpus, strlen(cpus), padded);
-}
-
-static struct error *describe_nodes(struct host_header *host)
-{
-    char online[CPU_LIST_SIZE];
-    AUTO(vec) u32_vec nodes = {0};
-    TRY(cpu_list_parse(file_read_line(NODES "/online", online, sizeof online) ? online : "0",
-                       &nodes));
-    struct output *out = &host->numa_topology;
-    output_u32(out, (uint32_t)nodes.count);
-    VEC_EACH (node, &nodes)
-        describe_node(out, *node);
-    TRY_ALLOC(output_text(out));
-    struct feature feature = {FEATURE_NUMA_TOPOLOGY, {(const uint8_t *)out->data, out->size}};
-    TRY_ALLOC(VEC_PUSH(&host->header.features, feature));
+    struct feature feature = {id, {(const uint8_t *)out->data, out->size}};
+    TRY_ALLOC(!out->failure && VEC_PUSH(&host->header.features, feature));
     return NULL;
+}
+
+static struct error *describe_topology(struct host_header *host)
+{
+    TRY(topology_describe_cpus(host->header.cpus_available, &host->cpu_topology));
+    TRY(add_feature(host, FEATURE_CPU_TOPOLOGY, &host->cpu_topology));
+    TRY(topology_describe_nodes(&host->numa_topology));
+    return add_feature(host, FEATURE_NUMA_TOPOLOGY, &host->numa_topology);
 }
 
 struct error *host_header_build(struct host_header *out, const struct recorder_options *options,
@@ -130,7 +102,7 @@ struct error *host_header_build(struct host_header *out, const struct recorder_o
     TRY(add_events(out, options->events));
     TRY(add_ids(out, counters));
     TRY(describe_machine(out));
-    TRY(describe_nodes(out));
+    TRY(describe_topology(out));
     for (char *const *word = options->command_line; word && *word; word++)
         TRY_ALLOC(VEC_PUSH(&out->header.command_line, *word));
     TRY(tracing_data_build(options->events, &out->tracing_data));
@@ -146,6 +118,7 @@ void host_header_cleanup(struct host_header *host)
     vec_cleanup(&host->header.command_line);
     vec_cleanup(&host->header.features);
     output_cleanup(&host->tracing_data);
+    output_cleanup(&host->cpu_topology);
     output_cleanup(&host->numa_topology);
     arena_cleanup(&host->arena);
 }

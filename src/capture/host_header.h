@@ -10,7 +10,7 @@
 struct host_header {
     struct recording_header header;
     struct arena arena;
-    struct output tracing_data, numa_topology;
+    struct output tracing_data, cpu_topology, numa_topology;
 };
 
 /* The tracker's ids go to the first event, whose side-band records it writes. */

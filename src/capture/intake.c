@@ -39,12 +39,20 @@ static void observe(struct intake *intake, const struct perf_event_header *recor
     sink_observe(intake->sink, record);
 }
 
+static void count_sample(struct intake *intake, const struct perf_event_header *record)
+{
+    uint64_t time = sample_time_of(record, &intake->counters->events->specs.items[0].attr);
+    intake->first_time = intake->totals.samples ? MIN(intake->first_time, time) : time;
+    intake->last_time = MAX(intake->last_time, time);
+    intake->totals.samples++;
+}
+
 struct error *intake_add(void *context, struct bytes records)
 {
     struct intake *intake = context;
     RECORDS_EACH (record, records) {
         if (record->type == PERF_RECORD_SAMPLE)
-            intake->totals.samples++;
+            count_sample(intake, record);
         else if (record->type == PERF_RECORD_LOST)
             intake->totals.lost_samples += ((const struct lost_body *)(record + 1))->count;
         else if (record->type == PERF_RECORD_THROTTLE)

@@ -16,7 +16,8 @@ struct intake {
     struct off_cpu off_cpu;
     struct process_filter filter;
     bool has_off_cpu, has_filter;
-    bool has_news, has_side_band; /* such records were added since these were last cleared */
+    bool has_news, has_side_band;   /* such records were added since these were last cleared */
+    uint64_t first_time, last_time; /* of the samples that were added */
     struct recorder_totals totals;
 };
 

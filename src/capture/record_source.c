@@ -41,6 +41,11 @@ struct record_source record_source_of(const struct counter_index *index,
     return (struct record_source){counter, stamp.pid, stamp.tid, stamp.time};
 }
 
+uint64_t sample_time_of(const struct perf_event_header *sample, const struct perf_event_attr *attr)
+{
+    return ((const uint64_t *)(sample + 1))[count_fields(attr, BEFORE_TIME)];
+}
+
 void sample_restamp(struct perf_event_header *sample, const struct perf_event_attr *attr,
                     uint64_t time, uint64_t period)
 {

@@ -332,6 +332,8 @@ static struct error *record_and_finish(struct recorder *recorder,
     struct error *error = record_to_the_end(recorder);
     if (error)
         error_free(counters_set_enabled(&recorder->counters, false));
+    recorder->host.header.first_sample_ns = recorder->intake.first_time;
+    recorder->host.header.last_sample_ns = recorder->intake.last_time;
     struct error *at_finish = sink_finish(recorder->sink);
     recorder->intake.totals.bytes = sink_size(recorder->sink);
     report_losses(recorder);

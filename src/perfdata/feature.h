@@ -29,6 +29,8 @@ struct feature_source {
 
 /* Appends a feature's contents. False, with nothing appended, if the recording lacks it. */
 bool feature_encode(const struct feature_source *source, uint32_t id, struct output *out);
+/* Appends a string as feature_string reads it. False, with nothing appended, for NULL. */
+bool feature_put_string(struct output *out, const char *string);
 void attr_encode(const struct perf_event_attr *attr, uint32_t size, struct output *out);
 /* `type` is the record type that the entry starts with. */
 void build_id_encode(const struct recorded_build_id *entry, uint32_t type, struct output *out);

@@ -4,7 +4,7 @@
 
 enum { STRING_ALIGNMENT = 64 };
 
-static bool put_string(struct output *out, const char *string)
+bool feature_put_string(struct output *out, const char *string)
 {
     if (!string)
         return false;
@@ -64,7 +64,7 @@ static bool put_command_line(struct output *out, const string_vec *arguments)
     if (arguments->count)
         output_u32(out, (uint32_t)arguments->count);
     VEC_EACH (argument, arguments)
-        put_string(out, *argument);
+        feature_put_string(out, *argument);
     return arguments->count;
 }
 
@@ -76,7 +76,7 @@ static bool put_events(struct output *out, const struct feature_source *source)
         const struct event *event = *item;
         attr_encode(&event->attr, source->attr_size, out);
         output_u32(out, (uint32_t)event->id_count);
-        put_string(out, event->name ? event->name : "");
+        feature_put_string(out, event->name ? event->name : "");
         output_bytes(out, event->ids, event->id_count * sizeof *event->ids);
     }
     return true;
@@ -102,7 +102,7 @@ static bool put_groups(struct output *out, const struct recording_header *header
         if (group_size(header, i) < 2)
             continue;
         const char *name = header->events.items[i]->group_name;
-        put_string(out, name && *name ? name : "{anon_group}");
+        feature_put_string(out, name && *name ? name : "{anon_group}");
         output_u32(out, i);
         output_u32(out, group_size(header, i));
     }
@@ -133,6 +133,15 @@ static bool put_clock_data(struct output *out, const struct recording_header *he
     return true;
 }
 
+static bool put_sample_times(struct output *out, const struct recording_header *header)
+{
+    if (!header->last_sample_ns)
+        return false;
+    output_u64(out, header->first_sample_ns);
+    output_u64(out, header->last_sample_ns);
+    return true;
+}
+
 static bool has_branch_stacks(const struct recording_header *header)
 {
     VEC_EACH (event, &header->events)
@@ -159,19 +168,19 @@ bool feature_encode(const struct feature_source *source, uint32_t id, struct out
     case FEATURE_BUILD_ID:
         return put_build_ids(out, header);
     case FEATURE_HOSTNAME:
-        return put_string(out, header->hostname);
+        return feature_put_string(out, header->hostname);
     case FEATURE_OSRELEASE:
-        return put_string(out, header->os_release);
+        return feature_put_string(out, header->os_release);
     case FEATURE_VERSION:
-        return put_string(out, header->tool_version);
+        return feature_put_string(out, header->tool_version);
     case FEATURE_ARCH:
-        return put_string(out, header->arch);
+        return feature_put_string(out, header->arch);
     case FEATURE_NRCPUS:
         return put_cpu_counts(out, header);
     case FEATURE_CPUDESC:
-        return put_string(out, header->cpu_description);
+        return feature_put_string(out, header->cpu_description);
     case FEATURE_CPUID:
-        return put_string(out, header->cpu_id);
+        return feature_put_string(out, header->cpu_id);
     case FEATURE_TOTAL_MEM:
         if (header->memory_kb)
             output_u64(out, header->memory_kb);
@@ -184,6 +193,8 @@ bool feature_encode(const struct feature_source *source, uint32_t id, struct out
         return has_branch_stacks(header);
     case FEATURE_GROUP_DESC:
         return put_groups(out, header);
+    case FEATURE_SAMPLE_TIME:
+        return put_sample_times(out, header) || put_copy(out, header, id);
     case FEATURE_COMPRESSED:
         return put_compression(out, source);
     case FEATURE_CLOCK_DATA:

@@ -49,8 +49,9 @@ struct recording_header {
     uint32_t cpus_online, cpus_available;
     /* One moment on the samples' clock and on the wall clock, or zeros. */
     uint64_t clock_ns, wall_clock_ns;
-    struct bytes tracing_data; /* the formats of its tracepoints */
-    struct bytes evidence;     /* our own section; see machine/evidence.h */
+    uint64_t first_sample_ns, last_sample_ns; /* set by a recorder that has finished, or zeros */
+    struct bytes tracing_data;                /* the formats of its tracepoints */
+    struct bytes evidence;                    /* our own section; see machine/evidence.h */
     const char *cpu_id;
     uint64_t memory_kb;
     /* All that were read. The writer copies those that it does not make from the fields above. */
