@@ -322,8 +322,11 @@ static bool lines_depend_on_order(const struct script *script)
 static bool functions_suffice(const struct script *script)
 {
     bool suffice = !script->header->storage.pipe_format;
-    VEC_EACH (event, &script->header->events)
-        suffice &= frame_style_needs_only_functions(frame_style_of(script->options, *event));
+    VEC_EACH (event, &script->header->events) {
+        uint32_t fields = script_fields_of(&script->options->fields, *event, false);
+        suffice &= frame_style_needs_only_functions(frame_style_of(script->options, *event)) &&
+                   !script_fields_are_inferred(fields, *event);
+    }
     return suffice;
 }
 

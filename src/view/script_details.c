@@ -3,6 +3,7 @@
 #include "arch/registers.h"
 #include "machine/data_name.h"
 #include "perfdata/data_source.h"
+#include "profile/access.h"
 #include "view/record_text.h"
 #include "view/script_fields.h"
 #include "view/script_frames.h"
@@ -38,6 +39,17 @@ static struct error *put_address(const struct hit *hit, uint32_t fields, struct 
 }
 
 /* The field, or else the variable, or else the region. */
+static void put_best_name(const struct location *location, const struct data_name *name,
+                          struct output *out)
+{
+    if (name && name->path)
+        output_printable(out, name->path);
+    else if (location->function)
+        script_symbol(location, SCRIPT_SYMOFF, out);
+    else
+        output_printable(out, location->module->name);
+}
+
 static struct error *put_data_name(const struct hit *hit, struct output *out)
 {
     const struct location *location = NULL;
@@ -45,14 +57,47 @@ static struct error *put_data_name(const struct hit *hit, struct output *out)
     TRY(hit_data_location(hit, hit->sample.address, &location));
     TRY(location_data_name(location, &name));
     output_char(out, ' ');
-    if (name && name->path)
-        output_printable(out, name->path);
-    else if (location->function)
-        script_symbol(location, SCRIPT_SYMOFF, out);
-    else
-        output_printable(out, location->module->name);
+    put_best_name(location, name, out);
     output_char(out, ' ');
     return NULL;
+}
+
+static struct error *put_inferred_name(const struct hit *hit, const struct access *access,
+                                       struct output *out)
+{
+    const struct data_name *name = access->operand;
+    output_char(out, ' ');
+    if (access->inference == INFERENCE_FOUND) {
+        const struct location *location = NULL;
+        uint64_t distance = 0;
+        bool is_from_code = false;
+        TRY(hit_data_anchor(hit, access->address, &location, &distance));
+        TRY(access_name(location, access->operand, &name, &is_from_code));
+        put_best_name(location, name, out);
+        output_string(out, name && name->is_thread_local ? " (thread-local, inferred) "
+                                                         : " (inferred) ");
+    } else if (access->inference == INFERENCE_THREAD_LOCAL) {
+        output_printable(out, name && name->path ? name->path : "[unknown]");
+        output_string(out, " (thread-local, inferred) ");
+    } else if (access->inference == INFERENCE_NO_ACCESS) {
+        output_string(out, "[no-access] ");
+    } else {
+        output_printf(out, "[undetermined:%s] ", inference_name(access->inference));
+    }
+    return NULL;
+}
+
+/* The address never goes without its name, which says that it was not measured. */
+static struct error *put_inferred(const struct hit *hit, uint32_t fields, uint64_t *data_source,
+                                  struct output *out)
+{
+    struct access access;
+    TRY(hit_address(hit, &access));
+    *data_source = access.data_source;
+    if (fields & SCRIPT_ADDR)
+        output_hex(out, access.inference == INFERENCE_FOUND ? access.address : 0, COLUMN_WIDTH,
+                   ' ');
+    return fields & (SCRIPT_ADDR | SCRIPT_DATA_NAME) ? put_inferred_name(hit, &access, out) : NULL;
 }
 
 static void put_data_source(uint64_t word, size_t *width, struct output *out)
@@ -70,12 +115,17 @@ struct error *script_memory_fields(const struct hit *hit, uint32_t fields, size_
                                    struct output *out)
 {
     const struct sample *sample = &hit->sample;
-    if (fields & SCRIPT_ADDR)
-        TRY(put_address(hit, fields, out));
-    if (fields & SCRIPT_DATA_NAME)
-        TRY(put_data_name(hit, out));
+    uint64_t data_source = sample->data_source;
+    if (script_fields_are_inferred(fields, sample->event)) {
+        TRY(put_inferred(hit, fields, &data_source, out));
+    } else {
+        if (fields & SCRIPT_ADDR)
+            TRY(put_address(hit, fields, out));
+        if (fields & SCRIPT_DATA_NAME)
+            TRY(put_data_name(hit, out));
+    }
     if (fields & SCRIPT_DATA_SRC)
-        put_data_source(sample->data_source, source_width, out);
+        put_data_source(data_source, source_width, out);
     if (fields & SCRIPT_WEIGHT)
         output_decimal(out, sample->weight, COLUMN_WIDTH, ' ');
     if (fields & SCRIPT_INS_LAT)

@@ -1,5 +1,7 @@
 #include "view/script_fields.h"
 
+#include "profile/access.h"
+
 enum {
     WHO_AND_WHEN = SCRIPT_COMM | SCRIPT_TID | SCRIPT_CPU | SCRIPT_TIME | SCRIPT_EVENT,
     WHERE = SCRIPT_IP | SCRIPT_SYM | SCRIPT_SYMOFF | SCRIPT_DSO,
@@ -149,13 +151,25 @@ static enum event_class class_of(const struct event *event)
     }
 }
 
+static bool infers_addresses(const struct event *event)
+{
+    /* Stacks that are unwound come with registers too, but without the mappings of data. */
+    return event_infers_addresses(event) && (event->attr.sample_type & PERF_SAMPLE_ADDR);
+}
+
+bool script_fields_are_inferred(uint32_t fields, const struct event *event)
+{
+    return (fields & (SCRIPT_ADDR | SCRIPT_DATA_NAME | SCRIPT_DATA_SRC)) && infers_addresses(event);
+}
+
 static uint32_t fields_lacked_by(const struct event *event)
 {
     uint32_t lacked = event->attr.type == PERF_TYPE_TRACEPOINT ? 0 : SCRIPT_TRACE;
     for (size_t i = 0; i < COUNT_OF(infos); i++)
         if (infos[i].needs && !(infos[i].needs & event->attr.sample_type))
             lacked |= infos[i].field;
-    return lacked;
+    /* So that one command serves for any recording of `mem record`. */
+    return infers_addresses(event) ? lacked & ~(uint32_t)SCRIPT_WEIGHT : lacked;
 }
 
 uint32_t script_fields_of(const struct script_fields *fields, const struct event *event,

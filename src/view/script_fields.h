@@ -59,3 +59,6 @@ struct error *script_fields_check(const struct script_fields *fields,
 /* 0 if the event is not to be shown. */
 uint32_t script_fields_of(const struct script_fields *fields, const struct event *event,
                           bool shows_stacks);
+
+/* Whether some of `fields` must be inferred from the event's registers and instruction. */
+bool script_fields_are_inferred(uint32_t fields, const struct event *event);

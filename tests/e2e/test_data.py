@@ -212,6 +212,24 @@ def test_workers_that_take_turns_on_one_cpu_share(box, sharing_program):
     assert "inferred" in text and "hitm" not in text.lower()
 
 
+def test_script_prints_what_is_inferred_and_says_so(box):
+    program = record_names(box, "-no-pie", "-fno-pie")
+    text = box.locus("script", "-i", "perf.data", "-F", "addr,data_src,weight").stdout
+    rows = [re.fullmatch(r" *(\w+) (.*?) +\w+ \|OP (\S+?)\|.* 0", line).groups()
+            for line in text.splitlines()]
+    stats = int(re.search(r"(\w+) . stats\n", box.run("nm", program).stdout)[1], 16)
+    used = [row for row in rows if row[1] == "stats.per_cpu[3].hits (inferred)"]
+    assert {int(address, 16) for address, _, _ in used} == {stats + 0x38}
+    assert {operation for _, _, operation in used} <= {"LOAD", "STORE"}
+    assert {"struct node.next (inferred)", "mine.misses (thread-local, inferred)"} <= {
+        name for _, name, _ in rows}
+    for address, name, _ in rows:
+        assert (address != "0") == name.endswith(" (inferred)") or "thread-local" in name
+        assert re.fullmatch(r".*inferred\)|\[no-access\]|\[undetermined:[a-z-]+\]", name)
+    program.unlink()
+    assert box.locus("script", "-i", "perf.data", "-F", "addr,data_src,weight").stdout == text
+
+
 def test_options_may_follow_two_dashes_and_perf_reads_the_result(box, sharing_program):
     need("perf")
     box.locus("mem", "record", "--infer", "--", "-g", "-o", "perf.data", sharing_program,
