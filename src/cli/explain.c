@@ -2,10 +2,12 @@
 #include "base/arena.h"
 #include "base/clock.h"
 #include "cli/input.h"
+#include "profile/unnamed_search.h"
 #include "view/explain_text.h"
 
 #include <ctype.h>
 #include <errno.h>
+#include <sys/stat.h>
 
 struct explain_arguments {
     struct input_options input;
@@ -14,6 +16,7 @@ struct explain_arguments {
     const char *time;
 };
 
+#define UNNAMED "[unnamed@"
 #define NO_PID UINT64_MAX
 #define FIELD(name) offsetof(struct explain_arguments, name)
 
@@ -56,22 +59,36 @@ static struct error *parse_time(const char *text, uint64_t *time)
     return NULL;
 }
 
+/* Whether `text` is a hexadecimal number and then `ending`. */
+static bool parse_hex(const char *text, const char *ending, uint64_t *value)
+{
+    char *end = NULL;
+    errno = 0;
+    *value = strtoull(text, &end, 16);
+    return !errno && isxdigit((unsigned char)*text) && !strcmp(end, ending);
+}
+
 /* `text` is cut in two if it names an object. */
 static struct error *parse_query(const struct explain_arguments *arguments, char *text,
-                                 struct address_query *query)
+                                 struct address_query *query, bool *is_function)
 {
     *query = (struct address_query){.pid = -1};
     if (arguments->pid != NO_PID)
         query->pid = (int32_t)MIN(arguments->pid, INT32_MAX);
     char *plus = strrchr(text, '+');
-    const char *number = plus ? plus + 1 : text;
-    char *end = NULL;
-    errno = 0;
-    query->address = strtoull(number, &end, 16);
-    if (*end || errno || !isxdigit((unsigned char)*number))
+    /* script follows a function with an offset, which adds nothing to why it has no name. */
+    if (plus && strstr(text, UNNAMED) && plus > strstr(text, UNNAMED) &&
+        parse_hex(plus + 1, "", &query->address)) {
+        *plus = 0;
+        plus = strrchr(text, '+');
+    }
+    const char *place = plus ? plus + 1 : text;
+    *is_function = !strncmp(place, UNNAMED, strlen(UNNAMED));
+    if (*is_function ? !parse_hex(place + strlen(UNNAMED), "]", &query->address)
+                     : !parse_hex(place, "", &query->address))
         return error_new(ERROR_USAGE,
-                         "'%s' is neither a hexadecimal address nor OBJECT+OFFSET; "
-                         "name a recording with -i",
+                         "'%s' is neither a hexadecimal address nor OBJECT+OFFSET nor "
+                         "[unnamed@ADDRESS]; name a recording with -i",
                          text);
     if (plus) {
         *plus = 0;
@@ -80,22 +97,48 @@ static struct error *parse_query(const struct explain_arguments *arguments, char
     return arguments->time ? parse_time(arguments->time, &query->time) : NULL;
 }
 
+/* The search names every frame, and a session tells its steps only once. So it has its own. */
+static struct error *find_function(struct session_options options,
+                                   const struct address_query *query, struct address_context *out)
+{
+    const char *path = options.recording.path;
+    struct stat status;
+    if (!strcmp(path, "-") || (!stat(path, &status) && S_ISFIFO(status.st_mode)))
+        return error_new(ERROR_USAGE, "explaining a function reads the recording twice; "
+                                      "save it to a file, and name that with -i");
+    options.recording.notes = options.naming.notes = NULL;
+    AUTO(session) struct session *session = NULL;
+    TRY(session_open(&options, &session));
+    struct address_context found;
+    TRY(unnamed_search(session, query, &found));
+    *out = found;
+    out->task = (struct task){.moment.time = found.task.moment.time};
+    return NULL;
+}
+
 static struct error *explain_address(struct invocation *invocation)
 {
     const struct explain_arguments *arguments = invocation->options;
     struct address_query query;
-    TRY(parse_query(arguments, invocation->argv[0], &query));
+    bool is_function = false;
+    TRY(parse_query(arguments, invocation->argv[0], &query, &is_function));
     TRY(input_require_one(&arguments->input));
     AUTO(step_log) struct step_log log = {0};
     struct notes steps = {log_step, .context = &log};
     struct session_options options = input_session_options(&arguments->input, 0, invocation);
+    struct explanation explanation = {0};
+    struct address_context *context = &explanation.context;
+    if (is_function)
+        TRY(find_function(options, &query, context));
     options.naming.steps = &steps;
     AUTO(session) struct session *session = NULL;
     TRY(session_open(&options, &session));
 
-    struct explanation explanation = {0};
-    const struct address_context *context = &explanation.context;
-    TRY(address_search(session, &query, &explanation.context));
+    if (is_function)
+        TRY(machine_task(session_machine(session), context->pid, context->pid,
+                         context->task.moment.time, &context->task));
+    else
+        TRY(address_search(session, &query, context));
     AUTO(resolver) struct resolver *resolver = NULL;
     TRY(resolver_new(session_machine(session), &resolver));
     TRY(resolve(resolver, &context->task.moment, context->privilege, context->kind,
@@ -129,17 +172,20 @@ static struct error *run_explain(struct invocation *invocation)
 static const struct command explain_command = {
     .name = "explain",
     .summary = "Say why samples have no name, and what to do",
-    .usage = "[OPTIONS] [ADDRESS | OBJECT+OFFSET]",
+    .usage = "[OPTIONS] [ADDRESS | OBJECT+OFFSET | FUNCTION]",
     .description =
-        "With no argument, prints the share of samples that have no name, and of stacks that were "
+        "With no argument, prints the share of samples that have no name or an unnamed caller, and "
+        "of stacks that were "
         "cut short, by object and reason, each with a fix.\n\n"
         "With a hexadecimal address, shows how it is named: the mapping, the offset in the file, "
         "each file that was tried and why it was taken or refused, and the symbol. Without --pid "
-        "and --time, it takes the first sample that has the address.",
+        "and --time, it takes the first sample that has the address. FUNCTION is one that a report "
+        "shows as [unnamed@0x1130].",
     .examples = "locus explain\n"
                 "locus explain --json -i other.data\n"
                 "locus explain 0x7f3a12c01130 --pid 4242 --time 8123.25\n"
-                "locus explain libfoo.so+0x1130",
+                "locus explain libfoo.so+0x1130\n"
+                "locus explain '[unnamed@0x1130]'",
     .groups = (const struct option_group[]){{"Options", explain_specs},
                                             {"Input", input_option_specs, FIELD(input)},
                                             {0}},

@@ -1,16 +1,21 @@
-/* Counts the samples that have no name or a cut stack, by object and reason. */
+/* Counts the samples that have no name, an unnamed caller or a cut stack, by object and reason. */
 #include "profile/unnamed.h"
 
 #include "base/table.h"
 #include "base/workers.h"
 
 /* A tally's key is a module's id and one of these causes. */
-enum { FIRST_CUT = REASON_COUNT, CAUSE_COUNT = FIRST_CUT + STACK_END_COUNT };
+enum {
+    FIRST_CALLER = REASON_COUNT,
+    FIRST_CUT = FIRST_CALLER + REASON_COUNT,
+    CAUSE_COUNT = FIRST_CUT + STACK_END_COUNT
+};
 
 struct tally {
-    uint64_t samples;
+    uint64_t samples, with_unnamed_callers;
     struct table by_cause;
-    char apart[64]; /* from the next worker's cache line */
+    struct table last_counted; /* by a caller's path and reason: the number of that sample */
+    char apart[64];            /* from the next worker's cache line */
 };
 
 struct tallies {
@@ -19,8 +24,10 @@ struct tallies {
 
 static void tallies_cleanup(struct tallies *tallies)
 {
-    for (size_t i = 0; i < WORKERS_MAX; i++)
+    for (size_t i = 0; i < WORKERS_MAX; i++) {
         table_cleanup(&tallies->of_worker[i].by_cause);
+        table_cleanup(&tallies->of_worker[i].last_counted);
+    }
 }
 
 static bool add(struct table *table, uint64_t key, uint64_t samples)
@@ -33,6 +40,29 @@ static uint64_t key_of(const struct module *module, unsigned cause)
     return (uint64_t)module->id * CAUSE_COUNT + cause;
 }
 
+/* A sample counts once for each object and reason, however many of its frames have them. */
+static struct error *count_callers(struct tally *tally, const struct hit *hit,
+                                   const struct stack *stack)
+{
+    bool has_any = false;
+    /* The first frame is the sampled one, unless the chain leaves out the kernel's part. */
+    bool starts_at_sample =
+        stack->count && stack->frames[0].location->in_kernel == hit->location->in_kernel;
+    for (uint32_t i = starts_at_sample; i < stack->count; i++) {
+        const struct location *caller = stack->frames[i].location;
+        if (!caller->reason)
+            continue;
+        uint64_t key = (uintptr_t)caller->module->path * (uint64_t)REASON_COUNT + caller->reason;
+        if (table_get(&tally->last_counted, key) == tally->samples)
+            continue;
+        TRY_ALLOC(table_put(&tally->last_counted, key, tally->samples));
+        TRY_ALLOC(add(&tally->by_cause, key_of(caller->module, FIRST_CALLER + caller->reason), 1));
+        has_any = true;
+    }
+    tally->with_unnamed_callers += has_any;
+    return NULL;
+}
+
 static struct error *count_hit(void *context, const struct hit *hit)
 {
     struct tally *tally = &((struct tallies *)context)->of_worker[hit->worker];
@@ -41,6 +71,7 @@ static struct error *count_hit(void *context, const struct hit *hit)
         TRY_ALLOC(add(&tally->by_cause, key_of(hit->location->module, hit->location->reason), 1));
     struct stack stack;
     TRY(hit_stack(hit, UINT32_MAX, &stack));
+    TRY(count_callers(tally, hit, &stack));
     if (stack_is_cut(stack.end)) {
         const struct location *last =
             stack.count ? stack.frames[stack.count - 1].location : hit->location;
@@ -94,18 +125,24 @@ struct error *unnamed_count(struct session *session, struct unnamed *out)
     AUTO(table) struct table joined = {0};
     TRY(session_scan_functions(session, count_hit, &tallies));
     TRY(join(machine, &tallies, &joined));
-    for (size_t i = 0; i < WORKERS_MAX; i++)
+    for (size_t i = 0; i < WORKERS_MAX; i++) {
         out->samples += tallies.of_worker[i].samples;
+        out->with_unnamed_callers += tallies.of_worker[i].with_unnamed_callers;
+    }
     TABLE_EACH (slot, &joined) {
         const struct module *module = machine_module(machine, (uint32_t)(slot->key / CAUSE_COUNT));
         unsigned cause = slot->key % CAUSE_COUNT;
-        if (cause < FIRST_CUT)
+        if (cause < FIRST_CALLER)
             TRY_ALLOC(VEC_PUSH(&out->rows, (struct unnamed_row){module, cause, slot->value}));
+        else if (cause < FIRST_CUT)
+            TRY_ALLOC(VEC_PUSH(&out->callers,
+                               (struct unnamed_row){module, cause - FIRST_CALLER, slot->value}));
         else
             TRY_ALLOC(
                 VEC_PUSH(&out->cuts, (struct cut_row){module, cause - FIRST_CUT, slot->value}));
     }
     VEC_SORT(&out->rows, compare_rows);
+    VEC_SORT(&out->callers, compare_rows);
     VEC_SORT(&out->cuts, compare_cuts);
     return NULL;
 }
@@ -113,5 +150,6 @@ struct error *unnamed_count(struct session *session, struct unnamed *out)
 void unnamed_cleanup(struct unnamed *unnamed)
 {
     vec_cleanup(&unnamed->rows);
+    vec_cleanup(&unnamed->callers);
     vec_cleanup(&unnamed->cuts);
 }

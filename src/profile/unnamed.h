@@ -17,8 +17,9 @@ struct cut_row {
 
 /* Rows are largest first. */
 struct unnamed {
-    uint64_t samples;
-    VEC(struct unnamed_row) rows;
+    uint64_t samples, with_unnamed_callers;
+    VEC(struct unnamed_row) rows;    /* of sampled addresses */
+    VEC(struct unnamed_row) callers; /* a sample may be in several */
     VEC(struct cut_row) cuts;
 };
 
@@ -28,5 +29,6 @@ void unnamed_cleanup(struct unnamed *unnamed);
 /* Each of these appends one or two sentences, which may hold a path as it was recorded. */
 void unnamed_describe(struct output *out, const struct module *module, enum reason reason);
 void unnamed_advise(struct output *out, const struct module *module, enum reason reason);
+void caller_advise(struct output *out, const struct module *module, enum reason reason);
 void cut_describe(struct output *out, enum stack_end end);
 void cut_advise(struct output *out, enum stack_end end);

@@ -82,6 +82,16 @@ void unnamed_advise(struct output *out, const struct module *module, enum reason
         output_string(out, fixes[reason]);
 }
 
+void caller_advise(struct output *out, const struct module *module, enum reason reason)
+{
+    if (reason == REASON_NO_MAPPING)
+        output_string(out, "Such a caller is most often data that was taken for a frame, in code "
+                           "without frame pointers. Record with --call-graph auto, or build with "
+                           "-fno-omit-frame-pointer.");
+    else
+        unnamed_advise(out, module, reason);
+}
+
 static const struct {
     const char *meaning, *fix;
 } cuts[STACK_END_COUNT] = {

@@ -47,6 +47,24 @@ static void put_row_heading(struct output *out, uint64_t samples, uint64_t all, 
     output_printf(out, " (%" PRIu64 " sample%s)\n", samples, samples == 1 ? "" : "s");
 }
 
+static void put_callers(struct output *out, const struct unnamed *unnamed)
+{
+    uint64_t count = unnamed->with_unnamed_callers;
+    if (count)
+        output_printf(out,
+                      "\n%" PRIu64 " of %" PRIu64
+                      " samples (%.2f%%) have a caller with no certain name.\n",
+                      count, unnamed->samples, percent_of(count, unnamed->samples));
+    AUTO(output) struct output text = {0};
+    VEC_EACH (row, &unnamed->callers) {
+        put_row_heading(out, row->samples, unnamed->samples, reason_name(row->reason), row->module);
+        unnamed_describe(&text, row->module, row->reason);
+        put_paragraph(out, "Why:", &text);
+        caller_advise(&text, row->module, row->reason);
+        put_paragraph(out, "Fix:", &text);
+    }
+}
+
 static void put_cuts(struct output *out, const struct unnamed *unnamed)
 {
     uint64_t cut = 0;
@@ -81,6 +99,7 @@ void explain_summary_text(struct output *out, const struct unnamed *unnamed)
         put_row_heading(out, row->samples, unnamed->samples, reason_name(row->reason), row->module);
         put_reason(out, row->module, row->reason);
     }
+    put_callers(out, unnamed);
     put_cuts(out, unnamed);
 }
 
@@ -117,6 +136,12 @@ void explain_summary_json(struct output *out, const struct unnamed *unnamed)
     VEC_EACH (row, &unnamed->cuts) {
         cut_advise(&fix, row->end);
         put_json_row(out, row == unnamed->cuts.items, stack_end_name(row->end), row->module,
+                     row->samples, &fix);
+    }
+    output_string(out, "], \"unnamed_callers\": [");
+    VEC_EACH (row, &unnamed->callers) {
+        caller_advise(&fix, row->module, row->reason);
+        put_json_row(out, row == unnamed->callers.items, reason_name(row->reason), row->module,
                      row->samples, &fix);
     }
     output_string(out, "]}\n");
