@@ -92,9 +92,10 @@ static struct error *add_all(struct column_list *list, const struct column_list 
     return NULL;
 }
 
+static const char SEPARATORS[] = ", {}";
+
 static struct error *add_named(struct column_list *list, const char *option, const char *text)
 {
-    static const char SEPARATORS[] = ", {}";
     while (text && *(text += strspn(text, SEPARATORS))) {
         size_t length = strcspn(text, SEPARATORS);
         char name[KEY_NAME_MAX] = {0};
@@ -121,6 +122,9 @@ static const char *keys_of(const char *list)
 
 static struct error *parse_sort(const struct layout_spec *spec, struct column_list *sort)
 {
+    const char *named = keys_of(spec->sort);
+    if (named && !named[strspn(named, SEPARATORS)])
+        return error_new(ERROR_USAGE, "--sort names no key; give some, as in --sort dso,sym");
     struct column_list keys = {0};
     if (!is_whole(spec->sort) && (spec->sort || !is_whole(spec->fields)))
         TRY(add_named(&keys, "--sort", spec->default_sort));

@@ -216,6 +216,13 @@ def test_unnamed_addresses_cannot_be_mistaken_and_are_mentioned(program, report)
     assert report(file, "-q").stderr == report("small.data").stderr == ""
 
 
+@pytest.mark.parametrize("keys", ["", ",", "+"])
+def test_an_empty_list_of_sort_keys_is_refused(program, keys):
+    file = program.write("keys.data", SMALL)
+    done = program.box.locus("report", "--stdio", "-i", file, "--sort", keys, status=2)
+    assert "--sort names no key" in done.stderr
+
+
 def test_names_stay_text(program, report):
     file = program.write("names.data", [Sample((HOSTILE,), 2), Sample((WIDE,))])
     flags = ["--no-children", "-g", "none", "-s", "sym,comm"]
