@@ -31,7 +31,8 @@ static void run_cleanup(struct run *run)
 
 static void on_start(void *context)
 {
-    const struct run *run = context;
+    struct run *run = context;
+    record_file_confirm(&run->file);
     VEC_EACH (spec, &run->events.list.specs)
         note(run->invocation->notes, NOTE_DEBUG,
              "%s: type %u, config %#llx, %s %llu, sample_type %#llx, precise_ip %u", spec->name,
@@ -89,7 +90,7 @@ static void print_summary(const struct run *run)
     error_free(output_flush(&out));
 }
 
-static struct error *explain_failure(const struct run *run, struct error *failure)
+static struct error *explain_failure(struct run *run, struct error *failure)
 {
     if (!recorder_totals(run->recorder).has_begun) {
         record_file_withdraw(&run->file);

@@ -17,6 +17,27 @@ static struct error *open_stream(struct record_file *file, const char *path)
     return file->is_ours ? NULL : error_errno(errno, "cannot write to %s", path);
 }
 
+/* If this fails, the file is only replaced sooner. */
+static void shelter_older(struct record_file *file, const char *old_path)
+{
+    char shelter[PATH_MAX];
+    struct stat status;
+    if (lstat(old_path, &status) != 0 || S_ISDIR(status.st_mode) ||
+        snprintf(shelter, sizeof shelter, "%s.%d", old_path, getpid()) >= (int)sizeof shelter ||
+        lstat(shelter, &status) == 0)
+        return;
+    file->older_path = strdup(shelter);
+    if (file->older_path && rename(old_path, shelter) != 0)
+        free(TAKE(file->older_path));
+}
+
+static void restore_older(struct record_file *file, const char *old_path)
+{
+    if (file->older_path)
+        rename(file->older_path, old_path);
+    free(TAKE(file->older_path));
+}
+
 static struct error *move_aside(struct record_file *file, const char *path,
                                 const struct stat *status)
 {
@@ -28,8 +49,12 @@ static struct error *move_aside(struct record_file *file, const char *path,
         old_path = NULL;
         return error_no_memory();
     }
-    if (rename(path, old_path) != 0)
-        return error_errno(errno, "cannot rename %s to %s", path, old_path);
+    shelter_older(file, old_path);
+    if (rename(path, old_path) != 0) {
+        struct error *error = error_errno(errno, "cannot rename %s to %s", path, old_path);
+        restore_older(file, old_path);
+        return error;
+    }
     file->old_path = TAKE(old_path);
     return NULL;
 }
@@ -69,16 +94,39 @@ struct error *record_file_open(struct record_file *file, const char *path)
     return error;
 }
 
-void record_file_withdraw(const struct record_file *file)
+static void *remove_file(void *path)
 {
-    if (file->old_path)
-        rename(file->old_path, file->output.name);
-    else if (file->is_new)
+    unlink(path);
+    return NULL;
+}
+
+void record_file_confirm(struct record_file *file)
+{
+    if (!file->older_path || file->is_removing)
+        return;
+    /* Freeing gigabytes takes longer than the rings can wait. */
+    file->is_removing = !pthread_create(&file->remover, NULL, remove_file, file->older_path);
+    if (!file->is_removing) {
+        unlink(file->older_path);
+        free(TAKE(file->older_path));
+    }
+}
+
+void record_file_withdraw(struct record_file *file)
+{
+    if (!file->old_path && file->is_new)
         unlink(file->output.name);
+    if (file->old_path && rename(file->old_path, file->output.name) == 0)
+        restore_older(file, file->old_path);
 }
 
 void record_file_cleanup(struct record_file *file)
 {
+    if (file->is_removing)
+        pthread_join(file->remover, NULL);
+    else if (file->older_path)
+        unlink(file->older_path);
+    free(file->older_path);
     if (file->is_ours)
         close(file->output.fd);
     free(file->old_path);

@@ -3,17 +3,24 @@
 
 #include "capture/recorder.h"
 
+#include <pthread.h>
+
 /* Zeroed is closed. */
 struct record_file {
     struct recorder_output output;
-    bool is_ours;   /* we opened it */
-    bool is_new;    /* we created it */
-    char *old_path; /* where the earlier file went, or NULL */
+    bool is_ours;      /* we opened it */
+    bool is_new;       /* we created it */
+    char *old_path;    /* where the earlier file went, or NULL */
+    char *older_path;  /* where the PATH.old before that waits, or NULL */
+    pthread_t remover; /* of that one */
+    bool is_removing;
 };
 
 bool record_file_is_stdout(const char *path);
 /* "-" is standard output. An earlier file becomes PATH.old, and the new one has mode 0600. */
 struct error *record_file_open(struct record_file *file, const char *path);
-/* For when nothing was recorded: removes the new file and puts the earlier one back. */
-void record_file_withdraw(const struct record_file *file);
+/* For when recording has begun: lets go of the former PATH.old, without waiting. */
+void record_file_confirm(struct record_file *file);
+/* For when nothing was recorded: removes the new file and puts the earlier ones back. */
+void record_file_withdraw(struct record_file *file);
 void record_file_cleanup(struct record_file *file);

@@ -413,3 +413,43 @@ def test_the_descriptor_limit_is_raised_or_explained(ordinary):
         record_limited(ordinary, "--nofile=200", *attach)  # enough for one counter a thread
         said = record_limited(ordinary, "--nofile=100", *attach, status=1)
         assert "101 counters need" in said and "may have 100" in said
+
+
+@pytest.mark.parametrize("flags", ["", "-z --call-graph auto", "-e faults:u,cpu-clock:u"])
+def test_the_file_has_the_times_of_its_first_and_last_samples(box, subject, flags):
+    record(box, *flags.split(), subject, "burn", 20)
+    times = [row[0].rstrip(":") for row in script(box, "time")]
+    header = box.locus("report", "-i", "perf.data", "--header-only").stdout
+    assert re.findall(r"time of \w+ sample : (.*)", header) == [times[0], times[-1]]
+    need("perf")
+    half = box.run("perf", "script", "-i", "perf.data", "-G", "-F", "time", "--time", "50%/2")
+    assert 0 < len(half.stdout.split()) < len(times)
+
+
+@pytest.mark.parametrize("reader", [LOCUS, "perf"], ids=["locus", "perf"])
+@pytest.mark.parametrize("output", ["-o perf.data", "-o - >perf.data"])
+def test_the_topology_is_that_of_sysfs(box, subject, reader, output):
+    need(reader)
+    cpu = max(os.sched_getaffinity(0))
+    folder = pathlib.Path(f"/sys/devices/system/cpu/cpu{cpu}/topology")
+    if not folder.exists():
+        pytest.skip("sysfs has no topology")
+    core, socket, siblings = ((folder / name).read_text().strip()
+                              for name in ("core_id", "physical_package_id", "core_siblings_list"))
+    box.sh(f"$LOCUS record {output} {' '.join(FAULTS)} true")
+    header = box.run(reader, "report", "-i", "perf.data", "--stdio", "--header", "-I").stdout
+    assert re.search(rf"CPU {cpu}: Core ID {core}, Die ID -?\d+, Socket ID {socket}\n", header)
+    assert f"sibling sockets : {siblings}\n" in header and "cpu list" in header
+
+
+def test_a_command_that_fails_at_exec_costs_no_earlier_file(box, subject):
+    box.sh("echo new >perf.data; echo old >perf.data.old; echo '#!/absent' >bad; chmod +x bad")
+
+    def files():
+        return {file.name: file.read_bytes()[:4] for file in box.path.glob("perf.data*")}
+
+    assert "cannot run" in record(box, "./bad", status=1).stderr
+    assert files() == {"perf.data": b"new\n", "perf.data.old": b"old\n"}
+    for delay in 0, 100000:
+        record(box, "-D", delay, "true")
+        assert files() == {"perf.data": b"PERF", "perf.data.old": b"PERF" if delay else b"new\n"}
