@@ -10,6 +10,11 @@ ROOT = pathlib.Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
 LOCUS = os.path.abspath(os.environ.get("LOCUS", ROOT / "build" / "locus"))
 
+# perf mounts tracefs, so the tests reach it through a wrapper that gives it mounts of its own.
+if shutil.which("perf"):
+    os.environ.setdefault("WRAPPED_PERF", os.path.abspath(shutil.which("perf")))
+    os.environ["PATH"] = f"{ROOT / 'tests' / 'wrappers'}:{os.environ['PATH']}"
+
 
 class Sandbox:
     """A scratch folder, which is also the home and the cache of what runs in it."""
