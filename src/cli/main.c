@@ -6,6 +6,7 @@
 #include "cli/terminal.h"
 
 #include <errno.h>
+#include <fcntl.h>
 
 enum { EXIT_USAGE = 2 };
 
@@ -92,8 +93,21 @@ static struct error *dispatch(char **words, struct invocation *invocation)
     return run_command(command, invocation);
 }
 
+/*
+ * Otherwise a file of ours would get the number, and messages would go into it. Reading input and
+ * writing output still fail, and the programs that we start find the descriptor closed.
+ */
+static void reserve_closed_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 &&
+            open("/dev/null", (fd == STDOUT_FILENO ? O_RDONLY : O_WRONLY) | O_CLOEXEC) < 0)
+            open("/", O_PATH | O_CLOEXEC);
+}
+
 int main(int argc, char **argv)
 {
+    reserve_closed_descriptors();
     signals_install();
     struct invocation invocation = {.command_line = argv, .notes = terminal_start()};
 

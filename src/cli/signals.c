@@ -69,8 +69,14 @@ static void on_bus_error(int number, siginfo_t *info, UNUSED void *context)
 }
 
 /* Unlike SIG_IGN, a handler is not inherited across exec. */
-static void on_closed_pipe(UNUSED int number)
+static void on_failed_write(UNUSED int number)
 {
+}
+
+static void let_write_fail(int number)
+{
+    if (signal(number, on_failed_write) == SIG_IGN)
+        signal(number, SIG_IGN);
 }
 
 void signals_install(void)
@@ -78,6 +84,6 @@ void signals_install(void)
     has_terminal = !tcgetattr(STDOUT_FILENO, &terminal_modes);
     sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO},
               NULL);
-    if (signal(SIGPIPE, on_closed_pipe) == SIG_IGN)
-        signal(SIGPIPE, SIG_IGN);
+    let_write_fail(SIGPIPE);
+    let_write_fail(SIGXFSZ);
 }
