@@ -4,7 +4,12 @@
 #include "machine/source.h"
 #include "profile/index.h"
 
-enum { ADDRESS_DIGITS = 16, PAGE_OFFSET_MASK = 0xfff, SITES_PER_TASK = 128 };
+enum {
+    ADDRESS_DIGITS = 16,
+    PAGE_OFFSET_MASK = 0xfff,
+    LEAST_SITES_PER_TASK = 128,
+    TASKS_PER_WORKER = 8
+};
 
 void site_map_cleanup(struct site_map *map)
 {
@@ -241,17 +246,18 @@ struct error *profile_intern_cut(struct profile *profile, enum stack_end end, ui
     return intern_site(profile, intern_function(profile, key), NULL, id);
 }
 
-/* Sites in order of module and address, so that a task stays within few compilation units. */
+/* Sites in order of module and address, so that tasks seldom wait for the same compilation unit. */
 struct source_job {
     struct profile *profile;
     VEC(struct keyed) sites;
+    size_t task_size;
 };
 
 static struct error *find_sources(void *context, UNUSED unsigned worker, size_t task)
 {
     struct source_job *job = context;
-    size_t end = MIN((task + 1) * SITES_PER_TASK, job->sites.count);
-    for (size_t i = task * SITES_PER_TASK; i < end; i++) {
+    size_t end = MIN((task + 1) * job->task_size, job->sites.count);
+    for (size_t i = task * job->task_size; i < end; i++) {
         const struct source_frames *frames = NULL;
         TRY(location_source(job->profile->sites.items[job->sites.items[i].value].location,
                             &frames));
@@ -297,7 +303,9 @@ static struct error *add_sources(struct source_job *job)
                 &job->sites, (struct keyed){pack_pair(at->module->id, (uint32_t)at->address), i}));
     }
     TRY_ALLOC(sort_keyed(job->sites.items, job->sites.count));
-    TRY(workers_run(profile->workers, howmany(job->sites.count, SITES_PER_TASK), find_sources,
+    job->task_size =
+        MAX(job->sites.count / profile->workers / TASKS_PER_WORKER, LEAST_SITES_PER_TASK);
+    TRY(workers_run(profile->workers, howmany(job->sites.count, job->task_size), find_sources,
                     job));
     VEC_EACH (site, &job->sites)
         TRY(attach_source(profile, &profile->sites.items[site->value]));

@@ -67,6 +67,18 @@ def test_names_are_right_and_travel_alone(subject, command):
     subject.assert_named()
 
 
+@pytest.mark.parametrize("command", [
+    "./generator every-kind-of-memory", "./generator reuse", "./generator dump", "./mover reload",
+])
+def test_frames_are_the_same_by_function_as_by_address(subject, command):
+    subject.record(command, options="-g")
+    by_function = subject.box.locus("script").stdout.splitlines()
+    # Source lines need each address on its own, and take a line each.
+    by_address = subject.box.locus("script", "-F", "+srcline").stdout.splitlines()
+    assert any("+0x" in line for line in by_function)
+    assert by_function == [line for line in by_address if not line.startswith("  ")]
+
+
 def test_names_travel_through_a_pipe(subject):
     subject.box.sh("$LOCUS record -q -e cpu-clock:u -F 1999 -o - ./old | cat >perf.data; rm old")
     subject.assert_named()
