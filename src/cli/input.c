@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-/* Mapping saves a copy on each pass, but counts as memory. Of a larger file, the rest is read. */
-enum { MAP_LIMIT = 128 << 20 };
+/* Mapping saves a copy on each pass, but counts as memory. */
+enum { MAP_WINDOW = 128 << 20 };
 
 #define FIELD(name) offsetof(struct input_options, name)
 
@@ -81,7 +81,7 @@ struct session_options input_session_options(const struct input_options *input, 
     return (struct session_options){
         .recording = {.path = input_path(input, index),
                       .spool = true,
-                      .map_limit = MAP_LIMIT,
+                      .map_window = MAP_WINDOW,
                       .strict = input->strict,
                       .force = input->force,
                       .notes = invocation->notes},

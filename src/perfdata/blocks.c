@@ -333,6 +333,7 @@ struct error *block_read(struct recording *recording, struct block *block)
     struct plain_run run = find_mapped_block(recording);
     if (run.size) {
         block->records = (struct bytes){recording->mapped.data + offset, run.size};
+        recording_release_before(recording, block, recording->map_window);
         pass->position += run.size;
         pass->samples += run.samples;
         if (run.needs_learning)

@@ -36,6 +36,7 @@ struct recording {
 
     VEC(struct part) parts;
     bool seekable;
+    size_t map_window;
     struct file_view mapped; /* the start of the first part, or nothing */
 
     struct pass pass;

@@ -17,10 +17,10 @@ struct recording_options {
     bool repairing; /* a warning of damage need not recommend a repair */
 
     /*
-     * How much of the file's start to map rather than read, which is faster but counts as the
-     * process's memory. If the file then shrinks, the caller gets SIGBUS.
+     * If not 0, the file is mapped rather than read, and about this much of it at a time counts as
+     * the process's memory. If the file then shrinks, the caller gets SIGBUS.
      */
-    size_t map_limit;
+    size_t map_window;
     const struct notes *notes;
 };
 
@@ -73,9 +73,12 @@ bool recording_can_reread(const struct recording *recording);
 /* Reads an earlier block again. Thread-safe. */
 struct error *recording_reread_block(const struct recording *recording, struct block_place place,
                                      struct block *block);
-/* Once a block has been used, stops its part of the mapping from counting as memory. Thread-safe.
+/*
+ * Stops the mapping from counting as memory, up to `distance` bytes before a block. It works only
+ * if it is called for each block. What was released can still be read. Thread-safe.
  */
-void recording_release_block(const struct recording *recording, const struct block *block);
+void recording_release_before(const struct recording *recording, const struct block *block,
+                              size_t distance);
 
 /* Where the data ends in the file, for progress; 0 if unknown. */
 uint64_t recording_data_end(const struct recording *recording);

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 enum { PIPE_CAPACITY = 1 << 20, SPOOL_CHUNK = 256 << 10 };
@@ -189,28 +190,35 @@ static struct error *identify(struct recording *recording, const uint8_t *start,
 }
 
 /* Only for speed: what cannot be mapped is read. */
-static void map_start(struct recording *recording, size_t limit)
+static void map_file(struct recording *recording, size_t window)
 {
     const struct part *part = recording->parts.items;
-    size_t size = MIN(part->end, limit);
-    if (!size || !recording->seekable || recording->catalog.header.storage.swapped ||
+    size_t size = MIN(part->end, SIZE_MAX / 8);
+    if (!size || !window || !recording->seekable || recording->catalog.header.storage.swapped ||
         header_feature(&recording->catalog.header, FEATURE_COMPRESSED).data)
         return;
+    /* Where address space is rationed, the analysis needs it more. */
+    struct rlimit space;
+    if (!getrlimit(RLIMIT_AS, &space))
+        size = MIN(size, space.rlim_cur / 8);
     void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, part->fd, 0);
     if (data != MAP_FAILED)
         recording->mapped = (struct file_view){data, size};
+    recording->map_window = window;
 }
 
-void recording_release_block(const struct recording *recording, const struct block *block)
+void recording_release_before(const struct recording *recording, const struct block *block,
+                              size_t distance)
 {
-    /* The kernel may map this much at once, and would split it for less. */
-    enum { STRIDE = 2 << 20 };
+    /* The kernel may map a stride at once. Sweeping several catches what was mapped again. */
+    enum { STRIDE = 2 << 20, SWEEP = 32 * STRIDE };
     uint64_t start = (uintptr_t)block->records.data - (uintptr_t)recording->mapped.data;
-    uint64_t end = start + block->records.size;
-    /* What goes lies well behind, since other threads are at work on this block's neighbours. */
-    if (start < recording->mapped.size && start / STRIDE != end / STRIDE && start >= STRIDE)
-        madvise((void *)(recording->mapped.data + (start / STRIDE - 1) * STRIDE), STRIDE,
-                MADV_DONTNEED);
+    if (start >= recording->mapped.size || start < distance + STRIDE ||
+        start / STRIDE == (start + block->records.size) / STRIDE)
+        return;
+    uint64_t end = (start - distance) / STRIDE * STRIDE;
+    uint64_t size = MIN(end, SWEEP);
+    madvise((void *)(recording->mapped.data + end - size), size, MADV_DONTNEED);
 }
 
 struct error *source_open(struct recording *recording, const struct recording_options *options)
@@ -231,6 +239,6 @@ struct error *source_open(struct recording *recording, const struct recording_op
         recording->parts.items[0].start = PIPE_HEADER_SIZE;
     else
         TRY(file_header_read(recording));
-    map_start(recording, options->map_limit);
+    map_file(recording, options->map_window);
     return directory < 0 ? NULL : add_directory_parts(recording, directory);
 }

@@ -176,7 +176,7 @@ static void drop_delivered(struct session *session, size_t count, uint64_t horiz
             queue->blocks.items[kept++] = *held;
             continue;
         }
-        recording_release_block(session->recording, &held->block);
+        recording_release_before(session->recording, &held->block, 0);
         if (queue->spare_blocks.count >= SPARE_BLOCK_LIMIT ||
             !VEC_PUSH(&queue->spare_blocks, held->block))
             block_cleanup(&held->block);

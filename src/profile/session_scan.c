@@ -73,7 +73,9 @@ static struct error *scan_chunk(void *context, unsigned worker_index, size_t ind
         if (record->type == PERF_RECORD_SAMPLE && !put_off(session, worker, record))
             TRY(visit_sample(scan, worker, record, position));
     }
-    recording_release_block(session->recording, &worker->block);
+    /* The other workers are on the blocks just before. */
+    recording_release_before(session->recording, &worker->block,
+                             session->worker_count * worker->block.records.size);
     return NULL;
 }
 

@@ -33,9 +33,10 @@ static void copy(struct recording *recording, struct output *out, bool pipe_form
 static void read_records(int fd, size_t size, struct output *out)
 {
     AUTO(recording) struct recording *recording = NULL;
-    if (!fuzz_ok(recording_open(
-            &(struct recording_options){.use_fd = true, .fd = fd, .map_limit = size % 3 * size / 2},
-            &recording)))
+    if (!fuzz_ok(recording_open(&(struct recording_options){.use_fd = true,
+                                                            .fd = fd,
+                                                            .map_window = size % 3 * size / 2},
+                                &recording)))
         return;
     fuzz_ok(size % 4 ? record_counts_text(recording, out) : record_dump_text(recording, out));
     header_text(recording_header(recording), true, out);

@@ -98,12 +98,12 @@ static inline uint64_t check_records(struct recording *recording)
 
 static inline struct error *open_fd(int fd, struct recording **out)
 {
-    /* Most files get a mapping that ends somewhere within them. */
+    /* Most files are mapped, and the others read. */
     uint64_t seed = (uint64_t)MAX(lseek(fd, 0, SEEK_END), 0);
-    size_t map_limit = seed % 3 ? random_below(&seed, 2 * seed) : 0;
+    size_t map_window = seed % 3 ? random_below(&seed, 2 * seed) : 0;
     return recording_open(
         &(struct recording_options){
-            .path = "test", .use_fd = true, .fd = fd, .map_limit = map_limit},
+            .path = "test", .use_fd = true, .fd = fd, .map_window = map_window},
         out);
 }
 
