@@ -264,7 +264,7 @@ static struct error *end_round(struct generator *generator)
 {
     struct bytes records = {generator->records.items, generator->records.count};
     generator->records.count = 0;
-    TRY(writer_add(generator->writer, records, (struct bytes){0}));
+    TRY(writer_add(generator->writer, records));
     return writer_end_round(generator->writer);
 }
 
