@@ -14,9 +14,9 @@
 enum {
     SPARE_DESCRIPTORS = 64, /* for the output and the files that are read meanwhile */
     SPARE_DESCRIPTORS_MIN = 16,
-    ATTACH_PASSES_MAX = 8,
+    ATTACH_PASSES_MAX = 16,
+    BIRTH_WAIT_US = 50 * 1000,
     PRECISION_MAX = 3,
-
 };
 
 struct event_state {
@@ -34,6 +34,7 @@ struct opener {
     struct table seen_threads;
     struct fallbacks fallbacks;
     struct error *denial; /* of a thread that was passed over */
+    size_t other_descriptors;
     bool any_cpu;
 };
 
@@ -69,15 +70,13 @@ bool counter_is_supported(const struct perf_event_attr *attr)
 }
 
 /* Raises the limit as far as this user may. */
-static struct error *reserve_descriptors(size_t counters)
+static struct error *reserve_descriptors(const struct opener *opener, size_t counters)
 {
-    AUTO(vec) u32_vec in_use = {0};
-    TRY(directory_numbers("/proc/self/fd", &in_use));
     struct rlimit limit = {0};
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
         return NULL;
     rlim_t spare = MAX(MIN(limit.rlim_max / 2, SPARE_DESCRIPTORS), SPARE_DESCRIPTORS_MIN);
-    rlim_t needed = counters + in_use.count + spare;
+    rlim_t needed = counters + opener->counters->open.count + opener->other_descriptors + spare;
     if (needed <= limit.rlim_cur / 2)
         return NULL;
     rlim_t most = MAX(needed, limit.rlim_max);
@@ -301,12 +300,12 @@ static struct error *reserve_for_threads(struct opener *opener, size_t threads)
     size_t events = threads * opener->states.count * (opener->any_cpu ? 1 : target->cpus.count);
     size_t trackers = threads * (opener->any_cpu ? 1 : target->online_cpus.count);
     struct error *error =
-        reserve_descriptors(events + (opener->counters->has_tracker ? trackers : 0));
+        reserve_descriptors(opener, events + (opener->counters->has_tracker ? trackers : 0));
     if (!error || !opener->counters->has_tracker || opener->counters->open.count)
         return error;
     error_free(error);
     opener->counters->has_tracker = false;
-    return reserve_descriptors(events);
+    return reserve_descriptors(opener, events);
 }
 
 static struct error *list_new_threads(struct opener *opener, thread_vec *threads)
@@ -333,6 +332,11 @@ static struct error *open_on_threads(struct opener *opener)
     AUTO(vec) thread_vec threads = {0};
     for (unsigned pass = 0; pass < ATTACH_PASSES_MAX; pass++) {
         TRY(list_new_threads(opener, &threads));
+        /* A thread is listed only some time after it has inherited, or failed to. */
+        if (!threads.count && pass > 1) {
+            usleep(BIRTH_WAIT_US);
+            TRY(list_new_threads(opener, &threads));
+        }
         if (!threads.count)
             break;
         bool may_have_inherited = pass > 0 && follows_children(opener);
@@ -344,8 +348,9 @@ static struct error *open_on_threads(struct opener *opener)
             TRY(list_new_threads(opener, &threads));
         }
         TRY(reserve_for_threads(opener, threads.count));
-        VEC_EACH (thread, &threads)
-            TRY(open_on_thread(opener, thread->tid));
+        /* In a chain of births, only counters on the newest thread reach the rest. */
+        for (size_t i = 0; i < threads.count; i++)
+            TRY(open_on_thread(opener, threads.items[pass ? threads.count - 1 - i : i].tid));
     }
     return NULL;
 }
@@ -402,7 +407,6 @@ struct error *counters_open(struct counters *counters, struct event_list *events
         .counters = counters,
         .target = target,
         .options = options,
-
         .any_cpu = target->kind != TARGET_CPUS && !target->options.cpus &&
                    (!options->sampling || target->options.per_thread),
     };
@@ -410,6 +414,9 @@ struct error *counters_open(struct counters *counters, struct event_list *events
         TRY(cgroups_assign(events, target->options.cgroups));
     VEC_EACH (spec, &events->specs)
         TRY(prepare_event(&opener, spec));
+    AUTO(vec) u32_vec descriptors = {0};
+    TRY(directory_numbers("/proc/self/fd", &descriptors));
+    opener.other_descriptors = descriptors.count;
     if (target->kind == TARGET_CPUS) {
         TRY(reserve_for_threads(&opener, 1));
         TRY(open_on_cpus(&opener, -1));
