@@ -70,7 +70,7 @@ struct error *session_apply(struct session *session, const struct perf_event_hea
 /* The kernel's symbols take as long to load as a large file takes to read, so both go at once. */
 static struct error *look_ahead(struct session *session, const struct perf_event_header *record)
 {
-    if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_KERNEL ||
+    if (!record_is_of_kernel(record) ||
         session->worker_count < 2 || recording_data_end(session->recording) < LARGE_FILE ||
         recording_header(session->recording)->storage.pipe_format)
         return NULL;
@@ -92,6 +92,7 @@ static struct error *survey_block(struct session *session, const struct block *b
             chunk.earliest = MIN(chunk.earliest, time);
         if (LIKELY(record->type == PERF_RECORD_SAMPLE)) {
             count_sample(&session->totals, time);
+            session->has_kernel_samples |= record_is_of_kernel(record);
             continue;
         }
         TRY(session_count(session, record, time));

@@ -54,7 +54,7 @@ struct session {
     struct machine *machine;
     struct session_totals totals;
     bool is_stream, timed;
-    bool by_function;
+    bool by_function, has_kernel_samples;
     atomic_bool has_skipped;
     VEC(struct chunk) chunks;
     struct queue queue;
@@ -75,6 +75,11 @@ struct error *session_apply(struct session *session, const struct perf_event_hea
                             uint64_t time);
 bool session_reads_counters(const struct session *session);
 void queue_cleanup(struct queue *queue);
+
+static inline bool record_is_of_kernel(const struct perf_event_header *record)
+{
+    return (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+}
 
 /* A mapped block is not in the CPU's cache, and each record's size is needed to find the next. */
 static inline void prefetch_beyond(const struct perf_event_header *record)

@@ -38,7 +38,7 @@ static inline struct error *visit_sample(const struct scan *scan, struct worker 
 static bool put_off(const struct session *session, struct worker *worker,
                     const struct perf_event_header *record)
 {
-    return (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL &&
+    return record_is_of_kernel(record) &&
            machine_kernel_is_loading(session->machine) && session->timed &&
            worker->put_off.count < PUT_OFF_LIMIT &&
            VEC_APPEND(&worker->put_off, record, ALIGN_UP((size_t)record->size, 8));
@@ -62,6 +62,9 @@ static struct error *scan_chunk(void *context, unsigned worker_index, size_t ind
     struct scan *scan = context;
     struct session *session = scan->session;
     struct worker *worker = NULL;
+    /* One worker leaves its core to the kernel's symbols, so that fewer samples are put off. */
+    if (worker_index == 1 && session->has_kernel_samples)
+        machine_await_kernel(session->machine);
     TRY(session_worker(session, worker_index, &worker));
     if (!worker_index)
         note_progress(session->options.recording.notes, "Naming", index, session->chunks.count);
