@@ -151,16 +151,26 @@ static struct window *window_for(struct function_cache *cache, uint64_t space, u
     return &cache->windows[mixed >> (64 - WINDOW_BITS)];
 }
 
+static inline const struct region *region_through(const struct window *window, uint64_t address)
+{
+    return window->regions[(address + window->to_position) >> REGION_BITS & 1];
+}
+
+/* `region` may be NULL. */
+static inline const struct known_function *function_at(const struct region *region, uint32_t within,
+                                                       uint64_t time)
+{
+    const struct known_function *function = region ? function_from(region, within) : NULL;
+    return function && within >= function->start && span_holds(function->valid, time) ? function
+                                                                                      : NULL;
+}
+
 /* NULL unless the window leads to a function that holds `address`. */
 static inline const struct known_function *look_through(const struct window *window,
                                                         uint64_t address, uint64_t time)
 {
-    uint64_t position = address + window->to_position;
-    const struct region *region = window->regions[position >> REGION_BITS & 1];
-    uint32_t within = position % REGION_SIZE;
-    const struct known_function *function = region ? function_from(region, within) : NULL;
-    return function && within >= function->start && span_holds(function->valid, time) ? function
-                                                                                      : NULL;
+    return function_at(region_through(window, address),
+                       (address + window->to_position) % REGION_SIZE, time);
 }
 
 static bool window_holds(const struct window *window, uint64_t space, uint64_t address,
@@ -254,14 +264,52 @@ __attribute__((noinline)) static struct error *refill(struct function_cache *cac
     return NULL;
 }
 
-struct error *resolve_function(struct function_cache *cache, const struct moment *moment,
-                               enum privilege privilege, uint64_t address,
-                               struct identified_location *out)
+static inline void follow_machine(struct function_cache *cache)
 {
     if (UNLIKELY(cache->epoch != cache->machine->epoch)) {
         forget_all(cache);
         cache->epoch = cache->machine->epoch;
     }
+}
+
+/* Each step is taken for all, while memory fetches what the next one needs. */
+void functions_look_up(struct function_cache *cache, const struct lookup *lookups, size_t count,
+                       struct identified_location *out)
+{
+    follow_machine(cache);
+    const struct region *regions[LOOKUPS_MAX];
+    for (size_t i = 0; i < count; i++) {
+        uint64_t address = lookups[i].address;
+        uint64_t space = space_key(&lookups[i].moment, lookups[i].privilege) + 1;
+        const struct window *window = window_for(cache, space, address);
+        bool holds = window_holds(window, space, address, lookups[i].moment.time);
+        regions[i] = holds ? region_through(window, address) : NULL;
+        out[i].offset = address + window->to_position;
+        if (regions[i])
+            __builtin_prefetch(&regions[i]->first[out[i].offset % REGION_SIZE >> BLOCK_BITS]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        unsigned first =
+            regions[i] ? regions[i]->first[out[i].offset % REGION_SIZE >> BLOCK_BITS] : 0;
+        if (first)
+            __builtin_prefetch(&regions[i]->functions.items[first - 1]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        const struct known_function *function =
+            function_at(regions[i], out[i].offset % REGION_SIZE, lookups[i].moment.time);
+        if (function)
+            out[i] = (struct identified_location){function->location, function->id,
+                                                  function->has_reason, out[i].offset};
+        else
+            out[i].location = NULL;
+    }
+}
+
+struct error *resolve_function(struct function_cache *cache, const struct moment *moment,
+                               enum privilege privilege, uint64_t address,
+                               struct identified_location *out)
+{
+    follow_machine(cache);
     uint64_t space = space_key(moment, privilege) + 1;
     struct window *window = window_for(cache, space, address);
     const struct known_function *function = window_holds(window, space, address, moment->time)

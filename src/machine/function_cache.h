@@ -27,3 +27,15 @@ struct identified_location {
 struct error *resolve_function(struct function_cache *cache, const struct moment *moment,
                                enum privilege privilege, uint64_t address,
                                struct identified_location *out);
+
+enum { LOOKUPS_MAX = 64 };
+
+struct lookup {
+    struct moment moment;
+    uint64_t address;
+    enum privilege privilege;
+};
+
+/* What resolve_function would answer at once; a NULL location for the rest. */
+void functions_look_up(struct function_cache *cache, const struct lookup *lookups, size_t count,
+                       struct identified_location *out);

@@ -95,6 +95,16 @@ static inline const struct known_event *catalog_sample_event(const struct catalo
     return catalog_event_by_id(catalog, record_word(record, catalog->id_offset));
 }
 
+/* 0 if it has none. */
+static inline uint64_t catalog_sample_time(const struct catalog *catalog,
+                                           const struct perf_event_header *record)
+{
+    const struct known_event *known = catalog_sample_event(catalog, record);
+    if (UNLIKELY(!known || !known->time_offset || record->size < known->fixed_size))
+        return 0;
+    return record_word(record, known->time_offset);
+}
+
 /* Of a kernel record that is not a sample. NULL only if there are no events. */
 static inline const struct known_event *catalog_side_event(const struct catalog *catalog,
                                                            const struct perf_event_header *record,
@@ -107,6 +117,12 @@ static inline const struct known_event *catalog_side_event(const struct catalog 
         catalog_event_by_id(catalog, swapped ? __builtin_bswap64(id) : id);
     return known ? known : catalog->first;
 }
+
+/* The fields that most recordings lack, which are decoded out of line. */
+#define RARE_FIELDS                                                                                \
+    (~(uint64_t)(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |    \
+                 PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |     \
+                 PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN))
 
 /* PERF_SAMPLE_BRANCH_COUNTERS, which older kernel headers lack. */
 #define BRANCH_SAMPLE_COUNTERS (UINT64_C(1) << 19)

@@ -52,6 +52,19 @@ static inline const struct perf_event_header *record_after(struct bytes records,
     for (const struct perf_event_header *record = record_at(records, 0); record;                   \
          record = record_after(records, record))
 
+static inline bool record_is_of_kernel(const struct perf_event_header *record)
+{
+    return (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+}
+
+/* A mapped block is not in the CPU's cache, and each record's size is needed to find the next. */
+static inline void record_prefetch_beyond(const struct perf_event_header *record)
+{
+    enum { DISTANCE = 2048, LINE = 64, LINES = 4 };
+    for (uintptr_t i = 0; i < LINES; i++)
+        __builtin_prefetch((const void *)((uintptr_t)record + DISTANCE + i * LINE), 0, 0);
+}
+
 /* The size of the longest run of `records`, from the first, that is no larger than `limit`. */
 size_t whole_records_within(struct bytes records, size_t limit);
 

@@ -2,12 +2,6 @@
 
 #include <inttypes.h>
 
-/* The fields that most recordings lack, which are decoded out of line. */
-#define RARE_FIELDS                                                                                \
-    (~(uint64_t)(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |    \
-                 PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |     \
-                 PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN))
-
 /* A record starts on a word, and a well-formed one keeps its arrays on words too. */
 static inline const uint64_t *take_words(struct cursor *in, uint64_t count)
 {
@@ -198,12 +192,8 @@ bool record_decodes(const struct recording *recording, const struct perf_event_h
 
 uint64_t record_time(const struct recording *recording, const struct perf_event_header *record)
 {
-    if (LIKELY(record->type == PERF_RECORD_SAMPLE)) {
-        const struct known_event *known = catalog_sample_event(&recording->catalog, record);
-        if (UNLIKELY(!known || !known->time_offset || record->size < known->fixed_size))
-            return 0;
-        return record_word(record, known->time_offset);
-    }
+    if (LIKELY(record->type == PERF_RECORD_SAMPLE))
+        return catalog_sample_time(&recording->catalog, record);
     if (record->type >= RECORD_HEADER_ATTR)
         return 0;
     const struct known_event *known = catalog_side_event(&recording->catalog, record, false);

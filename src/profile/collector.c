@@ -93,17 +93,25 @@ void collector_free(struct collector *collector)
 
 /* On the workers. */
 
-static inline void fill_words(const struct profile_options *options, const struct hit *hit,
-                              uint64_t words[FIXED_WORDS])
+static inline void fill_words(const struct profile_options *options, const struct outline *sample,
+                              const char *comm, int32_t cpu, uint64_t words[FIXED_WORDS])
 {
-    const struct sample *sample = &hit->sample;
     uint64_t quantum = options->time_quantum;
-    words[WORD_COMM] = (uintptr_t)hit->task.comm;
+    words[WORD_COMM] = (uintptr_t)comm;
     words[WORD_EVENT_CPU] =
-        pack_pair(sample->event->index, options->by_cpu ? (uint32_t)sample->cpu : UINT32_MAX);
+        pack_pair(sample->event->index, options->by_cpu ? (uint32_t)cpu : UINT32_MAX);
     words[WORD_PID_TID] =
         options->by_thread ? pack_pair((uint32_t)sample->pid, (uint32_t)sample->tid) : UINT64_MAX;
     words[WORD_TIME] = quantum ? sample->time - sample->time % quantum : 0;
+}
+
+static inline void fill_words_of_hit(const struct profile_options *options, const struct hit *hit,
+                                     uint64_t words[FIXED_WORDS])
+{
+    const struct sample *sample = &hit->sample;
+    struct outline outline = {sample->event, .time = sample->time, .pid = sample->pid,
+                              .tid = sample->tid};
+    fill_words(options, &outline, hit->task.comm, sample->cpu, words);
 }
 
 static struct error *fill_key_words(const struct collector *collector,
@@ -119,7 +127,7 @@ static struct error *intern_context(struct collector *collector, const struct ke
 {
     struct worker_state *worker = &collector->workers[input->hit->worker];
     uint64_t words[FIXED_WORDS + SAMPLE_KEYS_MAX];
-    fill_words(&collector->options, input->hit, words);
+    fill_words_of_hit(&collector->options, input->hit, words);
     TRY(fill_key_words(collector, input, words + FIXED_WORDS));
     TRY_ALLOC(tuples_intern(&worker->contexts, words, context));
     if (!collector->options.key_count) {
@@ -130,11 +138,9 @@ static struct error *intern_context(struct collector *collector, const struct ke
 }
 
 /* A ring buffer holds long runs of one thread's samples. */
-static inline bool has_last_context(const struct collector *collector,
-                                    const struct worker_state *worker, const struct hit *hit)
+static inline bool is_last_context(const struct worker_state *worker,
+                                   const uint64_t words[FIXED_WORDS])
 {
-    uint64_t words[FIXED_WORDS];
-    fill_words(&collector->options, hit, words);
     const uint64_t *last = worker->last_words;
     return words[WORD_COMM] == last[WORD_COMM] && words[WORD_EVENT_CPU] == last[WORD_EVENT_CPU] &&
            words[WORD_PID_TID] == last[WORD_PID_TID] && words[WORD_TIME] == last[WORD_TIME];
@@ -206,12 +212,41 @@ struct error *collector_visit(void *context, const struct hit *hit)
     if (!takes(collector, hit, hit->location))
         return count_refused(worker, hit, period);
     uint32_t context_id = worker->last_context;
-    if (!has_last_context(collector, worker, hit))
+    uint64_t words[FIXED_WORDS];
+    fill_words_of_hit(options, hit, words);
+    if (!is_last_context(worker, words))
         TRY(intern_context(collector, &(struct key_input){hit, NULL}, &context_id));
 
     if (options->stacks)
         return count_with_stack(collector, hit, context_id, period);
     TRY_ALLOC(worker_counts_add(&worker->counts, context_id, hit->location_id, period));
+    return NULL;
+}
+
+bool collector_takes_batches(const struct collector *collector)
+{
+    const struct profile_options *options = &collector->options;
+    bool has_stacks = false;
+    VEC_EACH (event, &recording_header(session_recording(collector->session))->events)
+        has_stacks |= options->stacks && event_has_stacks(*event);
+    return !has_stacks && !collector->filter && !options->branches && !options->period_is_weight &&
+           !options->by_cpu && !options->key_count;
+}
+
+struct error *collector_visit_batch(void *context, const struct hit_batch *batch)
+{
+    struct collector *collector = context;
+    struct worker_state *worker = &collector->workers[batch->worker];
+    for (size_t i = 0; i < batch->count; i++) {
+        uint64_t words[FIXED_WORDS];
+        fill_words(&collector->options, &batch->samples[i], batch->comms[i], -1, words);
+        if (!is_last_context(worker, words)) {
+            memcpy(worker->last_words, words, sizeof words);
+            TRY_ALLOC(tuples_intern(&worker->contexts, worker->last_words, &worker->last_context));
+        }
+        TRY_ALLOC(worker_counts_add(&worker->counts, worker->last_context, batch->locations[i].id,
+                                    batch->samples[i].period));
+    }
     return NULL;
 }
 

@@ -22,12 +22,11 @@ static void side_band_cleanup(struct side_band *side_band)
     vec_cleanup(&side_band->order);
 }
 
-static inline void count_sample(struct session_totals *totals, uint64_t time)
+static void count_samples(struct session_totals *totals, struct sample_run run)
 {
-    if (!totals->samples++)
-        totals->first_time = time;
-    totals->first_time = MIN(totals->first_time, time);
-    totals->last_time = MAX(totals->last_time, time);
+    totals->first_time = totals->samples ? MIN(totals->first_time, run.earliest) : run.earliest;
+    totals->last_time = MAX(totals->last_time, run.latest);
+    totals->samples += run.count;
 }
 
 struct error *session_skip(struct session *session, struct error *why)
@@ -47,7 +46,7 @@ struct error *session_count(struct session *session, const struct perf_event_hea
 {
     struct session_totals *totals = &session->totals;
     if (record->type == PERF_RECORD_SAMPLE)
-        count_sample(totals, time);
+        count_samples(totals, (struct sample_run){.count = 1, .earliest = time, .latest = time});
     if (record->type != PERF_RECORD_LOST && record->type != PERF_RECORD_LOST_SAMPLES)
         return NULL;
     struct side_record decoded;
@@ -70,8 +69,8 @@ struct error *session_apply(struct session *session, const struct perf_event_hea
 /* The kernel's symbols take as long to load as a large file takes to read, so both go at once. */
 static struct error *look_ahead(struct session *session, const struct perf_event_header *record)
 {
-    if (!record_is_of_kernel(record) ||
-        session->worker_count < 2 || recording_data_end(session->recording) < LARGE_FILE ||
+    if (!record_is_of_kernel(record) || session->worker_count < 2 ||
+        recording_data_end(session->recording) < LARGE_FILE ||
         recording_header(session->recording)->storage.pipe_format)
         return NULL;
     struct side_record decoded;
@@ -79,30 +78,44 @@ static struct error *look_ahead(struct session *session, const struct perf_event
     return error ? session_skip(session, error) : machine_look_ahead(session->machine, &decoded);
 }
 
+static struct error *survey_record(struct session *session, const struct perf_event_header *record,
+                                   uint64_t position, struct chunk *chunk,
+                                   struct side_band *side_band)
+{
+    uint64_t time = record_time(session->recording, record);
+    if (time)
+        chunk->earliest = MIN(chunk->earliest, time);
+    TRY(session_count(session, record, time));
+    if (!machine_wants(record->type))
+        return NULL;
+    TRY(look_ahead(session, record));
+    bool timed = header_is_timed(recording_header(session->recording));
+    struct keyed kept = {timed ? time : position, side_band->bytes.count};
+    side_band->last_time = MAX(side_band->last_time, kept.key);
+    TRY_ALLOC(VEC_PUSH(&side_band->order, kept) &&
+              VEC_APPEND(&side_band->bytes, record, ALIGN_UP((size_t)record->size, 8)));
+    return NULL;
+}
+
 static struct error *survey_block(struct session *session, const struct block *block,
                                   uint64_t *position, struct side_band *side_band)
 {
     struct chunk chunk = {block->place, *position, .earliest = UINT64_MAX};
     uint64_t samples_before = session->totals.samples;
-    bool timed = header_is_timed(recording_header(session->recording));
-    RECORDS_EACH (record, block->records) {
-        ++*position;
-        uint64_t time = record_time(session->recording, record);
-        if (time)
-            chunk.earliest = MIN(chunk.earliest, time);
-        if (LIKELY(record->type == PERF_RECORD_SAMPLE)) {
-            count_sample(&session->totals, time);
-            session->has_kernel_samples |= record_is_of_kernel(record);
+    for (size_t done = 0; done < block->records.size;) {
+        struct bytes rest = {block->records.data + done, block->records.size - done};
+        struct sample_run run = sample_run_at(session->recording, rest);
+        if (!run.count) {
+            const struct perf_event_header *record = record_at(rest, 0);
+            TRY(survey_record(session, record, ++*position, &chunk, side_band));
+            done += ALIGN_UP((size_t)record->size, 8);
             continue;
         }
-        TRY(session_count(session, record, time));
-        if (!machine_wants(record->type))
-            continue;
-        TRY(look_ahead(session, record));
-        struct keyed kept = {timed ? time : *position, side_band->bytes.count};
-        side_band->last_time = MAX(side_band->last_time, kept.key);
-        TRY_ALLOC(VEC_PUSH(&side_band->order, kept) &&
-                  VEC_APPEND(&side_band->bytes, record, ALIGN_UP((size_t)record->size, 8)));
+        count_samples(&session->totals, run);
+        session->has_kernel_samples |= run.has_kernel_samples;
+        chunk.earliest = MIN(chunk.earliest, run.earliest);
+        *position += run.count;
+        done += run.size;
     }
     chunk.sample_count = session->totals.samples - samples_before;
     TRY_ALLOC(VEC_PUSH(&session->chunks, chunk));
@@ -207,6 +220,7 @@ static void free_worker(struct worker *worker)
     block_cleanup(&worker->block);
     output_cleanup(&worker->text);
     vec_cleanup(&worker->put_off);
+    vec_cleanup(&worker->put_off_outlines);
     free(worker);
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/output.h"
 #include "machine/machine.h"
+#include "perfdata/outline.h"
 #include "perfdata/recording.h"
 #include "unwind/stack.h"
 
@@ -66,6 +67,24 @@ struct error *session_scan(struct session *session, hit_visitor *visit, void *co
 
 /* The same, but faster: a hit's or a frame's location may be the first address of its function. */
 struct error *session_scan_functions(struct session *session, hit_visitor *visit, void *context);
+
+enum { BATCH_HITS = LOOKUPS_MAX };
+
+/* Of each of several samples, what a flat profile needs. */
+struct hit_batch {
+    unsigned worker;
+    size_t count;
+    struct outline samples[BATCH_HITS];
+    const char *comms[BATCH_HITS];
+    struct identified_location locations[BATCH_HITS]; /* only the location and its id */
+};
+
+typedef struct error *batch_visitor(void *context, const struct hit_batch *batch);
+
+/* As the two above, but faster still. Only some recordings allow it. */
+bool session_has_batches(const struct session *session);
+struct error *session_scan_batches(struct session *session, bool by_function, batch_visitor *visit,
+                                   void *context);
 
 /* Turns records into output. Runs of records are formatted on any worker and joined in order. */
 struct replay {

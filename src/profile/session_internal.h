@@ -16,7 +16,7 @@ struct chunk {
     uint64_t earliest; /* time of any record in it or after it */
 };
 
-enum { TASK_CACHE_SIZE = 256 };
+enum { TASK_CACHE_SIZE = 256, PUT_OFF_LIMIT = 16 << 20 };
 
 struct cached_task {
     int32_t pid, tid;
@@ -28,7 +28,9 @@ struct worker {
     struct function_cache *functions;
     struct block block;
     struct output text;
-    byte_vec put_off; /* samples that would have had to wait for the kernel's symbols */
+    /* Samples that would have had to wait for the kernel's symbols, in one form or the other. */
+    byte_vec put_off;
+    VEC(struct outline) put_off_outlines;
     struct cached_task tasks[TASK_CACHE_SIZE];
 };
 
@@ -74,19 +76,44 @@ struct error *session_count(struct session *session, const struct perf_event_hea
 struct error *session_apply(struct session *session, const struct perf_event_header *record,
                             uint64_t time);
 bool session_reads_counters(const struct session *session);
+/* From session_batches.c. The first takes a block's samples, and the second what it put off. */
+struct error *batches_of_block(struct session *session, struct worker *worker, batch_visitor *visit,
+                               void *context);
+struct error *batches_put_off(struct session *session, struct worker *worker, batch_visitor *visit,
+                              void *context);
+
 void queue_cleanup(struct queue *queue);
 
-static inline bool record_is_of_kernel(const struct perf_event_header *record)
+/* Its `moment` may have another time. */
+static inline struct error *worker_task(const struct session *session, struct worker *worker,
+                                        int32_t pid, int32_t tid, uint64_t time,
+                                        const struct task **out)
 {
-    return (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+    struct cached_task *cached = &worker->tasks[(uint32_t)tid % TASK_CACHE_SIZE];
+    if (UNLIKELY(cached->tid != tid || cached->pid != pid ||
+                 !span_holds(cached->task.valid, time))) {
+        TRY(machine_task(session->machine, pid, tid, time, &cached->task));
+        cached->pid = pid;
+        cached->tid = tid;
+    }
+    *out = &cached->task;
+    return NULL;
 }
 
-/* A mapped block is not in the CPU's cache, and each record's size is needed to find the next. */
-static inline void prefetch_beyond(const struct perf_event_header *record)
+/* Gives a location in any case. */
+static inline struct error *worker_locate(const struct session *session, struct worker *worker,
+                                          const struct moment *moment, enum privilege privilege,
+                                          uint64_t address, struct identified_location *out)
 {
-    enum { DISTANCE = 2048, LINE = 64, LINES = 4 };
-    for (uintptr_t i = 0; i < LINES; i++)
-        __builtin_prefetch((const void *)((uintptr_t)record + DISTANCE + i * LINE), 0, 0);
+    out->location = NULL;
+    if (session->by_function)
+        TRY(resolve_function(worker->functions, moment, privilege, address, out));
+    if (!out->location) {
+        TRY(resolve(worker->hit.resolver, moment, privilege, ADDRESS_CODE, address,
+                    &out->location));
+        out->id = out->location->id;
+    }
+    return NULL;
 }
 
 /* Fills in the worker's hit; a skipped one has no location. Without times, `position` serves. */
@@ -102,24 +129,13 @@ static inline struct error *worker_load_hit(struct session *session, struct work
         return session_skip(session, error);
     }
     uint64_t time = session->timed ? sample->time : position;
-    struct cached_task *cached = &worker->tasks[(uint32_t)sample->tid % TASK_CACHE_SIZE];
-    if (UNLIKELY(cached->tid != sample->tid || cached->pid != sample->pid ||
-                 !span_holds(cached->task.valid, time))) {
-        TRY(machine_task(session->machine, sample->pid, sample->tid, time, &cached->task));
-        cached->pid = sample->pid;
-        cached->tid = sample->tid;
-    }
-    hit->task = cached->task;
+    const struct task *task = NULL;
+    TRY(worker_task(session, worker, sample->pid, sample->tid, time, &task));
+    hit->task = *task;
     hit->task.moment.time = time;
-    enum privilege privilege = privilege_of(sample->cpumode);
-    struct identified_location found = {0};
-    if (session->by_function)
-        TRY(resolve_function(worker->functions, &hit->task.moment, privilege, sample->ip, &found));
-    if (!found.location) {
-        TRY(resolve(hit->resolver, &hit->task.moment, privilege, ADDRESS_CODE, sample->ip,
-                    &found.location));
-        found.id = found.location->id;
-    }
+    struct identified_location found;
+    TRY(worker_locate(session, worker, &hit->task.moment, privilege_of(sample->cpumode), sample->ip,
+                      &found));
     hit->location = found.location;
     hit->location_id = found.id;
     return NULL;

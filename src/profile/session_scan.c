@@ -3,14 +3,13 @@
 
 #include "base/workers.h"
 
-enum { PUT_OFF_LIMIT = 16 << 20 };
-
 struct scan {
     struct session *session;
     hit_visitor *visit;
     void *context;
     pthread_mutex_t lock; /* of the recording, when its blocks can only be read in turn */
     size_t next_chunk;
+    batch_visitor *visit_batch; /* in place of `visit` */
 };
 
 static struct error *read_chunk(struct scan *scan, size_t *index, struct block *block)
@@ -38,9 +37,8 @@ static inline struct error *visit_sample(const struct scan *scan, struct worker 
 static bool put_off(const struct session *session, struct worker *worker,
                     const struct perf_event_header *record)
 {
-    return record_is_of_kernel(record) &&
-           machine_kernel_is_loading(session->machine) && session->timed &&
-           worker->put_off.count < PUT_OFF_LIMIT &&
+    return record_is_of_kernel(record) && machine_kernel_is_loading(session->machine) &&
+           session->timed && worker->put_off.count < PUT_OFF_LIMIT &&
            VEC_APPEND(&worker->put_off, record, ALIGN_UP((size_t)record->size, 8));
 }
 
@@ -50,10 +48,23 @@ static struct error *scan_put_off(void *context, UNUSED unsigned thread, size_t 
     struct worker *worker = scan->session->workers[worker_index];
     if (!worker)
         return NULL;
+    if (scan->visit_batch)
+        return batches_put_off(scan->session, worker, scan->visit_batch, scan->context);
     AUTO(vec) byte_vec samples = worker->put_off;
     worker->put_off = (byte_vec){0};
     RECORDS_EACH (record, ((struct bytes){samples.items, samples.count}))
         TRY(visit_sample(scan, worker, record, 0));
+    return NULL;
+}
+
+static struct error *visit_block(const struct scan *scan, struct worker *worker, uint64_t position)
+{
+    RECORDS_EACH (record, worker->block.records) {
+        position++;
+        record_prefetch_beyond(record);
+        if (record->type == PERF_RECORD_SAMPLE && !put_off(scan->session, worker, record))
+            TRY(visit_sample(scan, worker, record, position));
+    }
     return NULL;
 }
 
@@ -69,13 +80,10 @@ static struct error *scan_chunk(void *context, unsigned worker_index, size_t ind
     if (!worker_index)
         note_progress(session->options.recording.notes, "Naming", index, session->chunks.count);
     TRY(read_chunk(scan, &index, &worker->block));
-    uint64_t position = session->chunks.items[index].records_before;
-    RECORDS_EACH (record, worker->block.records) {
-        position++;
-        prefetch_beyond(record);
-        if (record->type == PERF_RECORD_SAMPLE && !put_off(session, worker, record))
-            TRY(visit_sample(scan, worker, record, position));
-    }
+    if (scan->visit_batch)
+        TRY(batches_of_block(session, worker, scan->visit_batch, scan->context));
+    else
+        TRY(visit_block(scan, worker, session->chunks.items[index].records_before));
     /* The other workers are on the blocks just before. */
     recording_release_before(session->recording, &worker->block,
                              session->worker_count * worker->block.records.size);
@@ -88,19 +96,40 @@ static struct error *visit_replayed(void *context, const struct hit *hit, UNUSED
     return scan->visit(scan->context, hit);
 }
 
+static struct error *scan_chunks(struct scan *scan)
+{
+    struct session *session = scan->session;
+    if (!recording_can_reread(session->recording))
+        TRY(recording_rewind(session->recording));
+    size_t count = session->chunks.count;
+    struct error *error = workers_run(session->worker_count, count, scan_chunk, scan);
+    if (!error)
+        error = workers_run(session->worker_count, session->worker_count, scan_put_off, scan);
+    note_progress(session->options.recording.notes, "Naming", count, count);
+    return error;
+}
+
 struct error *session_scan(struct session *session, hit_visitor *visit, void *context)
 {
     struct scan scan = {session, visit, context, PTHREAD_MUTEX_INITIALIZER};
     /* A counter's growth can be known only in order. */
     if (session->is_stream || session_reads_counters(session))
         return session_replay(session, &(struct replay){visit_replayed, .context = &scan});
-    if (!recording_can_reread(session->recording))
-        TRY(recording_rewind(session->recording));
-    size_t count = session->chunks.count;
-    struct error *error = workers_run(session->worker_count, count, scan_chunk, &scan);
-    if (!error)
-        error = workers_run(session->worker_count, session->worker_count, scan_put_off, &scan);
-    note_progress(session->options.recording.notes, "Naming", count, count);
+    return scan_chunks(&scan);
+}
+
+bool session_has_batches(const struct session *session)
+{
+    return !session->is_stream && session->timed && recording_has_outlines(session->recording);
+}
+
+struct error *session_scan_batches(struct session *session, bool by_function, batch_visitor *visit,
+                                   void *context)
+{
+    struct scan scan = {session, NULL, context, PTHREAD_MUTEX_INITIALIZER, .visit_batch = visit};
+    session->by_function = by_function;
+    struct error *error = scan_chunks(&scan);
+    session->by_function = false;
     return error;
 }
 
