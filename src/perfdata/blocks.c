@@ -309,15 +309,20 @@ static struct error *fill(const struct filling *filling, size_t *plain_size)
 }
 
 /* The next block where it lies in the mapping. Empty unless it is there, and all of it is plain. */
-static struct plain_run find_mapped_block(const struct recording *recording)
+static struct plain_run find_mapped_block(const struct recording *recording,
+                                          struct sample_run *start)
 {
     const struct pass *pass = &recording->pass;
     uint64_t end = MIN(MIN(pass->end, recording->mapped.size), pass->position + BLOCK_SIZE);
     if (pass->position >= end || pass->position % 8 || pass->decompressor)
         return (struct plain_run){0};
     struct cursor in = cursor_over(recording->mapped.data + pass->position, end - pass->position);
+    *start = sample_run_at(recording, (struct bytes){in.at, cursor_left(&in)});
+    cursor_take(&in, start->size);
     struct plain_run run = stored_plain_run(in.at, cursor_left(&in));
     cursor_take(&in, run.size);
+    run.size += start->size;
+    run.samples += start->count;
     return stored_peek(in, &(struct perf_event_header){0}) == NEXT_PARTIAL ? run
                                                                            : (struct plain_run){0};
 }
@@ -330,7 +335,7 @@ struct error *block_read(struct recording *recording, struct block *block)
     recording->blocks_learnt = MAX(recording->blocks_learnt, pass->blocks);
     block->buffer.count = 0;
     uint64_t offset = pass->position;
-    struct plain_run run = find_mapped_block(recording);
+    struct plain_run run = find_mapped_block(recording, &block->start);
     if (run.size) {
         block->records = (struct bytes){recording->mapped.data + offset, run.size};
         recording_release_before(recording, block, recording->map_window);
@@ -339,6 +344,7 @@ struct error *block_read(struct recording *recording, struct block *block)
         if (run.needs_learning)
             TRY(learn_all(&filling, block->records));
     } else {
+        block->start = (struct sample_run){0};
         TRY(fill(&filling, &run.size));
         block->records = (struct bytes){block->buffer.items, block->buffer.count};
     }

@@ -60,22 +60,3 @@ struct error *outlines_take(const struct recording *recording, struct bytes *rec
     *count = taken;
     return error;
 }
-
-struct sample_run sample_run_at(const struct recording *recording, struct bytes records)
-{
-    struct sample_run run = {.earliest = UINT64_MAX};
-    while (run.size < records.size) {
-        const struct perf_event_header *record = (const void *)(records.data + run.size);
-        uint64_t time = record->type == PERF_RECORD_SAMPLE
-                            ? catalog_sample_time(&recording->catalog, record)
-                            : 0;
-        if (!time)
-            break;
-        run.earliest = MIN(run.earliest, time);
-        run.latest = MAX(run.latest, time);
-        run.has_kernel_samples |= record_is_of_kernel(record);
-        run.size += ALIGN_UP((size_t)record->size, 8);
-        run.count++;
-    }
-    return run;
-}

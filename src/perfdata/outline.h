@@ -19,12 +19,3 @@ bool recording_has_outlines(const struct recording *recording);
  */
 struct error *outlines_take(const struct recording *recording, struct bytes *records,
                             struct outline *out, size_t limit, size_t *count);
-
-struct sample_run {
-    size_t size, count;
-    uint64_t earliest, latest;
-    bool has_kernel_samples;
-};
-
-/* The samples with a time that `records` starts with, of any recording. */
-struct sample_run sample_run_at(const struct recording *recording, struct bytes records);

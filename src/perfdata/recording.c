@@ -104,6 +104,7 @@ void recording_close(struct recording *recording)
 struct error *recording_next_block(struct recording *recording, struct block *block)
 {
     block->records = (struct bytes){0};
+    block->start = (struct sample_run){0};
     if (recording->leading.count) {
         vec_cleanup(&block->buffer);
         block->buffer = recording->leading;

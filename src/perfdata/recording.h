@@ -36,6 +36,15 @@ const char *recording_name(const struct recording *recording);
 /* In the pipe format it grows as blocks are read. An event never moves. */
 const struct recording_header *recording_header(const struct recording *recording);
 
+struct sample_run {
+    size_t size, count;
+    uint64_t earliest, latest;
+    bool has_kernel_samples;
+};
+
+/* The whole samples with a time that `records` starts with. */
+struct sample_run sample_run_at(const struct recording *recording, struct bytes records);
+
 struct block_place {
     uint64_t offset, size; /* in the file */
     uint64_t records_size; /* in a block */
@@ -50,6 +59,7 @@ struct block_place {
 struct block {
     struct bytes records; /* in `buffer`, or in the recording's mapping */
     struct block_place place;
+    struct sample_run start; /* may be empty, or else saves a call of sample_run_at */
     byte_vec buffer;
 };
 

@@ -54,13 +54,40 @@ struct cursor stored_take_body(struct cursor *in, const struct perf_event_header
     return cursor_slice(in, header->size - HEADER_SIZE);
 }
 
+/* `fetched` is how far it has come, from 0. */
+static inline void prefetch_from(const uint8_t *data, size_t position, size_t *fetched)
+{
+    *fetched = MAX(*fetched, position + PREFETCH_DISTANCE - PREFETCH_SPAN);
+    for (; *fetched < position + PREFETCH_DISTANCE; *fetched += CACHE_LINE)
+        __builtin_prefetch((const void *)((uintptr_t)data + *fetched));
+}
+
+struct sample_run sample_run_at(const struct recording *recording, struct bytes records)
+{
+    struct sample_run run = {.earliest = UINT64_MAX};
+    for (size_t fetched = 0; records.size - run.size >= HEADER_SIZE;) {
+        prefetch_from(records.data, run.size, &fetched);
+        const struct perf_event_header *record = (const void *)(records.data + run.size);
+        if (UNLIKELY(record->type != PERF_RECORD_SAMPLE || record->size > records.size - run.size ||
+                     record->size % 8))
+            break;
+        uint64_t time = catalog_sample_time(&recording->catalog, record);
+        if (UNLIKELY(!time))
+            break;
+        run.earliest = MIN(run.earliest, time);
+        run.latest = MAX(run.latest, time);
+        run.has_kernel_samples |= record_is_of_kernel(record);
+        run.size += record->size;
+        run.count++;
+    }
+    return run;
+}
+
 struct plain_run stored_plain_run(const uint8_t *data, size_t size)
 {
     struct plain_run run = {0};
     for (size_t fetched = 0; size - run.size >= HEADER_SIZE;) {
-        fetched = MAX(fetched, run.size + PREFETCH_DISTANCE - PREFETCH_SPAN);
-        for (; fetched < run.size + PREFETCH_DISTANCE; fetched += CACHE_LINE)
-            __builtin_prefetch((const void *)((uintptr_t)data + fetched));
+        prefetch_from(data, run.size, &fetched);
         const struct perf_event_header *record = (const void *)(data + run.size);
         if (UNLIKELY(record->size > size - run.size || record->size % 8 || !record->size))
             break;
@@ -126,6 +153,7 @@ struct error *recording_reread_block(const struct recording *recording, struct b
                                      struct block *block)
 {
     block->place = place;
+    block->start = (struct sample_run){0};
     if (place.plain && place.offset % 8 == 0 &&
         place.offset + place.size <= recording->mapped.size) {
         block->records = (struct bytes){recording->mapped.data + place.offset, place.size};

@@ -104,7 +104,8 @@ static struct error *survey_block(struct session *session, const struct block *b
     uint64_t samples_before = session->totals.samples;
     for (size_t done = 0; done < block->records.size;) {
         struct bytes rest = {block->records.data + done, block->records.size - done};
-        struct sample_run run = sample_run_at(session->recording, rest);
+        struct sample_run run =
+            !done && block->start.count ? block->start : sample_run_at(session->recording, rest);
         if (!run.count) {
             const struct perf_event_header *record = record_at(rest, 0);
             TRY(survey_record(session, record, ++*position, &chunk, side_band));
