@@ -99,29 +99,53 @@ static struct error *add_frame(const struct walk *walk, enum privilege privilege
 }
 
 /* Gives the frame its function's first address as its location, or none if that is in doubt. */
-static inline struct error *resolve_coarsely(const struct walk *walk,
-                                             struct function_cache *functions,
-                                             enum privilege privilege, enum address_kind kind,
-                                             struct frame *frame)
+static inline struct error *resolve_coarsely(struct function_cache *functions,
+                                             const struct lookup *lookup,
+                                             struct identified_location found, struct frame *frame)
 {
-    bool follows_call = kind == ADDRESS_RETURN && privilege == PRIVILEGE_USER;
-    if (UNLIKELY(follows_call && frame->address % SMALLEST_PAGE == 0))
+    if (UNLIKELY(frame->follows_call && frame->address % SMALLEST_PAGE == 0))
         return NULL; /* the byte before may be in another mapping */
-    struct identified_location found;
-    TRY(resolve_function(functions, walk->moment, privilege, frame->address - follows_call,
-                         &found));
+    if (UNLIKELY(!found.location))
+        TRY(resolve_function(functions, &lookup->moment, lookup->privilege, lookup->address,
+                             &found));
     if (UNLIKELY(found.has_reason)) {
         /* After a byte with no name, a name may begin at the address itself. */
         struct identified_location here = found;
-        if (found.location->function && follows_call)
-            TRY(resolve_function(functions, walk->moment, privilege, frame->address, &here));
+        if (found.location->function && frame->follows_call)
+            TRY(resolve_function(functions, &lookup->moment, lookup->privilege, frame->address,
+                                 &here));
         if (!found.location->function || here.location != found.location)
             return NULL;
     }
     frame->location = found.location;
     frame->function_id = found.location ? found.id + 1 : 0;
-    frame->follows_call = follows_call;
-    frame->offset = found.offset + follows_call;
+    frame->offset = found.offset + frame->follows_call;
+    return NULL;
+}
+
+/* Recorded frames that have no location yet. */
+struct unresolved {
+    size_t count;
+    struct lookup lookups[LOOKUPS_MAX];
+    uint8_t kinds[LOOKUPS_MAX];
+};
+
+/* They end at `end`. */
+static struct error *resolve_frames(const struct walk *walk, struct function_cache *functions,
+                                    struct unresolved *batch, struct frame *end)
+{
+    struct identified_location found[LOOKUPS_MAX];
+    struct frame *frames = end - batch->count;
+    if (functions)
+        functions_look_up(functions, batch->lookups, batch->count, found);
+    for (size_t i = 0; i < batch->count; i++) {
+        if (functions)
+            TRY(resolve_coarsely(functions, &batch->lookups[i], found[i], &frames[i]));
+        if (!frames[i].location)
+            TRY(resolve(walk->resolver, walk->moment, batch->lookups[i].privilege, batch->kinds[i],
+                        frames[i].address, &frames[i].location));
+    }
+    batch->count = 0;
     return NULL;
 }
 
@@ -134,6 +158,8 @@ static struct error *add_chain(const struct walk *walk, struct function_cache *f
     struct frame *frames = walk->frames->items;
     enum privilege privilege = privilege_of(sample->cpumode);
     enum address_kind kind = ADDRESS_CODE;
+    struct unresolved batch;
+    batch.count = 0;
     size_t count = 0;
     *first_user = SIZE_MAX;
     for (uint32_t i = 0; i < sample->callchain_size && count < walk->max_frames; i++) {
@@ -147,17 +173,18 @@ static struct error *add_chain(const struct walk *walk, struct function_cache *f
         }
         if (kind == ADDRESS_CODE && privilege == PRIVILEGE_USER)
             *first_user = MIN(*first_user, count);
-        struct frame *frame = &frames[count++];
-        *frame = (struct frame){address};
-        if (functions)
-            TRY(resolve_coarsely(walk, functions, privilege, kind, frame));
-        if (!frame->location)
-            TRY(resolve(walk->resolver, walk->moment, privilege, kind, address, &frame->location));
+        bool follows_call = kind == ADDRESS_RETURN && privilege == PRIVILEGE_USER;
+        frames[count++] = (struct frame){address, .follows_call = follows_call};
+        batch.kinds[batch.count] = kind;
+        batch.lookups[batch.count++] =
+            (struct lookup){*walk->moment, address - follows_call, privilege};
+        if (UNLIKELY(batch.count == LOOKUPS_MAX))
+            TRY(resolve_frames(walk, functions, &batch, frames + count));
         kind = ADDRESS_RETURN;
     }
     walk->frames->count = count;
     *first_user = MIN(*first_user, count);
-    return NULL;
+    return batch.count ? resolve_frames(walk, functions, &batch, frames + count) : NULL;
 }
 
 /* What stack_encode_chain left after the last frame. The kernel never repeats the marker. */
