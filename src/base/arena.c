@@ -1,6 +1,6 @@
 #include "base/arena.h"
 
-#include "base/huge_pages.h"
+#include "base/pages.h"
 
 #include <stdarg.h>
 #include <stdio.h>

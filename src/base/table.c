@@ -1,6 +1,6 @@
 #include "base/table.h"
 
-#include "base/huge_pages.h"
+#include "base/pages.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -36,6 +36,7 @@ bool table_reserve(struct table *table, size_t count)
     if (!larger.slots)
         return false;
     prefer_huge_pages(larger.slots, larger.capacity * sizeof *larger.slots);
+    populate_pages(larger.slots, larger.capacity * sizeof *larger.slots);
     TABLE_EACH (slot, table)
         place(&larger, *slot);
     free(table->slots);

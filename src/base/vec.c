@@ -1,6 +1,6 @@
 #include "base/vec.h"
 
-#include "base/huge_pages.h"
+#include "base/pages.h"
 
 /* Every VEC has this layout. It is copied in and out, since the item types differ. */
 struct any_vec {

@@ -173,6 +173,14 @@ static inline const struct known_function *look_through(const struct window *win
                        (address + window->to_position) % REGION_SIZE, time);
 }
 
+static inline struct identified_location answer_from(const struct known_function *function,
+                                                     uint64_t position)
+{
+    bool is_last = position % REGION_SIZE + 1 == function->end;
+    return (struct identified_location){function->location, function->id,
+                                        function->has_reason && is_last, position};
+}
+
 static bool window_holds(const struct window *window, uint64_t space, uint64_t address,
                          uint64_t time)
 {
@@ -218,7 +226,7 @@ static struct error *learn(struct function_cache *cache, const struct question *
     struct scope scope = {{mapping->start, mapping->end}, ALL_TIME};
     TRY(naming_function(cache->machine, question, placement, &out->location, &scope));
     out->id = out->location->id;
-    out->has_reason = out->location->reason;
+    out->ends_unnamed = out->location->reason;
     out->offset = position;
     struct region *region = window->regions[position >> REGION_BITS & 1];
     if (scope.addresses.start > address || scope.addresses.end <= address)
@@ -227,7 +235,7 @@ static struct error *learn(struct function_cache *cache, const struct question *
         .start = (uint32_t)(address - MIN(address - scope.addresses.start, address - base) - base),
         .end = (uint32_t)MIN(scope.addresses.end - base, REGION_SIZE),
         .id = out->id,
-        .has_reason = out->has_reason,
+        .has_reason = out->location->reason,
         .location = out->location,
         .valid = scope.times};
     TRY_ALLOC(remember(region, function));
@@ -259,8 +267,7 @@ __attribute__((noinline)) static struct error *refill(struct function_cache *cac
     const struct known_function *function = look_through(window, address, question->moment.time);
     if (!function)
         return learn(cache, question, &placement, window, out);
-    *out = (struct identified_location){function->location, function->id, function->has_reason,
-                                        position};
+    *out = answer_from(function, position);
     return NULL;
 }
 
@@ -298,8 +305,7 @@ void functions_look_up(struct function_cache *cache, const struct lookup *lookup
         const struct known_function *function =
             function_at(regions[i], out[i].offset % REGION_SIZE, lookups[i].moment.time);
         if (function)
-            out[i] = (struct identified_location){function->location, function->id,
-                                                  function->has_reason, out[i].offset};
+            out[i] = answer_from(function, out[i].offset);
         else
             out[i].location = NULL;
     }
@@ -318,7 +324,6 @@ struct error *resolve_function(struct function_cache *cache, const struct moment
     if (UNLIKELY(!function))
         return refill(cache, &(struct question){*moment, privilege, ADDRESS_CODE, address}, window,
                       out);
-    *out = (struct identified_location){function->location, function->id, function->has_reason,
-                                        address + window->to_position};
+    *out = answer_from(function, address + window->to_position);
     return NULL;
 }

@@ -14,10 +14,9 @@ void function_cache_free(struct function_cache *cache);
 
 struct identified_location {
     const struct location *location;
-    /* These two are the location's own, here without the cost of reading it. */
-    uint32_t id;
-    bool has_reason;
-    uint64_t offset; /* that the very address has, where the location has its function's */
+    uint32_t id;       /* the location's, here without the cost of reading it */
+    bool ends_unnamed; /* it has a reason, and the next address may be in another function */
+    uint64_t offset;   /* that the very address has, where the location has its function's */
 };
 
 /*

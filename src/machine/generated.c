@@ -13,7 +13,7 @@
 /* A map must be this much older than its process to be called an earlier one's. */
 #define STALE_SLACK (50 * NS_PER_MS)
 
-enum { ANCESTOR_LIMIT = 256 };
+enum { ANCESTOR_LIMIT = 256, FEW_PROCESSES = 256 };
 
 struct generated_code {
     const struct process *process;
@@ -142,7 +142,9 @@ static struct error *read_map(struct machine *machine, struct generated_code *co
     int folder = own_folder >= 0 ? own_folder : machine->tmp_fd;
     struct stat status;
     const char *name = code->follower.name;
-    if (!map_follower_find(&code->follower, folder, &status)) {
+    bool is_absent = machine->knows_all_maps &&
+                     !table_get(&machine->pids_with_maps, (uint64_t)code->process->pid);
+    if (is_absent || !map_follower_find(&code->follower, folder, &status)) {
         STEP(machine, "there is no /tmp/%s", name);
         return NULL;
     }
@@ -334,6 +336,10 @@ struct error *generated_find(struct machine *machine, const struct moment *momen
 
 struct error *generated_refresh(struct machine *machine)
 {
+    /* With many processes, one list of the folder is quicker than a look for each one's map. */
+    if (machine->process_count > FEW_PROCESSES && !is_stream(machine) && !machine->options.live)
+        machine->knows_all_maps =
+            map_folder_list(machine->tmp_fd, machine->process_count, &machine->pids_with_maps);
     VEC_EACH (listed, &machine->generated) {
         struct generated_code *code = *listed;
         struct module_state *dump = state_of(code->process->jitdump);

@@ -107,6 +107,8 @@ struct machine {
     atomic_bool debuginfod_stalled;
     struct recording_stamp stamp;
     int tmp_fd; /* where perf maps are; below the symfs if there is one */
+    struct table pids_with_maps;
+    bool knows_all_maps; /* that are there */
     enum arch arch;
     bool started, timed, on_this_host;
     uint64_t now;   /* the time of the last record applied */

@@ -39,6 +39,7 @@ void machine_free(struct machine *machine)
     if (!machine)
         return;
     fd_cleanup(&machine->tmp_fd);
+    table_cleanup(&machine->pids_with_maps);
     tasks_cleanup(machine);
     modules_cleanup(machine);
     kernel_cleanup(machine);

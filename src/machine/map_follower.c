@@ -2,8 +2,9 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/table.h"
 
+#include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 
@@ -41,6 +42,26 @@ bool map_follower_find(struct map_follower *follower, int folder_fd, struct stat
     map_follower_cleanup(follower);
     follower->fd = fd;
     return !fstat(fd, status);
+}
+
+bool map_folder_list(int folder_fd, size_t limit, struct table *pids)
+{
+    AUTO(fd) int fd = openat(folder_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    if (!folder)
+        return false;
+    take_fd(&fd);
+    bool is_whole = true;
+    errno = 0;
+    for (const struct dirent *entry; is_whole && (entry = readdir(folder));) {
+        bool is_map = !strncmp(entry->d_name, "perf-", strlen("perf-"));
+        is_whole =
+            limit-- &&
+            (!is_map || table_put(pids, strtoull(entry->d_name + strlen("perf-"), NULL, 10), true));
+    }
+    is_whole &= !errno;
+    closedir(folder);
+    return is_whole;
 }
 
 bool map_follower_has_news(const struct map_follower *follower, const struct stat *status)

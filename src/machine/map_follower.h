@@ -1,6 +1,7 @@
 /* Reads a process's perf map as it grows, is rewritten or is replaced. */
 #pragma once
 
+#include "base/table.h"
 #include "object/jit.h"
 
 #include <sys/stat.h>
@@ -25,6 +26,12 @@ void map_follower_cleanup(struct map_follower *follower);
  * False if there is no map that is a regular file.
  */
 bool map_follower_find(struct map_follower *follower, int folder_fd, struct stat *status);
+
+/*
+ * Adds the pid of each map in the folder. False if the list may be incomplete, as when the folder
+ * has over `limit` entries.
+ */
+bool map_folder_list(int folder_fd, size_t limit, struct table *pids);
 
 /* Whether `status` differs from that of the last read or skip. */
 bool map_follower_has_news(const struct map_follower *follower, const struct stat *status);

@@ -158,6 +158,7 @@ static void sum_children(struct tree_builder *builder)
     const struct call *calls = builder->tree->calls.items;
     uint32_t depth = 0;
     for (uint32_t at = builder->first_root; at;) {
+        __builtin_prefetch(&calls[calls[at].next_sibling]);
         enter_call(builder, at, depth++);
         if (calls[at].first_callee) {
             at = calls[at].first_callee;
@@ -187,6 +188,13 @@ static void prefetch_entries(const struct tree_builder *builder, const struct ke
     __builtin_prefetch(&stacks[near->caller]);
     __builtin_prefetch(&builder->call_of_stack.items[near->caller]);
     __builtin_prefetch(&builder->spans.items[near->site]);
+    __builtin_prefetch(&profile->sites.items[near->site]);
+    const struct profile_stack *next =
+        &stacks[profile->entries.items[entries[LOOKAHEAD / 2].value].stack];
+    __builtin_prefetch(&builder->tree->calls.items[builder->call_of_stack.items[next->caller]]);
+    uint32_t row = builder->rows->rows->of_entry.items[entries[LOOKAHEAD].value];
+    if (row != NO_ROW)
+        __builtin_prefetch(row_sums(builder->rows->rows, row, builder->member));
 }
 
 /* `entries` all have the same event and context key. */
@@ -245,8 +253,10 @@ struct error *call_tree_new(struct row_builder *builder, struct call_tree **out)
                                     .children = rows->options.layout->children,
                                     .expands = rows_expand_inlines(rows),
                                     .label_ids.width = LABEL_WORDS};
-    TRY_ALLOC(tree && VEC_RESERVE(&tree->calls, rows->profile->stacks.count) &&
-              VEC_RESIZE(&tree->calls, 1) && VEC_RESIZE(&tree->leaves, 1) &&
+    /* A stack is a call in each tree that has it, and most are in one. */
+    size_t likely_calls = rows->profile->stacks.count + rows->profile->stacks.count / 4;
+    TRY_ALLOC(tree && VEC_RESERVE(&tree->calls, likely_calls) && VEC_RESIZE(&tree->calls, 1) &&
+              VEC_RESIZE(&tree->leaves, 1) &&
               VEC_RESIZE(&tree->of_entry, rows->profile->entries.count) &&
               VEC_RESIZE(&building.spans, rows->profile->sites.count) &&
               VEC_RESIZE(&building.call_of_stack, rows->profile->stacks.count));

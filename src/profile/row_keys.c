@@ -231,7 +231,7 @@ struct error *builder_add_row(struct row_builder *builder, uint32_t context_key,
         TRY_ALLOC(table_put(&builder->later_rows, key, *row + 1));
     else
         *first = (struct first_row){context_key, *row + 1};
-    struct row added = {context_key, place, UINT32_MAX, (uint32_t)rows->sums.count};
+    struct row added = {context_key, place, UINT32_MAX};
     TRY_ALLOC(VEC_PUSH(&rows->all, added) &&
               VEC_RESIZE(&rows->sums, rows->sums.count + rows->events.count));
     return NULL;

@@ -47,7 +47,6 @@ struct row_sums {
 struct row {
     uint32_t context_key, place_key;
     uint32_t depth; /* the least at which it is called, so that a caller sorts above its callee */
-    uint32_t sums;  /* the index of the first event's; the others follow */
 };
 
 enum { NO_ROW = UINT32_MAX };
@@ -58,8 +57,8 @@ struct rows {
     u32_vec events;           /* of the profile; several for a group */
     VEC(struct tally) totals; /* for each of them, what shares are taken of */
     VEC(struct row) all;
-    VEC(struct row_sums) sums;
-    u32_vec shown;    /* indices into `all`, sorted */
+    VEC(struct row_sums) sums; /* for each row, those of each event */
+    u32_vec shown;             /* indices into `all`, sorted */
     u32_vec of_entry; /* the row that each of the profile's entries is the self of, or NO_ROW */
     struct tuples context_keys, place_keys; /* a text for each key; a function for COLUMN_SYMBOL */
     struct interner texts;
@@ -84,7 +83,7 @@ DEFINE_CLEANUP(rows, rows_free)
 
 static inline struct row_sums *row_sums(const struct rows *rows, uint32_t row, size_t member)
 {
-    return &rows->sums.items[rows->all.items[row].sums + member];
+    return &rows->sums.items[row * rows->events.count + member];
 }
 
 /* A period, or a number of samples. */

@@ -59,8 +59,10 @@ struct error *batches_of_block(struct session *session, struct worker *worker, b
 struct error *batches_put_off(struct session *session, struct worker *worker, batch_visitor *visit,
                               void *context)
 {
-    struct hit_batch batch = {.worker = worker->hit.worker};
     size_t count = worker->put_off_outlines.count;
+    if (!count)
+        return NULL;
+    struct hit_batch batch = {.worker = worker->hit.worker};
     worker->put_off_outlines.count = 0;
     for (size_t done = 0; done < count; done += batch.count) {
         batch.count = MIN(count - done, BATCH_HITS);

@@ -42,12 +42,8 @@ static bool put_off(const struct session *session, struct worker *worker,
            VEC_APPEND(&worker->put_off, record, ALIGN_UP((size_t)record->size, 8));
 }
 
-static struct error *scan_put_off(void *context, UNUSED unsigned thread, size_t worker_index)
+static struct error *catch_up(const struct scan *scan, struct worker *worker)
 {
-    const struct scan *scan = context;
-    struct worker *worker = scan->session->workers[worker_index];
-    if (!worker)
-        return NULL;
     if (scan->visit_batch)
         return batches_put_off(scan->session, worker, scan->visit_batch, scan->context);
     AUTO(vec) byte_vec samples = worker->put_off;
@@ -55,6 +51,13 @@ static struct error *scan_put_off(void *context, UNUSED unsigned thread, size_t 
     RECORDS_EACH (record, ((struct bytes){samples.items, samples.count}))
         TRY(visit_sample(scan, worker, record, 0));
     return NULL;
+}
+
+static struct error *scan_put_off(void *context, UNUSED unsigned thread, size_t worker_index)
+{
+    const struct scan *scan = context;
+    struct worker *worker = scan->session->workers[worker_index];
+    return worker ? catch_up(scan, worker) : NULL;
 }
 
 static struct error *visit_block(const struct scan *scan, struct worker *worker, uint64_t position)
@@ -79,6 +82,8 @@ static struct error *scan_chunk(void *context, unsigned worker_index, size_t ind
     TRY(session_worker(session, worker_index, &worker));
     if (!worker_index)
         note_progress(session->options.recording.notes, "Naming", index, session->chunks.count);
+    if (!machine_kernel_is_loading(session->machine))
+        TRY(catch_up(scan, worker));
     TRY(read_chunk(scan, &index, &worker->block));
     if (scan->visit_batch)
         TRY(batches_of_block(session, worker, scan->visit_batch, scan->context));

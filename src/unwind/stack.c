@@ -108,7 +108,7 @@ static inline struct error *resolve_coarsely(struct function_cache *functions,
     if (UNLIKELY(!found.location))
         TRY(resolve_function(functions, &lookup->moment, lookup->privilege, lookup->address,
                              &found));
-    if (UNLIKELY(found.has_reason)) {
+    if (UNLIKELY(found.ends_unnamed)) {
         /* After a byte with no name, a name may begin at the address itself. */
         struct identified_location here = found;
         if (found.location->function && frame->follows_call)

@@ -79,6 +79,23 @@ def test_frames_are_the_same_by_function_as_by_address(subject, command):
     assert by_function == [line for line in by_address if not line.startswith("  ")]
 
 
+@pytest.mark.parametrize("keys", ["comm,dso,sym", "tid,symoff", "time,sym"])
+def test_rows_are_the_same_in_batches_as_one_by_one(subject, keys):
+    subject.record("sh -c './generator reuse & ./mover reload; wait'", options="-g -e page-faults")
+    report = ("report", "--stdio", "-n", "--no-children", "-g", "none", "--sort", keys)
+    in_batches = subject.box.locus(*report).stdout
+    assert in_batches.count("%") > 4
+    # A filter needs the whole of each sample.
+    assert in_batches == subject.box.locus(*report, "--time", "0.000001,").stdout
+
+
+def test_a_map_is_found_among_many_processes(subject):
+    need("perf")
+    others = "for i in $(seq 300); do /bin/true; done"
+    subject.record(f"sh -c '{others}; exec ./generator image heap.image'", **PERF)
+    subject.assert_named()
+
+
 def test_names_travel_through_a_pipe(subject):
     subject.box.sh("$LOCUS record -q -e cpu-clock:u -F 1999 -o - ./old | cat >perf.data; rm old")
     subject.assert_named()
