@@ -1,7 +1,8 @@
-/* Numbers as hexadecimal text, eight digits at a time and without a branch for each. */
+/* Numbers to and from hexadecimal text, eight digits at a time and without a branch for each. */
 #pragma once
 
 #include <endian.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -22,6 +23,21 @@ static inline uint64_t hex_digits_of(uint32_t value)
     nibbles = (nibbles | nibbles << 4) & 0x0f * each_byte;
     uint64_t letters = (nibbles + 6 * each_byte) >> 4 & each_byte;
     return nibbles + '0' * each_byte + letters * ('a' - '0' - 10);
+}
+
+/* False unless `text` has eight digits, with any letters in lower case. */
+static inline bool hex_read_eight(const char *text, uint32_t *value)
+{
+    const uint64_t each_byte = 0x0101010101010101;
+    uint64_t digits = 0;
+    memcpy(&digits, text, sizeof digits);
+    digits = be64toh(digits);
+    uint64_t nibbles =
+        ((digits & 0x0f * each_byte) + 9 * (digits >> 6 & each_byte)) & 0x0f * each_byte;
+    nibbles = (nibbles | nibbles >> 4) & 0x00ff00ff00ff00ff;
+    nibbles = (nibbles | nibbles >> 8) & 0x0000ffff0000ffff;
+    *value = (uint32_t)(nibbles | nibbles >> 16);
+    return hex_digits_of(*value) == digits;
 }
 
 /* Eight columns, of which the first `blanks` would be zeros. */

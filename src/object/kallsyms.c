@@ -1,6 +1,7 @@
 #include "object/kallsyms.h"
 
 #include "base/arena.h"
+#include "base/hex_text.h"
 #include "base/intern.h"
 #include "base/sort.h"
 #include "object/hex.h"
@@ -54,11 +55,23 @@ static row_vec *rows_of_module(struct kallsyms *list, const char *name, size_t l
     return &list->modules.items[interned_id(interned)];
 }
 
+/* As scan_hex_field, but quick for a line just as a 64-bit kernel writes it. */
+static char *scan_address(char *line, const char *end, uint64_t *address)
+{
+    uint32_t high = 0;
+    uint32_t low = 0;
+    if (end - line <= HEX_DIGITS_MAX || line[HEX_DIGITS_MAX] != ' ' ||
+        !hex_read_eight(line, &high) || !hex_read_eight(line + HEX_DIGITS_MAX / 2, &low))
+        return scan_hex_field(skip_blanks(line), address);
+    *address = (uint64_t)high << 32 | low;
+    return skip_blanks(line + HEX_DIGITS_MAX);
+}
+
 /* "ffffffffc0201000 t name\t[module]", with a NUL at `end`. */
 static struct error *parse_line(struct kallsyms *list, char *line, char *end)
 {
     uint64_t address = 0;
-    char *type = scan_hex_field(skip_blanks(line), &address);
+    char *type = scan_address(line, end, &address);
     if (!type || !type[0] || (type[1] != ' ' && type[1] != '\t'))
         return NULL;
     char *name = skip_blanks(type + 1);

@@ -87,8 +87,9 @@ static void append(const char *text, size_t size, void *out)
 static bool demangle_into(struct output *out, const char *name, bool with_parameters)
 {
     int options = with_parameters ? DMGL_PARAMS | DMGL_ANSI : DMGL_NO_OPTS;
-    /* Rust's older scheme is valid C++ too, so it is tried first. */
-    if (rust_demangle_callback(name, options, append, out))
+    /* Rust's older scheme is valid C++ too, so it is tried first. It ends in a hash. */
+    if ((name[1] == 'R' || strstr(name, "17h")) &&
+        rust_demangle_callback(name, options, append, out))
         return true;
     out->size = 0;
     return cplus_demangle_v3_callback(name, options, append, out);

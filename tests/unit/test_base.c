@@ -67,7 +67,7 @@ TEST(a_name_cannot_reverse_the_rest_of_its_line)
     assert_string_equal(output_text(&out), "\\xe2\\x80\\xae");
 }
 
-TEST(numbers_are_written_as_printf_writes_them)
+TEST(numbers_are_written_and_read_as_printf_writes_them)
 {
     uint64_t value = 1;
     for (unsigned i = 0; i < 4096; i++) {
@@ -83,6 +83,13 @@ TEST(numbers_are_written_as_printf_writes_them)
         snprintf(expected, sizeof expected, "%16" PRIx64 "%0*" PRIx64 "%*" PRIu64, number, width,
                  number, width, number);
         assert_string_equal(output_text(&out), expected);
+
+        uint32_t read = 0;
+        snprintf(expected, sizeof expected, "%08" PRIx32, (uint32_t)number);
+        assert_true(hex_read_eight(expected, &read) && read == (uint32_t)number);
+        expected[i % 8] = (char)(i / 8 % 255 + 1);
+        assert_int_equal(hex_read_eight(expected, &read),
+                         strspn(expected, "0123456789abcdef") == 8);
     }
 }
 
@@ -118,7 +125,7 @@ int main(void)
         cmocka_unit_test(sorting_is_stable_for_keys_of_any_width),
         cmocka_unit_test(equal_text_is_interned_once),
         cmocka_unit_test(a_name_cannot_reverse_the_rest_of_its_line),
-        cmocka_unit_test(numbers_are_written_as_printf_writes_them),
+        cmocka_unit_test(numbers_are_written_and_read_as_printf_writes_them),
         cmocka_unit_test(hostile_text_stays_text),
         cmocka_unit_test(workers_report_the_first_failure),
         cmocka_unit_test(only_a_lack_of_memory_is_fatal),
