@@ -1,12 +1,10 @@
 #include "base/arena.h"
 
-#include "base/pages.h"
-
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { FIRST_PAGE = 1024, LARGEST_PAGE = 4 << 20 };
+enum { FIRST_PAGE = 1024, LARGEST_PAGE = 1 << 20 };
 
 struct arena_page {
     struct arena_page *previous;
@@ -18,7 +16,6 @@ static void *add_page(struct arena *arena, size_t size)
     struct arena_page *page = calloc(1, sizeof *page + size);
     if (!page)
         return NULL;
-    prefer_huge_pages(page, size);
     page->previous = arena->pages;
     arena->pages = page;
     return page->data;

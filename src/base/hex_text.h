@@ -1,4 +1,4 @@
-/* Numbers to and from hexadecimal text, eight digits at a time and without a branch for each. */
+/* Numbers to and from hexadecimal text, sixteen digits at a time and without a branch for each. */
 #pragma once
 
 #include <endian.h>
@@ -8,63 +8,52 @@
 
 enum { HEX_DIGITS_MAX = 16 };
 
+typedef uint8_t hex_bytes __attribute__((vector_size(HEX_DIGITS_MAX / 2)));
+typedef uint16_t hex_pairs __attribute__((vector_size(HEX_DIGITS_MAX)));
+typedef int8_t hex_digits __attribute__((vector_size(HEX_DIGITS_MAX)));
+
+/* Where the first and the second digit of a pair lie. */
+enum { HEX_FIRST = BYTE_ORDER == LITTLE_ENDIAN ? 0 : 8, HEX_SECOND = 8 - HEX_FIRST };
+
 static inline unsigned hex_digit_count(uint64_t value)
 {
     return HEX_DIGITS_MAX - (unsigned)__builtin_clzll(value | 1) / 4;
 }
 
-/* The first digit is in the top byte. */
-static inline uint64_t hex_digits_of(uint32_t value)
+static inline hex_digits hex_digits_of(uint64_t value)
 {
-    const uint64_t each_byte = 0x0101010101010101;
-    uint64_t nibbles = value;
-    nibbles = (nibbles | nibbles << 16) & 0x0000ffff0000ffff;
-    nibbles = (nibbles | nibbles << 8) & 0x00ff00ff00ff00ff;
-    nibbles = (nibbles | nibbles << 4) & 0x0f * each_byte;
-    uint64_t letters = (nibbles + 6 * each_byte) >> 4 & each_byte;
-    return nibbles + '0' * each_byte + letters * ('a' - '0' - 10);
+    hex_pairs bytes = __builtin_convertvector((hex_bytes)htobe64(value), hex_pairs);
+    hex_digits nibbles = (hex_digits)(bytes >> 4 << HEX_FIRST | (bytes & 15) << HEX_SECOND);
+    return nibbles + '0' + ((nibbles > 9) & ('a' - '0' - 10));
 }
 
-/* False unless `text` has eight digits, with any letters in lower case. */
-static inline bool hex_read_eight(const char *text, uint32_t *value)
+/* False unless `text` has sixteen digits, with any letters in lower case. */
+static inline bool hex_read_sixteen(const char *text, uint64_t *value)
 {
-    const uint64_t each_byte = 0x0101010101010101;
-    uint64_t digits = 0;
+    hex_digits digits;
     memcpy(&digits, text, sizeof digits);
-    digits = be64toh(digits);
-    uint64_t nibbles =
-        ((digits & 0x0f * each_byte) + 9 * (digits >> 6 & each_byte)) & 0x0f * each_byte;
-    nibbles = (nibbles | nibbles >> 4) & 0x00ff00ff00ff00ff;
-    nibbles = (nibbles | nibbles >> 8) & 0x0000ffff0000ffff;
-    *value = (uint32_t)(nibbles | nibbles >> 16);
-    return hex_digits_of(*value) == digits;
+    hex_pairs pairs = (hex_pairs)((digits & 15) + ((digits > '9') & 9));
+    pairs = (pairs >> HEX_FIRST & 15) << 4 | (pairs >> HEX_SECOND & 15);
+    *value = be64toh((uint64_t) __builtin_convertvector(pairs, hex_bytes));
+    digits = hex_digits_of(*value);
+    return !memcmp(&digits, text, sizeof digits);
 }
 
-/* Eight columns, of which the first `blanks` would be zeros. */
-static inline void hex_store(char *at, uint32_t value, unsigned blanks)
-{
-    const uint64_t zero_to_blank = 0x1010101010101010;
-    uint64_t blanked = blanks < 8 ? ~(UINT64_MAX >> 8 * blanks) : UINT64_MAX;
-    uint64_t text = htobe64(hex_digits_of(value) ^ (blanked & zero_to_blank));
-    memcpy(at, &text, sizeof text);
-}
-
-/* These write up to HEX_DIGITS_MAX bytes, and return the end of the number. */
+/* These write HEX_DIGITS_MAX bytes, and return the end of the number. */
 
 static inline char *hex_right_aligned(char *at, uint64_t value)
 {
-    unsigned blanks = HEX_DIGITS_MAX - hex_digit_count(value);
-    hex_store(at, (uint32_t)(value >> 32), blanks);
-    hex_store(at + 8, (uint32_t)value, blanks > 8 ? blanks - 8 : 0);
+    const hex_digits columns = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    int8_t blanks = (int8_t)(HEX_DIGITS_MAX - hex_digit_count(value));
+    hex_digits digits = hex_digits_of(value) ^ ((columns < blanks) & ('0' ^ ' '));
+    memcpy(at, &digits, sizeof digits);
     return at + HEX_DIGITS_MAX;
 }
 
 static inline char *hex_unpadded(char *at, uint64_t value)
 {
     unsigned count = hex_digit_count(value);
-    value <<= 4 * (HEX_DIGITS_MAX - count);
-    hex_store(at, (uint32_t)(value >> 32), 0);
-    if (count > 8)
-        hex_store(at + 8, (uint32_t)value, 0);
+    hex_digits digits = hex_digits_of(value << 4 * (HEX_DIGITS_MAX - count));
+    memcpy(at, &digits, sizeof digits);
     return at + count;
 }

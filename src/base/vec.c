@@ -1,7 +1,5 @@
 #include "base/vec.h"
 
-#include "base/pages.h"
-
 /* Every VEC has this layout. It is copied in and out, since the item types differ. */
 struct any_vec {
     uint8_t *items;
@@ -16,7 +14,6 @@ bool vec_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_
     void *moved = reallocarray(items, larger, item_size);
     if (!moved)
         return false;
-    prefer_huge_pages(moved, larger * item_size);
     memcpy(items_pointer, &moved, sizeof moved);
     *capacity = larger;
     // cppcheck-suppress memleak ; it went into the vector through memcpy

@@ -1,5 +1,6 @@
 /* locus script */
 #include "view/script.h"
+#include "cli/teardown.h"
 
 #include "cli/filter_options.h"
 #include "cli/input.h"
@@ -128,7 +129,10 @@ static struct error *print_samples(const struct options *options,
     if (options->header)
         header_text(recording_header(session_recording(session)), options->whole_header, &out);
     struct script_options script = script_options_of(options, filter);
-    return finish(&out, script_text(session, &script, &out));
+    struct error *error = finish(&out, script_text(session, &script, &out));
+    if (!frees_before_exit())
+        session = NULL;
+    return error;
 }
 
 static struct error *run_script(struct invocation *invocation)

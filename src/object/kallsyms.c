@@ -58,13 +58,10 @@ static row_vec *rows_of_module(struct kallsyms *list, const char *name, size_t l
 /* As scan_hex_field, but quick for a line just as a 64-bit kernel writes it. */
 static char *scan_address(char *line, const char *end, uint64_t *address)
 {
-    uint32_t high = 0;
-    uint32_t low = 0;
-    if (end - line <= HEX_DIGITS_MAX || line[HEX_DIGITS_MAX] != ' ' ||
-        !hex_read_eight(line, &high) || !hex_read_eight(line + HEX_DIGITS_MAX / 2, &low))
-        return scan_hex_field(skip_blanks(line), address);
-    *address = (uint64_t)high << 32 | low;
-    return skip_blanks(line + HEX_DIGITS_MAX);
+    if (end - line > HEX_DIGITS_MAX && line[HEX_DIGITS_MAX] == ' ' &&
+        hex_read_sixteen(line, address))
+        return skip_blanks(line + HEX_DIGITS_MAX);
+    return scan_hex_field(skip_blanks(line), address);
 }
 
 /* "ffffffffc0201000 t name\t[module]", with a NUL at `end`. */

@@ -6,7 +6,7 @@
 #include "base/workers.h"
 
 /* A run's text should stay in the cache until it is written. */
-enum { RUN_LENGTH = 192, BATCH_BYTES = 4 << 20, SPARE_BLOCK_LIMIT = 64 };
+enum { RUN_LENGTH = 192, BATCH_BYTES = 4 << 20, SPARE_BLOCK_LIMIT = 64, WARM_UP_CHUNKS = 32 };
 
 /* Threads are sampled for a little while after their EXIT record. */
 #define FORGET_AFTER (2 * NS_PER_SECOND)
@@ -250,11 +250,31 @@ static struct error *read_block(struct session *session, const struct replay *re
     return enqueue(session, replay, held, intake);
 }
 
+/* Nothing can go out while the kernel's symbols load, so the programs' are loaded meanwhile. */
+static struct error *warm_up(struct session *session)
+{
+    if (!session->has_kernel_samples || !recording_can_reread(session->recording))
+        return NULL;
+    struct worker *worker = NULL;
+    TRY(session_worker(session, 0, &worker));
+    size_t count = MIN(session->chunks.count, WARM_UP_CHUNKS);
+    for (size_t i = 0; i < count && machine_kernel_is_loading(session->machine); i++) {
+        TRY(recording_reread_block(session->recording, session->chunks.items[i].place,
+                                   &worker->block));
+        RECORDS_EACH (record, worker->block.records)
+            if (record->type == PERF_RECORD_SAMPLE && !record_is_of_kernel(record))
+                TRY(worker_load_hit(session, worker, record, 0));
+    }
+    return NULL;
+}
+
 /* The first pass has told exactly how early a record may still come. */
 static struct error *replay_file(struct session *session, const struct replay *replay)
 {
     queue_cleanup(&session->queue);
     TRY(recording_rewind(session->recording));
+    if (session->timed && !replay->serial)
+        TRY(warm_up(session));
     const struct notes *notes = session->options.recording.notes;
     size_t chunk_count = session->chunks.count;
     size_t waiting_bytes = 0;

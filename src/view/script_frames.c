@@ -6,6 +6,8 @@
 
 enum {
     ADDRESS_WIDTH = 16,
+    COPY_STEP = 96,
+    CACHE_LINE = 64,
     /* With more text than this a cache starts again, so that memory stays bounded. */
     CACHE_LIMIT = 256 << 20,
 };
@@ -173,10 +175,21 @@ __attribute__((noinline)) static struct error *remember_function(struct frame_te
         script_dso(location, 0, text);
     }
     output_char(text, '\n');
+    output_reserve(text, COPY_STEP);
     TRY(output_flush(text));
     texts->functions.items[location->id] = (struct function_text){
         start, middle - start, (uint32_t)text->size - middle, location->offset};
     return NULL;
+}
+
+/* May copy up to COPY_STEP bytes too many. A call of memcpy would guess wrongly at each size. */
+static inline char *copy_in_steps(char *to, const char *from, size_t size)
+{
+    size_t done = 0;
+    do
+        memcpy(to + done, from + done, COPY_STEP);
+    while ((done += COPY_STEP) < size);
+    return to + size;
 }
 
 /* A runtime's samples have far fewer functions than addresses, so only those are remembered. */
@@ -188,15 +201,16 @@ static inline struct error *put_in_function(struct frame_texts *texts, const str
         TRY(remember_function(texts, frame->location));
     struct function_text text = texts->functions.items[id];
     const char *before = texts->text.data + text.start;
-    char *at = output_reserve(out, 1 + 2 * HEX_DIGITS_MAX + text.size_before + text.size_after);
+    char *at = output_reserve(out, 1 + 2 * HEX_DIGITS_MAX + text.size_before + text.size_after +
+                                       COPY_STEP);
     if (UNLIKELY(!at))
         return NULL;
     uint64_t offset = frame->offset - back;
     *at++ = '\t';
-    at = mempcpy(hex_right_aligned(at, offset), before, text.size_before);
+    at = copy_in_steps(hex_right_aligned(at, offset), before, text.size_before);
     if (shows_offsets(&texts->style))
         at = hex_unpadded(at, offset - text.offset);
-    at = mempcpy(at, before + text.size_before, text.size_after);
+    at = copy_in_steps(at, before + text.size_before, text.size_after);
     out->size = (size_t)(at - out->data);
     return NULL;
 }
@@ -216,11 +230,25 @@ static bool follows_call(const struct frame *frame)
                : !frame->location->in_kernel && frame->location->kind == ADDRESS_RETURN;
 }
 
+/* A tight loop lets memory fetch many at once. */
+static void fetch_functions(const struct frame_texts *texts, const struct stack *stack)
+{
+    for (uint32_t i = 0; i < stack->count; i++) {
+        uint32_t id = stack->frames[i].function_id - 1;
+        if (id >= texts->functions.count)
+            continue;
+        const char *text = texts->text.data + texts->functions.items[id].start;
+        __builtin_prefetch(text);
+        __builtin_prefetch((const void *)((uintptr_t)text + CACHE_LINE));
+    }
+}
+
 struct error *script_stack(struct frame_texts *texts, const struct stack *stack, struct output *out)
 {
     bool unwound = stack->end != STACK_AS_RECORDED;
     /* When dsoff gives the offset, the address is the virtual one. */
     bool shows_virtual = texts->style.fields & SCRIPT_DSOFF;
+    fetch_functions(texts, stack);
     for (uint32_t i = 0; i < stack->count; i++) {
         const struct frame *frame = &stack->frames[i];
         /* perf shows an unwound caller at the last byte of its call. */

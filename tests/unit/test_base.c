@@ -84,12 +84,12 @@ TEST(numbers_are_written_and_read_as_printf_writes_them)
                  number, width, number);
         assert_string_equal(output_text(&out), expected);
 
-        uint32_t read = 0;
-        snprintf(expected, sizeof expected, "%08" PRIx32, (uint32_t)number);
-        assert_true(hex_read_eight(expected, &read) && read == (uint32_t)number);
-        expected[i % 8] = (char)(i / 8 % 255 + 1);
-        assert_int_equal(hex_read_eight(expected, &read),
-                         strspn(expected, "0123456789abcdef") == 8);
+        uint64_t read = 0;
+        snprintf(expected, sizeof expected, "%016" PRIx64, number);
+        assert_true(hex_read_sixteen(expected, &read) && read == number);
+        expected[i % 16] = (char)(i / 16 % 255 + 1);
+        assert_int_equal(hex_read_sixteen(expected, &read),
+                         strspn(expected, "0123456789abcdef") == 16);
     }
 }
 
