@@ -2,6 +2,7 @@
 #include "fuzz.h"
 #include "perfdata/repair.h"
 #include "perfdata/tracepoint_guard.h"
+#include "profile/profile.h"
 #include "view/header_text.h"
 #include "view/record_dump.h"
 #include "view/script.h"
@@ -47,6 +48,14 @@ static void read_records(int fd, size_t size, struct output *out)
     copy(recording, out, size % 2);
 }
 
+static void count_samples(struct session *session, bool stacks)
+{
+    AUTO(profile) struct profile *profile = NULL;
+    if (fuzz_ok(profile_new(&(struct profile_options){.stacks = stacks, .whole_functions = true},
+                            &profile)))
+        fuzz_ok(profile_add(profile, session));
+}
+
 static void read_samples(int fd, struct output *out)
 {
     struct session_options options = {
@@ -61,6 +70,7 @@ static void read_samples(int fd, struct output *out)
     if (fuzz_ok(script_fields_parse(&script.fields,
                                     "+misc,+addr,+data_src,+uregs,+brstacksym,+srcline")))
         fuzz_ok(script_text(session, &script, out));
+    count_samples(session, session_totals(session)->samples % 2);
 }
 
 static void read_as_pipe(const uint8_t *data, size_t size, struct output *out)
