@@ -116,7 +116,7 @@ struct error *script_memory_fields(const struct hit *hit, uint32_t fields, size_
 {
     const struct sample *sample = &hit->sample;
     uint64_t data_source = sample->data_source;
-    if (script_fields_are_inferred(fields, sample->event)) {
+    if (!sample->address && script_fields_are_inferred(fields, sample->event)) {
         TRY(put_inferred(hit, fields, &data_source, out));
     } else {
         if (fields & SCRIPT_ADDR)
