@@ -77,6 +77,8 @@ bench: all
 install: all
 	meson configure $(BUILD) --prefix $(abspath $(PREFIX))
 	meson install -C $(BUILD)
+	@# What root leaves in the build folder would stop its owner's next make.
+	@test -z "$$SUDO_USER" || test "$$(id -u)" != 0 || chown -hR --reference=Makefile $(BUILD)
 
 deb:
 	@tools/install-packages build deb
