@@ -25,5 +25,6 @@ subprocess.run([os.environ["LOCUS"], "report", "--header-only", "--strict", "-i"
                 "shaped-features"], check=True, stdout=subprocess.DEVNULL)
 for name in "little-file", "little-compressed":
     subprocess.run([os.environ["LOCUS"], "repair", "-q", name], check=True)
+# User code only: reading the kernel's symbols would take most of each run.
 for output in "-o recorded", "-o - > recorded-pipe":
-    subprocess.run(f'"$LOCUS" record -q -g -e cpu-clock {output} true', shell=True, check=False)
+    subprocess.run(f'"$LOCUS" record -q -g -e cpu-clock:u {output} true', shell=True, check=False)
