@@ -36,7 +36,9 @@ static inline bool hex_read_sixteen(const char *text, uint64_t *value)
     pairs = (pairs >> HEX_FIRST & 15) << 4 | (pairs >> HEX_SECOND & 15);
     *value = be64toh((uint64_t) __builtin_convertvector(pairs, hex_bytes));
     digits = hex_digits_of(*value);
-    return !memcmp(&digits, text, sizeof digits);
+    char expected[HEX_DIGITS_MAX];
+    memcpy(expected, &digits, sizeof digits);
+    return !memcmp(expected, text, sizeof expected);
 }
 
 /* These write HEX_DIGITS_MAX bytes, and return the end of the number. */

@@ -22,6 +22,13 @@ static struct error *locate(const struct session *session, struct worker *worker
     return NULL;
 }
 
+static struct error *deliver(const struct session *session, struct worker *worker,
+                             struct hit_batch *batch, batch_visitor *visit, void *context)
+{
+    TRY(locate(session, worker, batch));
+    return visit(context, batch);
+}
+
 static void put_off_kernel_samples(struct worker *worker, struct hit_batch *batch)
 {
     size_t waiting = worker->put_off_outlines.count;
@@ -50,8 +57,7 @@ struct error *batches_of_block(struct session *session, struct worker *worker, b
             TRY(session_skip(session, malformed));
         if (machine_kernel_is_loading(session->machine))
             put_off_kernel_samples(worker, &batch);
-        TRY(locate(session, worker, &batch));
-        TRY(visit(context, &batch));
+        TRY(deliver(session, worker, &batch, visit, context));
     }
     return NULL;
 }
@@ -68,8 +74,7 @@ struct error *batches_put_off(struct session *session, struct worker *worker, ba
         batch.count = MIN(count - done, BATCH_HITS);
         memcpy(batch.samples, worker->put_off_outlines.items + done,
                batch.count * sizeof *batch.samples);
-        TRY(locate(session, worker, &batch));
-        TRY(visit(context, &batch));
+        TRY(deliver(session, worker, &batch, visit, context));
     }
     vec_cleanup(&worker->put_off_outlines);
     return NULL;
