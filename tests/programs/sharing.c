@@ -180,6 +180,8 @@ int main(int argc, char **argv)
     while (strcmp(pattern->name, argv[1]) != 0)
         pattern++;
     is_atomic = !strcmp(argv[2], "atomic");
+    /* On some CPUs only one sample in twenty-five follows a plain increment's load or store. */
+    milliseconds *= is_atomic ? 1 : 5;
     if (argc > 5)
         milliseconds = strtol(argv[5], NULL, 10);
     int fd = -1;
