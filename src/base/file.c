@@ -208,3 +208,12 @@ void file_draft_cleanup(struct file_draft *draft)
     free(draft->temporary);
     *draft = (struct file_draft){0};
 }
+
+DIR *folder_listing(int folder_fd)
+{
+    AUTO(fd) int fd = openat(folder_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (listing)
+        take_fd(&fd);
+    return listing;
+}

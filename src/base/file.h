@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "base/vec.h"
 
+#include <dirent.h>
+
 /* Opens a regular file to read. A FIFO or a device is refused without being opened. */
 struct error *file_open_regular(const char *path, int *fd);
 /* The same, but `path` and every link in it stay below the directory `root_fd`. */
@@ -40,3 +42,6 @@ struct error *file_draft_open(struct file_draft *draft, const char *path, unsign
                               const char *const *inputs, size_t input_count);
 struct error *file_draft_commit(struct file_draft *draft);
 void file_draft_cleanup(struct file_draft *draft);
+
+/* A listing of an open folder, which stays open; NULL if it cannot be read. */
+DIR *folder_listing(int folder_fd);

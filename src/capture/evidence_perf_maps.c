@@ -36,11 +36,9 @@ static struct error *remember_if_map(struct gathering *gathering, struct place *
 /* A process that appends to a map left by another would hide that the first lines are old. */
 static struct error *remember_old_maps(struct gathering *gathering, struct place *place)
 {
-    AUTO(fd) int fd = openat(place->tmp_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    DIR *folder = folder_listing(place->tmp_fd);
     if (!folder)
         return NULL;
-    take_fd(&fd);
     struct error *error = NULL;
     for (const struct dirent *entry; !error && (entry = readdir(folder));)
         error = remember_if_map(gathering, place, entry->d_name);

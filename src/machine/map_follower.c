@@ -46,11 +46,9 @@ bool map_follower_find(struct map_follower *follower, int folder_fd, struct stat
 
 bool map_folder_list(int folder_fd, size_t limit, struct table *pids)
 {
-    AUTO(fd) int fd = openat(folder_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    DIR *folder = folder_listing(folder_fd);
     if (!folder)
         return false;
-    take_fd(&fd);
     bool is_whole = true;
     errno = 0;
     for (const struct dirent *entry; is_whole && (entry = readdir(folder));) {
