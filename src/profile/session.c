@@ -89,8 +89,7 @@ static struct error *survey_record(struct session *session, const struct perf_ev
     if (!machine_wants(record->type))
         return NULL;
     TRY(look_ahead(session, record));
-    bool timed = header_is_timed(recording_header(session->recording));
-    struct keyed kept = {timed ? time : position, side_band->bytes.count};
+    struct keyed kept = {session->timed ? time : position, side_band->bytes.count};
     side_band->last_time = MAX(side_band->last_time, kept.key);
     TRY_ALLOC(VEC_PUSH(&side_band->order, kept) &&
               VEC_APPEND(&side_band->bytes, record, ALIGN_UP((size_t)record->size, 8)));
@@ -102,6 +101,8 @@ static struct error *survey_block(struct session *session, const struct block *b
 {
     struct chunk chunk = {block->place, *position, .earliest = UINT64_MAX};
     uint64_t samples_before = session->totals.samples;
+    /* In the pipe format, any block may add an event. */
+    session->timed = header_is_timed(recording_header(session->recording));
     for (size_t done = 0; done < block->records.size;) {
         struct bytes rest = {block->records.data + done, block->records.size - done};
         struct sample_run run =
