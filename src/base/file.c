@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <poll.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -100,15 +101,23 @@ bool file_read_line(const char *path, char *line, size_t size)
     return got >= 0;
 }
 
-struct error *file_write_all(int fd, const char *name, const void *data, size_t size)
+bool file_try_write(int fd, const void *data, size_t size)
 {
     for (size_t done = 0; done < size;) {
         ssize_t wrote = write(fd, (const uint8_t *)data + done, size - done);
+        /* Whoever shares the descriptor may have made it non-blocking, as Node.js does. */
+        if (wrote < 0 && errno == EAGAIN)
+            wrote = poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1) < 0 ? -1 : 0;
         if (wrote < 0 && errno != EINTR)
-            return error_errno(errno, "cannot write %s", name);
+            return false;
         done += (size_t)MAX(wrote, 0);
     }
-    return NULL;
+    return true;
+}
+
+struct error *file_write_all(int fd, const char *name, const void *data, size_t size)
+{
+    return file_try_write(fd, data, size) ? NULL : error_errno(errno, "cannot write %s", name);
 }
 
 struct error *file_view_open(struct file_view *view, const char *path)

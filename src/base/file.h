@@ -16,6 +16,8 @@ struct error *file_read_fd(int fd, const char *name, size_t limit, byte_vec *con
 struct error *file_read(const char *path, size_t limit, byte_vec *contents);
 /* The first line of a small file, as in /proc and /sys. False if it cannot be read. */
 bool file_read_line(const char *path, char *line, size_t size);
+/* Writes all of `data`, or returns false with errno set. */
+bool file_try_write(int fd, const void *data, size_t size);
 struct error *file_write_all(int fd, const char *name, const void *data, size_t size);
 
 /* A whole file, mapped. A zeroed view is empty. */

@@ -1,29 +1,44 @@
 #include "base/output.h"
 
+#include "base/file.h"
 #include "base/hex_text.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 enum { DRAIN_SIZE = 256 * 1024, DECIMAL_DIGITS_MAX = 20 };
 
-static void drain(struct output *out)
+/* How much of `size` bytes ends with a newline. */
+static size_t whole_lines_in(const char *text, size_t size)
 {
-    for (size_t done = 0; done < out->size && !out->failure;) {
-        ssize_t wrote = write(out->fd, out->data + done, out->size - done);
-        if (wrote >= 0)
-            done += (size_t)wrote;
-        else if (errno != EINTR)
+    const char *last = size ? memrchr(text, '\n', size) : NULL;
+    return last ? (size_t)(last - text) + 1 : 0;
+}
+
+/* A pipe keeps a write in one piece only up to PIPE_BUF bytes. */
+static size_t next_piece(const struct output *out, const char *text, size_t size)
+{
+    return out->is_shared && size > PIPE_BUF ? whole_lines_in(text, PIPE_BUF) ?: PIPE_BUF : size;
+}
+
+static void drain(struct output *out, size_t size)
+{
+    for (size_t done = 0, piece = 0; done < size && !out->failure; done += piece) {
+        piece = next_piece(out, out->data + done, size - done);
+        if (!file_try_write(out->fd, out->data + done, piece))
             out->failure = errno;
     }
-    out->size = 0;
+    out->size -= size;
+    if (out->size)
+        memmove(out->data, out->data + size, out->size);
 }
 
 bool output_make_room(struct output *out, size_t size)
 {
     if (out->name)
-        drain(out);
+        drain(out, out->is_shared ? whole_lines_in(out->data, out->size) ?: out->size : out->size);
     if (out->failure)
         return false;
     if (size < out->capacity - out->size)
@@ -204,7 +219,7 @@ const char *output_text(struct output *out)
 struct error *output_flush(struct output *out)
 {
     if (out->name)
-        drain(out);
+        drain(out, out->size);
     if (!out->failure)
         return NULL;
     return out->name ? error_errno(out->failure, "cannot write %s", out->name) : error_no_memory();

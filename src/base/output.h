@@ -14,11 +14,18 @@ struct output {
     const char *name; /* of the descriptor; NULL in memory */
     int fd;
     int failure; /* an errno value */
+    bool is_shared;
 };
 
 static inline struct output output_to(int fd, const char *name)
 {
     return (struct output){.fd = fd, .name = name};
+}
+
+/* For a descriptor that a command writes to as well: its text falls only between our lines. */
+static inline struct output output_to_shared(int fd, const char *name)
+{
+    return (struct output){.fd = fd, .name = name, .is_shared = true};
 }
 
 MUST_USE bool output_make_room(struct output *out, size_t size);

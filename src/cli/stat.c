@@ -154,7 +154,7 @@ static struct error *open_output(struct stating *stating)
     } else if (fcntl(fd, F_GETFD) < 0) {
         return error_errno(errno, "cannot write to descriptor %d", fd);
     }
-    stating->out = output_to(fd, path ? path : "the counts");
+    stating->out = output_to_shared(fd, path ? path : "the counts");
     char date[64];
     if (path && !options->format.json && ctime_r(&(time_t){time(NULL)}, date))
         output_printf(&stating->out, "# started on %s\n", date);

@@ -262,14 +262,14 @@ static struct error *open_output(struct tracing *tracing)
     const char *path = tracing->options->output;
     const string_vec *inputs = &tracing->options->input.paths;
     if (!path) {
-        tracing->out = output_to(STDERR_FILENO, "standard error");
+        tracing->out = output_to_shared(STDERR_FILENO, "standard error");
     } else if (inputs->count || !strcmp(path, "-")) {
         TRY(file_draft_open(&tracing->draft, path, 0666, inputs->items, inputs->count));
-        tracing->out = output_to(tracing->draft.fd, path);
+        tracing->out = output_to_shared(tracing->draft.fd, path);
     } else {
         if ((tracing->fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666)) < 0)
             return error_errno(errno, "cannot write %s", path);
-        tracing->out = output_to(tracing->fd, path);
+        tracing->out = output_to_shared(tracing->fd, path);
     }
     return NULL;
 }

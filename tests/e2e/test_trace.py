@@ -1,4 +1,6 @@
 """locus trace."""
+import fcntl
+import os
 import re
 import signal
 import subprocess
@@ -124,3 +126,20 @@ def test_an_event_has_its_own_limit(tracer):
 def test_the_limit_ends_the_command(tracer):
     text = tracer.trace("--no-syscalls", "-F", "min", "--max-events", 3, "sleep", 1000)
     assert len(text.splitlines()) == text.count(" minfault [") == 3
+
+
+def test_the_command_s_own_output_falls_only_between_lines(tracer):
+    # The pipe is non-blocking, as Node.js leaves it, and so small that a long write would be split.
+    read_end, write_end = os.pipe()
+    fcntl.fcntl(write_end, fcntl.F_SETPIPE_SZ, 4096)
+    os.set_blocking(write_end, False)
+    chatter = "i=0; while [ $i -lt 20000 ]; do echo CHATTER 2>/dev/null; i=$((i+1)); done; exit 0"
+    with tracer.start_locus("trace", "-o", "-", "-e", "write", "sh", "-c", chatter,
+                            stdout=write_end, stderr=subprocess.DEVNULL) as trace:
+        os.close(write_end)
+        with open(read_end) as pipe:
+            lines = pipe.read().splitlines()
+    assert trace.returncode == 0
+    assert sum(" write(" in line for line in lines) > 1000
+    whole = r"CHATTER|LOST \d+ events!| *[\d.]+ \(.*\): sh/\d+ .*write\(.*\) +(= .*|\.\.\.)"
+    assert [line for line in lines if not re.fullmatch(whole, line)] == []

@@ -8,7 +8,10 @@
 #include "test.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 
 TEST(a_table_agrees_with_an_array)
 {
@@ -111,6 +114,34 @@ TEST(workers_report_the_first_failure)
         assert_fails(workers_run(workers, 100, fail_from_ten_on, NULL), "task 10.");
 }
 
+TEST(a_shared_descriptor_gets_whole_lines_in_writes_that_a_pipe_keeps_whole)
+{
+    /* Each write is one message here, so its bounds can be seen. */
+    int ends[2];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends), 0);
+    enum { LINES = 30000, LINE_SIZE = 37 };
+    pid_t writer = fork();
+    if (!writer) {
+        struct output out = output_to_shared(ends[1], "the socket");
+        for (unsigned i = 0; i < LINES; i++) {
+            output_decimal(&out, i, LINE_SIZE - 1, ' ');
+            output_char(&out, '\n');
+        }
+        _exit(output_flush(&out) != NULL);
+    }
+    close(ends[1]);
+    char piece[2 * PIPE_BUF];
+    size_t lines = 0;
+    for (ssize_t size = 0; (size = read(ends[0], piece, sizeof piece)) > 0;) {
+        assert_true(size <= PIPE_BUF && size % LINE_SIZE == 0);
+        assert_int_equal(strtoul(piece, NULL, 10), lines);
+        lines += (size_t)size / LINE_SIZE;
+    }
+    assert_int_equal(lines, LINES);
+    assert_int_equal(waitpid(writer, NULL, 0), writer);
+    close(ends[0]);
+}
+
 TEST(only_a_lack_of_memory_is_fatal)
 {
     assert_ok(error_if_fatal(NULL));
@@ -128,6 +159,7 @@ int main(void)
         cmocka_unit_test(numbers_are_written_and_read_as_printf_writes_them),
         cmocka_unit_test(hostile_text_stays_text),
         cmocka_unit_test(workers_report_the_first_failure),
+        cmocka_unit_test(a_shared_descriptor_gets_whole_lines_in_writes_that_a_pipe_keeps_whole),
         cmocka_unit_test(only_a_lack_of_memory_is_fatal),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
