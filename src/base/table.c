@@ -10,6 +10,13 @@ uint64_t hash_bytes(const void *data, size_t size)
     return XXH3_64bits(data, size);
 }
 
+struct wide_hash hash_bytes_widely(const void *data, size_t size, uint64_t seed)
+{
+    /* xxHash's own seeding is slow for long inputs. */
+    XXH128_hash_t hash = XXH3_128bits(data, size);
+    return (struct wide_hash){hash.low64 + hash_u64(seed), hash.high64 + seed};
+}
+
 static void place(struct table *table, struct table_slot slot)
 {
     size_t mask = table->capacity - 1;

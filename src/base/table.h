@@ -11,6 +11,13 @@
 
 uint64_t hash_bytes(const void *data, size_t size);
 
+/* So wide that it can stand for what was hashed. */
+struct wide_hash {
+    uint64_t low, high;
+};
+
+struct wide_hash hash_bytes_widely(const void *data, size_t size, uint64_t seed);
+
 static inline uint64_t hash_u64(uint64_t value)
 {
     value = (value ^ value >> 32) * 0x9e3779b97f4a7c15ULL;

@@ -217,7 +217,7 @@ static struct error *find_region(struct function_cache *cache, const struct ques
 
 static struct error *learn(struct function_cache *cache, const struct question *question,
                            const struct placement *placement, struct window *window,
-                           struct identified_location *out)
+                           struct identified_location *out, struct span *valid)
 {
     uint64_t address = question->address;
     uint64_t position = address + window->to_position;
@@ -225,6 +225,7 @@ static struct error *learn(struct function_cache *cache, const struct question *
     const struct mapping *mapping = placement->mapping;
     struct scope scope = {{mapping->start, mapping->end}, ALL_TIME};
     TRY(naming_function(cache->machine, question, placement, &out->location, &scope));
+    span_narrow(valid, scope.times);
     out->id = out->location->id;
     out->ends_unnamed = out->location->reason;
     out->offset = position;
@@ -242,31 +243,32 @@ static struct error *learn(struct function_cache *cache, const struct question *
     return NULL;
 }
 
-__attribute__((noinline)) static struct error *refill(struct function_cache *cache,
-                                                      const struct question *question,
-                                                      struct window *window,
-                                                      struct identified_location *out)
+__attribute__((noinline)) static struct error *
+refill(struct function_cache *cache, const struct question *question, struct window *window,
+       struct identified_location *out, struct span *valid)
 {
     uint64_t address = question->address;
     uint64_t space = space_key(&question->moment, question->privilege) + 1;
-    struct span valid = ALL_TIME;
+    struct span placed = ALL_TIME;
     if (cache->regions.table.count >= REGION_LIMIT)
         forget_all(cache);
-    struct placement placement = naming_place(cache->machine, question, &valid);
+    struct placement placement = naming_place(cache->machine, question, &placed);
+    span_narrow(valid, placed);
     /* A correction may lie inside a mapping, which a window would not show. */
     if (!placement.mapping || placement.moment.process->corrections.count) {
         *out = (struct identified_location){0};
         return NULL;
     }
     if (!window_holds(window, space, address, question->moment.time))
-        *window = window_onto(placement.mapping, space, address, valid);
+        *window = window_onto(placement.mapping, space, address, placed);
     uint64_t position = address + window->to_position;
     struct region **region = &window->regions[position >> REGION_BITS & 1];
     if (!*region)
         TRY(find_region(cache, question, &placement, position, region));
     const struct known_function *function = look_through(window, address, question->moment.time);
     if (!function)
-        return learn(cache, question, &placement, window, out);
+        return learn(cache, question, &placement, window, out, valid);
+    span_narrow(valid, function->valid);
     *out = answer_from(function, position);
     return NULL;
 }
@@ -281,9 +283,10 @@ static inline void follow_machine(struct function_cache *cache)
 
 /* Each step is taken for all, while memory fetches what the next one needs. */
 void functions_look_up(struct function_cache *cache, const struct lookup *lookups, size_t count,
-                       struct identified_location *out)
+                       struct identified_location *out, struct span *valid)
 {
     follow_machine(cache);
+    struct span times = *valid;
     const struct region *regions[LOOKUPS_MAX];
     for (size_t i = 0; i < count; i++) {
         uint64_t address = lookups[i].address;
@@ -292,8 +295,10 @@ void functions_look_up(struct function_cache *cache, const struct lookup *lookup
         bool holds = window_holds(window, space, address, lookups[i].moment.time);
         regions[i] = holds ? region_through(window, address) : NULL;
         out[i].offset = address + window->to_position;
-        if (regions[i])
-            __builtin_prefetch(&regions[i]->first[out[i].offset % REGION_SIZE >> BLOCK_BITS]);
+        if (!regions[i])
+            continue;
+        __builtin_prefetch(&regions[i]->first[out[i].offset % REGION_SIZE >> BLOCK_BITS]);
+        span_narrow(&times, window->valid);
     }
     for (size_t i = 0; i < count; i++) {
         unsigned first =
@@ -304,16 +309,18 @@ void functions_look_up(struct function_cache *cache, const struct lookup *lookup
     for (size_t i = 0; i < count; i++) {
         const struct known_function *function =
             function_at(regions[i], out[i].offset % REGION_SIZE, lookups[i].moment.time);
-        if (function)
-            out[i] = answer_from(function, out[i].offset);
-        else
-            out[i].location = NULL;
+        out[i].location = NULL;
+        if (!function)
+            continue;
+        out[i] = answer_from(function, out[i].offset);
+        span_narrow(&times, function->valid);
     }
+    *valid = times;
 }
 
 struct error *resolve_function(struct function_cache *cache, const struct moment *moment,
                                enum privilege privilege, uint64_t address,
-                               struct identified_location *out)
+                               struct identified_location *out, struct span *valid)
 {
     follow_machine(cache);
     uint64_t space = space_key(moment, privilege) + 1;
@@ -323,7 +330,9 @@ struct error *resolve_function(struct function_cache *cache, const struct moment
                                                 : NULL;
     if (UNLIKELY(!function))
         return refill(cache, &(struct question){*moment, privilege, ADDRESS_CODE, address}, window,
-                      out);
+                      out, valid);
+    span_narrow(valid, window->valid);
+    span_narrow(valid, function->valid);
     *out = answer_from(function, address + window->to_position);
     return NULL;
 }

@@ -22,10 +22,11 @@ struct identified_location {
 /*
  * As resolve for code, but an address in a function is answered with that function's first. Where
  * the cache does not apply, as outside any mapping, the location is NULL: ask the resolver.
+ * `*valid` is narrowed as by resolve_in_span.
  */
 struct error *resolve_function(struct function_cache *cache, const struct moment *moment,
                                enum privilege privilege, uint64_t address,
-                               struct identified_location *out);
+                               struct identified_location *out, struct span *valid);
 
 enum { LOOKUPS_MAX = 64 };
 
@@ -37,4 +38,4 @@ struct lookup {
 
 /* What resolve_function would answer at once; a NULL location for the rest. */
 void functions_look_up(struct function_cache *cache, const struct lookup *lookups, size_t count,
-                       struct identified_location *out);
+                       struct identified_location *out, struct span *valid);

@@ -11,7 +11,6 @@
 #include <stdatomic.h>
 
 #define KERNEL_PATH "[kernel.kallsyms]"
-#define ALL_TIME ((struct span){0, UINT64_MAX})
 
 struct address_range {
     uint64_t start, end;

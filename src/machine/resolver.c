@@ -42,15 +42,34 @@ static uint64_t asker_of(const struct resolver *resolver, const struct moment *m
     return resolver->machine->epoch << 36 | space_key(moment, privilege) << 2 | (kind + 1U);
 }
 
-__attribute__((noinline)) static struct error *refill(struct resolver *resolver,
-                                                      const struct question *question,
-                                                      struct cached *entry,
-                                                      const struct location **out)
+uint64_t resolver_view(const struct resolver *resolver, const struct moment *moment)
+{
+    return asker_of(resolver, moment, PRIVILEGE_USER, ADDRESS_CODE);
+}
+
+__attribute__((noinline)) static struct error *
+refill(struct resolver *resolver, const struct question *question, struct cached *entry)
 {
     struct span valid = ALL_TIME;
-    TRY(naming_answer(resolver->machine, question, &resolver->known, out, &valid));
+    const struct location *location = NULL;
+    TRY(naming_answer(resolver->machine, question, &resolver->known, &location, &valid));
     uint64_t asker = asker_of(resolver, &question->moment, question->privilege, question->kind);
-    *entry = (struct cached){asker, question->address, valid, *out};
+    *entry = (struct cached){asker, question->address, valid, location};
+    return NULL;
+}
+
+struct error *resolve_in_span(struct resolver *resolver, const struct moment *moment,
+                              enum privilege privilege, enum address_kind kind, uint64_t address,
+                              const struct location **out, struct span *valid)
+{
+    uint64_t asker = asker_of(resolver, moment, privilege, kind);
+    uint64_t mixed = (address + ((uint64_t)(uint32_t)asker << 20)) * 0x9e3779b97f4a7c15ULL;
+    struct cached *entry = &resolver->cache[mixed >> (64 - CACHE_BITS)];
+    if (UNLIKELY(entry->address != address || entry->asker != asker ||
+                 !span_holds(entry->valid, moment->time)))
+        TRY(refill(resolver, &(struct question){*moment, privilege, kind, address}, entry));
+    *out = entry->location;
+    span_narrow(valid, entry->valid);
     return NULL;
 }
 
@@ -58,15 +77,7 @@ struct error *resolve(struct resolver *resolver, const struct moment *moment,
                       enum privilege privilege, enum address_kind kind, uint64_t address,
                       const struct location **out)
 {
-    uint64_t asker = asker_of(resolver, moment, privilege, kind);
-    uint64_t mixed = (address + ((uint64_t)(uint32_t)asker << 20)) * 0x9e3779b97f4a7c15ULL;
-    struct cached *entry = &resolver->cache[mixed >> (64 - CACHE_BITS)];
-    if (LIKELY(entry->address == address && entry->asker == asker &&
-               span_holds(entry->valid, moment->time))) {
-        *out = entry->location;
-        return NULL;
-    }
-    return refill(resolver, &(struct question){*moment, privilege, kind, address}, entry, out);
+    return resolve_in_span(resolver, moment, privilege, kind, address, out, &ALL_TIME);
 }
 
 struct error *resolve_data_of_thread(struct resolver *resolver, const struct moment *moment,

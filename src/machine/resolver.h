@@ -14,9 +14,17 @@ struct span {
     uint64_t from, until;
 };
 
+#define ALL_TIME ((struct span){0, UINT64_MAX})
+
 static inline bool span_holds(struct span span, uint64_t time)
 {
     return time - span.from < span.until - span.from;
+}
+
+static inline void span_narrow(struct span *span, struct span other)
+{
+    span->from = MAX(span->from, other.from);
+    span->until = MIN(span->until, other.until);
 }
 
 /* Keeps the side of `boundary` that `time` is on. */
@@ -43,6 +51,14 @@ struct machine *resolver_machine(const struct resolver *resolver);
 struct error *resolve(struct resolver *resolver, const struct moment *moment,
                       enum privilege privilege, enum address_kind kind, uint64_t address,
                       const struct location **out);
+
+/* The same, and narrows `*valid` to times at which the answer holds. */
+struct error *resolve_in_span(struct resolver *resolver, const struct moment *moment,
+                              enum privilege privilege, enum address_kind kind, uint64_t address,
+                              const struct location **out, struct span *valid);
+
+/* Moments with the same number get the same answers, for as long as those are valid. */
+uint64_t resolver_view(const struct resolver *resolver, const struct moment *moment);
 
 /* A thread, and its user stack pointer at the moment. */
 struct thread_stack {

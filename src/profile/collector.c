@@ -1,6 +1,8 @@
 /* Counting samples, each worker in tables of its own. */
 #include "profile/collector_internal.h"
 
+enum { CHAIN_WORTH_REMEMBERING = 6 };
+
 static void worker_start(struct worker_state *worker, const struct profile_options *options)
 {
     *worker = (struct worker_state){.contexts.width = FIXED_WORDS + options->key_count,
@@ -118,17 +120,35 @@ static inline bool is_last_context(const struct worker_state *worker,
            words[WORD_PID_TID] == last[WORD_PID_TID] && words[WORD_TIME] == last[WORD_TIME];
 }
 
+static struct error *count_below(struct worker_counts *counts, const struct hit *hit,
+                                 struct profile_entry entry)
+{
+    struct frame leaf = {.function_id = hit->location_id + 1};
+    struct stack stack = {&leaf, 1};
+    if (UNLIKELY(!stack_starts_at_ip(&hit->sample)))
+        TRY(hit_stack(hit, 1, &stack));
+    TRY_ALLOC(worker_counts_add_stack(counts, entry, &stack, false, NULL));
+    return NULL;
+}
+
 static struct error *count_with_stack(const struct collector *collector, const struct hit *hit,
                                       uint32_t context, uint64_t period)
 {
     struct worker_counts *counts = &collector->workers[hit->worker].counts;
+    struct profile_entry entry = {context, hit->location_id, STACK_EMPTY, {1, period}};
+    struct wide_hash key;
+    bool has_key = hit->sample.callchain_size >= CHAIN_WORTH_REMEMBERING &&
+                   stack_callers_key(hit->walker, &hit->sample, &hit->task.moment, &key);
+    if (has_key && known_callers_find(&counts->callers, key, hit->task.moment.time, &entry.stack))
+        return count_below(counts, hit, entry);
+
     uint32_t asked = collector->options.max_frames;
     struct stack stack;
     TRY(hit_stack(hit, asked ? MIN(asked, PROFILE_MAX_FRAMES) : PROFILE_MAX_FRAMES, &stack));
-    bool is_cut = stack.end > STACK_COMPLETE && stack.count != asked;
-    struct profile_entry entry = {context, hit->location_id, STACK_EMPTY, {1, period}};
-    TRY_ALLOC(stack.count ? worker_counts_add_stack(counts, entry, &stack, is_cut)
-                          : worker_counts_add(counts, context, hit->location_id, period));
+    bool is_cut = stack_is_cut(stack.end) && stack.count != asked;
+    TRY_ALLOC(stack.count
+                  ? worker_counts_add_stack(counts, entry, &stack, is_cut, has_key ? &key : NULL)
+                  : worker_counts_add(counts, context, hit->location_id, period));
     return NULL;
 }
 

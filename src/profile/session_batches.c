@@ -14,7 +14,7 @@ static struct error *locate(const struct session *session, struct worker *worker
             {task->moment.process, sample->time}, sample->ip, privilege_of(sample->cpumode)};
     }
     if (session->by_function)
-        functions_look_up(worker->functions, lookups, batch->count, batch->locations);
+        functions_look_up(worker->functions, lookups, batch->count, batch->locations, &ALL_TIME);
     for (size_t i = 0; i < batch->count; i++)
         if (!session->by_function || !batch->locations[i].location)
             TRY(worker_locate(session, worker, &lookups[i].moment, lookups[i].privilege,

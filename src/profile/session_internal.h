@@ -107,7 +107,7 @@ static inline struct error *worker_locate(const struct session *session, struct 
 {
     out->location = NULL;
     if (session->by_function)
-        TRY(resolve_function(worker->functions, moment, privilege, address, out));
+        TRY(resolve_function(worker->functions, moment, privilege, address, out, &ALL_TIME));
     if (!out->location) {
         TRY(resolve(worker->hit.resolver, moment, privilege, ADDRESS_CODE, address,
                     &out->location));

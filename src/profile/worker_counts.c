@@ -4,6 +4,7 @@ void worker_counts_cleanup(struct worker_counts *counts)
 {
     vec_cleanup(&counts->stacks);
     vec_cleanup(&counts->entries);
+    known_callers_cleanup(&counts->callers);
     table_cleanup(&counts->later_callees);
     entry_index_cleanup(&counts->entry_index);
     vec_cleanup(&counts->first_entry_of_site);
@@ -101,16 +102,21 @@ bool worker_counts_flush(struct worker_counts *counts)
 {
     bool done = intern_stacks(counts);
     for (unsigned i = 0; done && i < counts->waiting_count; i++) {
-        struct profile_entry entry = counts->waiting[i].entry;
+        const struct waiting_sample *sample = &counts->waiting[i];
+        uint32_t stack = sample->entry.stack;
         done = entry_count(&counts->entries, &counts->entry_index,
-                           first_entry_of(&counts->stacks, entry.stack), entry);
+                           first_entry_of(&counts->stacks, stack), sample->entry) &&
+               (!sample->valid.until ||
+                known_callers_add(&counts->callers, sample->callers_key,
+                                  counts->stacks.items[stack].caller, sample->valid));
     }
     counts->waiting_count = 0;
     return done;
 }
 
 bool worker_counts_add_stack(struct worker_counts *counts, struct profile_entry entry,
-                             const struct stack *stack, bool is_cut)
+                             const struct stack *stack, bool is_cut,
+                             const struct wide_hash *callers_key)
 {
     if (!VEC_RESERVE(&counts->frames, counts->frames.count + stack->count) ||
         !VEC_RESERVE(&counts->frame_sites, counts->frames.count + stack->count))
@@ -123,9 +129,13 @@ bool worker_counts_add_stack(struct worker_counts *counts, struct profile_entry 
         if (frames[i])
             __builtin_prefetch(frames[i]);
     }
-    counts->waiting[counts->waiting_count++] =
-        (struct waiting_sample){entry, (uint32_t)counts->frames.count, stack->count,
-                                is_cut ? FIRST_CUT_SITE + stack->end : 0};
+    struct waiting_sample *sample = &counts->waiting[counts->waiting_count++];
+    *sample = (struct waiting_sample){entry, (uint32_t)counts->frames.count, stack->count,
+                                      is_cut ? FIRST_CUT_SITE + stack->end : 0};
+    if (callers_key) {
+        sample->callers_key = *callers_key;
+        sample->valid = stack->valid;
+    }
     counts->frames.count += stack->count;
     return counts->waiting_count < BATCH_SAMPLES || worker_counts_flush(counts);
 }

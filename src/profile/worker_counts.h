@@ -5,6 +5,7 @@
 #pragma once
 
 #include "profile/counting.h"
+#include "profile/known_callers.h"
 
 /* Here a site is a location's id, or this plus the reason why a stack ends. */
 #define FIRST_CUT_SITE (UINT32_MAX - STACK_END_COUNT)
@@ -15,6 +16,8 @@ struct waiting_sample {
     struct profile_entry entry;
     uint32_t first_frame, frames_left;
     uint32_t cut_site; /* or 0 */
+    struct wide_hash callers_key;
+    struct span valid; /* empty if its callers are not to be remembered */
 };
 
 /* Set `whole_functions` and zero the rest. */
@@ -23,6 +26,7 @@ struct worker_counts {
     stack_vec stacks;
     struct table later_callees;
     entry_vec entries;
+    struct known_callers callers;
     /* Private. */
     struct entry_index entry_index;
     u32_vec first_entry_of_site;         /* for samples with no stack */
@@ -37,9 +41,10 @@ struct worker_counts {
 MUST_USE bool worker_counts_flush(struct worker_counts *counts);
 void worker_counts_cleanup(struct worker_counts *counts);
 
-/* `entry` has no stack yet; `stack` has at least one frame. */
+/* `stack` has at least one frame, and is called from `entry.stack`. `callers_key` may be NULL. */
 MUST_USE bool worker_counts_add_stack(struct worker_counts *counts, struct profile_entry entry,
-                                      const struct stack *stack, bool is_cut);
+                                      const struct stack *stack, bool is_cut,
+                                      const struct wide_hash *callers_key);
 
 MUST_USE bool worker_counts_add_slowly(struct worker_counts *counts, uint32_t context,
                                        uint32_t site, uint64_t period);

@@ -11,6 +11,9 @@ enum { MOST_ENCODED_FRAMES = UINT16_MAX / sizeof(uint64_t) / 2 };
 
 enum { SMALLEST_PAGE = 4096 };
 
+/* In a chain, after a marker and the sampled address. */
+enum { FIRST_CALLER = 2 };
+
 struct stack_walker {
     struct resolver *resolver;
     struct machine *machine;
@@ -99,21 +102,21 @@ static struct error *add_frame(const struct walk *walk, enum privilege privilege
 }
 
 /* Gives the frame its function's first address as its location, or none if that is in doubt. */
-static inline struct error *resolve_coarsely(struct function_cache *functions,
+static inline struct error *resolve_coarsely(struct function_cache *functions, struct span *valid,
                                              const struct lookup *lookup,
                                              struct identified_location found, struct frame *frame)
 {
     if (UNLIKELY(frame->follows_call && frame->address % SMALLEST_PAGE == 0))
         return NULL; /* the byte before may be in another mapping */
     if (UNLIKELY(!found.location))
-        TRY(resolve_function(functions, &lookup->moment, lookup->privilege, lookup->address,
-                             &found));
+        TRY(resolve_function(functions, &lookup->moment, lookup->privilege, lookup->address, &found,
+                             valid));
     if (UNLIKELY(found.ends_unnamed)) {
         /* After a byte with no name, a name may begin at the address itself. */
         struct identified_location here = found;
         if (found.location->function && frame->follows_call)
             TRY(resolve_function(functions, &lookup->moment, lookup->privilege, frame->address,
-                                 &here));
+                                 &here, valid));
         if (!found.location->function || here.location != found.location)
             return NULL;
     }
@@ -125,6 +128,7 @@ static inline struct error *resolve_coarsely(struct function_cache *functions,
 
 /* Recorded frames that have no location yet. */
 struct unresolved {
+    struct span valid; /* of all that have been resolved */
     size_t count;
     struct lookup lookups[LOOKUPS_MAX];
     uint8_t kinds[LOOKUPS_MAX];
@@ -137,13 +141,15 @@ static struct error *resolve_frames(const struct walk *walk, struct function_cac
     struct identified_location found[LOOKUPS_MAX];
     struct frame *frames = end - batch->count;
     if (functions)
-        functions_look_up(functions, batch->lookups, batch->count, found);
+        functions_look_up(functions, batch->lookups, batch->count, found, &batch->valid);
     for (size_t i = 0; i < batch->count; i++) {
         if (functions)
-            TRY(resolve_coarsely(functions, &batch->lookups[i], found[i], &frames[i]));
+            TRY(resolve_coarsely(functions, &batch->valid, &batch->lookups[i], found[i],
+                                 &frames[i]));
         if (!frames[i].location)
-            TRY(resolve(walk->resolver, walk->moment, batch->lookups[i].privilege, batch->kinds[i],
-                        frames[i].address, &frames[i].location));
+            TRY(resolve_in_span(walk->resolver, walk->moment, batch->lookups[i].privilege,
+                                batch->kinds[i], frames[i].address, &frames[i].location,
+                                &batch->valid));
     }
     batch->count = 0;
     return NULL;
@@ -151,7 +157,7 @@ static struct error *resolve_frames(const struct walk *walk, struct function_cac
 
 /* Adds the recorded frames, and gives the index of the first user frame, or the count. */
 static struct error *add_chain(const struct walk *walk, struct function_cache *functions,
-                               size_t *first_user)
+                               size_t *first_user, struct span *valid)
 {
     const struct sample *sample = walk->sample;
     TRY_ALLOC(VEC_RESERVE(walk->frames, sample->callchain_size));
@@ -159,6 +165,7 @@ static struct error *add_chain(const struct walk *walk, struct function_cache *f
     enum privilege privilege = privilege_of(sample->cpumode);
     enum address_kind kind = ADDRESS_CODE;
     struct unresolved batch;
+    batch.valid = ALL_TIME;
     batch.count = 0;
     size_t count = 0;
     *first_user = SIZE_MAX;
@@ -184,7 +191,10 @@ static struct error *add_chain(const struct walk *walk, struct function_cache *f
     }
     walk->frames->count = count;
     *first_user = MIN(*first_user, count);
-    return batch.count ? resolve_frames(walk, functions, &batch, frames + count) : NULL;
+    if (batch.count)
+        TRY(resolve_frames(walk, functions, &batch, frames + count));
+    *valid = batch.valid;
+    return NULL;
 }
 
 /* What stack_encode_chain left after the last frame. The kernel never repeats the marker. */
@@ -251,7 +261,8 @@ struct error *stack_walk(struct stack_walker *walker, const struct sample *sampl
     enum stack_end end = encoded_end(sample);
     size_t first_user = 0;
     /* With registers, unwinding may go on from a frame, and needs its very address. */
-    TRY(add_chain(&walk, sample->user_registers.abi ? NULL : walker->functions, &first_user));
+    TRY(add_chain(&walk, sample->user_registers.abi ? NULL : walker->functions, &first_user,
+                  &out->valid));
 
     bool has_user_frames = first_user < walker->frames.count;
     if (sample->branch_count && has_branch_call_stack(attr)) {
@@ -263,8 +274,28 @@ struct error *stack_walk(struct stack_walker *walker, const struct sample *sampl
             TRY(add_frame(&walk, privilege_of(sample->cpumode), ADDRESS_CODE, sample->ip));
         TRY(unwind_user_stack(&walk, &end));
     }
-    *out = (struct stack){walker->frames.items, (uint32_t)walker->frames.count, end};
+    *out = (struct stack){walker->frames.items, (uint32_t)walker->frames.count, end, out->valid};
     return NULL;
+}
+
+bool stack_callers_key(const struct stack_walker *walker, const struct sample *sample,
+                       const struct moment *moment, struct wide_hash *out)
+{
+    const uint64_t *chain = sample->callchain;
+    if (sample->callchain_size <= FIRST_CALLER || sample->user_registers.abi ||
+        sample->branch_count || has_stack_bytes(&sample->event->attr) || !is_marker(chain[0]) ||
+        chain[0] == CONTEXT_USER_DEFERRED || is_marker(chain[1]))
+        return false;
+    *out = hash_bytes_widely(
+        chain + FIRST_CALLER, (sample->callchain_size - FIRST_CALLER) * sizeof *chain,
+        resolver_view(walker->resolver, moment) << 2 | privilege_after(chain[0]));
+    return true;
+}
+
+bool stack_starts_at_ip(const struct sample *sample)
+{
+    return sample->callchain[1] == sample->ip &&
+           privilege_after(sample->callchain[0]) == privilege_of(sample->cpumode);
 }
 
 struct error *stack_encode_chain(struct stack_walker *walker, const struct sample *sample,

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/table.h"
 #include "machine/function_cache.h"
 #include "machine/machine.h"
 #include "perfdata/sample.h"
@@ -34,6 +35,7 @@ struct stack {
     const struct frame *frames; /* innermost first; valid until the walker's next walk */
     uint32_t count;             /* 0 if the sample has no call stack */
     enum stack_end end;
+    struct span valid; /* the times at which the recorded frames have these locations */
 };
 
 /* Serves one thread. */
@@ -47,6 +49,16 @@ void stack_walker_use_functions(struct stack_walker *walker, struct function_cac
 
 struct error *stack_walk(struct stack_walker *walker, const struct sample *sample,
                          const struct moment *moment, uint32_t max_frames, struct stack *out);
+
+/*
+ * Samples with the same key have the same frames after the first, at the times that one of their
+ * stacks is `valid` for. False if this sample's stack rests on more than its call chain.
+ */
+bool stack_callers_key(const struct stack_walker *walker, const struct sample *sample,
+                       const struct moment *moment, struct wide_hash *out);
+
+/* Of one that has a key. With precise sampling, the chain starts where the interrupt came. */
+bool stack_starts_at_ip(const struct sample *sample);
 
 bool event_has_stacks(const struct event *event);
 /* Whether its samples hold registers and stack bytes in place of a user call chain. */
