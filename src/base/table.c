@@ -1,6 +1,6 @@
 #include "base/table.h"
 
-#include <sys/mman.h>
+#include "base/pages.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -27,16 +27,6 @@ static void place(struct table *table, struct table_slot slot)
     table->count++;
 }
 
-/* A fresh page that is read before it is written faults twice, and interrupts the other threads. */
-static void populate_pages(void *memory, size_t size)
-{
-    enum { WORTHWHILE = 64 << 10, POPULATE_WRITE = 23 /* older kernels than 5.14 refuse it */ };
-    if (size < WORTHWHILE)
-        return;
-    size_t into_page = (uintptr_t)memory % (size_t)getpagesize();
-    madvise((uint8_t *)memory - into_page, size + into_page, POPULATE_WRITE);
-}
-
 static bool is_crowded(size_t count, size_t capacity)
 {
     return count * 8 > capacity * 5;
@@ -52,7 +42,7 @@ bool table_reserve(struct table *table, size_t count)
     larger.slots = calloc(larger.capacity, sizeof *larger.slots);
     if (!larger.slots)
         return false;
-    populate_pages(larger.slots, larger.capacity * sizeof *larger.slots);
+    pages_populate(larger.slots, larger.capacity * sizeof *larger.slots);
     TABLE_EACH (slot, table)
         place(&larger, *slot);
     free(table->slots);

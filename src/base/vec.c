@@ -1,5 +1,7 @@
 #include "base/vec.h"
 
+#include "base/pages.h"
+
 /* Every VEC has this layout. It is copied in and out, since the item types differ. */
 struct any_vec {
     uint8_t *items;
@@ -26,8 +28,10 @@ bool vec_set_count(void *vec, size_t count, size_t item_size)
     memcpy(&any, vec, sizeof any);
     if (count > any.capacity && !vec_grow(&any.items, &any.capacity, count, item_size))
         return false;
-    if (count > any.count)
+    if (count > any.count) {
+        pages_populate(any.items + any.count * item_size, (count - any.count) * item_size);
         memset(any.items + any.count * item_size, 0, (count - any.count) * item_size);
+    }
     any.count = count;
     memcpy(vec, &any, sizeof any);
     return true;

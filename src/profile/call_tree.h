@@ -25,7 +25,7 @@ struct call {
     struct tally total; /* with its callees */
 };
 
-/* An entry that has a stack. */
+/* An entry. Those with no stack or no row are in no row's list. */
 struct leaf {
     uint32_t call; /* its innermost frame */
     uint32_t next_in_row;
@@ -39,7 +39,7 @@ struct call_tree {
     u32_vec of_entry; /* the innermost call of each of the profile's entries, or 0 */
 };
 
-/* Also adds the rows that are only callers, and sums their children. */
+/* Also sums the entries into rows, adds those that are only callers, and sums their children. */
 struct error *call_tree_new(struct row_builder *builder, struct call_tree **out);
 void call_tree_free(struct call_tree *tree);
 DEFINE_CLEANUP(call_tree, call_tree_free)

@@ -1,5 +1,7 @@
 #include "profile/known_callers.h"
 
+#include "base/pages.h"
+
 enum { FIRST_SLOT_COUNT = 1 << 9, MOST_SLOTS = 1 << 17, GROWTH = 4, CACHE_LINE = 64 };
 
 static void place(struct known_callers *known, const struct known_chain *chain)
@@ -14,6 +16,7 @@ static bool grow(struct known_callers *known)
     size_t size = larger.slot_count * sizeof *larger.slots;
     if (!(larger.slots = aligned_alloc(CACHE_LINE, size)))
         return false;
+    pages_populate(larger.slots, size);
     memset(larger.slots, 0, size);
     for (size_t i = 0; i < known->slot_count; i++)
         if (known->slots[i].valid.until)

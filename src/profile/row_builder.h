@@ -26,6 +26,8 @@ struct row_builder {
 };
 
 struct error *builder_key_contexts(struct row_builder *builder);
+/* Gives each entry its row, and each row its own sums. */
+struct error *builder_sum_entries(struct row_builder *builder);
 struct error *builder_find_place(struct row_builder *builder, const struct profile_site *site,
                                  const struct profile_frame *frame, uint32_t *place);
 /* The place of a site as a whole: its own function, at the innermost line. */

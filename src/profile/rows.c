@@ -97,7 +97,6 @@ static struct error *builder_start(struct row_builder *builder)
               VEC_RESIZE(&builder->place_of_site, profile->sites.count) &&
               VEC_RESIZE(&builder->place_of_function, profile->functions.count) &&
               VEC_RESIZE(&builder->object_names, profile->modules.count) &&
-              VEC_RESIZE(&rows->of_entry, profile->entries.count) &&
               VEC_RESIZE(&rows->totals, rows->events.count));
     for (uint32_t i = 0; i < rows->events.count; i++) {
         builder->member_of_event.items[rows->events.items[i]] = i + 1;
@@ -133,13 +132,21 @@ static struct error *sum_entry(struct row_builder *builder, const struct profile
     return NULL;
 }
 
-static struct error *sum_entries(struct rows *rows)
+struct error *builder_sum_entries(struct row_builder *builder)
+{
+    struct rows *rows = builder->rows;
+    TRY_ALLOC(VEC_RESIZE(&rows->of_entry, rows->profile->entries.count));
+    for (size_t i = 0; i < rows->profile->entries.count; i++)
+        TRY(sum_entry(builder, &rows->profile->entries.items[i], &rows->of_entry.items[i]));
+    return NULL;
+}
+
+static struct error *make_rows(struct rows *rows)
 {
     AUTO(row_builder) struct row_builder builder = {.rows = rows};
     TRY(builder_start(&builder));
-    for (size_t i = 0; i < rows->profile->entries.count; i++)
-        TRY(sum_entry(&builder, &rows->profile->entries.items[i], &rows->of_entry.items[i]));
-    return walks_stacks(rows) ? call_tree_new(&builder, &rows->calls) : NULL;
+    return walks_stacks(rows) ? call_tree_new(&builder, &rows->calls)
+                              : builder_sum_entries(&builder);
 }
 
 struct error *rows_new(struct profile *profile, const u32_vec *events,
@@ -151,7 +158,7 @@ struct error *rows_new(struct profile *profile, const u32_vec *events,
     rows->options = *options;
     if (needs_sources(rows))
         TRY(profile_add_sources(profile));
-    TRY(sum_entries(rows));
+    TRY(make_rows(rows));
     TRY(rows_sort(rows));
     *out = TAKE(rows);
     return NULL;
