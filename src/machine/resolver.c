@@ -58,13 +58,24 @@ refill(struct resolver *resolver, const struct question *question, struct cached
     return NULL;
 }
 
+static struct cached *entry_for(struct resolver *resolver, uint64_t asker, uint64_t address)
+{
+    uint64_t mixed = (address + ((uint64_t)(uint32_t)asker << 20)) * 0x9e3779b97f4a7c15ULL;
+    return &resolver->cache[mixed >> (64 - CACHE_BITS)];
+}
+
+void resolver_prefetch(struct resolver *resolver, const struct moment *moment,
+                       enum privilege privilege, enum address_kind kind, uint64_t address)
+{
+    __builtin_prefetch(entry_for(resolver, asker_of(resolver, moment, privilege, kind), address));
+}
+
 struct error *resolve_in_span(struct resolver *resolver, const struct moment *moment,
                               enum privilege privilege, enum address_kind kind, uint64_t address,
                               const struct location **out, struct span *valid)
 {
     uint64_t asker = asker_of(resolver, moment, privilege, kind);
-    uint64_t mixed = (address + ((uint64_t)(uint32_t)asker << 20)) * 0x9e3779b97f4a7c15ULL;
-    struct cached *entry = &resolver->cache[mixed >> (64 - CACHE_BITS)];
+    struct cached *entry = entry_for(resolver, asker, address);
     if (UNLIKELY(entry->address != address || entry->asker != asker ||
                  !span_holds(entry->valid, moment->time)))
         TRY(refill(resolver, &(struct question){*moment, privilege, kind, address}, entry));

@@ -57,6 +57,10 @@ struct error *resolve_in_span(struct resolver *resolver, const struct moment *mo
                               enum privilege privilege, enum address_kind kind, uint64_t address,
                               const struct location **out, struct span *valid);
 
+/* Lets memory fetch what that question will need first. */
+void resolver_prefetch(struct resolver *resolver, const struct moment *moment,
+                       enum privilege privilege, enum address_kind kind, uint64_t address);
+
 /* Moments with the same number get the same answers, for as long as those are valid. */
 uint64_t resolver_view(const struct resolver *resolver, const struct moment *moment);
 

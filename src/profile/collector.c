@@ -1,8 +1,6 @@
 /* Counting samples, each worker in tables of its own. */
 #include "profile/collector_internal.h"
 
-enum { CHAIN_WORTH_REMEMBERING = 6 };
-
 static void worker_start(struct worker_state *worker, const struct profile_options *options)
 {
     *worker = (struct worker_state){.contexts.width = FIXED_WORDS + options->key_count,
@@ -137,9 +135,10 @@ static struct error *count_with_stack(const struct collector *collector, const s
     struct worker_counts *counts = &collector->workers[hit->worker].counts;
     struct profile_entry entry = {context, hit->location_id, STACK_EMPTY, {1, period}};
     struct wide_hash key;
-    bool has_key = hit->sample.callchain_size >= CHAIN_WORTH_REMEMBERING &&
-                   stack_callers_key(hit->walker, &hit->sample, &hit->task.moment, &key);
-    if (has_key && known_callers_find(&counts->callers, key, hit->task.moment.time, &entry.stack))
+    bool has_key = stack_callers_key(hit->walker, &hit->sample, &hit->task.moment, &key) &&
+                   known_callers_pay_off(&counts->callers, key);
+    if (has_key && known_callers_find(&counts->callers, key, hit->sample.callchain_size,
+                                      hit->task.moment.time, &entry.stack))
         return count_below(counts, hit, entry);
 
     uint32_t asked = collector->options.max_frames;

@@ -7,6 +7,8 @@
 
 #include "unwind/stack.h"
 
+enum { KNOWN_CALLERS_PATIENCE = 1 << 14 };
+
 /* One cache line holds two. */
 struct known_chain {
     uint64_t key_high;
@@ -19,6 +21,7 @@ struct known_chain {
 struct known_callers {
     struct known_chain *slots;
     size_t slot_count, added;
+    int32_t debt; /* what the last searches have cost, less what they saved, in frames */
 };
 
 static inline void known_callers_cleanup(struct known_callers *known)
@@ -27,19 +30,19 @@ static inline void known_callers_cleanup(struct known_callers *known)
     *known = (struct known_callers){0};
 }
 
-/* False, with `*stack` as it was, if it is not known for that time. */
-static inline bool known_callers_find(const struct known_callers *known, struct wide_hash key,
-                                      uint64_t time, uint32_t *stack)
+/*
+ * Where chains are short or seldom come again, a search costs more than it saves. Then only a few
+ * keys are tried, to notice a change.
+ */
+static inline bool known_callers_pay_off(const struct known_callers *known, struct wide_hash key)
 {
-    if (!known->slots)
-        return false;
-    const struct known_chain *slot = &known->slots[key.high & (known->slot_count - 1)];
-    if (slot->key_high != key.high || slot->key_low != (uint32_t)key.low ||
-        !span_holds(slot->valid, time))
-        return false;
-    *stack = slot->stack;
-    return true;
+    enum { TRIAL_SHARE = 16 };
+    return known->debt < KNOWN_CALLERS_PATIENCE || key.low % TRIAL_SHARE == 0;
 }
+
+/* False, with `*stack` as it was, if the chain, which has `frames`, is not known for that time. */
+bool known_callers_find(struct known_callers *known, struct wide_hash key, uint32_t frames,
+                        uint64_t time, uint32_t *stack);
 
 /* False when memory runs out. */
 MUST_USE bool known_callers_add(struct known_callers *known, struct wide_hash key, uint32_t stack,

@@ -77,6 +77,10 @@ static bool intern_stacks(struct worker_counts *counts)
         if (sample->cut_site && !stack_enter(&counts->stacks, &counts->later_callees,
                                              sample->cut_site, &sample->entry.stack))
             return false;
+        __builtin_prefetch(&counts->stacks.items[sample->entry.stack]);
+        later_callee_prefetch(
+            &counts->later_callees, sample->entry.stack,
+            counts->frame_sites.items[sample->first_frame + sample->frames_left - 1]);
         unfinished[count++] = sample;
     }
     while (count) {

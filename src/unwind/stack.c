@@ -142,6 +142,10 @@ static struct error *resolve_frames(const struct walk *walk, struct function_cac
     struct frame *frames = end - batch->count;
     if (functions)
         functions_look_up(functions, batch->lookups, batch->count, found, &batch->valid);
+    for (size_t i = 0; i < batch->count; i++)
+        if (!functions || !found[i].location)
+            resolver_prefetch(walk->resolver, walk->moment, batch->lookups[i].privilege,
+                              batch->kinds[i], frames[i].address);
     for (size_t i = 0; i < batch->count; i++) {
         if (functions)
             TRY(resolve_coarsely(functions, &batch->valid, &batch->lookups[i], found[i],
