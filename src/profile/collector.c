@@ -1,10 +1,13 @@
 /* Counting samples, each worker in tables of its own. */
+#include "base/clock.h"
 #include "profile/collector_internal.h"
 
 static void worker_start(struct worker_state *worker, const struct profile_options *options)
 {
-    *worker = (struct worker_state){.contexts.width = FIXED_WORDS + options->key_count,
-                                    .counts.whole_functions = options->whole_functions};
+    *worker = (struct worker_state){
+        .contexts.width = FIXED_WORDS + options->key_count,
+        .counts.whole_functions = options->whole_functions,
+        .counts.has_brief_contexts = options->time_quantum && options->time_quantum <= NS_PER_MS};
 }
 
 static void worker_state_cleanup(struct worker_state *worker)

@@ -121,6 +121,7 @@ static struct error *merge_new_sites(struct collector *collector, struct worker_
         TRY_ALLOC(list_if_new(collector, counts->stacks.items[i].site, &unmet));
     VEC_EACH (entry, &counts->entries)
         TRY_ALLOC(list_if_new(collector, entry->site, &unmet));
+    TRY(profile_expect_sites(collector->profile, unmet.count));
     for (size_t i = 0; i < unmet.count; i++) {
         if (i + MERGE_LOOKAHEAD < unmet.count)
             __builtin_prefetch(machine_location(machine, unmet.items[i + MERGE_LOOKAHEAD]));
@@ -169,22 +170,21 @@ static struct error *merge_stacks(struct profile *profile, struct worker_counts 
     return NULL;
 }
 
-/* The worker's entries have the profile's ids by now. */
+/* Finding an entry that is already there would cost more than having it twice. */
 static struct error *add_entries(struct profile *profile, struct worker_counts *counts)
 {
-    struct entry_index *index = &profile->index->entry_index;
-    TRY_ALLOC(
-        entry_index_reserve(index, &profile->entries, index->count + counts->entry_index.count));
     VEC_EACH (entry, &counts->entries) {
-        if (counts->entries.items + counts->entries.count - entry > MERGE_LOOKAHEAD) {
-            __builtin_prefetch(&profile->stacks.items[entry[MERGE_LOOKAHEAD].stack]);
-            __builtin_prefetch(&index->slots.items[entry_home(index, entry + MERGE_LOOKAHEAD)]);
-        }
-        TRY_ALLOC(entry_count(&profile->entries, index,
-                              first_entry_of(&profile->stacks, entry->stack), *entry));
+        entry->stack = counts->stacks.items[entry->stack].first_callee;
         tally_add(&profile->events.items[profile->contexts.items[entry->context].event].total,
                   entry->tally);
     }
+    if (!profile->entries.count) {
+        vec_cleanup(&profile->entries);
+        profile->entries = counts->entries;
+        counts->entries = (entry_vec){0};
+    }
+    TRY_ALLOC(profile->entries.count + counts->entries.count < INT32_MAX &&
+              VEC_APPEND(&profile->entries, counts->entries.items, counts->entries.count));
     return NULL;
 }
 
@@ -205,8 +205,6 @@ static struct error *merge_counts(struct collector *collector, struct worker_sta
     struct worker_counts *counts = &worker->counts;
     struct profile *profile = collector->profile;
     TRY(merge_stacks(profile, counts));
-    VEC_EACH (entry, &counts->entries)
-        entry->stack = counts->stacks.items[entry->stack].first_callee;
     TRY(add_entries(profile, counts));
     for (size_t i = 0; i < worker->refused.count; i++)
         tally_add(&profile->events.items[collector->events.items[i]].total,

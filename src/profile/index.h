@@ -13,7 +13,6 @@ struct profile_index {
     struct tuples sites, threads, contexts;
     u32_vec site_of_function; /* plus 1; in place of `sites`, for whole functions */
     struct table later_callees;
-    struct entry_index entry_index;
     size_t sites_with_sources;
 };
 
@@ -32,6 +31,8 @@ struct site_map {
 
 void site_map_cleanup(struct site_map *map);
 
+/* Makes room for up to `count` more, which is quicker than growing. */
+struct error *profile_expect_sites(struct profile *profile, size_t count);
 struct error *profile_intern_site(struct profile *profile, struct site_map *map,
                                   const struct location *location, uint32_t *id);
 struct error *profile_intern_cut(struct profile *profile, enum stack_end end, uint32_t *id);

@@ -1,4 +1,5 @@
 /* Giving a profile's parts the same ids, whichever worker met them first. */
+#include "base/pages.h"
 #include "base/sort.h"
 #include "profile/index.h"
 
@@ -166,27 +167,49 @@ static struct error *order_stacks(struct profile *profile)
     return permute(profile->stacks.items, sizeof *profile->stacks.items, &ranks);
 }
 
+/* Leaves in `ends` where each context's entries end. */
+static bool group_by_context(const struct profile *profile, entry_vec *out, u32_vec *ends)
+{
+    if (!VEC_RESIZE(ends, profile->contexts.count + 1) || !VEC_RESERVE(out, profile->entries.count))
+        return false;
+    pages_populate(out->items, profile->entries.count * sizeof *out->items);
+    VEC_EACH (entry, &profile->entries)
+        ends->items[entry->context + 1]++;
+    for (size_t i = 1; i < ends->count; i++)
+        ends->items[i] += ends->items[i - 1];
+    VEC_EACH (entry, &profile->entries)
+        out->items[ends->items[entry->context]++] = *entry;
+    return true;
+}
+
+/* Within a context they go by stack and site, and those that repeat are joined. */
 static struct error *order_entries(struct profile *profile)
 {
-    const struct profile_entry *entries = profile->entries.items;
+    AUTO(vec) entry_vec grouped = {0};
+    AUTO(vec) u32_vec ends = {0};
     AUTO(vec) VEC(struct keyed) order = {0};
-    AUTO(vec) u32_vec ranks = {0};
-    TRY_ALLOC(VEC_RESIZE(&order, profile->entries.count) && VEC_RESIZE(&ranks, order.count));
-    for (size_t i = 0; i < order.count; i++)
-        order.items[i] = (struct keyed){entries[i].site, i};
-    TRY_ALLOC(sort_keyed(order.items, order.count));
-    VEC_EACH (item, &order)
-        item->key = pack_pair(entries[item->value].context, entries[item->value].stack);
-    TRY_ALLOC(sort_keyed(order.items, order.count));
-    for (uint32_t i = 0; i < order.count; i++)
-        ranks.items[order.items[i].value] = i;
-    return permute(profile->entries.items, sizeof *entries, &ranks);
+    TRY_ALLOC(group_by_context(profile, &grouped, &ends));
+    entry_vec *entries = &profile->entries;
+    entries->count = 0;
+    for (size_t context = 0, at = 0; context < profile->contexts.count; context++) {
+        TRY_ALLOC(VEC_RESERVE(&order, ends.items[context] - at));
+        for (order.count = 0; at < ends.items[context]; at++)
+            order.items[order.count++] =
+                (struct keyed){pack_pair(grouped.items[at].stack, grouped.items[at].site), at};
+        TRY_ALLOC(sort_keyed(order.items, order.count));
+        VEC_EACH (item, &order) {
+            if (item > order.items && item->key == item[-1].key)
+                tally_add(&VEC_LAST(entries).tally, grouped.items[item->value].tally);
+            else
+                entries->items[entries->count++] = grouped.items[item->value];
+        }
+    }
+    return NULL;
 }
 
 struct error *profile_order(struct profile *profile)
 {
     table_cleanup(&profile->index->later_callees);
-    entry_index_cleanup(&profile->index->entry_index);
     TRY(order_sites(profile));
     TRY(order_contexts(profile));
     TRY(order_stacks(profile));

@@ -31,7 +31,6 @@ static void forget_counts(struct profile_index *index)
     tuples_cleanup(&index->threads);
     tuples_cleanup(&index->contexts);
     table_cleanup(&index->later_callees);
-    entry_index_cleanup(&index->entry_index);
 }
 
 void profile_free(struct profile *profile)
@@ -148,6 +147,7 @@ static struct error *copy_used_stacks(struct profile *profile, struct profile *o
 
 static struct error *copy_used(struct profile *profile, struct profile *old)
 {
+    AUTO(entry_index) struct entry_index index = {0};
     TRY(copy_used_stacks(profile, old));
     VEC_EACH (entry, &old->entries) {
         if (!entry->tally.samples)
@@ -157,7 +157,7 @@ static struct error *copy_used(struct profile *profile, struct profile *old)
         TRY(profile_intern_context(profile, context, profile_labels(old, entry->context),
                                    &entry->context));
         entry->stack = old->stacks.items[entry->stack].first_callee;
-        TRY_ALLOC(entry_count(&profile->entries, &profile->index->entry_index,
+        TRY_ALLOC(entry_count(&profile->entries, &index,
                               first_entry_of(&profile->stacks, entry->stack), *entry));
         tally_add(&profile->events.items[context.event].total, entry->tally);
     }

@@ -127,6 +127,7 @@ struct profile_context {
     uint64_t time; /* a multiple of `time_quantum`, on the recording's clock; or 0 */
 };
 
+/* Several may have the same context, site and stack, until the profile is ordered or decayed. */
 struct profile_entry {
     uint32_t context;
     uint32_t site;  /* of the sampled address */

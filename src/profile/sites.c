@@ -222,6 +222,15 @@ static struct error *intern_site(struct profile *profile, const struct profile_f
     return NULL;
 }
 
+struct error *profile_expect_sites(struct profile *profile, size_t count)
+{
+    TRY_ALLOC(VEC_RESERVE(&profile->sites, profile->sites.count + count));
+    struct table *functions = &profile->index->functions.table;
+    TRY_ALLOC(!profile->options.whole_functions ||
+              table_reserve(functions, functions->count + count));
+    return NULL;
+}
+
 struct error *profile_intern_site(struct profile *profile, struct site_map *map,
                                   const struct location *location, uint32_t *id)
 {

@@ -93,23 +93,40 @@ static bool intern_stacks(struct worker_counts *counts)
         }
         count = kept;
     }
-    for (unsigned i = 0; i < counts->waiting_count; i++) {
-        uint32_t entry = counts->stacks.items[counts->waiting[i].entry.stack].first_entry;
-        if (entry)
-            __builtin_prefetch(&counts->entries.items[entry - 1]);
-    }
     counts->frames.count = 0;
     return true;
+}
+
+static void prefetch_entries(const struct worker_counts *counts)
+{
+    for (unsigned i = 0; i < counts->waiting_count; i++) {
+        const struct profile_entry *entry = &counts->waiting[i].entry;
+        uint32_t first = counts->stacks.items[entry->stack].first_entry;
+        if (first)
+            __builtin_prefetch(&counts->entries.items[first - 1]);
+        if (first && counts->entry_index.count > counts->entries.count / 2)
+            __builtin_prefetch(
+                &counts->entry_index.slots.items[entry_home(&counts->entry_index, entry)]);
+    }
+}
+
+static bool count_entry(struct worker_counts *counts, struct profile_entry entry)
+{
+    if (counts->has_brief_contexts)
+        return counts->entries.count < INT32_MAX && VEC_PUSH(&counts->entries, entry);
+    return entry_count(&counts->entries, &counts->entry_index,
+                       first_entry_of(&counts->stacks, entry.stack), entry);
 }
 
 bool worker_counts_flush(struct worker_counts *counts)
 {
     bool done = intern_stacks(counts);
+    if (done)
+        prefetch_entries(counts);
     for (unsigned i = 0; done && i < counts->waiting_count; i++) {
         const struct waiting_sample *sample = &counts->waiting[i];
         uint32_t stack = sample->entry.stack;
-        done = entry_count(&counts->entries, &counts->entry_index,
-                           first_entry_of(&counts->stacks, stack), sample->entry) &&
+        done = count_entry(counts, sample->entry) &&
                (!sample->valid.until ||
                 known_callers_add(&counts->callers, sample->callers_key,
                                   counts->stacks.items[stack].caller, sample->valid));

@@ -20,9 +20,10 @@ struct waiting_sample {
     struct span valid; /* empty if its callers are not to be remembered */
 };
 
-/* Set `whole_functions` and zero the rest. */
+/* Set the flags and zero the rest. */
 struct worker_counts {
     bool whole_functions;
+    bool has_brief_contexts; /* in which a stack seldom comes twice, so none is looked for */
     stack_vec stacks;
     struct table later_callees;
     entry_vec entries;

@@ -72,8 +72,7 @@ static void add_short_life(struct profile *profile, int32_t tid)
     assert_ok(profile_intern_context(profile, context, NULL, &entry.context));
     require(
         stack_enter(&profile->stacks, &profile->index->later_callees, (uint32_t)tid, &entry.stack));
-    require(entry_count(&profile->entries, &profile->index->entry_index,
-                        first_entry_of(&profile->stacks, entry.stack), entry));
+    require(VEC_PUSH(&profile->entries, entry));
     tally_add(&profile->events.items[0].total, entry.tally);
 }
 
