@@ -47,6 +47,7 @@ static struct error *describe_recording(struct invocation *invocation, size_t in
     const struct report_options *options = invocation->options;
     struct session_options chosen = input_session_options(&options->input, index, invocation);
     AUTO(recording) struct recording *recording = NULL;
+    chosen.recording.as_stored = true;
     TRY(recording_open(&chosen.recording, &recording));
     AUTO(output) struct output out = paged_stdout();
     if (options->header || options->header_only)

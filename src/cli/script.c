@@ -110,7 +110,9 @@ static struct error *print_stored(const struct options *options,
                                   const struct recording_options *input)
 {
     AUTO(recording) struct recording *recording = NULL;
-    TRY(recording_open(input, &recording));
+    struct recording_options stored = *input;
+    stored.as_stored = true;
+    TRY(recording_open(&stored, &recording));
     AUTO(output) struct output out = paged_stdout();
     if (options->header || options->header_only)
         header_text(recording_header(recording), options->whole_header, &out);

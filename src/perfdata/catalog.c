@@ -1,5 +1,6 @@
 #include "perfdata/catalog.h"
 
+#include "perfdata/deferred.h"
 #include "perfdata/event_name.h"
 #include "perfdata/format.h"
 #include "perfdata/swap.h"
@@ -73,6 +74,9 @@ struct error *catalog_add_event(struct catalog *catalog, struct cursor attr, str
     TRY_ALLOC(known);
     struct event *event = &known->event;
     read_attr(attr, &event->attr);
+    catalog->defers_chains |= attr_take_deferral(&event->attr);
+    catalog->lacks_threads |=
+        !event->attr.sample_id_all || !(event->attr.sample_type & PERF_SAMPLE_TID);
     lay_out(known);
     event->index = event->leader = (uint32_t)catalog->header.events.count;
     char name[EVENT_NAME_SIZE];

@@ -28,6 +28,8 @@ struct catalog {
     const struct known_event *first;
     /* Where a record has its id. 0 if there is one event, or no way to tell them apart. */
     uint16_t id_offset, id_from_end;
+    bool defers_chains; /* some event's attr asked for that, though it no longer says so */
+    bool lacks_threads; /* some event has records that do not name their thread */
     uint64_t id_count, kept_bytes; /* counted against the limits */
     byte_vec evidence_pieces, split_record;
 };

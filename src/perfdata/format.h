@@ -120,6 +120,7 @@ enum {
     LIMIT_EVENTS = 65536,
     LIMIT_EVENT_IDS = 16 << 20,
     LIMIT_ATTR_SIZE = 4096,
+    LIMIT_DEFERRED_FRAMES = 1024, /* twice what the kernel writes; many samples may share them */
     LIMIT_HEADER_BYTES = 1 << 30, /* of all feature sections together */
     LIMIT_EXPANSION = 4096,       /* decompressed bytes for each compressed byte, */
     FREE_EXPANSION = 64 << 20,    /* beyond this many */

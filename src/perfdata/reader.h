@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "perfdata/catalog.h"
+#include "perfdata/deferred.h"
 #include "perfdata/recording.h"
 
 struct decompressor;
@@ -36,6 +37,7 @@ struct recording {
 
     VEC(struct part) parts;
     bool seekable;
+    bool is_opening; /* and may yet have to be copied, if it is a pipe */
     size_t map_window;
     struct file_view mapped; /* the start of the first part, or nothing */
 
@@ -44,7 +46,11 @@ struct recording {
     bool compressed;
     byte_vec unread;  /* of a live pipe: bytes that arrived, and are in no block yet */
     byte_vec leading; /* of a live pipe: the records that recording_open went through */
+    byte_vec opening; /* of a live pipe: every byte that arrived while `is_opening` */
     byte_vec scratch;
+
+    bool joins_chains, knows_chains;
+    struct deferred_chains deferred;
 
     char damage[DAMAGE_TEXT_SIZE]; /* the worst that is wrong with it; empty if nothing is */
     bool records_lost, end_reported;
@@ -60,8 +66,9 @@ struct error *source_open(struct recording *recording, const struct recording_op
 struct error *source_read_at(const struct recording *recording, uint64_t offset, void *buffer,
                              size_t size, size_t *got);
 /* Waits for some bytes of a live pipe; none at its end. */
-struct error *source_read_some(const struct recording *recording, void *buffer, size_t size,
-                               size_t *got);
+struct error *source_read_some(struct recording *recording, void *buffer, size_t size, size_t *got);
+/* Copies all of a live pipe that is being opened to an unlinked file, which takes its place. */
+struct error *source_spool(struct recording *recording);
 
 /* From file_header.c: reads the events and features of the file format. */
 struct error *file_header_read(struct recording *recording);

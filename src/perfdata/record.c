@@ -5,17 +5,29 @@
 
 const char *record_type_name(uint32_t type)
 {
-    static const char *const kernel[] = {NULL,           "MMAP",
-                                         "LOST",         "COMM",
-                                         "EXIT",         "THROTTLE",
-                                         "UNTHROTTLE",   "FORK",
-                                         "READ",         "SAMPLE",
-                                         "MMAP2",        "AUX",
-                                         "ITRACE_START", "LOST_SAMPLES",
-                                         "SWITCH",       "SWITCH_CPU_WIDE",
-                                         "NAMESPACES",   "KSYMBOL",
-                                         "BPF_EVENT",    "CGROUP",
-                                         "TEXT_POKE",    "AUX_OUTPUT_HW_ID"};
+    static const char *const kernel[] = {NULL,
+                                         "MMAP",
+                                         "LOST",
+                                         "COMM",
+                                         "EXIT",
+                                         "THROTTLE",
+                                         "UNTHROTTLE",
+                                         "FORK",
+                                         "READ",
+                                         "SAMPLE",
+                                         "MMAP2",
+                                         "AUX",
+                                         "ITRACE_START",
+                                         "LOST_SAMPLES",
+                                         "SWITCH",
+                                         "SWITCH_CPU_WIDE",
+                                         "NAMESPACES",
+                                         "KSYMBOL",
+                                         "BPF_EVENT",
+                                         "CGROUP",
+                                         "TEXT_POKE",
+                                         "AUX_OUTPUT_HW_ID",
+                                         "CALLCHAIN_DEFERRED"};
     static const char *const recorder[] = {
         "ATTR",      "EVENT_TYPE",    "TRACING_DATA", "BUILD_ID",       "FINISHED_ROUND",
         "ID_INDEX",  "AUXTRACE_INFO", "AUXTRACE",     "AUXTRACE_ERROR", "THREAD_MAP",
@@ -122,6 +134,13 @@ static void read_ksymbol(struct cursor *in, struct ksymbol_record *out)
     out->name = cursor_string(in);
 }
 
+static void read_chain(struct cursor *in, struct chain_record *out)
+{
+    out->cookie = cursor_u64(in);
+    out->count = cursor_u64(in);
+    out->frames = (const void *)cursor_take_array(in, out->count, sizeof *out->frames);
+}
+
 static void read_body(struct cursor *in, const struct perf_event_header *record,
                       struct side_record *out)
 {
@@ -141,6 +160,9 @@ static void read_body(struct cursor *in, const struct perf_event_header *record,
         break;
     case PERF_RECORD_KSYMBOL:
         read_ksymbol(in, &out->ksymbol);
+        break;
+    case RECORD_CALLCHAIN_DEFERRED:
+        read_chain(in, &out->chain);
         break;
     case PERF_RECORD_LOST:
         cursor_u64(in); /* the event's id */

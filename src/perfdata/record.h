@@ -6,6 +6,10 @@
 
 struct recording;
 
+/* Since Linux 6.19, so older kernel headers lack them. See deferred.h. */
+enum { RECORD_CALLCHAIN_DEFERRED = 22 };
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
+
 /* Records that the recorder writes itself. The kernel's are in linux/perf_event.h. */
 enum {
     RECORD_HEADER_ATTR = 64,
@@ -104,6 +108,12 @@ struct ksymbol_record {
     const char *name;
 };
 
+/* CALLCHAIN_DEFERRED: user frames, the innermost first and with no context marker. */
+struct chain_record {
+    uint64_t cookie, count;
+    const uint64_t *frames;
+};
+
 /* A decoded record. Its strings end with a NUL and point into the record. */
 struct side_record {
     uint32_t type;
@@ -114,6 +124,7 @@ struct side_record {
         struct comm_record comm;
         struct task_record task;
         struct ksymbol_record ksymbol;
+        struct chain_record chain;
         uint64_t lost; /* LOST and LOST_SAMPLES */
         struct {
             int32_t pid, tid;

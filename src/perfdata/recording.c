@@ -50,7 +50,7 @@ static struct error *read_leading_records(struct recording *recording)
     return damage_from_error(recording, catalog_settle(&recording->catalog));
 }
 
-struct error *recording_open(const struct recording_options *options, struct recording **out)
+static struct error *open_as_given(const struct recording_options *options, struct recording **out)
 {
     AUTO(recording) struct recording *recording = calloc(1, sizeof *recording);
     TRY_ALLOC(recording);
@@ -60,12 +60,42 @@ struct error *recording_open(const struct recording_options *options, struct rec
     const char *name = !options->path ? "the recording" : options->path;
     TRY_ALLOC(recording->name = arena_string(&recording->catalog.arena,
                                              strcmp(name, "-") != 0 ? name : "standard input"));
+    recording->is_opening = true;
     TRY(source_open(recording, options));
     start_pass(recording);
     if (recording->catalog.header.storage.pipe_format)
         TRY(read_leading_records(recording));
     if (*recording->damage && recording->strict)
         return damage_report(recording);
+    *out = TAKE(recording);
+    return NULL;
+}
+
+/* A chain may come any time after its sample, so nothing in a pipe is whole until its end. */
+static struct error *reopen_from_copy(struct recording_options options, struct recording **pipe)
+{
+    note(options.notes, NOTE_INFO, "%s has deferred call chains, so it is read to its end first.",
+         (*pipe)->name);
+    TRY(source_spool(*pipe));
+    AUTO(recording) struct recording *copied = TAKE(*pipe);
+    options.use_fd = true;
+    options.fd = copied->parts.items[0].fd;
+    return open_as_given(&options, pipe);
+}
+
+struct error *recording_open(const struct recording_options *options, struct recording **out)
+{
+    AUTO(recording) struct recording *recording = NULL;
+    TRY(open_as_given(options, &recording));
+    if (recording->catalog.defers_chains && !options->as_stored) {
+        if (!recording->seekable)
+            TRY(reopen_from_copy(*options, &recording));
+        recording->joins_chains = true;
+        /* Every block will be a copy, and nothing would release the mapping behind it. */
+        file_view_cleanup(&recording->mapped);
+    }
+    recording->is_opening = false;
+    vec_cleanup(&recording->opening);
     *out = TAKE(recording);
     return NULL;
 }
@@ -96,12 +126,14 @@ void recording_close(struct recording *recording)
     decompressor_free(recording->pass.decompressor);
     vec_cleanup(&recording->unread);
     vec_cleanup(&recording->leading);
+    vec_cleanup(&recording->opening);
     vec_cleanup(&recording->scratch);
+    deferred_chains_cleanup(&recording->deferred);
     catalog_cleanup(&recording->catalog);
     free(recording);
 }
 
-struct error *recording_next_block(struct recording *recording, struct block *block)
+static struct error *next_stored_block(struct recording *recording, struct block *block)
 {
     block->records = (struct bytes){0};
     block->start = (struct sample_run){0};
@@ -119,7 +151,39 @@ struct error *recording_next_block(struct recording *recording, struct block *bl
             start_part(recording, pass->part + 1);
         TRY(block_read(recording, block));
     }
-    return block->records.size ? NULL : damage_report(recording);
+    return NULL;
+}
+
+static struct error *visit_stored_blocks(struct recording *recording,
+                                         struct error *(*visit)(struct recording *, struct bytes))
+{
+    AUTO(block) struct block block = {0};
+    do {
+        TRY(next_stored_block(recording, &block));
+        TRY(visit(recording, block.records));
+    } while (block.records.size);
+    start_pass(recording);
+    return NULL;
+}
+
+static struct error *learn_chains(struct recording *recording)
+{
+    TRY(visit_stored_blocks(recording, deferred_find_missing));
+    if (recording->deferred.missing.count)
+        TRY(visit_stored_blocks(recording, deferred_keep_distant));
+    deferred_settle(recording);
+    recording->knows_chains = true;
+    return NULL;
+}
+
+struct error *recording_next_block(struct recording *recording, struct block *block)
+{
+    if (recording->joins_chains && !recording->knows_chains)
+        TRY(learn_chains(recording));
+    TRY(next_stored_block(recording, block));
+    if (!block->records.size)
+        return damage_report(recording);
+    return recording->joins_chains ? deferred_join(recording, block) : NULL;
 }
 
 struct error *recording_rewind(struct recording *recording)

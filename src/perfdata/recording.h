@@ -15,6 +15,7 @@ struct recording_options {
     bool strict;    /* damage is an error, not a warning */
     bool force;     /* accept a file that is neither this user's nor root's */
     bool repairing; /* a warning of damage need not recommend a repair */
+    bool as_stored; /* leave deferred call chains apart from their samples */
 
     /*
      * If not 0, the file is mapped rather than read, and about this much of it at a time counts as
@@ -24,7 +25,10 @@ struct recording_options {
     const struct notes *notes;
 };
 
-/* Of a pipe, this reads the leading records that describe the events. */
+/*
+ * Of a pipe, this reads the leading records that describe the events. If they defer call chains, it
+ * spools the pipe.
+ */
 struct error *recording_open(const struct recording_options *options, struct recording **out);
 /* A recording with no records that knows the events of `header`, to decode a ring's records with.
  */
@@ -47,14 +51,15 @@ struct sample_run sample_run_at(const struct recording *recording, struct bytes 
 
 struct block_place {
     uint64_t offset, size; /* in the file */
-    uint64_t records_size; /* in a block */
-    bool plain;            /* the block is the bytes of the file, unchanged */
+    uint64_t records_size; /* in a block, before deferred call chains are joined */
+    bool plain;            /* until then, the block is the bytes of the file */
 };
 
 /*
  * Whole records, decompressed, in host byte order and each aligned to 8 bytes, without the payloads
  * that follow AUXTRACE and HEADER_TRACING_DATA. Reusing a block reuses its buffer. Of the
- * recorder's own records (types from 64) only the header is put in host order.
+ * recorder's own records (types from 64) only the header is put in host order. Samples have their
+ * deferred user frames, and the records that brought those remain.
  */
 struct block {
     struct bytes records; /* in `buffer`, or in the recording's mapping */

@@ -35,6 +35,8 @@ static struct error *copy_record(const struct recording *recording,
         summary->dropped++;
         return NULL;
     }
+    if (record->type == RECORD_CALLCHAIN_DEFERRED) /* its samples have its frames */
+        return NULL;
     summary->samples += record->type == PERF_RECORD_SAMPLE;
     return writer_add(writer, (struct bytes){(const uint8_t *)record, record->size});
 }

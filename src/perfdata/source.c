@@ -32,14 +32,14 @@ struct error *source_read_at(const struct recording *recording, uint64_t offset,
     return NULL;
 }
 
-struct error *source_read_some(const struct recording *recording, void *buffer, size_t size,
-                               size_t *got)
+struct error *source_read_some(struct recording *recording, void *buffer, size_t size, size_t *got)
 {
     ssize_t some = 0;
     while ((some = read(recording->parts.items[0].fd, buffer, size)) < 0)
         if (errno != EINTR)
             return error_errno(errno, "cannot read %s", recording->name);
     *got = (size_t)some;
+    TRY_ALLOC(!recording->is_opening || VEC_APPEND(&recording->opening, buffer, *got));
     return NULL;
 }
 
@@ -135,9 +135,7 @@ static int open_unlinked_file(void)
     return memfd_create("recording", MFD_CLOEXEC);
 }
 
-/* Copies `start`, which was already read, and the rest of the pipe to a file that takes its place.
- */
-static struct error *spool(struct recording *recording, const uint8_t *start, size_t size)
+struct error *source_spool(struct recording *recording)
 {
     static const char name[] = "a temporary copy of the pipe (see $TMPDIR)";
     AUTO(fd) int fd = open_unlinked_file();
@@ -145,6 +143,9 @@ static struct error *spool(struct recording *recording, const uint8_t *start, si
         return error_errno(errno, "cannot create %s", name);
     TRY_ALLOC(VEC_RESERVE(&recording->scratch, SPOOL_CHUNK));
     struct part *part = recording->parts.items;
+    const uint8_t *start = recording->opening.items;
+    size_t size = recording->opening.count;
+    recording->is_opening = false;
     for (part->size = 0; size; start = recording->scratch.items) {
         TRY(file_write_all(fd, name, start, size));
         part->size += size;
@@ -157,7 +158,7 @@ static struct error *spool(struct recording *recording, const uint8_t *start, si
     return NULL;
 }
 
-static struct error *read_start(const struct recording *recording, uint8_t *start, size_t *size)
+static struct error *read_start(struct recording *recording, uint8_t *start, size_t *size)
 {
     if (recording->seekable)
         return source_read_at(recording, 0, start, PIPE_HEADER_SIZE, size);
@@ -234,7 +235,7 @@ struct error *source_open(struct recording *recording, const struct recording_op
     TRY(identify(recording, start, size));
     bool pipe_format = recording->catalog.header.storage.pipe_format;
     if (!recording->seekable && (options->spool || !pipe_format))
-        TRY(spool(recording, start, size));
+        TRY(source_spool(recording));
     if (pipe_format)
         recording->parts.items[0].start = PIPE_HEADER_SIZE;
     else

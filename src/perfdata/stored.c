@@ -93,7 +93,7 @@ struct plain_run stored_plain_run(const uint8_t *data, size_t size)
             break;
         if (LIKELY(record->type == PERF_RECORD_SAMPLE)) {
             run.samples++;
-        } else if (record->type - 1 >= PERF_RECORD_AUX_OUTPUT_HW_ID &&
+        } else if (record->type - 1 >= RECORD_CALLCHAIN_DEFERRED &&
                    record->type != RECORD_FINISHED_ROUND) {
             if (!is_plausible(record) || stored_is_compressed(record->type) ||
                 stored_has_payload(record))
@@ -172,7 +172,7 @@ struct error *recording_reread_block(const struct recording *recording, struct b
     /* The first reading may have dropped a broken last record. */
     if (records->count > place.records_size)
         block->records.size = whole_records_within(block->records, place.records_size);
-    return NULL;
+    return recording->joins_chains ? deferred_join(recording, block) : NULL;
 }
 
 uint64_t record_stored_size(const struct recording *recording,

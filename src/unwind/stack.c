@@ -2,8 +2,6 @@
 
 #include "unwind/unwinder.h"
 
-/* Since Linux 6.19: the user frames come in a later record, and a cookie stands here. */
-#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 #define CONTEXT_USER ((uint64_t)PERF_CONTEXT_USER)
 
 /* Half of what a record can hold, which leaves room for its other fields. */
@@ -165,7 +163,7 @@ static struct error *add_chain(const struct walk *walk, struct function_cache *f
     for (uint32_t i = 0; i < sample->callchain_size && count < walk->max_frames; i++) {
         uint64_t address = sample->callchain[i];
         if (UNLIKELY(is_marker(address))) {
-            if (address == CONTEXT_USER_DEFERRED)
+            if (address == CONTEXT_USER_DEFERRED) /* a cookie follows, which is no address */
                 break;
             privilege = privilege_after(address);
             kind = ADDRESS_CODE;

@@ -7,7 +7,9 @@ IP, TID, TIME, ADDR, CALLCHAIN, CPU, PERIOD, RAW, BRANCHES, REGS = (
     1, 2, 4, 8, 0x20, 0x80, 0x100, 0x400, 0x800, 0x1000)
 WEIGHT, DATA_SRC, IDENTIFIER = 0x4000, 0x8000, 0x10000
 COMMON = IDENTIFIER | IP | TID | TIME | CPU | PERIOD
-USER, CONTEXT_USER = 2, 2**64 - 512
+CALLCHAIN_DEFERRED = 22
+KERNEL, USER = 1, 2
+CONTEXT_KERNEL, CONTEXT_USER, CONTEXT_USER_DEFERRED = 2**64 - 128, 2**64 - 512, 2**64 - 640
 PID, TEXT = 4190001, 0x400000
 TICK_FORMAT = b"""name: tick
 ID: 77
@@ -34,6 +36,8 @@ ZSTD_FRAME = bytes.fromhex("28b52ffd0058")
 class Builder:
     """A clock event with stacks, branches, registers and data addresses, and a tracepoint."""
 
+    FLAGS = [(5, 1, 1), (6, 1, 1), (15, 2, 2), (18, 1, 1), (20, 1, 1)]
+
     def __init__(self, order="<", attr_size=128, tick_format=TICK_FORMAT):
         self.order, self.attr_size, self.tick_format = order, attr_size, tick_format
 
@@ -48,12 +52,12 @@ class Builder:
     def record(self, kind, body=b"", misc=0):
         return self.pack("IHH", kind, misc, 8 + len(body)) + body
 
-    def side(self, kind, body, time, misc=0):
+    def side(self, kind, body, time, misc=0, tid=PID):
         body += bytes(-len(body) % 8)
-        return self.record(kind, body + self.pack("IIQIIQ", PID, PID, time, 0, 0, 1), misc)
+        return self.record(kind, body + self.pack("IIQIIQ", PID, tid, time, 0, 0, 1), misc)
 
     def attr(self, kind, config, fields):
-        flags = self.bit_fields((5, 1, 1), (6, 1, 1), (15, 2, 2), (18, 1, 1), (20, 1, 1))
+        flags = self.bit_fields(*self.FLAGS)
         attr = self.pack("IIQQQQQ", kind, self.attr_size, config, 1000, fields, 0, flags)
         return (attr + bytes(32) + self.pack("Q", 0x180)).ljust(self.attr_size, b"\0")
 
@@ -61,13 +65,17 @@ class Builder:
         return [self.attr(1, 0, COMMON | ADDR | CALLCHAIN | BRANCHES | REGS | WEIGHT | DATA_SRC),
                 self.attr(2, 77, COMMON | RAW)]
 
-    def clock_sample(self, number):
+    def user_chain(self, number):
+        return [CONTEXT_USER, TEXT + 0x10 * number, TEXT + 0x805]
+
+    def clock_sample(self, number, chain=None, mode=USER):
+        chain = chain or self.user_chain(number)
         ip = TEXT + 0x10 * number
         branch = self.bit_fields((0, 1, 1), (4, 16, 300), (20, 4, 4))
         body = self.pack("QQIIQQIIQ", 1, ip, PID, PID + 1, 10**9 + number * 1001, 0x5000, 3, 0, 250)
-        body += self.pack("4Q", 3, CONTEXT_USER, ip, TEXT + 0x805)
+        body += self.pack(f"Q{len(chain)}Q", len(chain), *chain)
         body += self.pack("4Q", 1, TEXT + 0x800, TEXT, branch)
-        return self.record(SAMPLE, body + self.pack("5Q", 2, 0x7ffc, ip, 42, 0x142), USER)
+        return self.record(SAMPLE, body + self.pack("5Q", 2, 0x7ffc, ip, 42, 0x142), mode)
 
     def tick_sample(self):
         body = self.pack("QQIIQIIQ", 2, TEXT, PID, PID, 2 * 10**9, 1, 0, 1)
@@ -135,6 +143,28 @@ class Builder:
             bitmap, self.pack("QQ", 1, 2), attrs, data, table, *features.values()])
 
 
+class DeferringBuilder(Builder):
+    """The same, with each user call chain in a record of its own."""
+
+    FLAGS = [*Builder.FLAGS, (38, 2, 3)]
+
+    def waiting_sample(self, number, cookie, kernel_frames=()):
+        chain = [CONTEXT_KERNEL, *kernel_frames] if kernel_frames else []
+        return self.clock_sample(number, [*chain, CONTEXT_USER_DEFERRED, cookie],
+                                 KERNEL if kernel_frames else USER)
+
+    def chain(self, cookie, frames, time=3 * 10**9, tid=PID + 1):
+        body = self.pack(f"QQ{len(frames)}Q", cookie, len(frames), *frames)
+        return self.side(CALLCHAIN_DEFERRED, body, time, USER, tid)
+
+    def records(self, samples=3):
+        records = super().records(0)
+        for number in range(samples):
+            records[-2:-2] = [self.waiting_sample(number, number + 1),
+                              self.chain(number + 1, self.user_chain(number)[1:])]
+        return records
+
+
 def forms():
     """The same recording, stored in each way that there is."""
     made = {}
@@ -149,4 +179,9 @@ def forms():
         made[f"{name}-compressed2"] = builder.pipe(builder.compressed(records, COMPRESSED2))
         made[f"{name}-small-attr"] = Builder(order, 96).file(records)
         made[f"{name}-large-attr"] = Builder(order, 256).pipe(records)
+        builder = DeferringBuilder(order)
+        records = builder.records()
+        made[f"{name}-deferred"] = builder.file(records)
+        made[f"{name}-deferred-pipe"] = builder.pipe(records)
+        made[f"{name}-deferred-compressed"] = builder.pipe(builder.compressed(records, COMPRESSED))
     return made

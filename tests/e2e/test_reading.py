@@ -69,8 +69,7 @@ def test_what_is_unknown_is_skipped_with_one_note(box, pipe):
     trace = BUILDER.record(perfdata.AUXTRACE, struct.pack("<5Q", 700000, 0, 0, 0, 0))
     trace += bytes(700000)
     records = BUILDER.records()
-    # 22 is a deferred call chain.
-    records[6:6] = [BUILDER.record(22, bytes(16)), trace, BUILDER.record(999, b"odd")]
+    records[6:6] = [BUILDER.record(50, bytes(16)), trace, BUILDER.record(999, b"odd")]
     save(box, BUILDER.pipe(records) if pipe else BUILDER.file(records, more_features={200: b"new"}))
     done = box.sh("cat perf.data | $LOCUS script --strict -F tid -i -")
     assert len(done.stdout.splitlines()) == 4
