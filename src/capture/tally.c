@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/output.h"
 #include "capture/system_files.h"
+#include "capture/topology.h"
 
 struct tallied_counter {
     struct counter counter;
@@ -60,12 +61,10 @@ const char *event_unit(const struct event_spec *event)
     return event->unit ? event->unit : "";
 }
 
-static unsigned topology_of(int32_t cpu, const char *name)
+static unsigned id_or_zero(int32_t cpu, enum topology_level level)
 {
-    char line[32];
-    bool is_known =
-        system_file_line(line, sizeof line, "/sys/devices/system/cpu/cpu%d/topology/%s", cpu, name);
-    return is_known && *line != '-' ? strtoul(line, NULL, 10) : 0;
+    int32_t id = topology_id((uint32_t)cpu, level);
+    return (unsigned)MAX(id, 0);
 }
 
 static struct tally_part part_of(struct tally *tally, const struct counter *counter)
@@ -82,10 +81,11 @@ static struct tally_part part_of(struct tally *tally, const struct counter *coun
             system_file_line(comm, sizeof comm, "/proc/%d/comm", counter->tid) ? comm : "unknown";
         return (struct tally_part){arena_printf(arena, "%s-%d", name, counter->tid), counter->tid};
     }
-    unsigned socket = topology_of(counter->cpu, "physical_package_id");
+    unsigned socket = id_or_zero(counter->cpu, TOPOLOGY_SOCKET);
     if (tally->split == SPLIT_SOCKET)
         return (struct tally_part){arena_printf(arena, "S%u", socket), socket};
-    unsigned die = topology_of(counter->cpu, "die_id"), core = topology_of(counter->cpu, "core_id");
+    unsigned die = id_or_zero(counter->cpu, TOPOLOGY_DIE);
+    unsigned core = id_or_zero(counter->cpu, TOPOLOGY_CORE);
     return (struct tally_part){arena_printf(arena, "S%u-D%u-C%u", socket, die, core),
                                ((uint64_t)socket << FIELD_BITS | die) << FIELD_BITS | core};
 }
@@ -110,7 +110,6 @@ static int compare_parts(const void *first, const void *second)
 
 struct error *tally_attach(struct tally *tally, const struct counters *counters)
 {
-
     tally->counters.count = 0;
     if (tally->split == SPLIT_NONE)
         TRY_ALLOC(find_part(tally, part_of(tally, NULL)));

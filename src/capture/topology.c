@@ -12,9 +12,25 @@
 
 enum { PATH_SIZE = 256, NUMBER_SIZE = 32, CPU_LIST_SIZE = 4096 };
 
+static const struct {
+    const char *list, *id;
+} level_files[] = {
+    [TOPOLOGY_SOCKET] = {"core_siblings_list", "physical_package_id"},
+    [TOPOLOGY_DIE] = {"die_cpus_list", "die_id"},
+    [TOPOLOGY_CORE] = {"thread_siblings_list", "core_id"},
+};
+
+int32_t topology_id(uint32_t cpu, enum topology_level level)
+{
+    char number[NUMBER_SIZE];
+    if (!system_file_line(number, sizeof number, TOPOLOGY_FILE, cpu, level_files[level].id))
+        return -1;
+    return (int32_t)strtol(number, NULL, 10);
+}
+
 /* The CPUs, grouped by socket, die or core. */
 struct level {
-    const char *list_file, *id_file;
+    enum topology_level which;
     uint32_t group_count;
     struct output lists;
     u32_vec ids; /* by CPU; -1 for one that is offline */
@@ -34,13 +50,11 @@ static struct error *read_level(uint32_t cpu_count, struct level *level)
     VEC_EACH (id, &level->ids)
         *id = UINT32_MAX;
     for (uint32_t cpu = 0; cpu < cpu_count; cpu++) {
-        char list[CPU_LIST_SIZE], number[NUMBER_SIZE];
-        if (is_placed.items[cpu] ||
-            !system_file_line(list, sizeof list, TOPOLOGY_FILE, cpu, level->list_file))
+        char list[CPU_LIST_SIZE];
+        if (is_placed.items[cpu] || !system_file_line(list, sizeof list, TOPOLOGY_FILE, cpu,
+                                                      level_files[level->which].list))
             continue;
-        uint32_t id = UINT32_MAX;
-        if (system_file_line(number, sizeof number, TOPOLOGY_FILE, cpu, level->id_file))
-            id = (uint32_t)strtol(number, NULL, 10);
+        uint32_t id = (uint32_t)topology_id(cpu, level->which);
         AUTO(vec) u32_vec members = {0};
         TRY(error_if_fatal(cpu_list_parse(list, &members)));
         VEC_EACH (member, &members)
@@ -63,9 +77,9 @@ static void put_lists(struct output *out, const struct level *level)
 
 struct error *topology_describe_cpus(uint32_t cpu_count, struct output *out)
 {
-    AUTO(level) struct level sockets = {"core_siblings_list", "physical_package_id"};
-    AUTO(level) struct level cores = {"thread_siblings_list", "core_id"};
-    AUTO(level) struct level dies = {"die_cpus_list", "die_id"};
+    AUTO(level) struct level sockets = {TOPOLOGY_SOCKET};
+    AUTO(level) struct level cores = {TOPOLOGY_CORE};
+    AUTO(level) struct level dies = {TOPOLOGY_DIE};
     TRY(read_level(cpu_count, &sockets));
     TRY(read_level(cpu_count, &cores));
     TRY(read_level(cpu_count, &dies));
