@@ -1,5 +1,6 @@
 #include "object/kernel.h"
 
+#include "arch/arch.h"
 #include "base/table.h"
 #include "base/workers.h"
 #include "object/elf_files.h"
@@ -11,7 +12,6 @@
 #include <sys/utsname.h>
 
 enum {
-    SMALLEST_PAGE = 4096,
     NOTES_LIMIT = 1 << 20,
     LARGEST_KERNEL = 256 << 20,
     MODULE_NAME_SIZE = 64,

@@ -1,13 +1,12 @@
 #include "unwind/stack.h"
 
+#include "arch/arch.h"
 #include "unwind/unwinder.h"
 
 #define CONTEXT_USER ((uint64_t)PERF_CONTEXT_USER)
 
 /* Half of what a record can hold, which leaves room for its other fields. */
 enum { MOST_ENCODED_FRAMES = UINT16_MAX / sizeof(uint64_t) / 2 };
-
-enum { SMALLEST_PAGE = 4096 };
 
 struct stack_walker {
     struct resolver *resolver;
