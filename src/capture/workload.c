@@ -67,9 +67,9 @@ static struct error *find_program(const char *name, char path[PATH_MAX])
 }
 
 static _Noreturn void run_child(const struct workload_options *options, const char *path,
-                                int channel, bool ignores_children)
+                                int channel)
 {
-    if (ignores_children)
+    if (options->ignores_children)
         signal(SIGCHLD, SIG_IGN);
     prctl(PR_SET_NAME, "locus-exec");
     if (options->stdout_to_stderr)
@@ -98,18 +98,22 @@ static const char *why_unmeasurable(const char *path)
     return faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) != 0 ? "is not readable" : NULL;
 }
 
-/* While SIGCHLD is ignored, the kernel discards exit statuses. True if it was. */
-static bool stop_ignoring_children(void)
+static bool exit_statuses_are_discarded(void)
 {
     struct sigaction action;
-    return sigaction(SIGCHLD, NULL, &action) == 0 && action.sa_handler == SIG_IGN &&
-           signal(SIGCHLD, SIG_DFL) != SIG_ERR;
+    return sigaction(SIGCHLD, NULL, &action) == 0 &&
+           (action.sa_handler == SIG_IGN || action.sa_flags & SA_NOCLDWAIT);
 }
 
 struct error *workload_prepare(const struct workload_options *options, struct workload **out)
 {
     AUTO(heap) struct workload *workload = calloc(1, sizeof *workload);
     TRY_ALLOC(workload);
+    if (exit_statuses_are_discarded())
+        return error_new(ERROR_USAGE,
+                         "cannot run %s: this process ignores SIGCHLD, so the kernel would discard "
+                         "the command's exit status.\nGive SIGCHLD its default action first",
+                         options->argv[0]);
     TRY(find_program(options->argv[0], workload->path));
     const char *obstacle = why_unmeasurable(workload->path);
     if (obstacle)
@@ -117,7 +121,6 @@ struct error *workload_prepare(const struct workload_options *options, struct wo
              "%s %s, so the kernel will not let counters follow it.\n"
              "Measure a plain copy, or attach to it as root with -p. Put sudo before locus.",
              workload->path, obstacle);
-    bool ignores_children = stop_ignoring_children();
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return error_errno(errno, "cannot start %s", options->argv[0]);
@@ -128,7 +131,7 @@ struct error *workload_prepare(const struct workload_options *options, struct wo
         return error_errno(errno, "cannot start %s", options->argv[0]);
     if (workload->pid == 0) {
         close(ours);
-        run_child(options, workload->path, theirs, ignores_children);
+        run_child(options, workload->path, theirs);
     }
     workload->channel = take_fd(&ours);
     *out = TAKE(workload);

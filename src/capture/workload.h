@@ -13,11 +13,13 @@ struct workload_options {
     char *const *argv;     /* ends with NULL; argv[0] is looked up in PATH */
     bool stdout_to_stderr; /* for when our own standard output carries data */
     const struct notes *notes;
+    bool ignores_children; /* the command starts with SIGCHLD ignored */
 };
 
 /*
- * Fails with ERROR_NOT_FOUND or ERROR_PERMISSION if the command cannot be run. The child keeps
- * the signals that are ignored at this moment, so prepare it before ignoring any.
+ * Fails with ERROR_NOT_FOUND or ERROR_PERMISSION if the command cannot be run, and with
+ * ERROR_USAGE while this process ignores SIGCHLD. The child keeps the signals that are ignored at
+ * this moment, so prepare it before ignoring any.
  */
 struct error *workload_prepare(const struct workload_options *options, struct workload **out);
 pid_t workload_pid(const struct workload *workload);

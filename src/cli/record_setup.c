@@ -1,5 +1,6 @@
 #include "cli/record_setup.h"
 
+#include "cli/signals.h"
 static struct error *filter_events_from(struct event_list *list, size_t first, const char *filter)
 {
     size_t filtered = 0;
@@ -52,7 +53,8 @@ struct error *subject_open(struct target *target, const struct target_options *o
         note(invocation->notes, NOTE_INFO, "-a has no effect beside -p, -t or -u");
         chosen.all_cpus = false;
     }
-    struct workload_options command = {invocation->argv, stdout_to_stderr, invocation->notes};
+    struct workload_options command = {invocation->argv, stdout_to_stderr, invocation->notes,
+                                       signals_children_were_ignored()};
     struct workload *workload = NULL;
     if (invocation->argc)
         TRY(workload_prepare(&command, &workload));

@@ -9,12 +9,12 @@
 #include <string.h>
 #include <termios.h>
 
-/* Everything here but signals_install runs in a handler, so it neither allocates nor locks. */
+/* Most of this runs in a handler, so it neither allocates nor locks. */
 
 enum { MAPS_LINE_MAX = PATH_MAX + 128 };
 
 static struct termios terminal_modes;
-static bool has_terminal;
+static bool has_terminal, children_were_ignored;
 
 static void say(const char *text)
 {
@@ -86,4 +86,10 @@ void signals_install(void)
               NULL);
     let_write_fail(SIGPIPE);
     let_write_fail(SIGXFSZ);
+    children_were_ignored = signal(SIGCHLD, SIG_DFL) == SIG_IGN;
+}
+
+bool signals_children_were_ignored(void)
+{
+    return children_were_ignored;
 }

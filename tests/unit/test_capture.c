@@ -2,8 +2,10 @@
 #include "capture/off_cpu.h"
 #include "capture/overlap.h"
 #include "capture/proc_maps.h"
+#include "capture/workload.h"
 #include "test.h"
 
+#include <signal.h>
 #include <sys/mman.h>
 
 static struct error *collect(void *context, struct bytes records)
@@ -148,6 +150,16 @@ TEST(only_blocked_time_counts_whatever_the_order_of_the_rings)
     assert_true(waits[1].ip == 300 && waits[1].time == 1000 && waits[1].period == 700);
 }
 
+TEST(a_command_is_refused_while_its_status_would_be_discarded)
+{
+    char *const argv[] = {"true", NULL};
+    AUTO(workload) struct workload *workload = NULL;
+    signal(SIGCHLD, SIG_IGN);
+    struct error *error = workload_prepare(&(struct workload_options){argv}, &workload);
+    assert_true(signal(SIGCHLD, SIG_DFL) == SIG_IGN);
+    assert_fails(error, "ignores SIGCHLD");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -156,6 +168,7 @@ int main(void)
         cmocka_unit_test(lists_of_cpus_are_sorted_and_checked),
         cmocka_unit_test(a_thread_is_heard_through_one_counter_until_its_id_is_reused),
         cmocka_unit_test(only_blocked_time_counts_whatever_the_order_of_the_rings),
+        cmocka_unit_test(a_command_is_refused_while_its_status_would_be_discarded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
