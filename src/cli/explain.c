@@ -7,7 +7,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <sys/stat.h>
 
 struct explain_arguments {
     struct input_options input;
@@ -97,15 +96,14 @@ static struct error *parse_query(const struct explain_arguments *arguments, char
     return arguments->time ? parse_time(arguments->time, &query->time) : NULL;
 }
 
-/* The search names every frame, and a session tells its steps only once. So it has its own. */
+/*
+ * The search names every frame, and a session tells its steps only once. So it has its own, and if
+ * that used up a pipe, it leaves a copy in `*spool`.
+ */
 static struct error *find_function(struct session_options options,
-                                   const struct address_query *query, struct address_context *out)
+                                   const struct address_query *query, struct address_context *out,
+                                   int *spool)
 {
-    const char *path = options.recording.path;
-    struct stat status;
-    if (!strcmp(path, "-") || (!stat(path, &status) && S_ISFIFO(status.st_mode)))
-        return error_new(ERROR_USAGE, "explaining a function reads the recording twice; "
-                                      "save it to a file, and name that with -i");
     options.recording.notes = options.naming.notes = NULL;
     AUTO(session) struct session *session = NULL;
     TRY(session_open(&options, &session));
@@ -113,7 +111,7 @@ static struct error *find_function(struct session_options options,
     TRY(unnamed_search(session, query, &found));
     *out = found;
     out->task = (struct task){.moment.time = found.task.moment.time};
-    return NULL;
+    return recording_share_spool(session_recording(session), spool);
 }
 
 static struct error *explain_address(struct invocation *invocation)
@@ -128,8 +126,11 @@ static struct error *explain_address(struct invocation *invocation)
     struct session_options options = input_session_options(&arguments->input, 0, invocation);
     struct explanation explanation = {0};
     struct address_context *context = &explanation.context;
+    AUTO(fd) int spool = -1;
     if (is_function)
-        TRY(find_function(options, &query, context));
+        TRY(find_function(options, &query, context, &spool));
+    options.recording.use_fd = spool >= 0;
+    options.recording.fd = spool;
     options.naming.steps = &steps;
     AUTO(session) struct session *session = NULL;
     TRY(session_open(&options, &session));

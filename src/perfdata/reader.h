@@ -36,7 +36,7 @@ struct recording {
     bool strict, repairing;
 
     VEC(struct part) parts;
-    bool seekable;
+    bool seekable, is_spooled;
     bool is_opening; /* and may yet have to be copied, if it is a pipe */
     size_t map_window;
     struct file_view mapped; /* the start of the first part, or nothing */

@@ -80,7 +80,9 @@ static struct error *reopen_from_copy(struct recording_options options, struct r
     AUTO(recording) struct recording *copied = TAKE(*pipe);
     options.use_fd = true;
     options.fd = copied->parts.items[0].fd;
-    return open_as_given(&options, pipe);
+    TRY(open_as_given(&options, pipe));
+    (*pipe)->is_spooled = true;
+    return NULL;
 }
 
 struct error *recording_open(const struct recording_options *options, struct recording **out)

@@ -83,6 +83,12 @@ struct error *recording_next_block(struct recording *recording, struct block *bl
 bool recording_can_rewind(const struct recording *recording);
 struct error *recording_rewind(struct recording *recording);
 
+/*
+ * If it was spooled, a new descriptor of the copy, from which it can be opened again. Otherwise -1.
+ * The copy's date is 0, since a pipe has none.
+ */
+struct error *recording_share_spool(const struct recording *recording, int *fd);
+
 /* Known once every block has been read: false for live pipes and for compressed records. */
 bool recording_can_reread(const struct recording *recording);
 /* Reads an earlier block again. Thread-safe. */

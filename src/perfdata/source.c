@@ -154,7 +154,18 @@ struct error *source_spool(struct recording *recording)
     close(part->fd);
     part->fd = take_fd(&fd);
     part->end = part->size;
-    recording->seekable = true;
+    recording->seekable = recording->is_spooled = true;
+    return NULL;
+}
+
+struct error *recording_share_spool(const struct recording *recording, int *fd)
+{
+    *fd = -1;
+    if (!recording->is_spooled)
+        return NULL;
+    int copy = recording->parts.items[0].fd;
+    if (futimens(copy, (struct timespec[2]){0}) || (*fd = fcntl(copy, F_DUPFD_CLOEXEC, 0)) < 0)
+        return error_errno(errno, "cannot read the copy of %s again", recording->name);
     return NULL;
 }
 

@@ -55,4 +55,11 @@ def test_a_function_that_is_not_one_is_refused(recorded):
     assert f"{box.path}/one" in both and f"{box.path}/two" in both
     assert "no sample" in box.locus("explain", "-i", "one.data", "[unnamed@0x1]", status=1).stderr
     assert "neither" in box.locus("explain", "-i", "one.data", "[unnamed@0x1", status=2).stderr
-    assert "twice" in box.sh(f"$LOCUS explain -i - '{function}' <one.data", status=2).stderr
+
+
+@pytest.mark.parametrize("command", ["{} -i - <one.data", "cat one.data | {} -i -",
+                                     "{} -i <(cat one.data)"])
+def test_a_function_is_explained_from_a_pipe(recorded, command):
+    box, function = recorded
+    explain = f"$LOCUS explain --json '{function}'"
+    assert box.sh(command.format(explain)).stdout == box.sh(f"{explain} -i one.data").stdout
