@@ -473,11 +473,9 @@ struct error *counters_start(struct counters *counters)
     return counters->start_at_exec ? NULL : counters_set_enabled(counters, true);
 }
 
-struct error *counter_read(const struct counter *counter, struct counter_value *out)
+struct error *counter_read(const struct counter *counter, struct counter_value *value)
 {
-    *out = (struct counter_value){0};
-    /* A pinned counter that lost its place reads as empty. */
-    if (TEMP_FAILURE_RETRY(read(counter->fd, out, sizeof *out)) < 0)
+    if (TEMP_FAILURE_RETRY(read(counter->fd, value, sizeof *value)) < 0)
         return error_errno(errno, "cannot read a counter");
     return NULL;
 }

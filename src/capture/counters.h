@@ -65,8 +65,11 @@ struct counter_value {
     uint64_t count, time_enabled, time_running;
 };
 
-/* For counters that were not opened for sampling. Includes the children that inherited it. */
-struct error *counter_read(const struct counter *counter, struct counter_value *out);
+/*
+ * For counters that were not opened for sampling. Includes the children that inherited it. A pinned
+ * counter that has lost its place reads as empty, which leaves `*value` as it was.
+ */
+struct error *counter_read(const struct counter *counter, struct counter_value *value);
 
 /* Whether this machine has the event, found by opening it on the calling thread. */
 bool counter_is_supported(const struct perf_event_attr *attr);

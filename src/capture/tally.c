@@ -153,7 +153,7 @@ static void close_reading(struct tally_cell *cell, const struct event_spec *even
 struct error *tally_read(struct tally *tally, const struct tally_times *times)
 {
     VEC_EACH (tallied, &tally->counters) {
-        struct counter_value now;
+        struct counter_value now = tallied->last;
         TRY(counter_read(&tallied->counter, &now));
         struct counter_value growth = {now.count - tallied->last.count,
                                        now.time_enabled - tallied->last.time_enabled,

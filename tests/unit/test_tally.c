@@ -59,9 +59,28 @@ TEST(scaling_can_be_turned_off)
                         "<not counted>,,branches,0,0.00,,\n");
 }
 
+TEST(a_pinned_counter_that_loses_its_place_stops_growing)
+{
+    AUTO(event_list) struct event_list events = {0};
+    assert_ok(event_list_add(&events, "cycles:D", &(struct perf_event_attr){.pinned = true},
+                             &(struct event_spec *){NULL}));
+    AUTO(counters) struct counters counters = {.events = &events};
+    add_counter(&counters, 0, 0, (struct counter_value){1000, 100, 100});
+    AUTO(tally) struct tally tally = {&events, SPLIT_NONE};
+    assert_ok(tally_attach(&tally, &counters));
+    assert_ok(tally_read(&tally, &(struct tally_times){0}));
+    tally_clear(&tally);
+    assert_ok(tally_read(&tally, &(struct tally_times){0}));
+    AUTO(output) struct output out = {0};
+    stat_write_counts(&(struct stat_format){.separator = ","}, &tally, 0, &out);
+    require(output_text(&out) && strstr(output_text(&out), "<not counted>,,cycles:D,0,"));
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(each_counter_is_scaled_by_its_own_share),
-                                       cmocka_unit_test(scaling_can_be_turned_off)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_counter_is_scaled_by_its_own_share),
+        cmocka_unit_test(scaling_can_be_turned_off),
+        cmocka_unit_test(a_pinned_counter_that_loses_its_place_stops_growing)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
