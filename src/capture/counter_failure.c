@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <linux/capability.h>
 #include <sys/syscall.h>
+#include <time.h>
 
 /* The highest kernel.perf_event_paranoid at which an ordinary user may do each thing. */
 enum { PARANOID_RAW_TRACEPOINTS = -1, PARANOID_CPUS = 0, PARANOID_KERNEL = 1, PARANOID_USER = 2 };
@@ -28,6 +29,11 @@ bool counter_is_missing(int errno_value)
 static bool is_cycles(const struct perf_event_attr *attr)
 {
     return attr->type == PERF_TYPE_HARDWARE && attr->config == PERF_COUNT_HW_CPU_CYCLES;
+}
+
+static bool watches_the_kernel(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_BREAKPOINT && attr->bp_addr > INT64_MAX;
 }
 
 static struct error *restrict_to_user(struct event_spec *spec, struct arena *arena)
@@ -60,7 +66,8 @@ struct error *counter_fall_back(const struct counter_failure *failure, struct ev
     bool missing = counter_is_missing(failure->errno_value);
     *retry = true;
     if (is_denial(failure->errno_value) && !spec->attr.exclude_kernel && !spec->modes_given &&
-        failure->target->kind != TARGET_CPUS && paranoid_level() > PARANOID_KERNEL) {
+        !watches_the_kernel(&spec->attr) && failure->target->kind != TARGET_CPUS &&
+        paranoid_level() > PARANOID_KERNEL) {
         fallbacks->to_user_only = true;
         return restrict_to_user(spec, &events->arena);
     }
@@ -87,13 +94,17 @@ void fallbacks_report(const struct fallbacks *fallbacks, const struct notes *not
              paranoid_level(), PARANOID_KERNEL);
 }
 
-static bool is_privileged(void)
+static bool has_capability(unsigned capability)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
     return syscall(SYS_capget, &header, sets) == 0 &&
-           (sets[CAP_TO_INDEX(CAP_PERFMON)].effective & CAP_TO_MASK(CAP_PERFMON) ||
-            sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN));
+           sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+static bool is_privileged(void)
+{
+    return has_capability(CAP_PERFMON) || has_capability(CAP_SYS_ADMIN);
 }
 
 static struct error *needs_level(const char *what, const char *name, int level)
@@ -110,6 +121,11 @@ static struct error *explain_denial(const struct counter_failure *failure)
     const struct event_spec *spec = failure->spec;
     long level = is_privileged() ? PARANOID_RAW_TRACEPOINTS : paranoid_level();
     struct task_status task;
+    if (watches_the_kernel(&spec->attr) && !has_capability(CAP_SYS_ADMIN))
+        return error_new(ERROR_PERMISSION,
+                         "%s watches an address of the kernel.\nRun as root or with CAP_SYS_ADMIN; "
+                         "CAP_PERFMON is not enough",
+                         spec->name);
     if (failure->tid < 0 && level > PARANOID_CPUS)
         return needs_level("measuring whole CPUs", "", PARANOID_CPUS);
     if (!is_privileged() && task_status_read(failure->tid, &task) && task.uid != getuid())
@@ -121,6 +137,9 @@ static struct error *explain_denial(const struct counter_failure *failure)
         return needs_level("measuring the kernel with ", spec->name, PARANOID_KERNEL);
     if (spec->attr.sample_type & PERF_SAMPLE_PHYS_ADDR && level > PARANOID_KERNEL)
         return needs_level("sampling physical addresses", "", PARANOID_KERNEL);
+    if (spec->attr.branch_sample_type & (PERF_SAMPLE_BRANCH_KERNEL | PERF_SAMPLE_BRANCH_HV) &&
+        level > PARANOID_KERNEL)
+        return needs_level("recording the kernel's branches", "", PARANOID_KERNEL);
     if (level > PARANOID_USER)
         return needs_level("profiling", "", PARANOID_USER);
     if (spec->attr.type == PERF_TYPE_TRACEPOINT && level > PARANOID_RAW_TRACEPOINTS)
@@ -140,9 +159,24 @@ static bool opens_without_sampling(const struct perf_event_attr *attr)
                                                           .config2 = attr->config2});
 }
 
+/* Only the two monotonic clocks can be read in an NMI, where most PMUs may take their samples. */
+static bool is_clock_at_fault(struct perf_event_attr attr)
+{
+    if (!attr.use_clockid || attr.clockid == CLOCK_MONOTONIC ||
+        attr.clockid == CLOCK_MONOTONIC_RAW || counter_is_supported(&attr))
+        return false;
+    attr.clockid = CLOCK_MONOTONIC;
+    return counter_is_supported(&attr);
+}
+
 static const char *why_unsupported(const struct counter_failure *failure)
 {
     const struct perf_event_attr *attr = &failure->spec->attr;
+    if (is_clock_at_fault(*attr))
+        return "its samples cannot be timed by that clock.\nUse -k monotonic or -k monotonic_raw";
+    if (watches_the_kernel(attr) && attr->exclude_kernel)
+        return "its address is the kernel's, but it leaves the kernel out.\nRemove the u modifier "
+               "or --all-user";
     if (attr->type == PERF_TYPE_BREAKPOINT)
         return "the CPU cannot watch that address, length and access.\nAlign the address to the "
                "length; on x86, use rw in place of r";
@@ -183,6 +217,11 @@ struct error *counter_failure_explain(const struct counter_failure *failure)
                          name);
     case EBUSY:
         return error_new(ERROR_SYSTEM, "cannot open %s: another profiler holds its PMU", name);
+    case EINTR:
+        return error_new(ERROR_SYSTEM,
+                         "cannot open %s: ftrace has this uprobe enabled, and cannot share "
+                         "it.\nWrite 0 to its enable file in tracefs",
+                         name);
     case E2BIG:
         return error_new(ERROR_UNSUPPORTED,
                          "cannot open %s: its group is too large, or the kernel too old", name);

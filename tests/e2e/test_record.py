@@ -201,6 +201,29 @@ def test_a_breakpoint_counts_each_write(box, subject):
     assert len(script(box, "ip")) == 100
 
 
+@pytest.mark.parametrize("arguments, advice", [
+    ("-k realtime -e mem:0x1000:w:u", "-k monotonic"),
+    ("-e mem:0xffffffff81000000:w:u", "Remove the u modifier")])
+def test_a_refused_breakpoint_gets_the_right_advice(box, arguments, advice):
+    if record(box, "-e", "mem:0x1000:w:u", "true", status=None).returncode:
+        pytest.skip("this machine has no breakpoint registers")
+    assert advice in record(box, *arguments.split(), "true", status=1).stderr
+
+
+@pytest.mark.parametrize("arguments, advice", [
+    ("-e mem:0xffffffff81000000:w", "CAP_SYS_ADMIN"),
+    ("-j any,k -e cpu-clock:u", "the kernel's branches needs kernel.perf_event_paranoid at 1")])
+def test_what_only_privilege_allows_is_named(box, arguments, advice):
+    need("setpriv")
+    need_root("to drop capabilities")
+    with open("/proc/sys/kernel/perf_event_paranoid") as setting:
+        if int(setting.read()) < 2:
+            pytest.skip("kernel.perf_event_paranoid lets everyone measure the kernel")
+    done = box.sh(f"setpriv --bounding-set=-all --inh-caps=-all $LOCUS record {arguments} true",
+                  status=1)
+    assert advice in done.stderr
+
+
 def test_tracepoints_take_patterns_and_filters(box, subject):
     need_root("tracepoints")
     mount = "mountpoint -q /sys/kernel/tracing || mount -t tracefs nodev /sys/kernel/tracing"
