@@ -9,7 +9,7 @@ import time
 import pytest
 
 from conftest import LOCUS, PROGRAMS, need, need_root
-from tracefs import MOUNT, tracing_box
+from tracefs import MOUNT, WITH_TRACEFS, tracing_box
 
 CALLS = {"first": 1, "second": 10, "third": 100, "fourth": 1000, "fifth": 2000}
 COMPILERS = ["gcc", "clang"]
@@ -232,6 +232,15 @@ def test_a_probe_that_outlived_its_janitor_is_removed_by_the_next_run(tracer):
     probe(tracer, f"{group}:orphan=main")
     assert tracer.counts("app", "main") == [1]
     assert not tracer.definitions()
+
+
+def test_a_uprobe_that_ftrace_holds_is_explained(tracer):
+    tracer.cc("five_sites.c", "app")
+    probe(tracer, f"{tracer.group}:held=main")
+    switch = f"/sys/kernel/tracing/events/{tracer.group}/held/enable"
+    done = tracer.run(*WITH_TRACEFS, "sh", "-c", f"""trap 'echo 0 >{switch}' EXIT; echo 1 >{switch}
+                      $LOCUS stat -e {tracer.group}:held ./app""", status=1)
+    assert "ftrace has this uprobe enabled" in done.stderr
 
 
 def test_missing_tracefs_and_privileges_get_the_command_that_mends_them(box):
