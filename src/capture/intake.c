@@ -47,14 +47,24 @@ static void count_sample(struct intake *intake, const struct perf_event_header *
     intake->totals.samples++;
 }
 
+/* LOST_SAMPLES also tells of what the hardware dropped, which no counter's losses include. */
+static void count_loss(struct intake *intake, const struct perf_event_header *record)
+{
+    const void *body = record + 1;
+    bool is_of_ring = record->type == PERF_RECORD_LOST;
+    uint64_t count = is_of_ring ? ((const struct lost_body *)body)->count : *(const uint64_t *)body;
+    intake->totals.lost_samples += count;
+    intake->lost_in_rings += is_of_ring ? count : 0;
+}
+
 struct error *intake_add(void *context, struct bytes records)
 {
     struct intake *intake = context;
     RECORDS_EACH (record, records) {
         if (record->type == PERF_RECORD_SAMPLE)
             count_sample(intake, record);
-        else if (record->type == PERF_RECORD_LOST)
-            intake->totals.lost_samples += ((const struct lost_body *)(record + 1))->count;
+        else if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
+            count_loss(intake, record);
         else if (record->type == PERF_RECORD_THROTTLE)
             intake->totals.throttles++;
         else if (changes_processes(record->type))
@@ -109,14 +119,14 @@ struct error *intake_add_losses(struct intake *intake, const struct recording_he
     if (!(format & PERF_FORMAT_LOST) || format & PERF_FORMAT_GROUP)
         return NULL;
     AUTO(vec) byte_vec records = {0};
-    intake->totals.lost_samples = 0;
+    intake->totals.lost_samples -= intake->lost_in_rings;
+    intake->lost_in_rings = 0;
     VEC_EACH (counter, &intake->counters->open) {
         struct side_record record = {.type = PERF_RECORD_LOST_SAMPLES,
                                      .lost = read_losses(counter)};
         if (counter->event == COUNTER_TRACKER) {
             intake->totals.lost_side_records += record.lost;
         } else if (record.lost) {
-            intake->totals.lost_samples += record.lost;
             record.origin = (struct record_origin){.event = header->events.items[counter->event],
                                                    .time = time,
                                                    .cpu = MAX(counter->cpu, 0)};

@@ -18,6 +18,7 @@ struct intake {
     bool has_off_cpu, has_filter;
     bool has_news, has_side_band;   /* such records were added since these were last cleared */
     uint64_t first_time, last_time; /* of the samples that were added */
+    uint64_t lost_in_rings;         /* the part of the lost samples that LOST records told of */
     struct recorder_totals totals;
 };
 

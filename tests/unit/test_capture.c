@@ -1,8 +1,10 @@
 /* The recorder's parts, fed with made-up rings and records. */
+#include "capture/intake.h"
 #include "capture/off_cpu.h"
 #include "capture/overlap.h"
 #include "capture/proc_maps.h"
 #include "capture/workload.h"
+#include "perfdata/writer.h"
 #include "test.h"
 
 #include <signal.h>
@@ -150,6 +152,36 @@ TEST(only_blocked_time_counts_whatever_the_order_of_the_rings)
     assert_true(waits[1].ip == 300 && waits[1].time == 1000 && waits[1].period == 700);
 }
 
+TEST(what_the_hardware_drops_is_lost_beside_what_a_full_ring_loses)
+{
+    struct event event = {.name = "cycles", .attr.read_format = PERF_FORMAT_LOST};
+    struct event *listed[] = {&event};
+    struct recording_header header = {.events = {listed, 1}};
+    struct event_list events = {0};
+    AUTO(fd) int fd = memfd_create("recording", 0);
+    struct recorder_options options = {.events = &events, .no_evidence = true};
+    struct recorder_output output = {fd, "the recording"};
+    AUTO(sink) struct sink *sink = NULL;
+    assert_ok(sink_open(&options, &output, &header, &sink));
+
+    int ends[2];
+    const uint64_t count_and_losses[] = {1000, 30};
+    require(!pipe(ends) && write(ends[1], count_and_losses, sizeof count_and_losses) > 0);
+    close(ends[1]);
+    AUTO(counters) struct counters counters = {.events = &events};
+    require(VEC_PUSH(&counters.open, (struct counter){.fd = ends[0]}));
+    AUTO(intake) struct intake intake = {.sink = sink, .counters = &counters};
+
+    AUTO(vec) byte_vec records = {0};
+    assert_ok(side_record_encode(&(struct side_record){PERF_RECORD_LOST, .lost = 20}, &records));
+    assert_ok(
+        side_record_encode(&(struct side_record){PERF_RECORD_LOST_SAMPLES, .lost = 4}, &records));
+    assert_ok(intake_take(&intake, (struct bytes){records.items, records.count}));
+    assert_int_equal(intake.totals.lost_samples, 24);
+    assert_ok(intake_add_losses(&intake, &header, 1));
+    assert_int_equal(intake.totals.lost_samples, 34);
+}
+
 TEST(a_command_is_refused_while_its_status_would_be_discarded)
 {
     char *const argv[] = {"true", NULL};
@@ -168,6 +200,7 @@ int main(void)
         cmocka_unit_test(lists_of_cpus_are_sorted_and_checked),
         cmocka_unit_test(a_thread_is_heard_through_one_counter_until_its_id_is_reused),
         cmocka_unit_test(only_blocked_time_counts_whatever_the_order_of_the_rings),
+        cmocka_unit_test(what_the_hardware_drops_is_lost_beside_what_a_full_ring_loses),
         cmocka_unit_test(a_command_is_refused_while_its_status_would_be_discarded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
