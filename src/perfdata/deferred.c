@@ -173,9 +173,8 @@ static struct error *append_joined(byte_vec *out, const struct sample *sample,
     size_t added = frames ? 1 + frames : 0;
 
     size_t size = kept_size + added * sizeof(uint64_t) + rest_size;
-    TRY_ALLOC(VEC_RESERVE(out, out->count + size));
-    uint8_t *joined = out->items + out->count;
-    out->count += size;
+    TRY_ALLOC(VEC_RESIZE(out, out->count + size));
+    uint8_t *joined = out->items + out->count - size;
     uint64_t *words = mempcpy(joined, start, kept_size);
     if (frames) {
         words[0] = PERF_CONTEXT_USER;

@@ -50,10 +50,8 @@ static struct error *read_leading_records(struct recording *recording)
     return damage_from_error(recording, catalog_settle(&recording->catalog));
 }
 
-static struct error *open_as_given(const struct recording_options *options, struct recording **out)
+static struct error *read_head(struct recording *recording, const struct recording_options *options)
 {
-    AUTO(recording) struct recording *recording = calloc(1, sizeof *recording);
-    TRY_ALLOC(recording);
     recording->notes = options->notes;
     recording->strict = options->strict;
     recording->repairing = options->repairing;
@@ -63,12 +61,7 @@ static struct error *open_as_given(const struct recording_options *options, stru
     recording->is_opening = true;
     TRY(source_open(recording, options));
     start_pass(recording);
-    if (recording->catalog.header.storage.pipe_format)
-        TRY(read_leading_records(recording));
-    if (*recording->damage && recording->strict)
-        return damage_report(recording);
-    *out = TAKE(recording);
-    return NULL;
+    return recording->catalog.header.storage.pipe_format ? read_leading_records(recording) : NULL;
 }
 
 /* A chain may come any time after its sample, so nothing in a pipe is whole until its end. */
@@ -77,18 +70,23 @@ static struct error *reopen_from_copy(struct recording_options options, struct r
     note(options.notes, NOTE_INFO, "%s has deferred call chains, so it is read to its end first.",
          (*pipe)->name);
     TRY(source_spool(*pipe));
-    AUTO(recording) struct recording *copied = TAKE(*pipe);
+    struct recording *fresh = calloc(1, sizeof *fresh);
+    TRY_ALLOC(fresh);
+    AUTO(recording) struct recording *copied = *pipe;
+    *pipe = fresh;
+    fresh->is_spooled = true;
     options.use_fd = true;
     options.fd = copied->parts.items[0].fd;
-    TRY(open_as_given(&options, pipe));
-    (*pipe)->is_spooled = true;
-    return NULL;
+    return read_head(fresh, &options);
 }
 
 struct error *recording_open(const struct recording_options *options, struct recording **out)
 {
-    AUTO(recording) struct recording *recording = NULL;
-    TRY(open_as_given(options, &recording));
+    AUTO(recording) struct recording *recording = calloc(1, sizeof *recording);
+    TRY_ALLOC(recording);
+    TRY(read_head(recording, options));
+    if (*recording->damage && recording->strict)
+        return damage_report(recording);
     if (recording->catalog.defers_chains && !options->as_stored) {
         if (!recording->seekable)
             TRY(reopen_from_copy(*options, &recording));
