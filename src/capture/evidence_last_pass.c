@@ -45,6 +45,6 @@ struct error *name_touched_code(struct gathering *gathering, int recording_fd,
     };
     AUTO(session) struct session *session = NULL;
     TRY(session_open(&options, &session));
-    TRY(session_scan(session, touch, NULL));
+    TRY(session_scan(session, GRAIN_ADDRESS, touch, NULL));
     return machine_harvest(session_machine(session), header);
 }

@@ -278,7 +278,7 @@ struct error *access_table_read(struct session *session, struct access_table *ta
     for (unsigned i = 0; i < reading.count; i++)
         for (unsigned part = 0; part < PARTS; part++)
             reading.readers[i].parts[part].width = part_types[part].words;
-    TRY(session_scan(session, read_sample, &reading));
+    TRY(session_scan(session, GRAIN_ADDRESS, read_sample, &reading));
     TRY(merge_totals(&reading, table));
     for (unsigned part = 0; part < PARTS; part++)
         TRY(rank_part(&reading, part));

@@ -80,7 +80,7 @@ struct error *memory_summarize(struct session *session, const struct filter_spec
 {
     AUTO(summing) struct summing summing = {0};
     TRY(filter_new(chosen, session, &summing.filter));
-    TRY(session_scan(session, add_if_chosen, &summing));
+    TRY(session_scan(session, GRAIN_ADDRESS, add_if_chosen, &summing));
     for (unsigned i = 0; i < session_workers(session); i++)
         TRY(memory_summary_merge(out, &summing.parts[i]));
     memory_summary_finish(out);

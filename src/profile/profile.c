@@ -64,11 +64,11 @@ struct error *profile_add(struct profile *profile, struct session *session)
     AUTO(collector) struct collector *collector = NULL;
     TRY(collector_new(profile, session, &collector));
     bool needs_addresses = !profile->options.whole_functions || profile->options.key_count;
+    enum grain grain = needs_addresses ? GRAIN_ADDRESS : GRAIN_FUNCTION;
     if (session_has_batches(session) && collector_takes_batches(collector))
-        TRY(session_scan_batches(session, !needs_addresses, collector_visit_batch, collector));
+        TRY(session_scan_batches(session, grain, collector_visit_batch, collector));
     else
-        TRY((needs_addresses ? session_scan : session_scan_functions)(session, collector_visit,
-                                                                      collector));
+        TRY(session_scan(session, grain, collector_visit, collector));
     return collector_drain(collector);
 }
 

@@ -17,7 +17,7 @@ static int compare_modules(const void *left_item, const void *right_item)
 
 struct error *sampled_modules(struct session *session, module_vec *out)
 {
-    TRY(session_scan(session, resolve_stack, NULL));
+    TRY(session_scan(session, GRAIN_ADDRESS, resolve_stack, NULL));
     const struct machine *machine = session_machine(session);
     AUTO(vec) VEC(bool) seen = {0};
     TRY_ALLOC(VEC_RESIZE(&seen, machine_module_count(machine)));

@@ -200,7 +200,8 @@ struct error *session_worker(struct session *session, unsigned index, struct wor
         TRY(function_cache_new(session->machine, &(*out)->functions));
     if (!hit->walker)
         TRY(stack_walker_new(session->machine, hit->resolver, &hit->walker));
-    stack_walker_use_functions(hit->walker, session->by_function ? (*out)->functions : NULL);
+    stack_walker_use_functions(hit->walker,
+                               session->grain == GRAIN_FUNCTION ? (*out)->functions : NULL);
     return NULL;
 }
 

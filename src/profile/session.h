@@ -57,16 +57,19 @@ static inline struct error *hit_stack(const struct hit *hit, uint32_t max_frames
 struct error *hit_data_location(const struct hit *hit, uint64_t address,
                                 const struct location **out);
 
+enum grain {
+    GRAIN_ADDRESS,
+    GRAIN_FUNCTION, /* faster: a hit's or a frame's location may be its function's first address */
+};
+
 typedef struct error *hit_visitor(void *context, const struct hit *hit);
 
 /*
  * Visits every sample, on all workers and in no order. A sample that reads a group's counters is
  * one hit for each, with the counter's growth as its period. A file can be scanned many times.
  */
-struct error *session_scan(struct session *session, hit_visitor *visit, void *context);
-
-/* The same, but faster: a hit's or a frame's location may be the first address of its function. */
-struct error *session_scan_functions(struct session *session, hit_visitor *visit, void *context);
+struct error *session_scan(struct session *session, enum grain grain, hit_visitor *visit,
+                           void *context);
 
 enum { BATCH_HITS = LOOKUPS_MAX };
 
@@ -81,9 +84,9 @@ struct hit_batch {
 
 typedef struct error *batch_visitor(void *context, const struct hit_batch *batch);
 
-/* As the two above, but faster still. Only some recordings allow it. */
+/* As session_scan, but faster. Only some recordings allow it. */
 bool session_has_batches(const struct session *session);
-struct error *session_scan_batches(struct session *session, bool by_function, batch_visitor *visit,
+struct error *session_scan_batches(struct session *session, enum grain grain, batch_visitor *visit,
                                    void *context);
 
 /* Turns records into output. Runs of records are formatted on any worker and joined in order. */
@@ -94,6 +97,7 @@ struct replay {
                           const struct side_record *decoded, const struct task *task,
                           struct output *out);
     void *context;
+    enum grain grain;
     bool serial;        /* call only on this thread, so that the functions may keep state */
     struct output *out; /* flushed after each batch of a live pipe */
     const bool *stop;   /* with `serial`, the replay ends once this is true; may be NULL */
@@ -101,9 +105,6 @@ struct replay {
 
 /* Visits every record in order of time. */
 struct error *session_replay(struct session *session, const struct replay *replay);
-
-/* The same, with locations as in session_scan_functions. */
-struct error *session_replay_functions(struct session *session, const struct replay *replay);
 
 /*
  * For a live pipe, in place of the two above: reads once, blocking until a record arrives, and

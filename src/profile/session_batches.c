@@ -13,10 +13,10 @@ static struct error *locate(const struct session *session, struct worker *worker
         lookups[i] = (struct lookup){
             {task->moment.process, sample->time}, sample->ip, privilege_of(sample->cpumode)};
     }
-    if (session->by_function)
+    if (session->grain == GRAIN_FUNCTION)
         functions_look_up(worker->functions, lookups, batch->count, batch->locations, &ALL_TIME);
     for (size_t i = 0; i < batch->count; i++)
-        if (!session->by_function || !batch->locations[i].location)
+        if (session->grain == GRAIN_ADDRESS || !batch->locations[i].location)
             TRY(worker_locate(session, worker, &lookups[i].moment, lookups[i].privilege,
                               lookups[i].address, &batch->locations[i]));
     return NULL;

@@ -56,7 +56,8 @@ struct session {
     struct machine *machine;
     struct session_totals totals;
     bool is_stream, timed;
-    bool by_function, has_kernel_samples;
+    bool has_kernel_samples;
+    enum grain grain; /* of the current pass */
     atomic_bool has_skipped;
     VEC(struct chunk) chunks;
     struct queue queue;
@@ -106,7 +107,7 @@ static inline struct error *worker_locate(const struct session *session, struct 
                                           uint64_t address, struct identified_location *out)
 {
     out->location = NULL;
-    if (session->by_function)
+    if (session->grain == GRAIN_FUNCTION)
         TRY(resolve_function(worker->functions, moment, privilege, address, out, &ALL_TIME));
     if (!out->location) {
         TRY(resolve(worker->hit.resolver, moment, privilege, ADDRESS_CODE, address,

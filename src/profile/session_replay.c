@@ -301,6 +301,7 @@ static struct error *replay_file(struct session *session, const struct replay *r
 struct error *session_replay_step(struct session *session, const struct replay *replay, bool *ended)
 {
     *ended = true;
+    session->grain = replay->grain;
     if (!session->is_stream)
         return replay_file(session, replay);
     struct intake intake;
@@ -318,12 +319,4 @@ struct error *session_replay(struct session *session, const struct replay *repla
     for (bool ended = false; !ended;)
         TRY(session_replay_step(session, replay, &ended));
     return NULL;
-}
-
-struct error *session_replay_functions(struct session *session, const struct replay *replay)
-{
-    session->by_function = true;
-    struct error *error = session_replay(session, replay);
-    session->by_function = false;
-    return error;
 }

@@ -101,9 +101,10 @@ static struct error *visit_replayed(void *context, const struct hit *hit, UNUSED
     return scan->visit(scan->context, hit);
 }
 
-static struct error *scan_chunks(struct scan *scan)
+static struct error *scan_chunks(struct scan *scan, enum grain grain)
 {
     struct session *session = scan->session;
+    session->grain = grain;
     if (!recording_can_reread(session->recording))
         TRY(recording_rewind(session->recording));
     size_t count = session->chunks.count;
@@ -114,13 +115,15 @@ static struct error *scan_chunks(struct scan *scan)
     return error;
 }
 
-struct error *session_scan(struct session *session, hit_visitor *visit, void *context)
+struct error *session_scan(struct session *session, enum grain grain, hit_visitor *visit,
+                           void *context)
 {
     struct scan scan = {session, visit, context, PTHREAD_MUTEX_INITIALIZER};
     /* A counter's growth can be known only in order. */
     if (session->is_stream || session_reads_counters(session))
-        return session_replay(session, &(struct replay){visit_replayed, .context = &scan});
-    return scan_chunks(&scan);
+        return session_replay(session,
+                              &(struct replay){visit_replayed, .context = &scan, .grain = grain});
+    return scan_chunks(&scan, grain);
 }
 
 bool session_has_batches(const struct session *session)
@@ -128,22 +131,11 @@ bool session_has_batches(const struct session *session)
     return !session->is_stream && session->timed && recording_has_outlines(session->recording);
 }
 
-struct error *session_scan_batches(struct session *session, bool by_function, batch_visitor *visit,
+struct error *session_scan_batches(struct session *session, enum grain grain, batch_visitor *visit,
                                    void *context)
 {
     struct scan scan = {session, NULL, context, PTHREAD_MUTEX_INITIALIZER, .visit_batch = visit};
-    session->by_function = by_function;
-    struct error *error = scan_chunks(&scan);
-    session->by_function = false;
-    return error;
-}
-
-struct error *session_scan_functions(struct session *session, hit_visitor *visit, void *context)
-{
-    session->by_function = true;
-    struct error *error = session_scan(session, visit, context);
-    session->by_function = false;
-    return error;
+    return scan_chunks(&scan, grain);
 }
 
 struct error *session_scan_step(struct session *session, hit_visitor *visit, void *context,

@@ -401,8 +401,8 @@ struct error *sharing_find(struct session *session, const struct sharing_options
     AUTO(search) struct search search = {out, .gatherer_count = session_workers(session)};
     TRY_ALLOC(search.gatherers = calloc(search.gatherer_count, sizeof *search.gatherers));
     TRY_ALLOC(search.sieve = calloc(SIEVE_SIZE, sizeof *search.sieve));
-    TRY(session_scan(session, count_and_mark, &search));
-    TRY(session_scan(session, gather, &search));
+    TRY(session_scan(session, GRAIN_ADDRESS, count_and_mark, &search));
+    TRY(session_scan(session, GRAIN_ADDRESS, gather, &search));
     for (unsigned i = 1; i < search.gatherer_count; i++)
         TRY(merge_gatherer(&search.gatherers[0], &search.gatherers[i]));
     out->coverage = search.gatherers[0].coverage;

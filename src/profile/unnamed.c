@@ -123,7 +123,7 @@ struct error *unnamed_count(struct session *session, struct unnamed *out)
     const struct machine *machine = session_machine(session);
     AUTO(tallies) struct tallies tallies = {0};
     AUTO(table) struct table joined = {0};
-    TRY(session_scan_functions(session, count_hit, &tallies));
+    TRY(session_scan(session, GRAIN_FUNCTION, count_hit, &tallies));
     TRY(join(machine, &tallies, &joined));
     for (size_t i = 0; i < WORKERS_MAX; i++) {
         out->samples += tallies.of_worker[i].samples;

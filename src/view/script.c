@@ -359,8 +359,8 @@ struct error *script_text(struct session *session, const struct script_options *
                             .side =
                                 options->shown_records || options->show_rounds ? put_side : NULL,
                             .context = &script,
+                            .grain = functions_suffice(&script) ? GRAIN_FUNCTION : GRAIN_ADDRESS,
                             .serial = lines_depend_on_order(&script),
                             .out = out};
-    return (functions_suffice(&script) ? session_replay_functions : session_replay)(session,
-                                                                                    &replay);
+    return session_replay(session, &replay);
 }
