@@ -41,7 +41,7 @@ struct error *census_add(struct census *census, const struct recording *recordin
         malformed = sample_decode(recording, record, &sample);
         if (!malformed)
             return add_sample(census, recording, &sample);
-    } else if (record->type == PERF_RECORD_LOST_SAMPLES) {
+    } else if (record->type == PERF_RECORD_LOST_SAMPLES && !record_is_of_filtered_samples(record)) {
         struct side_record side;
         malformed = side_record_decode(recording, record, &side);
         if (!malformed)

@@ -61,6 +61,13 @@ static inline bool record_is_of_kernel(const struct perf_event_header *record)
     return (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
 }
 
+/* What perf's --filter dropped on purpose, it lists as lost samples with a mark. */
+static inline bool record_is_of_filtered_samples(const struct perf_event_header *record)
+{
+    enum { MISC_FILTERED = 1 << 15 };
+    return record->type == PERF_RECORD_LOST_SAMPLES && record->misc & MISC_FILTERED;
+}
+
 /* A mapped block is not in the CPU's cache, and each record's size is needed to find the next. */
 static inline void record_prefetch_beyond(const struct perf_event_header *record)
 {

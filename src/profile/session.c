@@ -49,6 +49,8 @@ struct error *session_count(struct session *session, const struct perf_event_hea
         count_samples(totals, (struct sample_run){.count = 1, .earliest = time, .latest = time});
     if (record->type != PERF_RECORD_LOST && record->type != PERF_RECORD_LOST_SAMPLES)
         return NULL;
+    if (record_is_of_filtered_samples(record))
+        return NULL;
     struct side_record decoded;
     struct error *error = side_record_decode(session->recording, record, &decoded);
     if (error)

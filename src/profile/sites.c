@@ -259,18 +259,21 @@ struct error *profile_intern_cut(struct profile *profile, enum stack_end end, ui
 struct source_job {
     struct profile *profile;
     VEC(struct keyed) sites;
+    u32_vec first_sites; /* one of each module */
     size_t task_size;
 };
 
 static struct error *find_sources(void *context, UNUSED unsigned worker, size_t task)
 {
     struct source_job *job = context;
-    size_t end = MIN((task + 1) * job->task_size, job->sites.count);
-    for (size_t i = task * job->task_size; i < end; i++) {
-        const struct source_frames *frames = NULL;
-        TRY(location_source(job->profile->sites.items[job->sites.items[i].value].location,
-                            &frames));
-    }
+    const struct profile_site *sites = job->profile->sites.items;
+    const struct source_frames *frames = NULL;
+    /* Opening a module's DWARF may take longer than all else, so those start first. */
+    if (task < job->first_sites.count)
+        return location_source(sites[job->first_sites.items[task]].location, &frames);
+    size_t start = (task - job->first_sites.count) * job->task_size;
+    for (size_t i = start; i < MIN(start + job->task_size, job->sites.count); i++)
+        TRY(location_source(sites[job->sites.items[i].value].location, &frames));
     return NULL;
 }
 
@@ -312,10 +315,14 @@ static struct error *add_sources(struct source_job *job)
                 &job->sites, (struct keyed){pack_pair(at->module->id, (uint32_t)at->address), i}));
     }
     TRY_ALLOC(sort_keyed(job->sites.items, job->sites.count));
+    VEC_EACH (site, &job->sites)
+        if (site == job->sites.items || pair_high(site->key) != pair_high(site[-1].key))
+            TRY_ALLOC(VEC_PUSH(&job->first_sites, (uint32_t)site->value));
     job->task_size =
         MAX(job->sites.count / profile->workers / TASKS_PER_WORKER, LEAST_SITES_PER_TASK);
-    TRY(workers_run(profile->workers, howmany(job->sites.count, job->task_size), find_sources,
-                    job));
+    TRY(workers_run(profile->workers,
+                    job->first_sites.count + howmany(job->sites.count, job->task_size),
+                    find_sources, job));
     VEC_EACH (site, &job->sites)
         TRY(attach_source(profile, &profile->sites.items[site->value]));
     profile->index->sites_with_sources = profile->sites.count;
@@ -327,5 +334,6 @@ struct error *profile_add_sources(struct profile *profile)
     struct source_job job = {.profile = profile};
     struct error *error = add_sources(&job);
     vec_cleanup(&job.sites);
+    vec_cleanup(&job.first_sites);
     return error;
 }

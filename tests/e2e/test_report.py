@@ -3,6 +3,7 @@ import collections
 import json
 import re
 import shutil
+import struct
 
 import pytest
 
@@ -187,6 +188,13 @@ def test_filters(report, flags, takes, in_total):
 ])
 def test_a_bad_option_is_named(report, flags, complaint):
     assert complaint in report("small.data", *flags, status=2).stderr
+
+
+@pytest.mark.parametrize("misc, lost", [(0, 9), (1 << 15, 0)])
+def test_samples_that_a_filter_dropped_are_not_lost(program, report, misc, lost):
+    path = program.box.path / program.write("filtered.data", SMALL)
+    path.write_bytes(path.read_bytes() + struct.pack("<IHHQ", 13, misc, 16, 9))
+    assert f"# Total Lost Samples: {lost}\n" in report(path).stdout
 
 
 def test_events_are_apart_unless_grouped(program, report):
