@@ -12,19 +12,25 @@ static bool has_plain_events(const struct recording_header *header)
     return true;
 }
 
+static bool hides_a_column(const struct layout *layout)
+{
+    for (unsigned i = 0; i < layout->count; i++)
+        if (layout->columns[i].hidden)
+            return true;
+    return false;
+}
+
 bool is_usual_access_report(const struct report_options *options, const struct profile_input *input,
                             const struct display *display)
 {
     const struct display_options *asked = &options->display;
-    static const struct filter_spec no_filter;
     bool has_usual_columns = asked->mem_mode && !asked->sort && !asked->fields && !asked->period &&
-                             !asked->cpu_modes && !display->profile.stacks;
-    bool has_usual_rows = !memcmp(&options->filter, &no_filter, sizeof no_filter) &&
-                          !display->rows.zoom.search && !asked->hide_unnamed &&
-                          asked->percent_limit == 0 && !display->all_together;
+                             !asked->cpu_modes && !display->profile.stacks &&
+                             !hides_a_column(&display->layout);
+    bool has_usual_rows = !display->rows.relative && !display->rows.zoom.search &&
+                          !asked->hide_unnamed && !display->all_together;
     bool has_usual_form = !options->json && !options->header && !display->interactive &&
-                          !asked->widths && !asked->separator && !display->style.colour &&
-                          !display->rows.whole_paths;
+                          !asked->widths && !asked->separator && !display->rows.whole_paths;
     return has_usual_columns && has_usual_rows && has_usual_form && input->sessions.count == 1 &&
            has_plain_events(recording_header(session_recording(input->sessions.items[0])));
 }
@@ -36,7 +42,7 @@ struct error *print_usual_access_report(const struct profile_input *input,
     const struct session_totals *totals = session_totals(session);
     uint64_t lost = MAX(totals->lost_samples, totals->lost_records);
     AUTO(access_table) struct access_table table = {0};
-    TRY(access_table_read(session, &table));
+    TRY(access_table_read(session, &display->profile.filter, display->rows.percent_limit, &table));
     profile_input_mention_gaps(input, lost, table.unnamed, notes);
 
     AUTO(output) struct output out = paged_stdout();
@@ -44,7 +50,6 @@ struct error *print_usual_access_report(const struct profile_input *input,
         report_text_start(&(struct profile){.lost_samples = lost}, &display->layout, false, &out);
         memory_summary_print(&table.summary, &out);
     }
-    struct access_style style = {!display->style.no_headings,
-                                 layout_find(&display->layout, COLUMN_SAMPLES)};
+    struct access_style style = {&display->style, layout_find(&display->layout, COLUMN_SAMPLES)};
     return access_table_print(&table, style, &out);
 }

@@ -3,8 +3,9 @@
 #include "base/workers.h"
 #include "perfdata/data_source.h"
 #include "profile/code_keys.h"
+#include "profile/counting.h"
 #include "profile/memory_keys.h"
-#include "profile/tuples.h"
+#include "profile/rows.h"
 
 /* The parts of a sample that repeat, each as a tuple of words. */
 enum part { PART_CIRCUMSTANCE, PART_COST, PART_NAME, PARTS };
@@ -18,12 +19,14 @@ struct reader {
     struct tuples parts[PARTS];
     u32_vec ranks[PARTS];      /* for each tuple, the index of what it describes in the table */
     VEC(struct keyed) samples; /* the data, and the pair of cost and circumstance */
+    VEC(struct tally) refused; /* by the filter, for each event */
     struct unnamed_share unnamed;
     struct memory_summary summary;
 };
 
 struct reading {
     struct access_table *table;
+    struct filter *filter;
     struct reader *readers;
     unsigned count;
     struct output text;
@@ -37,15 +40,16 @@ static void reading_cleanup(struct reading *reading)
             vec_cleanup(&reading->readers[i].ranks[part]);
         }
         vec_cleanup(&reading->readers[i].samples);
+        vec_cleanup(&reading->readers[i].refused);
         memory_summary_cleanup(&reading->readers[i].summary);
     }
     free(reading->readers);
+    filter_free(reading->filter);
     output_cleanup(&reading->text);
 }
 
-static struct error *read_sample(void *context, const struct hit *hit)
+static struct error *read_sample(struct reader *reader, const struct hit *hit)
 {
-    struct reader *reader = &((struct reading *)context)->readers[hit->worker];
     const struct location *code = hit->location;
     struct data_symbol data;
     TRY(hit_data_symbol(hit, &data));
@@ -69,6 +73,20 @@ static struct error *read_sample(void *context, const struct hit *hit)
     reader->unnamed.samples++;
     reader->unnamed.unnamed += !code->function || code->function->source == SOURCE_UNWIND_ENTRY;
     return memory_summary_add(&reader->summary, hit);
+}
+
+static struct error *read_if_chosen(void *context, const struct hit *hit)
+{
+    const struct reading *reading = context;
+    struct reader *reader = &reading->readers[hit->worker];
+    if (filter_takes(reading->filter, hit))
+        return read_sample(reader, hit);
+    if (!filter_takes_moment(reading->filter, &hit->sample))
+        return NULL;
+    struct tally *refused = SLOT_OF(&reader->refused, hit->sample.event->index);
+    TRY_ALLOC(refused);
+    tally_add(refused, (struct tally){1, MAX(hit->sample.weight, 1)});
+    return NULL;
 }
 
 /* A tuple of one reader, described. */
@@ -243,10 +261,8 @@ static struct error *make_rows(struct reader *all, struct access_table *table)
     return NULL;
 }
 
-static struct error *order_rows(const struct recording_header *header, struct access_table *table)
+static struct error *order_rows(struct access_table *table, double percent_limit)
 {
-    VEC_EACH (event, &header->events)
-        TRY_ALLOC(VEC_PUSH(&table->events, (struct access_event){*event}));
     for (size_t i = 0; i < table->rows.count; i++) {
         const struct access_row *row = &table->rows.items[i];
         struct access_event *event =
@@ -255,14 +271,20 @@ static struct error *order_rows(const struct recording_header *header, struct ac
         tally_add(&event->total, (struct tally){row->samples, weight});
         TRY_ALLOC(VEC_PUSH(&event->rows, (struct keyed){~weight, i}));
     }
-    VEC_EACH (event, &table->events)
+    VEC_EACH (event, &table->events) {
         TRY_ALLOC(sort_keyed(event->rows.items, event->rows.count));
+        while (event->rows.count &&
+               percent_of(~VEC_LAST(&event->rows).key, event->total.period) < percent_limit)
+            event->rows.count--;
+    }
     return NULL;
 }
 
 static struct error *merge_totals(const struct reading *reading, struct access_table *table)
 {
     for (unsigned i = 0; i < reading->count; i++) {
+        for (size_t event = 0; event < reading->readers[i].refused.count; event++)
+            tally_add(&table->events.items[event].total, reading->readers[i].refused.items[event]);
         table->unnamed.samples += reading->readers[i].unnamed.samples;
         table->unnamed.unnamed += reading->readers[i].unnamed.unnamed;
         TRY(memory_summary_merge(&table->summary, &reading->readers[i].summary));
@@ -271,20 +293,24 @@ static struct error *merge_totals(const struct reading *reading, struct access_t
     return NULL;
 }
 
-struct error *access_table_read(struct session *session, struct access_table *table)
+struct error *access_table_read(struct session *session, const struct filter_spec *filter,
+                                double percent_limit, struct access_table *table)
 {
     AUTO(reading) struct reading reading = {table, .count = session_workers(session)};
     TRY_ALLOC(reading.readers = calloc(reading.count, sizeof *reading.readers));
     for (unsigned i = 0; i < reading.count; i++)
         for (unsigned part = 0; part < PARTS; part++)
             reading.readers[i].parts[part].width = part_types[part].words;
-    TRY(session_scan(session, GRAIN_ADDRESS, read_sample, &reading));
+    TRY(filter_new(filter, session, &reading.filter));
+    TRY(session_scan(session, GRAIN_ADDRESS, read_if_chosen, &reading));
+    VEC_EACH (event, &recording_header(session_recording(session))->events)
+        TRY_ALLOC(VEC_PUSH(&table->events, (struct access_event){*event}));
     TRY(merge_totals(&reading, table));
     for (unsigned part = 0; part < PARTS; part++)
         TRY(rank_part(&reading, part));
     TRY(sort_samples(&reading));
     TRY(make_rows(&reading.readers[0], table));
-    return order_rows(recording_header(session_recording(session)), table);
+    return order_rows(table, percent_limit);
 }
 
 void access_table_cleanup(struct access_table *table)

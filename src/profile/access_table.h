@@ -43,7 +43,7 @@ struct access_row {
 
 struct access_event {
     const struct event *event;
-    struct tally total;
+    struct tally total;     /* as a profile_event's */
     VEC(struct keyed) rows; /* heaviest first; `value` is an index in the table's `rows` */
 };
 
@@ -65,6 +65,7 @@ static inline uint64_t access_row_weight(const struct access_table *table,
     return row->samples * MAX(table->costs.items[row->cost].weight, 1);
 }
 
-/* Fills a zeroed table. */
-struct error *access_table_read(struct session *session, struct access_table *table);
+/* Fills a zeroed table. Rows below `percent_limit` of their event are in no event's list. */
+struct error *access_table_read(struct session *session, const struct filter_spec *filter,
+                                double percent_limit, struct access_table *table);
 void access_table_cleanup(struct access_table *table);

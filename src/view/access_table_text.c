@@ -2,6 +2,7 @@
 
 #include "profile/memory_keys.h"
 #include "view/cells.h"
+#include "view/graph_text.h"
 #include "view/text_width.h"
 
 #include <inttypes.h>
@@ -67,16 +68,17 @@ static struct error *measure(struct printer *printer)
     const struct access_table *table = printer->table;
     for (size_t i = 0; i < KEY_COLUMNS; i++)
         widen(printer, headings[i].column, headings[i].title);
-    VEC_EACH (circumstance, &table->circumstances)
-        for (unsigned i = 0;
-             circumstance->event == printer->event->event->index && i < ACCESS_CELLS; i++)
-            widen(printer, i, circumstance->cells[i]);
-
     AUTO(vec) byte_vec is_measured = {0};
-    TRY_ALLOC(VEC_RESIZE(&is_measured, table->names.count));
+    AUTO(vec) byte_vec is_met = {0};
+    TRY_ALLOC(VEC_RESIZE(&is_measured, table->names.count) &&
+              VEC_RESIZE(&is_met, table->circumstances.count));
     VEC_EACH (entry, &printer->event->rows) {
         const struct access_row *row = &table->rows.items[entry->value];
-        if (table->circumstances.items[row->circumstance].data_is_bare) {
+        const struct circumstance *circumstance = &table->circumstances.items[row->circumstance];
+        for (unsigned i = 0; !is_met.items[row->circumstance] && i < ACCESS_CELLS; i++)
+            widen(printer, i, circumstance->cells[i]);
+        is_met.items[row->circumstance] = true;
+        if (circumstance->data_is_bare) {
             printer->widths[COLUMN_DATA] = MAX(printer->widths[COLUMN_DATA], BARE_WIDTH);
         } else if (!is_measured.items[row->data]) {
             widen(printer, COLUMN_DATA, table->names.items[row->data]);
@@ -140,8 +142,10 @@ static void print_row(struct printer *printer, const struct access_row *row, str
     const struct circumstance *circumstance = &table->circumstances.items[row->circumstance];
     const struct access_cost *cost = &table->costs.items[row->cost];
     output_string(out, GAP);
-    percent_text(percent_of(access_row_weight(table, row), printer->event->total.period),
-                 PERCENT_WIDTH, out);
+    double percent = percent_of(access_row_weight(table, row), printer->event->total.period);
+    colour_start(printer->style.report, percent, out);
+    percent_text(percent, PERCENT_WIDTH, out);
+    colour_end(printer->style.report, percent, out);
     if (printer->style.samples)
         output_decimal(out, row->samples, strlen(GAP) + NUMBER_WIDTH, ' ');
     output_string(out, GAP);
@@ -170,7 +174,7 @@ static struct error *print_event(const struct access_table *table, const struct 
               VEC_RESIZE(&printer.after_data, table->circumstances.count) &&
               VEC_RESIZE(&printer.names, table->names.count));
     TRY(measure(&printer));
-    if (style.headings)
+    if (!style.report->no_headings)
         print_headings(&printer, out);
     for (size_t i = 0; i < event->rows.count; i++) {
         print_row(&printer, &table->rows.items[event->rows.items[i].value], out);
@@ -186,7 +190,7 @@ struct error *access_table_print(const struct access_table *table, struct access
                                  struct output *out)
 {
     VEC_EACH (event, &table->events)
-        if (event->rows.count)
+        if (event->total.samples)
             TRY(print_event(table, event, style, out));
     return output_flush(out);
 }

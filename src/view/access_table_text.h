@@ -2,9 +2,11 @@
 #pragma once
 
 #include "profile/access_table.h"
+#include "view/report_style.h"
 
 struct access_style {
-    bool headings, samples;
+    const struct report_style *report; /* only its headings and colour count */
+    bool samples;
 };
 
 /* A table for each event that has samples. Flushes `out` as it goes. */

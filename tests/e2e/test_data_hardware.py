@@ -80,10 +80,13 @@ def test_mem_totals_are_perfs(recorded, keys):
     assert rows(LOCUS) == rows("perf")
 
 
-@pytest.mark.parametrize("command", [("mem", "report"), ("report", "--mem-mode")])
+@pytest.mark.parametrize("command", [
+    "mem report", "report --mem-mode", "mem report --tid 4001,4002", "mem report --cpu 3",
+    "mem report --time 0%-50% --symbols vec_grow,writer_add", "mem report --percent-limit 0.03",
+    "mem report --percent-limit 90", "mem report --tid 7", "mem report --stdio-color always"])
 def test_the_short_way_to_the_default_report_gives_the_same_rows(recorded, command):
     keys = "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat"
-    short, long = (recorded.locus(*command, "--stdio", *options).stdout.splitlines()
+    short, long = (recorded.locus(*command.split(), "--stdio", *options).stdout.splitlines()
                    for options in ([], ["--sort", keys]))
     assert sorted(short) == sorted(long)
     assert [line[:10] for line in short] == [line[:10] for line in long]
