@@ -22,7 +22,9 @@ built_without = []
 foreach feature, name : {'capstone': 'capstone', 'ncurses': 'ncursesw',
                          'protobuf': 'libprotobuf-c', 'seccomp': 'libseccomp'}
   optional = dependency(name, include_type: 'system', required: get_option(feature))
-  dependencies += optional
+  # Relocating Capstone's tables takes 2 ms, so it is loaded only when needed.
+  dependencies += optional.partial_dependency(compile_args: true, includes: true,
+    link_args: feature != 'capstone', links: feature != 'capstone')
   built_with += optional.found() ? [feature] : []
   built_without += optional.found() ? [] : [feature]
 endforeach

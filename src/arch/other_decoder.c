@@ -1,12 +1,16 @@
 #include "arch/other_decoder.h"
 
+#include "base/late_library.h"
+
 #include <capstone/capstone.h>
 #include <stdio.h>
 
-enum { AARCH64_INSTRUCTION_SIZE = 4, S390X_ALIGNMENT = 2 };
+enum { AARCH64_INSTRUCTION_SIZE = 4, S390X_ALIGNMENT = 2, SONAME_SIZE = 32 };
 
 struct other_decoder {
     enum arch arch;
+    void *library;
+    __typeof__(cs_disasm_iter) *disassemble;
     csh capstone;
     cs_insn *decoded;
 };
@@ -16,16 +20,24 @@ struct error *other_decoder_new(enum arch arch, struct other_decoder **out)
     struct other_decoder *decoder = *out = calloc(1, sizeof *decoder);
     TRY_ALLOC(decoder);
     decoder->arch = arch;
-    cs_err failure = CS_ERR_ARCH;
-    if (arch == ARCH_AARCH64)
-        failure = cs_open(CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN, &decoder->capstone);
-    else if (arch == ARCH_S390X)
-        failure = cs_open(CS_ARCH_SYSZ, CS_MODE_BIG_ENDIAN, &decoder->capstone);
+    if (arch != ARCH_AARCH64 && arch != ARCH_S390X)
+        return error_new(ERROR_UNSUPPORTED, "%s code cannot be disassembled", arch_name(arch));
+    char soname[SONAME_SIZE];
+    snprintf(soname, sizeof soname, "libcapstone.so.%d", CS_API_MAJOR);
+    void *library = decoder->library = dlopen(soname, RTLD_NOW | RTLD_NODELETE);
+    if (!library)
+        return error_new(ERROR_UNSUPPORTED, "install Capstone to disassemble %s code: %s",
+                         arch_name(arch), dlerror());
+    decoder->disassemble = LIBRARY_FUNCTION(library, cs_disasm_iter);
+    bool is_arm = arch == ARCH_AARCH64;
+    cs_err failure = LIBRARY_FUNCTION(library, cs_open)(
+        is_arm ? CS_ARCH_ARM64 : CS_ARCH_SYSZ, is_arm ? CS_MODE_LITTLE_ENDIAN : CS_MODE_BIG_ENDIAN,
+        &decoder->capstone);
     TRY_ALLOC(failure != CS_ERR_MEM);
     if (failure)
-        return error_new(ERROR_UNSUPPORTED, "%s code cannot be disassembled", arch_name(arch));
-    cs_option(decoder->capstone, CS_OPT_DETAIL, CS_OPT_ON);
-    TRY_ALLOC(decoder->decoded = cs_malloc(decoder->capstone));
+        return error_new(ERROR_UNSUPPORTED, "%s was built without %s", soname, arch_name(arch));
+    LIBRARY_FUNCTION(library, cs_option)(decoder->capstone, CS_OPT_DETAIL, CS_OPT_ON);
+    TRY_ALLOC(decoder->decoded = LIBRARY_FUNCTION(library, cs_malloc)(decoder->capstone));
     return NULL;
 }
 
@@ -34,9 +46,11 @@ void other_decoder_free(struct other_decoder *decoder)
     if (!decoder)
         return;
     if (decoder->decoded)
-        cs_free(decoder->decoded, 1);
+        LIBRARY_FUNCTION(decoder->library, cs_free)(decoder->decoded, 1);
     if (decoder->capstone)
-        cs_close(&decoder->capstone);
+        LIBRARY_FUNCTION(decoder->library, cs_close)(&decoder->capstone);
+    if (decoder->library)
+        dlclose(decoder->library);
     free(decoder);
 }
 
@@ -87,7 +101,7 @@ void other_decoder_decode(struct other_decoder *decoder, struct bytes code, uint
                           struct instruction *out)
 {
     cs_insn *decoded = decoder->decoded;
-    if (!cs_disasm_iter(decoder->capstone, &code.data, &code.size, &address, decoded)) {
+    if (!decoder->disassemble(decoder->capstone, &code.data, &code.size, &address, decoded)) {
         step_over_unknown(decoder->arch, code, out);
         return;
     }

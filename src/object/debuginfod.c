@@ -1,8 +1,8 @@
 #include "object/debuginfod.h"
 
 #include "base/clock.h"
+#include "base/late_library.h"
 
-#include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -17,8 +17,6 @@ struct transfer {
     long received;
     bool stalled;
 };
-
-#define LIBRARY_FUNCTION(library, name) ((__typeof__(name) *)dlsym(library, #name))
 
 static const char stage[] = "Downloading from debuginfod";
 
