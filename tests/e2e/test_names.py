@@ -172,8 +172,10 @@ def test_a_map_that_is_not_the_process_own_is_not_used(subject, make_map, tool):
         need_root("to give a file away")
     if "fifo" in make_map and tool:
         tool = dict(tool, options="-B " + tool["options"])  # or perf itself waits on the FIFO
-    script = make_map.format(line=FOREIGN_LINE, map="/tmp/perf-$$.map")
-    subject.record(f"sh -c '{script}; exec ./generator unannounced'", **tool)
+    # Half made, it would be the process's own, so it gets its name last.
+    script = make_map.format(line=FOREIGN_LINE, map="/tmp/perf-$$.new")
+    subject.record(f"sh -ec '{script}; mv /tmp/perf-$$.new /tmp/perf-$$.map;"
+                   " exec ./generator unannounced'", **tool)
     subject.assert_named()
     assert subject.main_reason()["reason"] == "no-jit-map"
 
