@@ -43,6 +43,8 @@ def stacks_in(text):
 
 def comparable(text):
     """What all versions of perf agree on: not widths, frames' addresses or names in libc."""
+    # Some let _init reach over the PLT.
+    text = re.sub(r"(_init|\.plt|\w+@plt)\+0x\w+", "stub", text)
     text = re.sub(r"^\t *\w+ ", "\t", text, flags=re.M)
     text = re.sub(r"\S+ (?=\((?![^)]*/layers\)))", "", text)
     return [line.split() for line in text.splitlines()]
