@@ -169,9 +169,11 @@ def test_top_zooms_annotates_pauses_and_outlives_its_target(terminal, worker):
     terminal.press("Enter", r"% descend")
     terminal.press("a", "the hot line")
     terminal.press("q p", "^Paused")
-    paused = terminal.screen()
+    # Lines arrive one by one from the top, so a prompt on the last shows that all have.
+    paused = terminal.press("/", "^Search: _$")
     time.sleep(0.3)
     assert terminal.screen() == paused
+    terminal.press("Escape", "^Paused", absent="Search")
     terminal.press("p t", r"\A(Thread: |Zoom into which.*\n.*)(first|second)")
     terminal.press("Enter", "^Thread: (first|second)")
     worker.kill()
