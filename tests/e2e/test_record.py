@@ -49,6 +49,10 @@ def wait_until(condition):
         time.sleep(0.01)
 
 
+def wait_for_burn(box):
+    wait_until(lambda: " burn+" in box.locus("script", "-i", "perf.data", status=None).stdout)
+
+
 @contextlib.contextmanager
 def running(box, *command, **options):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -255,7 +259,7 @@ def test_perf_sees_one_event_in_a_file_and_in_a_pipe(box, subject):
 
 def test_ctrl_c_finishes_the_file(box, subject):
     with ready(box, subject, "forever") as target, attached(box, "-p", target.pid) as recorder:
-        wait_until(lambda: (box.path / "perf.data").stat().st_size > 8000)
+        wait_for_burn(box)
         recorder.send_signal(signal.SIGINT)
         assert recorder.wait() == 0 and answers(target)
     assert not box.locus("script", "-i", "perf.data", "--strict").stderr
@@ -272,7 +276,7 @@ def test_a_signal_to_the_recorder_ends_its_command(box, subject):
 def test_a_killed_recorder_leaves_its_samples_and_the_command(box, subject):
     with ready(box, LOCUS, "record", "-o", "perf.data", "-F", 200, subject, "forever") as recorder:
         # So few samples fill no buffer: only the periodic flush brings them.
-        wait_until(lambda: "burn" in box.locus("script", "-i", "perf.data", status=None).stdout)
+        wait_for_burn(box)
         recorder.kill()
         recorder.wait()
         assert answers(recorder)
