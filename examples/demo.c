@@ -45,7 +45,7 @@ __attribute__((noinline)) static uint32_t run_batch(uint32_t hash)
 int main(void)
 {
     uint32_t hash = 1;
-    while (clock() < CLOCKS_PER_SEC)
+    for (clock_t end = clock() + CLOCKS_PER_SEC; clock() < end;)
         hash = run_batch(hash);
     printf("checksum %08x\n", hash);
     return 0;

@@ -24,9 +24,13 @@ enum { SPINS = 200000, DEPTH = 40, LARGE_FRAME = 20000 };
 static volatile uint64_t sink;
 static volatile int unknown_size = 100;
 
+/* The clock has run since the fork, and under emulation an exec takes long. */
 static int has_time(void)
 {
-    return clock() < (clock_t)BURN_MS * (CLOCKS_PER_SEC / 1000);
+    static clock_t end;
+    if (!end)
+        end = clock() + (clock_t)BURN_MS * (CLOCKS_PER_SEC / 1000);
+    return clock() < end;
 }
 
 KEEP void spin(void)
