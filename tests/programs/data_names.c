@@ -1,5 +1,6 @@
 /* Each use_X function spends its time on data of one kind, whose name is known by construction. */
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <time.h>
 
 enum { BATCH = 20000, MILLISECONDS = 30, PAGE = 4096, NODES = 64 };
@@ -91,6 +92,8 @@ USE use_untyped(void *memory)
 
 int main(void)
 {
+    /* With a huge page, the allocator's first write could take the only fault. */
+    prctl(PR_SET_THP_DISABLE, 1L, 0L, 0L, 0L);
     /* Read through a volatile, so that no compiler knows where the memory came from. */
     char *volatile memory = calloc(PAGES, PAGE);
     first_node = (struct node *)memory;
