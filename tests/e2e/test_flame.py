@@ -46,7 +46,7 @@ class Page:
     def __init__(self, browser, path):
         self.browser = browser
         browser.open(path.as_uri())
-        browser.wait_for("document.body.dataset.ready")
+        browser.wait_for("document.body?.dataset.ready")
 
     @staticmethod
     def frame(name):
