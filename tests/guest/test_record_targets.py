@@ -9,6 +9,10 @@ RECORD = "locus record -o out.data -F 500"
 # Who ran, and on which CPU, in the samples that fell in burn().
 BURNERS = "locus script -i out.data -F comm,cpu,ip,sym | awk '/ burn$/ {print $1, $2}' | sort -u"
 THREADS = "locus script -i out.data -F comm,ip,sym | awk '/ burn$/ {print $1}' | sort -u"
+# How many samples a second gives depends on the host's load.
+UNTIL_FULL = """for _ in $(seq 60); do
+    ./command burn 1000; if grep -q "No space" full.said; then break; fi
+done"""
 
 
 def as_user(paranoid, command):
@@ -54,8 +58,9 @@ def steps(guest):
         second_profiler=as_user(
             2, f"ulimit -l 64; locus record -o first.data {RECORD} {BURN}; {THREADS}"),
         full_disk=f"""mkdir small; mount -t tmpfs -o size=16k none small
-            locus record -o small/out.data -F 1000 sh -c './command burn 1500; echo unharmed' ||
-                echo failed
+            locus record -o small/out.data -e cpu-clock:u -F 1000 sh -ec '{UNTIL_FULL}
+                echo unharmed' 2>full.said || echo failed
+            cat full.said >&2
             cd small; {THREADS}; perf script -i out.data -F comm | sort -u | grep command""",
         rate="""echo 300 >/proc/sys/kernel/perf_event_max_sample_rate
             locus record -o out.data true; perf evlist -F -i out.data""",
