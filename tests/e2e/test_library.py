@@ -1,4 +1,5 @@
 """The shared library, from the examples and from C++."""
+import json
 import pathlib
 
 import pytest
@@ -23,8 +24,10 @@ def test_hot_functions_agrees_with_report(box):
     program = link(box, ROOT / "examples/hot_functions.c")
     box.cc(ROOT / "examples/demo.c", "demo", "-O0")
     box.locus("record", "-o", "perf.data", "-e", "cpu-clock", "./demo")
-    report = box.locus("report", "--stdio", "-q", "--sort", "sym", "-i", "perf.data").stdout.split()
-    assert box.run(program, "perf.data").stdout.split()[:2] == [report[0], "insertion_sort"]
+    (event,) = json.loads(box.locus("report", "--json", "--sort", "sym").stdout)["events"]
+    # The report's own share is of periods, which differ where a timer missed ticks.
+    share = 100 * event["rows"][0]["samples"] / event["samples"]
+    assert box.run(program, "perf.data").stdout.split()[:2] == [f"{share:.2f}%", "insertion_sort"]
     assert "missing.data" in box.run(program, "missing.data", status=1).stderr
 
 
