@@ -143,6 +143,7 @@ void catalog_cleanup(struct catalog *catalog)
     vec_cleanup(&catalog->header.command_line);
     vec_cleanup(&catalog->header.features);
     vec_cleanup(&catalog->evidence_pieces);
+    vec_cleanup(&catalog->journal);
     vec_cleanup(&catalog->split_record);
     table_cleanup(&catalog->events_by_id);
     table_cleanup(&catalog->unnamed);

@@ -29,7 +29,7 @@ struct catalog {
     /* Where a record has its id. 0 if there is one event, or no way to tell them apart. */
     uint16_t id_offset, id_from_end;
     uint64_t id_count, kept_bytes; /* counted against the limits */
-    byte_vec evidence_pieces, split_record;
+    byte_vec evidence_pieces, journal, split_record;
 };
 
 void catalog_cleanup(struct catalog *catalog);

@@ -74,9 +74,10 @@ struct error *damage_report(struct recording *recording)
     note_skipped(recording);
     if (recording->unfinished && !*damage)
         note(recording->notes, NOTE_INFO,
-             "%s was not finished by its recorder, so it may lack its last second, and its names "
-             "come from this machine's files.",
-             name);
+             "%s was not finished by its recorder, so it may lack its last second%s.", name,
+             recording->catalog.header.journal.size
+                 ? ""
+                 : ", and its names come from this machine's files");
     if (*damage)
         note(recording->notes, NOTE_WARNING, "%s %s.\nUsing %s %" PRIu64 " whole sample%s.%s", name,
              damage, recording->records_lost ? "its" : "all its", samples, samples == 1 ? "" : "s",

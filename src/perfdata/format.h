@@ -106,6 +106,14 @@ struct evidence_piece {
     uint64_t total_size, offset, size;
 };
 
+/* The journal of evidence lies among the records in the same way, in files too. */
+#define JOURNAL_PIECE_MAGIC "LOCUSJNL"
+
+struct journal_piece {
+    char magic[8];
+    uint64_t offset, size;
+};
+
 enum simpleperf_record_type {
     SIMPLEPERF_FIRST = 32768,
     SIMPLEPERF_SPLIT = 32772, /* a piece of a record of over 64 KiB */

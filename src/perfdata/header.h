@@ -52,6 +52,7 @@ struct recording_header {
     uint64_t first_sample_ns, last_sample_ns; /* set by a recorder that has finished, or zeros */
     struct bytes tracing_data;                /* the formats of its tracepoints */
     struct bytes evidence;                    /* our own section; see machine/evidence.h */
+    struct bytes journal;                     /* stands in for it; grows as blocks are read */
     const char *cpu_id;
     uint64_t memory_kb;
     /* All that were read. The writer copies those that it does not make from the fields above. */

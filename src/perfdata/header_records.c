@@ -51,12 +51,28 @@ static struct error *add_evidence_piece(struct catalog *catalog, struct cursor i
     return error;
 }
 
+/* A piece that is out of place ends the journal there, which costs only names. */
+static struct error *add_journal_piece(struct catalog *catalog, struct cursor in)
+{
+    byte_vec *whole = &catalog->journal;
+    uint64_t offset = cursor_u64(&in);
+    struct cursor piece = cursor_slice(&in, cursor_u64(&in));
+    if (catalog->header.evidence.size || in.overrun || offset != whole->count ||
+        offset + cursor_left(&piece) > LIMIT_HEADER_BYTES)
+        return NULL;
+    TRY_ALLOC(VEC_APPEND(whole, piece.at, cursor_left(&piece)));
+    catalog->header.journal = (struct bytes){whole->items, whole->count};
+    return NULL;
+}
+
 static struct error *add_event_type(struct catalog *catalog, struct cursor in)
 {
     const uint8_t *start = in.at;
     uint64_t config = cursor_u64(&in);
     if (!in.overrun && !memcmp(start, EVIDENCE_PIECE_MAGIC, sizeof config))
         return add_evidence_piece(catalog, in);
+    if (!in.overrun && !memcmp(start, JOURNAL_PIECE_MAGIC, sizeof config))
+        return add_journal_piece(catalog, in);
     const char *name = (const char *)in.at;
     return catalog_name_config(catalog, PERF_TYPE_TRACEPOINT, config, name,
                                strnlen(name, cursor_left(&in)));

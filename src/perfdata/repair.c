@@ -54,6 +54,8 @@ struct error *repair_write(struct recording *recording, const struct writer_opti
     }
     AUTO(writer) struct writer *writer = NULL;
     TRY(writer_open(options, &header, &writer));
+    if (!header.evidence.size)
+        TRY(writer_add_journal(writer, header.journal));
     AUTO(block) struct block block = {0};
     do {
         TRY(recording_next_block(recording, &block));

@@ -18,6 +18,7 @@ enum {
     COMPRESSION_PIECE = 62 << 10,
     /* perf maps a buffer of this size for each compressed record. */
     EXPANDED_SIZE = 128 << 10,
+    JOURNAL_PIECE = 32 << 10,
 };
 
 struct feature_table {
@@ -36,6 +37,7 @@ struct writer {
     struct output plain;   /* records that wait to be compressed */
     ZSTD_CCtx *compressor;
     uint64_t plain_total, compressed_total;
+    uint64_t journal_size;
     bool failed;
 };
 
@@ -283,16 +285,38 @@ struct error *writer_open(const struct writer_options *options,
     return NULL;
 }
 
+struct error *writer_add_journal(struct writer *writer, struct bytes more)
+{
+    struct output *out = &writer->pending;
+    struct journal_piece piece;
+    memcpy(piece.magic, JOURNAL_PIECE_MAGIC, sizeof piece.magic);
+    for (size_t done = 0; done < more.size; done += piece.size) {
+        piece.offset = writer->journal_size + done;
+        piece.size = MIN(more.size - done, JOURNAL_PIECE);
+        output_record_header(out, RECORD_HEADER_EVENT_TYPE, sizeof piece + ALIGN_UP(piece.size, 8));
+        output_bytes(out, &piece, sizeof piece);
+        output_padded(out, more.data + done, piece.size, ALIGN_UP(piece.size, 8));
+    }
+    writer->journal_size += more.size;
+    return output_flush(out);
+}
+
 struct error *writer_flush(struct writer *writer)
 {
     if (writer->failed)
         return error_new(ERROR_SYSTEM, "an earlier write to %s failed", writer->options.name);
+    const struct writer_companion *companion = &writer->options.companion;
+    if (companion->take_news)
+        TRY(writer_add_journal(writer, companion->take_news(companion->context)));
     TRY(compress_plain(writer));
     return write_pending(writer);
 }
 
 struct error *writer_add(struct writer *writer, struct bytes records)
 {
+    const struct writer_companion *companion = &writer->options.companion;
+    if (companion->see)
+        companion->see(companion->context, records);
     struct output *out = writer->compressor ? &writer->plain : &writer->pending;
     output_bytes(out, records.data, records.size);
     if (writer->plain.size + writer->pending.size >= WRITE_THRESHOLD || writer->failed)

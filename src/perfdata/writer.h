@@ -6,11 +6,20 @@
 
 struct writer;
 
+/* Is shown what is written, and keeps a journal of it. It is called on the writer's thread. */
+struct writer_companion {
+    void (*see)(void *context, struct bytes records);
+    /* At each flush: what to append to the journal. It must last until the next call. */
+    struct bytes (*take_news)(void *context);
+    void *context;
+};
+
 struct writer_options {
     int fd; /* stays the caller's */
     const char *name;
     bool pipe_format;
-    int compression_level; /* of zstd; 0 for none */
+    int compression_level;             /* of zstd; 0 for none */
+    struct writer_companion companion; /* or zeros */
 };
 
 /* `header` is borrowed until writer_finish, which reads it again for build ids and evidence. */
@@ -18,6 +27,8 @@ struct error *writer_open(const struct writer_options *options,
                           const struct recording_header *header, struct writer **out);
 /* Appends whole records. */
 struct error *writer_add(struct writer *writer, struct bytes records);
+/* Appends to the journal, which a reader finds whole in its header. */
+struct error *writer_add_journal(struct writer *writer, struct bytes more);
 /* Appends FINISHED_ROUND: no later record is older than the newest of the round before this. */
 struct error *writer_end_round(struct writer *writer);
 /* Makes all that was added readable, even if the process is killed afterwards. */
