@@ -156,9 +156,7 @@ void drop_rewritten_files(struct gathering *gathering)
 {
     VEC_EACH (listed, &gathering->evidence.files) {
         struct file_evidence *file = *listed;
-        struct stat status;
-        if (file->fd < 0 || file->is_copy || file->state != FILE_IS_ELF ||
-            (!fstat(file->fd, &status) && is_unchanged(file, &status)))
+        if (!file_evidence_is_rewritten(file))
             continue;
         close(take_fd(&file->fd));
         file->state = FILE_WAS_CHANGED;

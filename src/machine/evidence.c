@@ -1,7 +1,10 @@
 #include "machine/evidence.h"
 
+#include "base/clock.h"
 #include "base/sort.h"
 #include "machine/vdso.h"
+
+#include <sys/stat.h>
 
 /* How many symbols may start between a symbol's start and an address that it covers. */
 enum { NESTING_LIMIT = 64 };
@@ -66,6 +69,28 @@ const struct symbol *symbols_find(const symbol_vec *symbols, uint64_t address)
         if (address - symbols->items[i - 1].start < symbols->items[i - 1].size)
             return &symbols->items[i - 1];
     return NULL;
+}
+
+static int compare_annotations(const void *left, const void *right)
+{
+    const struct annotation *a = left;
+    const struct annotation *b = right;
+    return a->address != b->address ? COMPARE(a->address, b->address) : COMPARE(a->kind, b->kind);
+}
+
+void file_evidence_sort(struct file_evidence *file)
+{
+    symbols_sort(&file->symbols);
+    VEC_SORT(&file->annotations, compare_annotations);
+}
+
+bool file_evidence_is_rewritten(const struct file_evidence *file)
+{
+    struct stat status;
+    if (file->fd < 0 || file->is_copy || file->state != FILE_IS_ELF)
+        return false;
+    return fstat(file->fd, &status) || file->size != (uint64_t)status.st_size ||
+           file->modified != timespec_ns(status.st_mtim);
 }
 
 struct file_evidence *evidence_add_file(struct evidence *evidence, const struct file_key *key,

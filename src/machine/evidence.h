@@ -66,6 +66,10 @@ struct file_evidence {
     bool is_copy; /* so nobody can write over it */
 };
 
+void file_evidence_sort(struct file_evidence *file);
+/* Whether the content that is held has been written over since it was mapped. */
+bool file_evidence_is_rewritten(const struct file_evidence *file);
+
 /* The `since` of entries that were there before the recording began, so in a known order. */
 enum { SINCE_BEFORE_RECORDING = 1 };
 
@@ -105,8 +109,16 @@ struct evidence {
     symbol_vec kernel_symbols;
     enum reason kernel_reason; /* why the recorder had no kernel names */
     uint64_t ended_at;         /* on the wall clock */
+    /* Of a journal: later mappings may hold other contents, and later code have other names. */
+    bool is_partial;
+    uint64_t known_until;
     struct table files_by_hash, jits_by_pid;
 };
+
+static inline bool evidence_knows_time(const struct evidence *evidence, uint64_t time)
+{
+    return !evidence->is_partial || time <= evidence->known_until;
+}
 
 /* These copy the key's path. NULL when memory runs out. */
 struct file_evidence *evidence_add_file(struct evidence *evidence, const struct file_key *key,
@@ -125,3 +137,17 @@ void evidence_cleanup(struct evidence *evidence);
 
 struct error *evidence_encode(const struct evidence *evidence, byte_vec *section);
 struct error *evidence_decode(struct bytes section, struct evidence *evidence);
+
+/* How many of each the journal has dealt with. */
+struct journal_marks {
+    size_t files, jits, sightings;
+};
+
+/*
+ * Makes the journal's next increment from what lies past `marks`, and from all symbols, segments,
+ * annotations and entries, which it removes. With nothing new it makes none, unless it `must`.
+ */
+struct error *evidence_take_increment(struct evidence *evidence, struct journal_marks *marks,
+                                      bool must, byte_vec *increment);
+/* Joins the increments. One that is cut short or fails its checksum is the journal's end. */
+struct error *evidence_decode_journal(struct bytes journal, struct evidence *evidence);

@@ -1,4 +1,4 @@
-/* The evidence section's bytes, as docs/evidence.md lays them out. */
+/* The bytes of the evidence section and of the journal, as docs/evidence.md lays them out. */
 #include "base/cursor.h"
 #include "machine/evidence.h"
 
@@ -8,7 +8,16 @@
 #define DECODED_LIMIT (UINT64_C(1) << 30)
 
 enum { MAGIC_SIZE = sizeof MAGIC - 1, VERSION = 1, COMPRESSION_LEVEL = 1 };
-enum item { ITEM_RECORDER = 1, ITEM_KERNEL, ITEM_FILE, ITEM_JIT, ITEM_SIGHTING };
+enum item {
+    ITEM_RECORDER = 1,
+    ITEM_KERNEL,
+    ITEM_FILE,
+    ITEM_JIT,
+    ITEM_SIGHTING,
+    ITEM_PROGRESS,
+    ITEM_MORE_OF_FILE,
+    ITEM_MORE_OF_JIT,
+};
 enum { SEGMENT_EXECUTABLE = 1, SEGMENT_WRITABLE = 2 };
 
 static void put_string(struct output *out, const char *string)
@@ -47,12 +56,8 @@ static void put_key(struct output *out, struct file_key key)
     PUT_NUMBERS(out, key.major, key.minor, key.inode, key.generation);
 }
 
-static void put_file(struct output *out, const struct file_evidence *file)
+static void put_file_names(struct output *out, const struct file_evidence *file)
 {
-    put_key(out, file->key);
-    PUT_NUMBERS(out, file->since, file->state, file->size, file->modified);
-    put_bytes(out, file->build_id.bytes, file->build_id.size);
-    put_bytes(out, file->image.data, file->image.size);
     output_uleb(out, file->segments.count);
     VEC_EACH (segment, &file->segments)
         PUT_NUMBERS(
@@ -66,13 +71,28 @@ static void put_file(struct output *out, const struct file_evidence *file)
     }
 }
 
-static void put_jit(struct output *out, const struct jit_evidence *jit)
+static void put_file(struct output *out, const struct file_evidence *file)
 {
-    PUT_NUMBERS(out, (uint32_t)jit->pid, jit->alive_at, jit->source, jit->entries.count);
-    VEC_EACH (entry, &jit->entries) {
+    put_key(out, file->key);
+    PUT_NUMBERS(out, file->since, file->state, file->size, file->modified);
+    put_bytes(out, file->build_id.bytes, file->build_id.size);
+    put_bytes(out, file->image.data, file->image.size);
+    put_file_names(out, file);
+}
+
+static void put_entries(struct output *out, const jit_entry_vec *entries)
+{
+    output_uleb(out, entries->count);
+    VEC_EACH (entry, entries) {
         PUT_NUMBERS(out, entry->start, entry->size, entry->since, entry->name != NULL);
         put_string(out, entry->name);
     }
+}
+
+static void put_jit(struct output *out, const struct jit_evidence *jit)
+{
+    PUT_NUMBERS(out, (uint32_t)jit->pid, jit->alive_at, jit->source);
+    put_entries(out, &jit->entries);
 }
 
 static void put_sighting(struct output *out, const struct sighting *sighting)
@@ -123,25 +143,104 @@ static void context_cleanup(ZSTD_CCtx **context)
     ZSTD_freeCCtx(*context);
 }
 
-struct error *evidence_encode(const struct evidence *evidence, byte_vec *section)
+static struct error *compress(const struct output *items, byte_vec *section)
 {
-    AUTO(output) struct output items = {0};
-    TRY(put_items(evidence, &items));
-    if (items.size > DECODED_LIMIT)
-        return error_new(ERROR_LIMIT, "the names come to %zu bytes, over the limit", items.size);
+    if (items->size > DECODED_LIMIT)
+        return error_new(ERROR_LIMIT, "the names come to %zu bytes, over the limit", items->size);
     section->count = 0;
     TRY_ALLOC(VEC_APPEND(section, MAGIC, MAGIC_SIZE) && VEC_PUSH(section, VERSION));
-    size_t bound = ZSTD_compressBound(items.size);
+    size_t bound = ZSTD_compressBound(items->size);
     AUTO(context) ZSTD_CCtx *context = ZSTD_createCCtx();
     TRY_ALLOC(context && VEC_RESERVE(section, section->count + bound));
     ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
     size_t size =
-        ZSTD_compress2(context, section->items + section->count, bound, items.data, items.size);
+        ZSTD_compress2(context, section->items + section->count, bound, items->data, items->size);
     if (ZSTD_isError(size))
         return error_new(ERROR_SYSTEM, "cannot compress the names: %s", ZSTD_getErrorName(size));
     section->count += size;
     return NULL;
+}
+
+struct error *evidence_encode(const struct evidence *evidence, byte_vec *section)
+{
+    AUTO(output) struct output items = {0};
+    TRY(put_items(evidence, &items));
+    return compress(&items, section);
+}
+
+static void take_files(struct evidence *evidence, size_t *mark, struct output *out,
+                       struct output *item)
+{
+    for (size_t i = 0; i < evidence->files.count; i++) {
+        struct file_evidence *file = evidence->files.items[i];
+        if (i >= *mark) {
+            put_file(item, file);
+            end_item(out, ITEM_FILE, item);
+        } else if (file->segments.count || file->symbols.count || file->annotations.count) {
+            output_uleb(item, i);
+            put_bytes(item, file->build_id.bytes, file->segments.count ? file->build_id.size : 0);
+            put_file_names(item, file);
+            end_item(out, ITEM_MORE_OF_FILE, item);
+        }
+        file->segments.count = file->symbols.count = file->annotations.count = 0;
+    }
+    *mark = evidence->files.count;
+}
+
+static void take_jits(struct evidence *evidence, size_t *mark, struct output *out,
+                      struct output *item)
+{
+    for (size_t i = 0; i < evidence->jits.count; i++) {
+        struct jit_evidence *jit = evidence->jits.items[i];
+        if (i >= *mark) {
+            put_jit(item, jit);
+            end_item(out, ITEM_JIT, item);
+        } else if (jit->entries.count) {
+            output_uleb(item, i);
+            put_entries(item, &jit->entries);
+            end_item(out, ITEM_MORE_OF_JIT, item);
+        }
+        vec_cleanup(&jit->entries);
+        jit->entries = (jit_entry_vec){0};
+    }
+    *mark = evidence->jits.count;
+}
+
+static void take_sightings(const struct evidence *evidence, size_t *mark, struct output *out,
+                           struct output *item)
+{
+    for (; *mark < evidence->sightings.count; ++*mark) {
+        const struct sighting *sighting = &evidence->sightings.items[*mark];
+        if (!evidence_knows_time(evidence, sighting->looked_until))
+            break;
+        if (!sighting->needed)
+            continue;
+        put_sighting(item, sighting);
+        end_item(out, ITEM_SIGHTING, item);
+    }
+}
+
+struct error *evidence_take_increment(struct evidence *evidence, struct journal_marks *marks,
+                                      bool must, byte_vec *increment)
+{
+    AUTO(output) struct output items = {0};
+    AUTO(output) struct output item = {0};
+    increment->count = 0;
+    take_files(evidence, &marks->files, &items, &item);
+    take_jits(evidence, &marks->jits, &items, &item);
+    take_sightings(evidence, &marks->sightings, &items, &item);
+    if (items.size || evidence->kernel_symbols.count || must) {
+        output_uleb(&item, evidence->kernel_reason);
+        put_symbols(&item, &evidence->kernel_symbols);
+        end_item(&items, ITEM_KERNEL, &item);
+        evidence->kernel_symbols.count = 0;
+        output_uleb(&item, evidence->known_until);
+        end_item(&items, ITEM_PROGRESS, &item);
+    }
+    TRY(output_flush(&item));
+    TRY(output_flush(&items));
+    return items.size ? compress(&items, increment) : NULL;
 }
 
 static struct bytes get_bytes(struct cursor *in)
@@ -207,6 +306,16 @@ static struct annotation get_annotation(struct cursor *in)
     return annotation;
 }
 
+static struct error *get_file_names(struct cursor *in, struct file_evidence *file)
+{
+    REPEAT_COUNTED (in)
+        TRY_ALLOC(VEC_PUSH(&file->segments, get_segment(in)));
+    TRY_ALLOC(get_symbols(in, &file->symbols));
+    REPEAT_COUNTED (in)
+        TRY_ALLOC(VEC_PUSH(&file->annotations, get_annotation(in)));
+    return NULL;
+}
+
 static struct error *get_file(struct cursor *in, struct evidence *evidence)
 {
     struct file_key key = get_key(in);
@@ -218,21 +327,23 @@ static struct error *get_file(struct cursor *in, struct evidence *evidence)
     struct bytes build_id = get_bytes(in);
     file->build_id = build_id_from(build_id.data, build_id.size);
     file->image = get_bytes(in);
-    REPEAT_COUNTED (in)
-        TRY_ALLOC(VEC_PUSH(&file->segments, get_segment(in)));
-    TRY_ALLOC(get_symbols(in, &file->symbols));
-    REPEAT_COUNTED (in)
-        TRY_ALLOC(VEC_PUSH(&file->annotations, get_annotation(in)));
-    return NULL;
+    return get_file_names(in, file);
 }
 
-static struct error *get_jit(struct cursor *in, struct evidence *evidence)
+static struct error *get_more_of_file(struct cursor *in, struct evidence *evidence)
 {
-    int32_t pid = (int32_t)cursor_uleb(in);
-    uint64_t alive_at = cursor_uleb(in);
-    struct jit_evidence *jit =
-        evidence_add_jit(evidence, pid, alive_at, get_below(in, SOURCE_COUNT));
-    TRY_ALLOC(jit);
+    unsigned index = get_below(in, (unsigned)evidence->files.count);
+    if (in->overrun)
+        return NULL;
+    struct file_evidence *file = evidence->files.items[index];
+    struct bytes build_id = get_bytes(in);
+    if (build_id.size)
+        file->build_id = build_id_from(build_id.data, build_id.size);
+    return get_file_names(in, file);
+}
+
+static struct error *get_entries(struct cursor *in, struct jit_evidence *jit)
+{
     REPEAT_COUNTED (in) {
         struct jit_entry entry = {.start = cursor_uleb(in)};
         entry.size = cursor_uleb(in);
@@ -243,6 +354,22 @@ static struct error *get_jit(struct cursor *in, struct evidence *evidence)
         TRY_ALLOC(VEC_PUSH(&jit->entries, entry));
     }
     return NULL;
+}
+
+static struct error *get_jit(struct cursor *in, struct evidence *evidence)
+{
+    int32_t pid = (int32_t)cursor_uleb(in);
+    uint64_t alive_at = cursor_uleb(in);
+    struct jit_evidence *jit =
+        evidence_add_jit(evidence, pid, alive_at, get_below(in, SOURCE_COUNT));
+    TRY_ALLOC(jit);
+    return get_entries(in, jit);
+}
+
+static struct error *get_more_of_jit(struct cursor *in, struct evidence *evidence)
+{
+    unsigned index = get_below(in, (unsigned)evidence->jits.count);
+    return in->overrun ? NULL : get_entries(in, evidence->jits.items[index]);
 }
 
 static struct sighting get_sighting(struct cursor *in)
@@ -284,36 +411,44 @@ static struct error *get_item(uint64_t tag, struct cursor *in, struct evidence *
     case ITEM_SIGHTING:
         TRY_ALLOC(VEC_PUSH(&evidence->sightings, get_sighting(in)));
         return NULL;
+    case ITEM_PROGRESS:
+        evidence->known_until = cursor_uleb(in);
+        return NULL;
+    case ITEM_MORE_OF_FILE:
+        return get_more_of_file(in, evidence);
+    case ITEM_MORE_OF_JIT:
+        return get_more_of_jit(in, evidence);
     default: /* from a later release */
         return NULL;
     }
 }
 
-static struct error *decompress(struct cursor in, byte_vec *out)
+/* Takes one section from `in`, and appends its items. */
+static struct error *decompress(struct cursor *in, byte_vec *out)
 {
-    const uint8_t *magic = cursor_take(&in, MAGIC_SIZE);
+    const uint8_t *magic = cursor_take(in, MAGIC_SIZE);
     if (!magic || memcmp(magic, MAGIC, MAGIC_SIZE) != 0)
         return error_new(ERROR_FORMAT, "it does not begin with " MAGIC);
-    unsigned version = cursor_u8(&in);
+    unsigned version = cursor_u8(in);
     if (version != VERSION)
         return error_new(ERROR_UNSUPPORTED, "it has version %u, which needs a newer locus",
                          version);
-    uint64_t size = ZSTD_getFrameContentSize(in.at, cursor_left(&in));
+    uint64_t size = ZSTD_getFrameContentSize(in->at, cursor_left(in));
     /* Whatever carries the section may have padded it. */
-    size_t frame_size = ZSTD_findFrameCompressedSize(in.at, cursor_left(&in));
-    if (size > DECODED_LIMIT || ZSTD_isError(frame_size))
+    size_t frame_size = ZSTD_findFrameCompressedSize(in->at, cursor_left(in));
+    if (size > DECODED_LIMIT - out->count || ZSTD_isError(frame_size))
         return error_new(ERROR_FORMAT, "it is cut short, or holds more than the limit of 1 GiB");
-    TRY_ALLOC(VEC_RESERVE(out, size + 1));
-    size_t got = ZSTD_decompress(out->items, size, in.at, frame_size);
+    TRY_ALLOC(VEC_RESERVE(out, out->count + size + 1));
+    size_t got =
+        ZSTD_decompress(out->items + out->count, size, cursor_take(in, frame_size), frame_size);
     if (ZSTD_isError(got))
         return error_new(ERROR_FORMAT, "%s", ZSTD_getErrorName(got));
-    out->count = got;
+    out->count += got;
     return NULL;
 }
 
-struct error *evidence_decode(struct bytes section, struct evidence *evidence)
+static struct error *get_items(struct evidence *evidence)
 {
-    TRY(decompress(cursor_over(section.data, section.size), &evidence->decoded));
     struct cursor in = cursor_over(evidence->decoded.items, evidence->decoded.count);
     while (cursor_left(&in)) {
         uint64_t tag = cursor_uleb(&in);
@@ -322,5 +457,29 @@ struct error *evidence_decode(struct bytes section, struct evidence *evidence)
         if (item.overrun)
             return error_new(ERROR_FORMAT, "an item of kind %u is damaged", (unsigned)tag);
     }
+    return NULL;
+}
+
+struct error *evidence_decode(struct bytes section, struct evidence *evidence)
+{
+    struct cursor in = cursor_over(section.data, section.size);
+    TRY(decompress(&in, &evidence->decoded));
+    return get_items(evidence);
+}
+
+struct error *evidence_decode_journal(struct bytes journal, struct evidence *evidence)
+{
+    struct cursor in = cursor_over(journal.data, journal.size);
+    struct error *error = NULL;
+    while (!error && cursor_left(&in))
+        error = decompress(&in, &evidence->decoded);
+    if (error && error->kind != ERROR_FORMAT)
+        return error;
+    error_free(error);
+    evidence->is_partial = true;
+    TRY(get_items(evidence));
+    symbols_sort(&evidence->kernel_symbols);
+    VEC_EACH (file, &evidence->files)
+        file_evidence_sort(*file);
     return NULL;
 }

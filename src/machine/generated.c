@@ -22,6 +22,7 @@ struct generated_code {
     pthread_mutex_t lock;
     atomic_bool map_loaded;
     struct jit_source *map;
+    struct jit_source *journaled_map; /* is asked first, since its lines are dated; or NULL */
     struct map_follower follower;
     bool follows_disk;
 };
@@ -168,6 +169,28 @@ static struct error *read_map(struct machine *machine, struct generated_code *co
     return map_follower_read(&code->follower, &status, &reading);
 }
 
+static struct error *add_carried(const struct machine *machine, const struct jit_evidence *carried,
+                                 struct jit_source *source)
+{
+    if (machine->evidence->is_partial)
+        source->expires = machine->evidence->known_until + 1;
+    TRY_ALLOC(VEC_APPEND(&source->entries, carried->entries.items, carried->entries.count));
+    return NULL;
+}
+
+static struct error *load_journaled_map(const struct machine *machine,
+                                        const struct jit_evidence *carried,
+                                        struct generated_code *code)
+{
+    /* While a journal is written, its evidence has only the newest lines. */
+    if (machine->options.gathered)
+        return NULL;
+    jit_source_free(code->journaled_map);
+    TRY_ALLOC(code->journaled_map = calloc(1, sizeof *code->journaled_map));
+    TRY(add_carried(machine, carried, code->journaled_map));
+    return jit_source_index(code->journaled_map);
+}
+
 static struct error *load_map(struct machine *machine, struct generated_code *code)
 {
     if (!code->map)
@@ -175,7 +198,8 @@ static struct error *load_map(struct machine *machine, struct generated_code *co
     const struct jit_evidence *carried = evidence_of(machine, code->process, SOURCE_PERF_MAP);
     if (carried) {
         STEP(machine, "the recording carries this process's perf map");
-        TRY_ALLOC(VEC_APPEND(&code->map->entries, carried->entries.items, carried->entries.count));
+        TRY(machine->evidence->is_partial ? load_journaled_map(machine, carried, code)
+                                          : add_carried(machine, carried, code->map));
     }
     bool gained = false;
     if (!machine->options.gathered)
@@ -186,8 +210,8 @@ static struct error *load_map(struct machine *machine, struct generated_code *co
     return jit_source_index(code->map);
 }
 
-static struct error *map_of(struct machine *machine, const struct process *process,
-                            const struct jit_source **out)
+static struct error *maps_of(struct machine *machine, const struct process *process,
+                             const struct generated_code **out)
 {
     struct generated_code *code = NULL;
     TRY(generated_of(machine, process, &code));
@@ -197,7 +221,7 @@ static struct error *map_of(struct machine *machine, const struct process *proce
             TRY(load_map(machine, code));
         atomic_store(&code->map_loaded, true);
     }
-    *out = code->map;
+    *out = code;
     return NULL;
 }
 
@@ -206,9 +230,9 @@ struct error *generated_has_no_map(struct machine *machine, const struct process
 {
     *out = true;
     for (unsigned depth = 0; process && *out && depth < ANCESTOR_LIMIT; depth++) {
-        const struct jit_source *map = NULL;
-        TRY(map_of(machine, process, &map));
-        *out = !map->table;
+        const struct generated_code *code = NULL;
+        TRY(maps_of(machine, process, &code));
+        *out = !code->map->table && !code->journaled_map;
         process = process->parent;
     }
     return NULL;
@@ -260,7 +284,7 @@ static struct error *load_dump(struct machine *machine, const struct process *pr
     const struct jit_evidence *carried = evidence_of(machine, process, SOURCE_JITDUMP);
     if (carried) {
         STEP(machine, "the recording carries the names of %s", dump->key.path);
-        TRY_ALLOC(VEC_APPEND(&source->entries, carried->entries.items, carried->entries.count));
+        TRY(add_carried(machine, carried, source));
     }
     return jit_source_index(source);
 }
@@ -278,6 +302,29 @@ static struct error *dump_of(struct machine *machine, const struct process *proc
     if (!dump->jitdump)
         TRY(load_dump(machine, process, dump));
     *out = dump->jitdump;
+    return NULL;
+}
+
+static struct error *find_in_maps(struct machine *machine, const struct process *process,
+                                  uint64_t address, uint64_t time, struct jit_match *out)
+{
+    const struct generated_code *code = NULL;
+    TRY(maps_of(machine, process, &code));
+    struct jit_match journaled = jit_source_find(code->journaled_map, address, time);
+    *out = journaled.entry ? journaled : jit_source_find(code->map, address, time);
+    out->from = MAX(out->from, journaled.from);
+    out->until = MIN(out->until, journaled.until);
+    out->start = MAX(out->start, journaled.start);
+    out->end = MIN(out->end, journaled.end);
+    return NULL;
+}
+
+static struct error *find_in_dump(struct machine *machine, const struct process *process,
+                                  uint64_t address, uint64_t time, struct jit_match *out)
+{
+    const struct jit_source *dump = NULL;
+    TRY(dump_of(machine, process, &dump));
+    *out = jit_source_find(dump, address, time);
     return NULL;
 }
 
@@ -309,9 +356,9 @@ struct error *generated_find(struct machine *machine, const struct moment *momen
     uint64_t time = moment->time;
     const struct process *process = moment->process;
     for (unsigned depth = 0; process && depth < ANCESTOR_LIMIT; depth++) {
-        const struct jit_source *entries = NULL;
-        TRY((source == SOURCE_JITDUMP ? dump_of : map_of)(machine, process, &entries));
-        struct jit_match match = jit_source_find(entries, address, time);
+        struct jit_match match;
+        TRY((source == SOURCE_JITDUMP ? find_in_dump : find_in_maps)(machine, process, address,
+                                                                     time, &match));
         scope_narrow(scope, match.start, match.end);
         if (time == moment->time) {
             span_cut(&scope->times, time, match.from);
@@ -337,7 +384,8 @@ struct error *generated_find(struct machine *machine, const struct moment *momen
 struct error *generated_refresh(struct machine *machine)
 {
     /* With many processes, one list of the folder is quicker than a look for each one's map. */
-    if (machine->process_count > FEW_PROCESSES && !is_stream(machine) && !machine->options.live)
+    if (machine->process_count > FEW_PROCESSES && !is_stream(machine) && !machine->options.live &&
+        !machine->options.gathered)
         machine->knows_all_maps =
             map_folder_list(machine->tmp_fd, machine->process_count, &machine->pids_with_maps);
     VEC_EACH (listed, &machine->generated) {
@@ -390,5 +438,6 @@ void generated_free(struct machine *machine, struct process *process)
     moved->index = code->index;
     map_follower_cleanup(&code->follower);
     jit_source_free(code->map);
+    jit_source_free(code->journaled_map);
     free(code);
 }

@@ -3,6 +3,18 @@
 #include "machine/internal.h"
 #include "machine/vdso.h"
 
+static struct error *add_symbol(struct evidence *evidence, symbol_vec *symbols,
+                                struct symbol symbol)
+{
+    symbol.size = MAX(symbol.size, 1);
+    if (symbol.source == SOURCE_UNWIND_ENTRY)
+        symbol.name = NULL;
+    else
+        TRY_ALLOC(symbol.name = arena_string(&evidence->arena, symbol.name));
+    TRY_ALLOC(VEC_PUSH(symbols, symbol));
+    return NULL;
+}
+
 static struct error *keep_symbol(struct evidence *evidence, const struct function *function)
 {
     struct file_evidence *file = state_of(function->module)->evidence;
@@ -10,19 +22,8 @@ static struct error *keep_symbol(struct evidence *evidence, const struct functio
     bool in_kernel = kind == MODULE_KERNEL || kind == MODULE_KERNEL_MODULE;
     if ((!file && !in_kernel) || is_generated(function->source))
         return NULL;
-    struct symbol symbol = {function->start, MAX(function->size, 1), .source = function->source};
-    if (function->source != SOURCE_UNWIND_ENTRY)
-        TRY_ALLOC(symbol.name = arena_string(&evidence->arena, function->raw_name));
-    symbol_vec *symbols = in_kernel ? &evidence->kernel_symbols : &file->symbols;
-    TRY_ALLOC(VEC_PUSH(symbols, symbol));
-    return NULL;
-}
-
-static int compare_annotations(const void *left, const void *right)
-{
-    const struct annotation *a = left;
-    const struct annotation *b = right;
-    return a->address != b->address ? COMPARE(a->address, b->address) : COMPARE(a->kind, b->kind);
+    struct symbol symbol = {function->start, function->size, function->raw_name, function->source};
+    return add_symbol(evidence, in_kernel ? &evidence->kernel_symbols : &file->symbols, symbol);
 }
 
 static struct error *describe_file(struct module_state *state)
@@ -34,8 +35,7 @@ static struct error *describe_file(struct module_state *state)
     const struct segment *segments = elf_object_segments(state->elf, &count);
     TRY_ALLOC(VEC_APPEND(&file->segments, segments, count));
     file->build_id = state->module.build_id = *elf_object_build_id(state->elf);
-    symbols_sort(&file->symbols);
-    VEC_SORT(&file->annotations, compare_annotations);
+    file_evidence_sort(file);
     return NULL;
 }
 
@@ -71,4 +71,87 @@ struct error *machine_harvest(struct machine *machine, struct recording_header *
         TRY(list_build_id(evidence, *state, header));
     }
     return generated_harvest(machine);
+}
+
+/* Reading on would give the new content's names, or fault where the file has shrunk. */
+static bool withdraw_if_rewritten(struct module_state *state)
+{
+    if (!state->elf || !state->evidence || !file_evidence_is_rewritten(state->evidence))
+        return false;
+    state->rewritten_elf = TAKE(state->elf);
+    state->why_no_elf = REASON_FILE_CHANGED;
+    return true;
+}
+
+struct error *machine_begin_round(struct machine *machine)
+{
+    VEC_EACH (state, &machine->modules)
+        withdraw_if_rewritten(*state);
+    return sightings_index(machine);
+}
+
+/* Samples after the journal's end may fall in these, and must not get the outer symbol's name. */
+static struct error *keep_inner_symbols(struct evidence *evidence, const struct function *outer)
+{
+    struct module_state *state = state_of(outer->module);
+    if (!state->elf || !state->evidence)
+        return NULL;
+    for (uint64_t at = elf_object_next_start(state->elf, outer->start);
+         at != UINT64_MAX && at - outer->start < outer->size;
+         at = elf_object_next_start(state->elf, at)) {
+        struct symbol inner;
+        TRY(elf_object_symbol(state->elf, at, &inner));
+        if (!inner.source)
+            TRY(elf_object_guess(state->elf, at, &inner));
+        if (inner.source && inner.start == at)
+            TRY(add_symbol(evidence, &state->evidence->symbols, inner));
+    }
+    return NULL;
+}
+
+static struct error *keep_new_functions(struct machine *machine)
+{
+    AUTO(vec) VEC(bool) is_kept = {0};
+    uint32_t first = machine->harvested_functions;
+    machine->harvested_functions = machine->function_count;
+    TRY_ALLOC(VEC_RESIZE(&is_kept, machine->harvested_functions - first));
+    while (machine->harvested_locations < machine->locations.count) {
+        const struct function *function =
+            machine->locations.items[machine->harvested_locations++]->function;
+        if (!function || function->id < first || is_kept.items[function->id - first])
+            continue;
+        is_kept.items[function->id - first] = true;
+        TRY(keep_symbol(machine->evidence, function));
+        TRY(keep_inner_symbols(machine->evidence, function));
+    }
+    return NULL;
+}
+
+static struct error *end_round_of_file(struct module_state *state)
+{
+    struct file_evidence *file = state->evidence;
+    if (!file || !state->elf ||
+        (state->is_described && !file->symbols.count && !file->annotations.count))
+        return NULL;
+    /* Only of a file that is held can we tell that it stayed the same while it was read. */
+    if ((file->fd < 0 && !file->image.size) || withdraw_if_rewritten(state)) {
+        file->symbols.count = file->annotations.count = 0;
+        return NULL;
+    }
+    if (state->is_described) {
+        file_evidence_sort(file);
+        return NULL;
+    }
+    state->is_described = true;
+    return describe_file(state);
+}
+
+struct error *machine_harvest_round(struct machine *machine)
+{
+    TRY(keep_new_functions(machine));
+    symbols_sort(&machine->evidence->kernel_symbols);
+    machine->evidence->kernel_reason = machine->kernel_reason;
+    VEC_EACH (state, &machine->modules)
+        TRY(end_round_of_file(*state));
+    return NULL;
 }

@@ -77,6 +77,8 @@ struct module_state {
     pthread_mutex_t file_lock;
     atomic_bool looked_for;
     struct elf_object *elf;
+    struct elf_object *rewritten_elf; /* no longer read, but its functions point into it */
+    bool is_described;                /* in the journal */
     enum reason why_no_elf;
     struct jit_source *jitdump;
 
@@ -115,6 +117,9 @@ struct machine {
     uint64_t epoch; /* grows whenever an earlier answer may have changed */
     struct evidence *evidence, stored_evidence;
     struct table sightings_by_pid; /* each a u32_vec of indices */
+    size_t indexed_sightings, judged_sightings;
+    size_t harvested_locations;
+    uint32_t harvested_functions;
 
     struct table threads, pids; /* of struct thread and struct pid_history */
     uint32_t process_count;
@@ -194,6 +199,7 @@ bool mapping_may_be_stack(const struct machine *machine, const struct space *spa
 
 /* sightings.c: what /proc showed */
 
+/* This and sightings_correct take up the sightings that are new since their last call. */
 struct error *sightings_index(struct machine *machine);
 /* Whether the anonymous memory that replaced `file` in `range` at `time` was a copy of it. */
 struct error *sightings_show_copy(struct machine *machine, const struct process *process,

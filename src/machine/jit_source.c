@@ -71,7 +71,11 @@ struct jit_match jit_source_find(const struct jit_source *source, uint64_t addre
 {
     if (!source || !source->table)
         return (struct jit_match){.until = UINT64_MAX, .end = UINT64_MAX};
+    if (source->expires && time >= source->expires)
+        return (struct jit_match){.from = source->expires, .until = UINT64_MAX, .end = UINT64_MAX};
     struct jit_match match = jit_table_find(source->table, address, time);
+    if (source->expires)
+        match.until = MIN(match.until, source->expires);
     if (!match.entry)
         return match;
     if (match.announced_later)

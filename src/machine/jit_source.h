@@ -12,6 +12,7 @@ struct jit_source {
     atomic_bool *used;
     uint64_t position; /* in a jitdump */
     struct jitdump_header header;
+    uint64_t expires; /* from this time on it names nothing, as its sequel is unknown; or 0 */
 };
 
 /* Call after adding entries. */

@@ -96,6 +96,17 @@ bool wall_clock_bounds(const struct machine *machine, uint64_t time, struct span
     return true;
 }
 
+static struct error *decode_evidence(struct machine *machine)
+{
+    const struct recording_header *header = machine->header;
+    if (header->evidence.size)
+        return evidence_decode(header->evidence, &machine->stored_evidence);
+    /* Only a recording that was read to its end has a stamp, and all of its journal. */
+    if (header->journal.size && machine->stamp.last_time)
+        return evidence_decode_journal(header->journal, &machine->stored_evidence);
+    return NULL;
+}
+
 /* Deferred to the first record, when the header of a file in the pipe format is complete. */
 static struct error *start(struct machine *machine)
 {
@@ -106,8 +117,8 @@ static struct error *start(struct machine *machine)
     machine->timed = header_is_timed(header);
     machine->on_this_host =
         !header->hostname || (!uname(&host) && !strcmp(host.nodename, header->hostname));
-    if (header->evidence.size && !machine->options.gathered) {
-        struct error *error = evidence_decode(header->evidence, &machine->stored_evidence);
+    if (!machine->options.gathered) {
+        struct error *error = decode_evidence(machine);
         if (error && error->kind == ERROR_NO_MEMORY)
             return error;
         if (error) {
@@ -174,8 +185,6 @@ struct error *machine_look_ahead(struct machine *machine, const struct side_reco
         samples_kernel |= !(*event)->attr.exclude_kernel;
     if (!is_mmap || !samples_kernel || machine->header->evidence.size)
         return NULL;
-    if (!machine->started)
-        TRY(start(machine));
     return kernel_start_loading(machine, &record->mmap);
 }
 
@@ -183,8 +192,8 @@ struct error *machine_settle(struct machine *machine)
 {
     if (!machine->started)
         TRY(start(machine));
-    if (!machine->epoch++)
-        TRY(sightings_correct(machine));
+    machine->epoch++;
+    TRY(sightings_correct(machine));
     TRY(modules_settle(machine));
     return generated_refresh(machine);
 }

@@ -187,7 +187,7 @@ static struct error *find_file(struct module_state *state)
         state->why_no_elf = REASON_NO_JIT_MAP;
         return NULL;
     }
-    if (seen && seen->state == FILE_WAS_CHANGED) {
+    if (seen && (seen->state == FILE_WAS_CHANGED || file_evidence_is_rewritten(seen))) {
         STEP(state, "%s was overwritten before the recorder could read it", state->key.path);
         state->why_no_elf = REASON_FILE_CHANGED;
         return NULL;

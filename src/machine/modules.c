@@ -82,7 +82,9 @@ static struct error *file_module(struct machine *machine, const struct mmap_reco
     wanted.is_anonymous = is_anonymous_path(mmap->path);
     if (wanted.is_anonymous && is_unnamed_memory(mmap->path))
         wanted.module.name = machine->anonymous->name;
-    wanted.evidence = evidence_file(machine->evidence, &wanted.key, time);
+    /* Nothing writes over the vdso. */
+    if (evidence_knows_time(machine->evidence, time) || wanted.module.kind == MODULE_VDSO)
+        wanted.evidence = evidence_file(machine->evidence, &wanted.key, time);
     wanted.module.build_id = wanted.evidence ? wanted.evidence->build_id : mmap->build_id;
     struct module_state *state = NULL;
     TRY(intern_module(machine, &wanted, &state));
@@ -239,6 +241,7 @@ void modules_cleanup(struct machine *machine)
                 (*state)->attachment_types[slot]->destroy((*state)->attachments[slot]);
     VEC_EACH (state, &machine->modules) {
         elf_object_cleanup(&(*state)->elf);
+        elf_object_cleanup(&(*state)->rewritten_elf);
         jit_source_free((*state)->jitdump);
     }
     vec_cleanup(&machine->modules);

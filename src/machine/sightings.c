@@ -9,7 +9,8 @@ enum { CORRECTION_LIMIT = 4096 };
 struct error *sightings_index(struct machine *machine)
 {
     const struct evidence *evidence = machine->evidence;
-    for (size_t i = 0; i < evidence->sightings.count; i++) {
+    while (machine->indexed_sightings < evidence->sightings.count) {
+        size_t i = machine->indexed_sightings++;
         uint32_t pid = (uint32_t)evidence->sightings.items[i].mmap.pid;
         u32_vec *indices = table_get_pointer(&machine->sightings_by_pid, pid);
         if (!indices) {
@@ -119,7 +120,11 @@ static struct error *correct_part(struct machine *machine, struct process *proce
 
 struct error *sightings_correct(struct machine *machine)
 {
-    VEC_EACH (sighting, &machine->evidence->sightings) {
+    const struct evidence *evidence = machine->evidence;
+    for (; machine->judged_sightings < evidence->sightings.count; machine->judged_sightings++) {
+        struct sighting *sighting = &evidence->sightings.items[machine->judged_sightings];
+        if (!evidence_knows_time(evidence, sighting->looked_until))
+            break;
         const struct mmap_record *seen = &sighting->mmap;
         struct process *process = process_at(machine, seen->pid, sighting->looked_until);
         /* Around an exec, /proc may have shown either program. */
