@@ -1,6 +1,7 @@
 #include "base/workers.h"
 
 #include <sched.h>
+#include <signal.h>
 
 struct job {
     task_function *run;
@@ -70,4 +71,15 @@ struct error *workers_run(unsigned workers, size_t task_count, task_function *ru
     for (unsigned i = 1; i < started; i++)
         pthread_join(crew[i].thread, NULL);
     return job.error;
+}
+
+struct error *thread_start_without_signals(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    int failure = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return failure ? error_errno(failure, "cannot start a thread") : NULL;
 }

@@ -2,11 +2,10 @@
 #include "base/sort.h"
 #include "base/workers.h"
 #include "capture/evidence_gathering.h"
+#include "capture/evidence_journal.h"
 #include "machine/machine.h"
 #include "perfdata/recording.h"
 #include "perfdata/sample.h"
-
-#include <signal.h>
 
 /* If the thread falls this far behind, records are dropped and their files found by path. */
 enum { QUEUE_LIMIT = 64 << 20 };
@@ -22,6 +21,7 @@ struct evidence_collector {
     pthread_mutex_t lock; /* of what follows */
     pthread_cond_t wake;
     byte_vec queue;
+    struct journal *waiting_journal;
     bool must_stop;
 };
 
@@ -41,16 +41,18 @@ static struct error *take_records(struct evidence_collector *collector, struct b
 }
 
 /* Swaps the queue with the empty `batch`, after waiting up to `delay` for a record. */
-static bool wait_for_records(struct evidence_collector *collector, uint64_t delay, byte_vec *batch)
+static bool wait_for_records(struct evidence_collector *collector, uint64_t delay, byte_vec *batch,
+                             struct journal **journal)
 {
     uint64_t until = clock_ns(CLOCK_MONOTONIC) + delay;
     struct timespec deadline = {(time_t)(until / NS_PER_SECOND), (long)(until % NS_PER_SECOND)};
     HOLD(&collector->lock);
-    if (!collector->queue.count && !collector->must_stop)
+    if (!collector->queue.count && !collector->waiting_journal && !collector->must_stop)
         pthread_cond_clockwait(&collector->wake, &collector->lock, CLOCK_MONOTONIC, &deadline);
     byte_vec filled = collector->queue;
     collector->queue = *batch;
     *batch = filled;
+    *journal = TAKE(collector->waiting_journal);
     return !collector->must_stop;
 }
 
@@ -62,11 +64,15 @@ static struct error *gather(struct evidence_collector *collector)
     for (bool goes_on = true; goes_on;) {
         uint64_t now = gathering_now(gathering);
         batch.count = 0;
-        goes_on = wait_for_records(collector, next_due - MIN(now, next_due), &batch);
+        struct journal *journal = NULL;
+        goes_on = wait_for_records(collector, next_due - MIN(now, next_due), &batch, &journal);
         TRY(take_records(collector, (struct bytes){batch.items, batch.count}));
         now = gathering_now(gathering);
-        if (goes_on && now >= next_due)
+        /* The journal needs every line that the maps had when its last sample was taken. */
+        if (goes_on && (now >= next_due || journal))
             TRY(gathering_tick(gathering, &next_due));
+        if (journal)
+            journal_supply(journal, &gathering->evidence);
         if (batch.count)
             next_due = MIN(next_due, now + GATHERING_TICK);
     }
@@ -78,19 +84,6 @@ static void *run_thread(void *argument)
     struct evidence_collector *collector = argument;
     collector->failure = gather(collector);
     return NULL;
-}
-
-static struct error *start_thread(struct evidence_collector *collector)
-{
-    /* Signals are for the recorder's own thread. */
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    int failure = pthread_create(&collector->thread, NULL, run_thread, collector);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    collector->has_thread = !failure;
-    return failure ? error_errno(failure, "cannot start a thread") : NULL;
 }
 
 DEFINE_CLEANUP(evidence_collector, evidence_collector_free)
@@ -108,7 +101,8 @@ struct error *evidence_collector_start(const struct evidence_options *options,
         collector->gathering.wants_data |= (*event)->attr.mmap_data;
     TRY(recording_of_events(options->header, &collector->decoder));
     TRY(gathering_start(&collector->gathering));
-    TRY(start_thread(collector));
+    TRY(thread_start_without_signals(&collector->thread, run_thread, collector));
+    collector->has_thread = true;
     *out = TAKE(collector);
     return NULL;
 }
@@ -125,7 +119,14 @@ void evidence_collector_observe(struct evidence_collector *collector,
         pthread_cond_signal(&collector->wake);
 }
 
-static void stop_thread(struct evidence_collector *collector)
+void evidence_collector_supply(struct evidence_collector *collector, struct journal *journal)
+{
+    HOLD(&collector->lock);
+    collector->waiting_journal = journal;
+    pthread_cond_signal(&collector->wake);
+}
+
+void evidence_collector_stop(struct evidence_collector *collector)
 {
     if (!collector->has_thread)
         return;
@@ -140,7 +141,7 @@ static void stop_thread(struct evidence_collector *collector)
 struct error *evidence_collector_finish(struct evidence_collector *collector, int fd,
                                         struct recording_header *header)
 {
-    stop_thread(collector);
+    evidence_collector_stop(collector);
     if (collector->failure)
         return TAKE(collector->failure);
     if (fd >= 0)
@@ -154,7 +155,7 @@ void evidence_collector_free(struct evidence_collector *collector)
 {
     if (!collector)
         return;
-    stop_thread(collector);
+    evidence_collector_stop(collector);
     gathering_cleanup(&collector->gathering);
     recording_cleanup(&collector->decoder);
     error_free(collector->failure);

@@ -10,6 +10,7 @@
 #include <time.h>
 
 struct evidence_collector;
+struct journal;
 
 struct evidence_options {
     const struct recording_header *header; /* borrowed; its events are complete */
@@ -26,6 +27,12 @@ struct error *evidence_collector_start(const struct evidence_options *options,
  */
 void evidence_collector_observe(struct evidence_collector *collector,
                                 const struct perf_event_header *record);
+
+/* Has its thread call journal_supply, once it has dealt with the records so far. Never waits. */
+void evidence_collector_supply(struct evidence_collector *collector, struct journal *journal);
+
+/* Ends its thread. A journal must have been stopped, and may be freed afterwards. */
+void evidence_collector_stop(struct evidence_collector *collector);
 
 /*
  * Stops gathering, reads the flushed recording (or a copy of a pipe's bytes) through `fd`, and

@@ -94,5 +94,8 @@ void gathering_cleanup(struct gathering *gathering);
 
 /* evidence_last_pass.c */
 
+struct hit;
+/* A hit_visitor that asks for every name that a report may. */
+struct error *touch_names(void *context, const struct hit *hit);
 struct error *name_touched_code(struct gathering *gathering, int recording_fd,
                                 struct recording_header *header);

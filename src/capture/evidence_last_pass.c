@@ -19,7 +19,7 @@ static struct error *touch_branches(const struct hit *hit)
     return NULL;
 }
 
-static struct error *touch(UNUSED void *context, const struct hit *hit)
+struct error *touch_names(UNUSED void *context, const struct hit *hit)
 {
     struct stack stack;
     const struct location *data = NULL;
@@ -45,6 +45,6 @@ struct error *name_touched_code(struct gathering *gathering, int recording_fd,
     };
     AUTO(session) struct session *session = NULL;
     TRY(session_open(&options, &session));
-    TRY(session_scan(session, touch, NULL));
+    TRY(session_scan(session, touch_names, NULL));
     return machine_harvest(session_machine(session), header);
 }

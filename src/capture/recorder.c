@@ -193,7 +193,8 @@ static struct error *run_round(struct recorder *recorder)
     TRY(drain_all(recorder));
     recorder->idle_rounds = recorder->intake.has_news ? 0 : recorder->idle_rounds + 1;
     recorder->intake.has_news = false;
-    if (recorder->idle_rounds > ROUNDS_TO_SETTLE && !recorder->options.round_ms)
+    if (recorder->idle_rounds > ROUNDS_TO_SETTLE && !recorder->options.round_ms &&
+        !sink_needs_rounds(recorder->sink))
         return NULL;
     return sink_end_round(recorder->sink);
 }

@@ -2,6 +2,7 @@
 
 #include "capture/chain_stage.h"
 #include "capture/evidence_collector.h"
+#include "capture/evidence_journal.h"
 #include "perfdata/writer.h"
 
 #include <fcntl.h>
@@ -16,6 +17,7 @@ struct sink {
     struct writer *writer;
     struct chain_stage *stage;            /* or NULL; while there is one, the writer is its own */
     struct evidence_collector *collector; /* or NULL */
+    struct journal *journal;              /* or NULL */
     /* A pipe cannot be read back, so the last pass reads this unlinked copy of it. */
     struct writer *copy;
     int copy_fd;
@@ -46,6 +48,34 @@ static void open_copy(struct sink *sink)
         check_copy(sink, writer_open(&writing, sink->header, &sink->copy));
 }
 
+static void show_to_journal(void *context, struct bytes records)
+{
+    struct sink *sink = context;
+    if (sink->journal)
+        journal_see(sink->journal, records);
+}
+
+static struct bytes take_from_journal(void *context)
+{
+    struct sink *sink = context;
+    if (!sink->journal)
+        return (struct bytes){0};
+    struct bytes increment = journal_take_increment(sink->journal);
+    if (journal_close_batch(sink->journal))
+        evidence_collector_supply(sink->collector, sink->journal);
+    return increment;
+}
+
+/* The journal borrows from the collector, whose thread calls it. */
+static void drop_journal(struct sink *sink)
+{
+    if (!sink->journal)
+        return;
+    journal_stop(sink->journal);
+    evidence_collector_stop(sink->collector);
+    journal_free(TAKE(sink->journal));
+}
+
 struct error *sink_open(const struct recorder_options *options,
                         const struct recorder_output *output, struct recording_header *header,
                         struct sink **out)
@@ -58,7 +88,8 @@ struct error *sink_open(const struct recorder_options *options,
     struct writer_options writing = {.fd = output->fd,
                                      .name = output->name,
                                      .pipe_format = output->pipe_format,
-                                     .compression_level = output->compression_level};
+                                     .compression_level = output->compression_level,
+                                     .companion = {show_to_journal, take_from_journal, sink}};
     TRY(writer_open(&writing, header, &sink->writer));
     if (sink->stage)
         TRY(chain_stage_start(sink->stage, sink->writer));
@@ -66,7 +97,9 @@ struct error *sink_open(const struct recorder_options *options,
         .header = header, .clock = header->events.items[0]->attr.clockid, .notes = options->notes};
     if (!options->no_evidence)
         TRY(evidence_collector_start(&gathering, &sink->collector));
-    if (sink->collector && output->pipe_format && !options->no_last_pass && !sink->stage)
+    if (sink->collector && !options->no_last_pass)
+        TRY(journal_start(header, &sink->journal));
+    if (sink->journal && output->pipe_format && !sink->stage)
         open_copy(sink);
     *out = TAKE(sink);
     return NULL;
@@ -97,6 +130,11 @@ struct error *sink_end_round(struct sink *sink)
 struct error *sink_flush(struct sink *sink)
 {
     return sink->stage ? chain_stage_flush(sink->stage) : writer_flush(sink->writer);
+}
+
+bool sink_needs_rounds(const struct sink *sink)
+{
+    return sink->stage && sink->journal && journal_is_behind(sink->journal);
 }
 
 /* Where the samples can be read again, or -1. */
@@ -132,7 +170,10 @@ struct error *sink_finish(struct sink *sink)
         error = chain_stage_finish(sink->stage, sink->options->notes);
         chain_stage_free(TAKE(sink->stage));
     }
+    if (sink->journal)
+        journal_cancel(sink->journal);
     error = error ?: writer_flush(sink->writer);
+    drop_journal(sink);
     if (!error && sink->collector)
         add_evidence(sink);
     struct error *at_finish = writer_finish(sink->writer);
@@ -152,6 +193,7 @@ void sink_free(struct sink *sink)
     if (!sink)
         return;
     chain_stage_free(sink->stage);
+    drop_journal(sink);
     drop_copy(sink);
     if (sink->writer)
         writer_free(sink->writer);

@@ -15,6 +15,8 @@ void sink_observe(struct sink *sink, const struct perf_event_header *record);
 struct error *sink_add(struct sink *sink, struct bytes records);
 struct error *sink_end_round(struct sink *sink);
 struct error *sink_flush(struct sink *sink);
+/* Whether it has names that only further rounds will bring out, even if those are empty. */
+bool sink_needs_rounds(const struct sink *sink);
 /* Adds the evidence and completes the output. After a failure it completes what it can. */
 struct error *sink_finish(struct sink *sink);
 uint64_t sink_size(const struct sink *sink);
