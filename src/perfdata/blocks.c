@@ -33,6 +33,12 @@ static struct error *learn(const struct filling *filling, const struct perf_even
     return damage_from_error(recording, catalog_add_record(&recording->catalog, record));
 }
 
+/* With the evidence at hand, its journal is not worth another walk through the records. */
+static bool must_learn(const struct recording *recording, struct plain_run run)
+{
+    return run.needs_learning || (run.has_journal && !recording->catalog.header.evidence.size);
+}
+
 static struct error *learn_all(const struct filling *filling, struct bytes records)
 {
     RECORDS_EACH (record, records)
@@ -127,7 +133,7 @@ static struct error *add_decompressed(const struct filling *filling, byte_vec *b
     size_t start = filling->records->count;
     TRY_ALLOC(VEC_APPEND(filling->records, bytes->items, run.size));
     recording->pass.samples += run.samples;
-    if (run.needs_learning)
+    if (must_learn(recording, run))
         TRY(learn_from(filling, start));
     struct cursor in = stored_cursor(recording, bytes);
     cursor_take(&in, run.size);
@@ -300,7 +306,7 @@ static struct error *fill(const struct filling *filling, size_t *plain_size)
     *plain_size = run.size;
     recording->pass.position += run.size;
     recording->pass.samples += run.samples;
-    if (run.needs_learning)
+    if (must_learn(recording, run))
         TRY(learn_from(filling, 0));
     struct cursor in = stored_cursor(recording, rest);
     TRY(add_rest(filling, &in, at_end));
@@ -341,7 +347,7 @@ struct error *block_read(struct recording *recording, struct block *block)
         recording_release_before(recording, block, recording->map_window);
         pass->position += run.size;
         pass->samples += run.samples;
-        if (run.needs_learning)
+        if (must_learn(recording, run))
             TRY(learn_all(&filling, block->records));
     } else {
         block->start = (struct sample_run){0};

@@ -98,7 +98,8 @@ struct plain_run stored_plain_run(const uint8_t *data, size_t size)
             if (!is_plausible(record) || stored_is_compressed(record->type) ||
                 stored_has_payload(record))
                 break;
-            run.needs_learning = true;
+            run.has_journal |= record->type == RECORD_HEADER_EVENT_TYPE;
+            run.needs_learning |= record->type != RECORD_HEADER_EVENT_TYPE;
         }
         run.size += record->size;
     }

@@ -24,6 +24,7 @@ struct plain_run {
     size_t size;
     uint64_t samples;
     bool needs_learning; /* some record is not one of the kernel's known types */
+    bool has_journal; /* or anything else in HEADER_EVENT_TYPE records, which do not count above */
 };
 
 /* `data` is aligned to 8 bytes, and in host order. */
