@@ -1,4 +1,4 @@
-/* The evidence section, whole and behind its compression, and the answers that it leads to. */
+/* The evidence section and the journal, whole and behind their compression, and their answers. */
 #include "fuzz.h"
 #include "machine/evidence.h"
 #include "machine/machine.h"
@@ -32,19 +32,20 @@ static void ask_about(struct machine *machine, int32_t pid, uint64_t start, uint
     }
 }
 
-static void use(struct bytes section)
+static void use(struct bytes section, bool is_journal)
 {
     AUTO(evidence) struct evidence evidence = {0};
     AUTO(vec) byte_vec again = {0};
-    if (!fuzz_ok(evidence_decode(section, &evidence)))
+    if (!fuzz_ok((is_journal ? evidence_decode_journal : evidence_decode)(section, &evidence)))
         return;
     fuzz_ok(evidence_encode(&evidence, &again));
     struct event event = {.attr = {.sample_type = PERF_SAMPLE_TIME, .sample_id_all = true}};
-    struct recording_header header = {.events = {(struct event *[]){&event}, 1},
-                                      .evidence = section};
+    struct recording_header header = {.events = {(struct event *[]){&event}, 1}};
+    *(is_journal ? &header.journal : &header.evidence) = section;
     AUTO(machine) struct machine *machine = NULL;
     if (!fuzz_ok(machine_new(&header, &(struct naming_options){.symfs = "/nonexistent"}, &machine)))
         return;
+    machine_set_stamp(machine, &(struct recording_stamp){.last_time = is_journal});
     int32_t pid = evidence.jits.count ? evidence.jits.items[0]->pid : PID;
     if (evidence.sightings.count)
         pid = evidence.sightings.items[0].mmap.pid;
@@ -62,14 +63,19 @@ static void use(struct bytes section)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const char start[] = "LOCUSEVD\1";
-    use((struct bytes){data, size});
+    use((struct bytes){data, size}, false);
+    use((struct bytes){data, size}, true);
     /* The checksum would stop nearly every change, so the input also serves as the items. */
     size_t bound = ZSTD_compressBound(size);
-    AUTO(heap) uint8_t *section = malloc(sizeof start + bound);
+    AUTO(heap) uint8_t *section = malloc(2 * (sizeof start + bound));
     if (!section)
         return 0;
     memcpy(section, start, sizeof start);
     size_t compressed = ZSTD_compress(section + strlen(start), bound, data, size, -1);
-    use((struct bytes){section, strlen(start) + compressed});
+    size_t length = strlen(start) + compressed;
+    use((struct bytes){section, length}, false);
+    /* As two increments, of which the second may be cut short. */
+    memcpy(section + length, section, length);
+    use((struct bytes){section, 2 * length - size % 2}, true);
     return 0;
 }

@@ -28,3 +28,6 @@ for name in "little-file", "little-compressed":
 # User code only: reading the kernel's symbols would take most of each run.
 for output in "-o recorded", "-o - > recorded-pipe":
     subprocess.run(f'"$LOCUS" record -q -g -e cpu-clock:u {output} true', shell=True, check=False)
+# A recorder that is killed leaves a journal.
+subprocess.run([os.environ["LOCUS"], "record", "-q", "-e", "faults:u", "-c", "20", "-o", "killed",
+                "sh", "-c", "sleep 1; kill -9 $PPID"], check=False)
