@@ -356,7 +356,7 @@ struct error *generated_find(struct machine *machine, const struct moment *momen
     uint64_t time = moment->time;
     const struct process *process = moment->process;
     for (unsigned depth = 0; process && depth < ANCESTOR_LIMIT; depth++) {
-        struct jit_match match;
+        struct jit_match match = {0};
         TRY((source == SOURCE_JITDUMP ? find_in_dump : find_in_maps)(machine, process, address,
                                                                      time, &match));
         scope_narrow(scope, match.start, match.end);

@@ -72,7 +72,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     memcpy(section, start, sizeof start);
     size_t compressed = ZSTD_compress(section + strlen(start), bound, data, size, -1);
-    size_t length = strlen(start) + compressed;
+    size_t length = sizeof start - 1 + compressed;
     use((struct bytes){section, length}, false);
     /* As two increments, of which the second may be cut short. */
     memcpy(section + length, section, length);
