@@ -31,7 +31,7 @@ struct catalog {
     bool defers_chains; /* some event's attr asked for that, though it no longer says so */
     bool lacks_threads; /* some event has records that do not name their thread */
     uint64_t id_count, kept_bytes; /* counted against the limits */
-    byte_vec evidence_pieces, split_record;
+    byte_vec evidence_pieces, journal, split_record;
 };
 
 void catalog_cleanup(struct catalog *catalog);
