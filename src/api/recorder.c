@@ -2,12 +2,12 @@
 #include "capture/recorder.h"
 #include "api/common.h"
 #include "base/file.h"
+#include "base/workers.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <sys/stat.h>
 
 struct locus_recorder {
@@ -86,13 +86,7 @@ static struct error *open_output(struct locus_recorder *self, const char *path)
 /* The program's signals are not for our threads. */
 static struct error *start_thread(struct locus_recorder *self)
 {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(&self->thread, NULL, run, self);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (failure)
-        return error_errno(failure, "cannot start the recorder's thread");
+    TRY(thread_start_without_signals(&self->thread, run, self));
     while (sem_wait(&self->settled))
         continue;
     if (self->has_started)

@@ -78,6 +78,7 @@ struct error *thread_start_without_signals(pthread_t *thread, void *(*run)(void 
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
+    sigdelset(&all, SIGBUS); /* if it is blocked, a fault ends the process without any handler */
     pthread_sigmask(SIG_BLOCK, &all, &before);
     int failure = pthread_create(thread, NULL, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);

@@ -3,6 +3,7 @@
 
 #include "cli/record_file.h"
 #include "cli/record_setup.h"
+#include "cli/signals.h"
 #include "cli/stop_signals.h"
 
 #include <inttypes.h>
@@ -150,8 +151,10 @@ struct error *record_run(struct invocation *invocation, const struct record_opti
     /* Opening a FIFO waits for its reader, and Ctrl-C must still end that. */
     TRY(record_file_open(&run.file, run.path));
     AUTO(saved_handlers) UNUSED struct saved_handlers saved = stop_signals_catch();
+    signals_outlast_shrinking_files(true);
     struct error *error = record(&run);
     recorder_free(TAKE(run.recorder));
+    signals_outlast_shrinking_files(false);
     if (run.target.workload)
         await_command(&run, error);
     return error;

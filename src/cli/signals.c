@@ -2,11 +2,13 @@
 
 #include "base/macros.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <termios.h>
 
 /* Most of this runs in a handler, so it neither allocates nor locks. */
@@ -15,6 +17,7 @@ enum { MAPS_LINE_MAX = PATH_MAX + 128 };
 
 static struct termios terminal_modes;
 static bool has_terminal, children_were_ignored;
+static atomic_bool fills_gaps;
 
 static void say(const char *text)
 {
@@ -45,6 +48,16 @@ static const char *file_mapped_at(uintptr_t address, char line[MAPS_LINE_MAX])
     return NULL;
 }
 
+static bool fill_with_zeros(uint8_t *address)
+{
+    int saved = errno;
+    size_t page = (size_t)getpagesize();
+    bool filled = mmap(address - (uintptr_t)address % page, page, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
+    errno = saved;
+    return filled;
+}
+
 static void on_bus_error(int number, siginfo_t *info, UNUSED void *context)
 {
     if (info->si_code != BUS_ADRERR) {
@@ -52,6 +65,8 @@ static void on_bus_error(int number, siginfo_t *info, UNUSED void *context)
         raise(number);
         return;
     }
+    if (fills_gaps && fill_with_zeros(info->si_addr))
+        return;
     /* Every worker may fault at once; the first speaks. */
     static atomic_flag is_ending = ATOMIC_FLAG_INIT;
     while (atomic_flag_test_and_set(&is_ending))
@@ -92,4 +107,9 @@ void signals_install(void)
 bool signals_children_were_ignored(void)
 {
     return children_were_ignored;
+}
+
+void signals_outlast_shrinking_files(bool outlast)
+{
+    fills_gaps = outlast;
 }

@@ -12,3 +12,8 @@
 void signals_install(void);
 /* Whether SIGCHLD was ignored before. A command that we measure should find it so. */
 bool signals_children_were_ignored(void);
+/*
+ * While this is on, what a mapped file has lost reads as zeros. The recorder must go on whatever
+ * the program does to its files, and it checks afterwards whether one has changed.
+ */
+void signals_outlast_shrinking_files(bool outlast);

@@ -58,6 +58,16 @@ static struct error *list_build_id(struct evidence *evidence, const struct modul
     return NULL;
 }
 
+/* Reading on would give the new content's names, or zeros where the file has shrunk. */
+static bool withdraw_if_rewritten(struct module_state *state)
+{
+    if (!state->elf || !state->evidence || !file_evidence_is_rewritten(state->evidence))
+        return false;
+    state->rewritten_elf = TAKE(state->elf);
+    state->why_no_elf = REASON_FILE_CHANGED;
+    return true;
+}
+
 struct error *machine_harvest(struct machine *machine, struct recording_header *header)
 {
     struct evidence *evidence = machine->evidence;
@@ -67,20 +77,15 @@ struct error *machine_harvest(struct machine *machine, struct recording_header *
     symbols_sort(&evidence->kernel_symbols);
     evidence->kernel_reason = machine->kernel_reason;
     VEC_EACH (state, &machine->modules) {
+        struct file_evidence *file = (*state)->evidence;
+        if (withdraw_if_rewritten(*state)) {
+            file->symbols.count = file->annotations.count = 0;
+            file->state = FILE_WAS_CHANGED;
+        }
         TRY(describe_file(*state));
         TRY(list_build_id(evidence, *state, header));
     }
     return generated_harvest(machine);
-}
-
-/* Reading on would give the new content's names, or fault where the file has shrunk. */
-static bool withdraw_if_rewritten(struct module_state *state)
-{
-    if (!state->elf || !state->evidence || !file_evidence_is_rewritten(state->evidence))
-        return false;
-    state->rewritten_elf = TAKE(state->elf);
-    state->why_no_elf = REASON_FILE_CHANGED;
-    return true;
 }
 
 struct error *machine_begin_round(struct machine *machine)

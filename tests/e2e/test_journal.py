@@ -5,7 +5,7 @@ import re
 import select
 
 import pytest
-from conftest import LOCUS, need, need_root
+from conftest import LOCUS, need, need_perf_events, need_root
 from phases import OPTIONS, Subject
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="generates x86-64 code")
@@ -183,3 +183,10 @@ def test_perf_passes_over_the_journal(subject, options, kill):
     assert script.stdout.count("\n") == len(subject.samples()) and not script.stderr
     assert "in_old" in subject.box.run("perf", "report", "--stdio").stdout
     assert "SAMPLE events" in subject.box.run("perf", "report", "--stats").stdout
+
+
+def test_the_recorder_outlasts_a_jitdump_that_shrinks_as_it_is_read(box):
+    need_perf_events()
+    box.cc("shrinking_dump.c", "shrinking")
+    box.locus("record", "./shrinking")
+    assert "shrinking" in box.locus("report", "--strict", "--sort", "comm").stdout
