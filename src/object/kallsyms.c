@@ -3,6 +3,7 @@
 #include "base/arena.h"
 #include "base/hex_text.h"
 #include "base/intern.h"
+#include "base/pages.h"
 #include "base/sort.h"
 #include "object/hex.h"
 
@@ -101,6 +102,7 @@ static struct error *start_block(struct kallsyms *list)
         return error_new(ERROR_LIMIT, "%s is over the limit of %d bytes", list->path, FILE_LIMIT);
     char *block = arena_alloc(&list->text, BLOCK_SIZE + 1);
     TRY_ALLOC(block);
+    pages_populate(block, BLOCK_SIZE);
     if (kept)
         memcpy(block, list->line, kept);
     list->line = block;

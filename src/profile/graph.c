@@ -8,6 +8,8 @@ enum heading {
     ALONG_PATH, /* `at` is an index into `paths`, and the following label is next */
 };
 
+enum { LOOKAHEAD = 8 };
+
 static const uint32_t END_OF_PATH = UINT32_MAX;
 
 /* Samples that have reached a node of the graph. A negative tally takes back part of another's. */
@@ -137,6 +139,17 @@ static inline bool advance(struct graph_scratch *scratch, const struct call_tree
     return true;
 }
 
+static inline void prefetch_steps(const struct call_tree *tree, const struct walker *walkers)
+{
+    const struct call *calls = tree->calls.items;
+    const struct walker *far = &walkers[2 * LOOKAHEAD], *near = &walkers[LOOKAHEAD];
+    if (far->heading != ALONG_PATH)
+        __builtin_prefetch(&calls[far->at]);
+    if (near->heading != ALONG_PATH)
+        __builtin_prefetch(&calls[near->heading == TO_CALLER ? calls[near->at].caller
+                                                             : calls[near->at].first_callee]);
+}
+
 static int compare_branches(const void *first, const void *second)
 {
     const struct branch *a = first;
@@ -229,8 +242,11 @@ static struct error *grow(struct graph *graph, const struct call_tree *tree,
             return NULL;
         struct pending next = scratch->pending.items[--scratch->pending.count];
         scratch->moving.count = 0;
-        for (size_t i = next.first_walker; i < scratch->waiting.count; i++)
+        for (size_t i = next.first_walker; i < scratch->waiting.count; i++) {
+            if (scratch->waiting.count - i > 2 * LOOKAHEAD)
+                prefetch_steps(tree, &scratch->waiting.items[i]);
             TRY_ALLOC(advance(scratch, tree, &scratch->waiting.items[i]));
+        }
         scratch->waiting.count = next.first_walker;
         node = next.node;
     }

@@ -32,8 +32,9 @@ static struct error *deliver(const struct session *session, struct worker *worke
 static void put_off_kernel_samples(struct worker *worker, struct hit_batch *batch)
 {
     size_t waiting = worker->put_off_outlines.count;
-    if (waiting * sizeof(struct outline) >= PUT_OFF_LIMIT ||
-        !VEC_RESERVE(&worker->put_off_outlines, waiting + batch->count))
+    /* Growing would copy them, and what is never used costs nothing. */
+    size_t most = PUT_OFF_LIMIT / sizeof(struct outline);
+    if (waiting + batch->count > most || !VEC_RESERVE(&worker->put_off_outlines, most))
         return;
     size_t kept = 0;
     for (size_t i = 0; i < batch->count; i++) {

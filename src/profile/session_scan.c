@@ -38,7 +38,8 @@ static bool put_off(const struct session *session, struct worker *worker,
                     const struct perf_event_header *record)
 {
     return record_is_of_kernel(record) && machine_kernel_is_loading(session->machine) &&
-           session->timed && worker->put_off.count < PUT_OFF_LIMIT &&
+           session->timed && worker->put_off.count + record->size < PUT_OFF_LIMIT &&
+           VEC_RESERVE(&worker->put_off, PUT_OFF_LIMIT) &&
            VEC_APPEND(&worker->put_off, record, ALIGN_UP((size_t)record->size, 8));
 }
 
