@@ -60,3 +60,13 @@ struct bytes {
     const uint8_t *data;
     size_t size;
 };
+
+/* Of the CPU that we run on. What threads write should lie this far from what others read. */
+enum { CACHE_LINE = 64 };
+
+/* Without the empty asm, gcc 12 drops the calls to any function that only prefetches. */
+static inline void prefetch(const void *address)
+{
+    __builtin_prefetch(address);
+    __asm__ volatile("");
+}

@@ -60,7 +60,7 @@ void table_cleanup(struct table *table);
 static inline void table_prefetch(const struct table *table, uint64_t key)
 {
     if (table->capacity)
-        __builtin_prefetch(&table->slots[hash_u64(key) & (table->capacity - 1)]);
+        prefetch(&table->slots[hash_u64(key) & (table->capacity - 1)]);
 }
 
 static inline void *table_slot_pointer(const struct table_slot *slot)

@@ -297,14 +297,14 @@ void functions_look_up(struct function_cache *cache, const struct lookup *lookup
         out[i].offset = address + window->to_position;
         if (!regions[i])
             continue;
-        __builtin_prefetch(&regions[i]->first[out[i].offset % REGION_SIZE >> BLOCK_BITS]);
+        prefetch(&regions[i]->first[out[i].offset % REGION_SIZE >> BLOCK_BITS]);
         span_narrow(&times, window->valid);
     }
     for (size_t i = 0; i < count; i++) {
         unsigned first =
             regions[i] ? regions[i]->first[out[i].offset % REGION_SIZE >> BLOCK_BITS] : 0;
         if (first)
-            __builtin_prefetch(&regions[i]->functions.items[first - 1]);
+            prefetch(&regions[i]->functions.items[first - 1]);
     }
     for (size_t i = 0; i < count; i++) {
         const struct known_function *function =

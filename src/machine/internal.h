@@ -98,7 +98,7 @@ struct shard {
     pthread_mutex_t lock;
     struct arena arena;
     struct set functions, locations;
-    char apart[64]; /* from the next shard's cache line */
+    char apart[CACHE_LINE]; /* from the next shard's cache line */
 };
 
 struct machine {
@@ -139,8 +139,12 @@ struct machine {
     size_t settled_modules;
     const struct module *unknown, *anonymous, *kernel_proper;
     VEC(struct generated_code *) generated;
+
+    char apart_from_what_is_read[CACHE_LINE];
+    pthread_mutex_t locations_lock;
     VEC(const struct location *) locations;
     atomic_uint function_count;
+    char apart_from_shards[CACHE_LINE];
     struct shard shards[SHARD_COUNT];
 };
 

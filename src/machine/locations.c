@@ -76,7 +76,7 @@ static bool is_same_location(const void *item, const void *key)
 
 static bool give_id(struct machine *machine, struct location *location)
 {
-    HOLD(&machine->lock);
+    HOLD(&machine->locations_lock);
     location->id = (uint32_t)machine->locations.count;
     return VEC_PUSH(&machine->locations, location);
 }

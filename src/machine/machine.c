@@ -23,8 +23,10 @@ struct error *machine_new(const struct recording_header *header,
                                             .debuginfod_stalled = &machine->debuginfod_stalled};
     machine->evidence = options->gathered ? options->gathered : &machine->stored_evidence;
     pthread_mutex_init(&machine->lock, NULL);
+    /* These are held so briefly that spinning beats sleeping. */
+    machine->locations_lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     for (size_t i = 0; i < SHARD_COUNT; i++)
-        pthread_mutex_init(&machine->shards[i].lock, NULL);
+        machine->shards[i].lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     TRY(module_named(machine, MODULE_UNKNOWN, "[unknown]", "[unknown]", 0, &machine->unknown));
     TRY(module_named(machine, MODULE_REGION, "[anon]", "[anon]", 0, &machine->anonymous));
     TRY(module_named(machine, MODULE_KERNEL, KERNEL_PATH, KERNEL_PATH, 0, &machine->kernel_proper));

@@ -67,7 +67,7 @@ static struct cached *entry_for(struct resolver *resolver, uint64_t asker, uint6
 void resolver_prefetch(struct resolver *resolver, const struct moment *moment,
                        enum privilege privilege, enum address_kind kind, uint64_t address)
 {
-    __builtin_prefetch(entry_for(resolver, asker_of(resolver, moment, privilege, kind), address));
+    prefetch(entry_for(resolver, asker_of(resolver, moment, privilege, kind), address));
 }
 
 struct error *resolve_in_span(struct resolver *resolver, const struct moment *moment,

@@ -73,7 +73,7 @@ static inline void record_prefetch_beyond(const struct perf_event_header *record
 {
     enum { DISTANCE = 2048, LINE = 64, LINES = 4 };
     for (uintptr_t i = 0; i < LINES; i++)
-        __builtin_prefetch((const void *)((uintptr_t)record + DISTANCE + i * LINE));
+        prefetch((const void *)((uintptr_t)record + DISTANCE + i * LINE));
 }
 
 /* The size of the longest run of `records`, from the first, that is no larger than `limit`. */

@@ -9,7 +9,6 @@ enum {
     /* Each header says where the next is, so without prefetching a walk waits for every one. */
     PREFETCH_DISTANCE = 2048,
     PREFETCH_SPAN = 512,
-    CACHE_LINE = 64,
 };
 
 static bool is_plausible(const struct perf_event_header *header)
@@ -59,7 +58,7 @@ static inline void prefetch_from(const uint8_t *data, size_t position, size_t *f
 {
     *fetched = MAX(*fetched, position + PREFETCH_DISTANCE - PREFETCH_SPAN);
     for (; *fetched < position + PREFETCH_DISTANCE; *fetched += CACHE_LINE)
-        __builtin_prefetch((const void *)((uintptr_t)data + *fetched));
+        prefetch((const void *)((uintptr_t)data + *fetched));
 }
 
 struct sample_run sample_run_at(const struct recording *recording, struct bytes records)

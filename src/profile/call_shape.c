@@ -67,11 +67,11 @@ static void prefetch_entries(const struct shaper *shaper, const struct keyed *or
     uint32_t far = entries[order[2 * LOOKAHEAD].value].stack;
     uint32_t near = stacks[entries[order[LOOKAHEAD].value].stack].caller;
     uint32_t next = stacks[entries[order[LOOKAHEAD / 2].value].stack].caller;
-    __builtin_prefetch(&stacks[far]);
-    __builtin_prefetch(&known[far]);
-    __builtin_prefetch(&stacks[near]);
-    __builtin_prefetch(&known[near]);
-    __builtin_prefetch(&shaper->tree->calls.items[known[next]]);
+    prefetch(&stacks[far]);
+    prefetch(&known[far]);
+    prefetch(&stacks[near]);
+    prefetch(&known[near]);
+    prefetch(&shaper->tree->calls.items[known[next]]);
 }
 
 /* `entries` all have the same event and context key. */

@@ -117,7 +117,7 @@ static void give_leaves_to_rows(const struct tree_builder *builder, const struct
     for (uint32_t id = part->first_leaf; id < part->end_leaf; id++) {
         struct leaf *leaf = &tree->leaves.items[id];
         if (part->end_leaf - id > LOOKAHEAD)
-            __builtin_prefetch(&tree->calls.items[leaf[LOOKAHEAD].call]);
+            prefetch(&tree->calls.items[leaf[LOOKAHEAD].call]);
         uint32_t row = rows->of_entry.items[leaf->next_in_row];
         if (row == NO_ROW)
             continue;
@@ -153,7 +153,7 @@ static void sum_children(struct tree_builder *builder, const struct tree_part *p
     const struct call *calls = builder->tree->calls.items;
     uint32_t depth = 0;
     for (uint32_t at = part->first_root; at;) {
-        __builtin_prefetch(&calls[calls[at].next_sibling]);
+        prefetch(&calls[calls[at].next_sibling]);
         enter_call(builder, part->member, at, depth++);
         if (calls[at].first_callee) {
             at = calls[at].first_callee;

@@ -8,7 +8,7 @@
 /* The words of a worker's context. A value for each sample key follows them. */
 enum { WORD_COMM, WORD_EVENT_CPU, WORD_PID_TID, WORD_TIME, FIXED_WORDS };
 
-enum { CACHE_LINE_PAIR = 128 };
+enum { CACHE_LINE_PAIR = 2 * CACHE_LINE };
 
 struct worker_state {
     _Alignas(CACHE_LINE_PAIR) uint64_t last_words[FIXED_WORDS];

@@ -116,15 +116,20 @@ static struct error *merge_new_sites(struct collector *collector, struct worker_
 {
     const struct machine *machine = session_machine(collector->session);
     AUTO(vec) u32_vec unmet = {0};
-    TRY_ALLOC(VEC_RESIZE(&collector->sites.sites, machine_location_count(machine)));
+    size_t locations = machine_location_count(machine);
+    if (locations > collector->sites.sites.count)
+        TRY(profile_expect_sites(collector->profile, locations - collector->sites.sites.count));
+    TRY_ALLOC(VEC_RESIZE(&collector->sites.sites, locations));
     for (size_t i = 1; i < counts->stacks.count; i++)
         TRY_ALLOC(list_if_new(collector, counts->stacks.items[i].site, &unmet));
     VEC_EACH (entry, &counts->entries)
         TRY_ALLOC(list_if_new(collector, entry->site, &unmet));
-    TRY(profile_expect_sites(collector->profile, unmet.count));
     for (size_t i = 0; i < unmet.count; i++) {
         if (i + MERGE_LOOKAHEAD < unmet.count)
-            __builtin_prefetch(machine_location(machine, unmet.items[i + MERGE_LOOKAHEAD]));
+            prefetch(machine_location(machine, unmet.items[i + MERGE_LOOKAHEAD]));
+        if (i + MERGE_LOOKAHEAD / 2 < unmet.count)
+            profile_prefetch_site(collector->profile, &collector->sites,
+                                  machine_location(machine, unmet.items[i + MERGE_LOOKAHEAD / 2]));
         TRY(merge_new_site(collector, unmet.items[i]));
     }
     return NULL;
@@ -151,17 +156,17 @@ static struct error *merge_sites(struct collector *collector, struct worker_coun
 static struct error *merge_stacks(struct profile *profile, struct worker_counts *counts)
 {
     stack_vec *stacks = &counts->stacks;
-    struct table *later_callees = &profile->index->later_callees;
+    struct callee_index *later_callees = &profile->index->later_callees;
     size_t branchings = counts->later_callees.count;
-    table_cleanup(&counts->later_callees);
+    callee_index_cleanup(&counts->later_callees);
     TRY_ALLOC(VEC_RESERVE(&profile->stacks, profile->stacks.count + stacks->count) &&
-              table_reserve(later_callees, later_callees->count + branchings));
+              callee_index_reserve(later_callees, later_callees->count + branchings));
     stacks->items[STACK_EMPTY].first_callee = STACK_EMPTY;
     for (size_t i = 1; i < stacks->count; i++) {
         struct profile_stack *stack = &stacks->items[i];
         if (i + MERGE_LOOKAHEAD < stacks->count && stack[MERGE_LOOKAHEAD].caller < i) {
             uint32_t caller = stacks->items[stack[MERGE_LOOKAHEAD].caller].first_callee;
-            __builtin_prefetch(&profile->stacks.items[caller]);
+            prefetch(&profile->stacks.items[caller]);
             later_callee_prefetch(later_callees, caller, stack[MERGE_LOOKAHEAD].site);
         }
         stack->first_callee = stacks->items[stack->caller].first_callee;

@@ -8,29 +8,71 @@
 #define SLOT_OF(list, id)                                                                          \
     ((id) < (list)->count || VEC_RESIZE(list, (size_t)(id) + 1) ? &(list)->items[id] : NULL)
 
-MUST_USE bool stack_append(stack_vec *stacks, struct table *later_callees, uint32_t site,
+/* A slot does not hold its key, since the stack has that and is needed next anyway. */
+struct callee_slot {
+    uint32_t hash;
+    uint32_t stack; /* 0 in a free slot */
+};
+
+/* Finds the stacks that are not their caller's first callee. Zeroed is empty. */
+struct callee_index {
+    VEC(struct callee_slot) slots;
+    size_t count;
+};
+
+static inline void callee_index_cleanup(struct callee_index *index)
+{
+    vec_cleanup(&index->slots);
+    index->count = 0;
+}
+
+/* Room for `count` in all. */
+MUST_USE bool callee_index_reserve(struct callee_index *index, size_t count);
+
+static inline uint32_t callee_hash(uint32_t caller, uint32_t site)
+{
+    return (uint32_t)(hash_u64(pack_pair(caller, site)) >> 32);
+}
+
+/* 0 if there is none. */
+static inline uint32_t later_callee(const stack_vec *stacks, const struct callee_index *index,
+                                    uint32_t caller, uint32_t site)
+{
+    uint32_t hash = callee_hash(caller, site);
+    size_t mask = index->slots.count - 1;
+    for (size_t i = hash & mask; index->count && index->slots.items[i].stack; i = (i + 1) & mask) {
+        struct callee_slot slot = index->slots.items[i];
+        if (slot.hash == hash && stacks->items[slot.stack].caller == caller &&
+            stacks->items[slot.stack].site == site)
+            return slot.stack;
+    }
+    return 0;
+}
+
+static inline void later_callee_prefetch(const struct callee_index *index, uint32_t caller,
+                                         uint32_t site)
+{
+    if (index->count)
+        prefetch(&index->slots.items[callee_hash(caller, site) & (index->slots.count - 1)]);
+}
+
+MUST_USE bool stack_append(stack_vec *stacks, struct callee_index *later_callees, uint32_t site,
                            uint32_t *stack);
 
 /*
  * Moves `*stack` to its callee at `site`, which is added if it is new. `stacks` starts with one
  * zeroed item. Most stacks have one callee, so only the later ones cost a slot in a hash table.
  */
-MUST_USE static inline bool stack_enter(stack_vec *stacks, struct table *later_callees,
+MUST_USE static inline bool stack_enter(stack_vec *stacks, struct callee_index *later_callees,
                                         uint32_t site, uint32_t *stack)
 {
     uint32_t callee = stacks->items[*stack].first_callee;
     if (callee && stacks->items[callee].site != site)
-        callee = (uint32_t)table_get(later_callees, pack_pair(*stack, site));
+        callee = later_callee(stacks, later_callees, *stack, site);
     if (UNLIKELY(!callee))
         return stack_append(stacks, later_callees, site, stack);
     *stack = callee;
     return true;
-}
-
-static inline void later_callee_prefetch(const struct table *later_callees, uint32_t stack,
-                                         uint32_t site)
-{
-    table_prefetch(later_callees, pack_pair(stack, site));
 }
 
 static inline uint32_t *first_entry_of(stack_vec *stacks, uint32_t stack)

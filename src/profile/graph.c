@@ -144,10 +144,10 @@ static inline void prefetch_steps(const struct call_tree *tree, const struct wal
     const struct call *calls = tree->calls.items;
     const struct walker *far = &walkers[2 * LOOKAHEAD], *near = &walkers[LOOKAHEAD];
     if (far->heading != ALONG_PATH)
-        __builtin_prefetch(&calls[far->at]);
+        prefetch(&calls[far->at]);
     if (near->heading != ALONG_PATH)
-        __builtin_prefetch(&calls[near->heading == TO_CALLER ? calls[near->at].caller
-                                                             : calls[near->at].first_callee]);
+        prefetch(&calls[near->heading == TO_CALLER ? calls[near->at].caller
+                                                   : calls[near->at].first_callee]);
 }
 
 static int compare_branches(const void *first, const void *second)

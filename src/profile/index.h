@@ -12,7 +12,7 @@ struct profile_index {
     struct table modules_by_build_id; /* of the recordings before the current one */
     struct tuples sites, threads, contexts;
     u32_vec site_of_function; /* plus 1; in place of `sites`, for whole functions */
-    struct table later_callees;
+    struct callee_index later_callees;
     size_t sites_with_sources;
 };
 
@@ -33,6 +33,8 @@ void site_map_cleanup(struct site_map *map);
 
 /* Makes room for up to `count` more, which is quicker than growing. */
 struct error *profile_expect_sites(struct profile *profile, size_t count);
+void profile_prefetch_site(const struct profile *profile, const struct site_map *map,
+                           const struct location *location);
 struct error *profile_intern_site(struct profile *profile, struct site_map *map,
                                   const struct location *location, uint32_t *id);
 struct error *profile_intern_cut(struct profile *profile, enum stack_end end, uint32_t *id);

@@ -2,7 +2,7 @@
 
 #include "base/pages.h"
 
-enum { FIRST_SLOT_COUNT = 1 << 9, MOST_SLOTS = 1 << 17, GROWTH = 4, CACHE_LINE = 64 };
+enum { FIRST_SLOT_COUNT = 1 << 9, MOST_SLOTS = 1 << 17, GROWTH = 4 };
 
 /* A search misses the CPU's cache, which takes as long as walking this many frames. */
 enum { SEARCH_COST = 5 };

@@ -209,7 +209,7 @@ static struct error *order_entries(struct profile *profile)
 
 struct error *profile_order(struct profile *profile)
 {
-    table_cleanup(&profile->index->later_callees);
+    callee_index_cleanup(&profile->index->later_callees);
     TRY(order_sites(profile));
     TRY(order_contexts(profile));
     TRY(order_stacks(profile));

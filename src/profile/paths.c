@@ -13,7 +13,7 @@ struct known_stack {
 struct builder {
     struct paths *paths;
     enum path_roots roots;
-    struct table later_callees;
+    struct callee_index later_callees;
     VEC(struct known_stack) known;
     u32_vec root_of_thread, unknown;
     struct output text;
@@ -21,7 +21,7 @@ struct builder {
 
 static void builder_cleanup(struct builder *builder)
 {
-    table_cleanup(&builder->later_callees);
+    callee_index_cleanup(&builder->later_callees);
     vec_cleanup(&builder->known);
     vec_cleanup(&builder->root_of_thread);
     vec_cleanup(&builder->unknown);
@@ -162,7 +162,7 @@ struct error *paths_prune(struct paths *paths, size_t limit)
 
     AUTO(vec) stack_vec old = paths->nodes;
     AUTO(vec) u32_vec nearest = {0}; /* the new id of each old node, or of its last kept caller */
-    AUTO(table) struct table later_callees = {0};
+    AUTO(callee_index) struct callee_index later_callees = {0};
     paths->nodes = (stack_vec){0};
     TRY_ALLOC(VEC_RESIZE(&paths->nodes, 1) && VEC_RESIZE(&nearest, old.count));
     for (size_t i = 1; i < old.count; i++) {

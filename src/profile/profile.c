@@ -30,7 +30,7 @@ static void forget_counts(struct profile_index *index)
 {
     tuples_cleanup(&index->threads);
     tuples_cleanup(&index->contexts);
-    table_cleanup(&index->later_callees);
+    callee_index_cleanup(&index->later_callees);
 }
 
 void profile_free(struct profile *profile)

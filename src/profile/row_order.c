@@ -103,7 +103,7 @@ static void copy_name_starts(struct tie *ties, size_t count, unsigned key)
 {
     for (size_t i = 0; i < count; i++) {
         if (i + LOOKAHEAD < count)
-            __builtin_prefetch(ties[i + LOOKAHEAD].texts[key]);
+            prefetch(ties[i + LOOKAHEAD].texts[key]);
         uint64_t *start = ties[i].name_start;
         memcpy(start, ties[i].texts[key], strnlen(ties[i].texts[key], sizeof ties->name_start));
         for (unsigned word = 0; word < NAME_WORDS; word++)

@@ -102,7 +102,7 @@ static struct error *deliver_range(const struct delivery *delivery, unsigned wor
     const struct keyed *records = session->queue.records.items;
     for (size_t i = first; i < end && !is_stopped(delivery->replay); i++) {
         if (i + 1 < end)
-            __builtin_prefetch(record_of(&records[i + 1]));
+            prefetch(record_of(&records[i + 1]));
         TRY(deliver_record(session, delivery->replay, worker, &records[i],
                            out ? out : &worker->text));
     }

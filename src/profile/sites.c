@@ -127,14 +127,21 @@ static bool is_function(const void *item, const void *key)
     return !compare_all_but_names(item, key);
 }
 
+/* The name of a bare address follows from its place. */
+static uint64_t hash_of_place(const struct profile_module *module, uint64_t start)
+{
+    return hash_pair(module ? module->id : 0, start);
+}
+
 /* A new function's `text` is copied. NULL when memory runs out. */
 static const struct profile_function *intern_function(struct profile *profile,
                                                       struct profile_function key)
 {
     struct profile_index *index = profile->index;
     const char *name = stored_name(&key);
-    uint64_t place = hash_pair(key.module ? key.module->id : 0, stable_start(&key));
-    uint64_t hash = hash_pair(hash_bytes(name, strlen(name)), place);
+    uint64_t hash = hash_of_place(key.module, stable_start(&key));
+    if (key.symbol || key.kind != FRAME_UNNAMED)
+        hash = hash_pair(hash_bytes(name, strlen(name)), hash);
     const struct profile_function *found = set_find(&index->functions, hash, is_function, &key);
     if (found)
         return found;
@@ -229,6 +236,16 @@ struct error *profile_expect_sites(struct profile *profile, size_t count)
     TRY_ALLOC(!profile->options.whole_functions ||
               table_reserve(functions, functions->count + count));
     return NULL;
+}
+
+void profile_prefetch_site(const struct profile *profile, const struct site_map *map,
+                           const struct location *location)
+{
+    if (location->function)
+        prefetch(location->function);
+    else if (location->module->id < map->modules.count)
+        table_prefetch(&profile->index->functions.table,
+                       hash_of_place(map->modules.items[location->module->id], location->offset));
 }
 
 struct error *profile_intern_site(struct profile *profile, struct site_map *map,

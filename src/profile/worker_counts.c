@@ -5,7 +5,7 @@ void worker_counts_cleanup(struct worker_counts *counts)
     vec_cleanup(&counts->stacks);
     vec_cleanup(&counts->entries);
     known_callers_cleanup(&counts->callers);
-    table_cleanup(&counts->later_callees);
+    callee_index_cleanup(&counts->later_callees);
     entry_index_cleanup(&counts->entry_index);
     vec_cleanup(&counts->first_entry_of_site);
     vec_cleanup(&counts->site_of_function);
@@ -58,7 +58,7 @@ static inline bool descend(struct worker_counts *counts, struct waiting_sample *
             return false;
     } while (left && (at == from + 1 || at + 1 == counts->stacks.count) &&
              step_is_near(&counts->stacks, at, sites[left - 1]));
-    __builtin_prefetch(&counts->stacks.items[at]);
+    prefetch(&counts->stacks.items[at]);
     if (left)
         later_callee_prefetch(&counts->later_callees, at, sites[left - 1]);
     sample->frames_left = left;
@@ -77,7 +77,7 @@ static bool intern_stacks(struct worker_counts *counts)
         if (sample->cut_site && !stack_enter(&counts->stacks, &counts->later_callees,
                                              sample->cut_site, &sample->entry.stack))
             return false;
-        __builtin_prefetch(&counts->stacks.items[sample->entry.stack]);
+        prefetch(&counts->stacks.items[sample->entry.stack]);
         later_callee_prefetch(
             &counts->later_callees, sample->entry.stack,
             counts->frame_sites.items[sample->first_frame + sample->frames_left - 1]);
@@ -103,10 +103,9 @@ static void prefetch_entries(const struct worker_counts *counts)
         const struct profile_entry *entry = &counts->waiting[i].entry;
         uint32_t first = counts->stacks.items[entry->stack].first_entry;
         if (first)
-            __builtin_prefetch(&counts->entries.items[first - 1]);
+            prefetch(&counts->entries.items[first - 1]);
         if (first && counts->entry_index.count > counts->entries.count / 2)
-            __builtin_prefetch(
-                &counts->entry_index.slots.items[entry_home(&counts->entry_index, entry)]);
+            prefetch(&counts->entry_index.slots.items[entry_home(&counts->entry_index, entry)]);
     }
 }
 
@@ -148,7 +147,7 @@ bool worker_counts_add_stack(struct worker_counts *counts, struct profile_entry 
         counts->frame_sites.items[counts->frames.count + i] = frame->function_id - 1;
         frames[i] = frame->function_id ? NULL : frame->location;
         if (frames[i])
-            __builtin_prefetch(frames[i]);
+            prefetch(frames[i]);
     }
     struct waiting_sample *sample = &counts->waiting[counts->waiting_count++];
     *sample = (struct waiting_sample){entry, (uint32_t)counts->frames.count, stack->count,

@@ -25,7 +25,7 @@ struct worker_counts {
     bool whole_functions;
     bool has_brief_contexts; /* in which a stack seldom comes twice, so none is looked for */
     stack_vec stacks;
-    struct table later_callees;
+    struct callee_index later_callees;
     entry_vec entries;
     struct known_callers callers;
     /* Private. */

@@ -185,9 +185,9 @@ static void fetch_run(const struct rows *rows, size_t start, size_t end)
 {
     for (size_t i = start; i < end; i++) {
         const struct profile_function *function = row_function(rows, rows->shown.items[i]);
-        __builtin_prefetch(row_sums(rows, rows->shown.items[i], 0));
+        prefetch(row_sums(rows, rows->shown.items[i], 0));
         if (function)
-            __builtin_prefetch(function->symbol ? (const void *)function->symbol : function->text);
+            prefetch(function->symbol ? (const void *)function->symbol : function->text);
     }
 }
 

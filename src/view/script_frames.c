@@ -7,7 +7,6 @@
 enum {
     ADDRESS_WIDTH = 16,
     COPY_STEP = 96,
-    CACHE_LINE = 64,
     /* With more text than this a cache starts again, so that memory stays bounded. */
     CACHE_LIMIT = 256 << 20,
 };
@@ -238,8 +237,8 @@ static void fetch_functions(const struct frame_texts *texts, const struct stack 
         if (id >= texts->functions.count)
             continue;
         const char *text = texts->text.data + texts->functions.items[id].start;
-        __builtin_prefetch(text);
-        __builtin_prefetch((const void *)((uintptr_t)text + CACHE_LINE));
+        prefetch(text);
+        prefetch((const void *)((uintptr_t)text + CACHE_LINE));
     }
 }
 

@@ -26,7 +26,7 @@ static struct sums sum_up(const struct paths *paths)
 
 static void fill_at_random(struct paths *paths, entry_vec *entries, unsigned seed)
 {
-    AUTO(table) struct table later_callees = {0};
+    AUTO(callee_index) struct callee_index later_callees = {0};
     assert_true(VEC_RESIZE(&paths->nodes, 1) && VEC_RESIZE(&paths->frames.all, FUNCTIONS));
     for (int i = 0; i < ENTRIES; i++) {
         uint32_t node = 0;
