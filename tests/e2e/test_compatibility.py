@@ -13,4 +13,5 @@ def test_a_recording_of_each_format_version(box, recording):
         # This machine may have debug files for what had no name in the guest.
         assert line == wanted or ("[un" in wanted and line.split()[0] == wanted.split()[0])
     assert all(name in done.stdout for name in ("compiled", "first", "third", "kernel.kallsyms"))
-    assert not done.stderr
+    was_killed = recording.stem.endswith("-killed")
+    assert ["not finished" in line for line in done.stderr.splitlines()] == [True] * was_killed

@@ -188,5 +188,5 @@ def test_perf_passes_over_the_journal(subject, options, kill):
 def test_the_recorder_outlasts_a_jitdump_that_shrinks_as_it_is_read(box):
     need_perf_events()
     box.cc("shrinking_dump.c", "shrinking")
-    box.locus("record", "./shrinking")
+    box.locus("record", "-o", "perf.data", "./shrinking")
     assert "shrinking" in box.locus("report", "--strict", "--sort", "comm").stdout
