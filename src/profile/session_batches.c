@@ -5,7 +5,10 @@ static struct error *locate(const struct session *session, struct worker *worker
                             struct hit_batch *batch)
 {
     struct lookup lookups[BATCH_HITS];
-    for (size_t i = 0; i < batch->count; i++) {
+    size_t count = batch->count;
+    if (!count)
+        return NULL;
+    for (size_t i = 0; i < count; i++) {
         const struct outline *sample = &batch->samples[i];
         const struct task *task = NULL;
         TRY(worker_task(session, worker, sample->pid, sample->tid, sample->time, &task));
@@ -14,8 +17,8 @@ static struct error *locate(const struct session *session, struct worker *worker
             {task->moment.process, sample->time}, sample->ip, privilege_of(sample->cpumode)};
     }
     if (session->grain == GRAIN_FUNCTION)
-        functions_look_up(worker->functions, lookups, batch->count, batch->locations, &ALL_TIME);
-    for (size_t i = 0; i < batch->count; i++)
+        functions_look_up(worker->functions, lookups, count, batch->locations, &ALL_TIME);
+    for (size_t i = 0; i < count; i++)
         if (session->grain == GRAIN_ADDRESS || !batch->locations[i].location)
             TRY(worker_locate(session, worker, &lookups[i].moment, lookups[i].privilege,
                               lookups[i].address, &batch->locations[i]));

@@ -7,6 +7,7 @@
 #include "view/export.h"
 #include "view/gzip.h"
 #include "view/pprof.pb-c.h"
+#include "view/pprof_chain.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -15,25 +16,12 @@ enum {
     VALUES_PER_EVENT = 2, /* samples, and period */
     NUMBER_TEXT_SIZE = 16,
     LONGEST_VARINT = 10,
-    CHAIN_ROOM = (PROFILE_MAX_FRAMES + 2) * LONGEST_VARINT,
     FIELD_ROOM = 64, /* more than a packed Label with its heading, or a Sample's own headings */
 };
 
 struct module_facts {
     uint64_t lowest, highest;
     bool has_lines;
-};
-
-struct link {
-    uint32_t stack;
-    uint32_t size; /* in bytes, with its callers */
-};
-
-/* The last stack's locations, packed. Stacks come in order, so the next shares most of them. */
-struct chain {
-    uint8_t *room; /* CHAIN_ROOM bytes, filled from the end, since the innermost comes first */
-    VEC(struct link) links;
-    u32_vec unlinked;
 };
 
 struct writer {
@@ -47,7 +35,7 @@ struct writer {
     VEC(ProtobufCBinaryData) labels; /* of the current thread */
     u32_vec first_value;             /* of each event, plus 1 */
     VEC(int64_t) values;
-    struct chain chain;
+    struct pprof_chain chain;
 };
 
 static void writer_cleanup(struct writer *writer)
@@ -60,9 +48,7 @@ static void writer_cleanup(struct writer *writer)
     vec_cleanup(&writer->labels);
     vec_cleanup(&writer->first_value);
     vec_cleanup(&writer->values);
-    vec_cleanup(&writer->chain.links);
-    vec_cleanup(&writer->chain.unlinked);
-    free(writer->chain.room);
+    pprof_chain_cleanup(&writer->chain);
 }
 
 /* Takes what is in `writer->text`. */
@@ -189,49 +175,14 @@ static struct error *label_thread(struct writer *writer, const struct profile_th
     return NULL;
 }
 
-/* Puts a location before the `size` bytes that are there, and gives the new size. */
-static uint32_t prepend_location(struct chain *chain, uint32_t size, uint32_t site)
-{
-    uint8_t bytes[LONGEST_VARINT];
-    uint32_t count = 0;
-    uint32_t id = site + 1;
-    for (; id >= 0x80; id >>= 7)
-        bytes[count++] = (uint8_t)(id | 0x80);
-    bytes[count++] = (uint8_t)id;
-    memcpy(chain->room + CHAIN_ROOM - size - count, bytes, count);
-    return size + count;
-}
-
-static bool pack_locations(struct chain *chain, const struct profile *profile,
-                           const struct profile_entry *entry, ProtobufCBinaryData *out)
-{
-    const struct profile_stack *stacks = profile->stacks.items;
-    for (uint32_t at = entry->stack;; at = stacks[at].caller) {
-        while (chain->links.count && VEC_LAST(&chain->links).stack > at)
-            chain->links.count--;
-        if (!at || (chain->links.count && VEC_LAST(&chain->links).stack == at))
-            break;
-        if (!VEC_PUSH(&chain->unlinked, at))
-            return false;
-    }
-    uint32_t size = chain->links.count ? VEC_LAST(&chain->links).size : 0;
-    while (chain->unlinked.count) {
-        uint32_t at = chain->unlinked.items[--chain->unlinked.count];
-        size = prepend_location(chain, size, stacks[at].site);
-        if (!VEC_PUSH(&chain->links, (struct link){at, size}))
-            return false;
-    }
-    if (!entry->stack)
-        size = prepend_location(chain, 0, entry->site);
-    *out = (ProtobufCBinaryData){size, chain->room + CHAIN_ROOM - size};
-    return true;
-}
-
 static struct error *write_sample(struct writer *writer, const struct profile_entry *entry,
-                                  int64_t values[VALUES_PER_EVENT])
+                                  size_t first_value)
 {
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
-    TRY_ALLOC(pack_locations(&writer->chain, writer->profile, entry, &sample.locations));
+    struct bytes locations;
+    TRY_ALLOC(pprof_chain_pack(&writer->chain, writer->profile, entry, &locations));
+    sample.locations = (ProtobufCBinaryData){locations.size, (uint8_t *)locations.data};
+    int64_t *values = writer->values.items + first_value;
     values[0] = (int64_t)entry->tally.samples;
     values[1] = (int64_t)entry->tally.period;
     sample.n_values = writer->values.count;
@@ -250,7 +201,6 @@ static struct error *write_samples(struct writer *writer)
 {
     const struct profile *profile = writer->profile;
     uint32_t labelled = UINT32_MAX;
-    TRY_ALLOC(writer->chain.room = malloc(CHAIN_ROOM));
     VEC_EACH (entry, &profile->entries) {
         const struct profile_context *context = &profile->contexts.items[entry->context];
         uint32_t first_value = writer->first_value.items[context->event];
@@ -259,7 +209,7 @@ static struct error *write_samples(struct writer *writer)
         if (context->thread != labelled)
             TRY(label_thread(writer, &profile->threads.items[context->thread]));
         labelled = context->thread;
-        TRY(write_sample(writer, entry, &writer->values.items[first_value - 1]));
+        TRY(write_sample(writer, entry, first_value - 1));
     }
     return NULL;
 }
