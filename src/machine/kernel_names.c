@@ -132,16 +132,10 @@ bool machine_kernel_is_loading(const struct machine *machine)
     return atomic_load_explicit(&machine->kernel_is_loading, memory_order_relaxed);
 }
 
-void machine_await_kernel(struct machine *machine)
+void kernel_cleanup(struct machine *machine)
 {
     if (machine->has_kernel_loader)
         pthread_join(machine->kernel_loader, NULL);
-    machine->has_kernel_loader = false;
-}
-
-void kernel_cleanup(struct machine *machine)
-{
-    machine_await_kernel(machine);
     if (machine->kernel)
         kernel_close(machine->kernel);
     process_clear_spaces(&machine->kernel_space);

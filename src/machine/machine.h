@@ -57,8 +57,6 @@ struct error *machine_apply(struct machine *machine, const struct side_record *r
 struct error *machine_look_ahead(struct machine *machine, const struct side_record *record);
 /* While this is true, resolving a kernel address waits. */
 bool machine_kernel_is_loading(const struct machine *machine);
-/* Waits until it is not. For one thread at a time. */
-void machine_await_kernel(struct machine *machine);
 /* Call after a run of machine_apply and before resolving. It also reads what JIT maps gained. */
 struct error *machine_settle(struct machine *machine);
 /* Frees threads, processes and versions that no question about `time` or later can need. */

@@ -10,6 +10,7 @@ struct scan {
     pthread_mutex_t lock; /* of the recording, when its blocks can only be read in turn */
     size_t next_chunk;
     batch_visitor *visit_batch; /* in place of `visit` */
+    size_t chunks_done;         /* before the workers started */
 };
 
 static struct error *read_chunk(struct scan *scan, size_t *index, struct block *block)
@@ -72,14 +73,12 @@ static struct error *visit_block(const struct scan *scan, struct worker *worker,
     return NULL;
 }
 
-static struct error *scan_chunk(void *context, unsigned worker_index, size_t index)
+static struct error *scan_chunk(void *context, unsigned worker_index, size_t task)
 {
     struct scan *scan = context;
+    size_t index = scan->chunks_done + task;
     struct session *session = scan->session;
     struct worker *worker = NULL;
-    /* One worker leaves its core to the kernel's symbols, so that fewer samples are put off. */
-    if (worker_index == 1 && session->has_kernel_samples)
-        machine_await_kernel(session->machine);
     TRY(session_worker(session, worker_index, &worker));
     if (!worker_index)
         note_progress(session->options.recording.notes, "Naming", index, session->chunks.count);
@@ -102,6 +101,22 @@ static struct error *visit_replayed(void *context, const struct hit *hit, UNUSED
     return scan->visit(scan->context, hit);
 }
 
+/* Of two cores, one is left to the kernel's symbols, so that fewer samples are put off. */
+static struct error *scan_beside_kernel(struct scan *scan)
+{
+    struct session *session = scan->session;
+    struct machine *machine = session->machine;
+    for (; scan->chunks_done < session->chunks.count && machine_kernel_is_loading(machine);
+         scan->chunks_done++)
+        TRY(scan_chunk(scan, 0, 0));
+    /* Time that would be spent waiting goes to names that are likely to be shown. */
+    for (uint32_t id = 0;
+         id < machine_location_count(machine) && machine_kernel_is_loading(machine); id++)
+        if (machine_location(machine, id)->function)
+            function_name(machine_location(machine, id)->function);
+    return NULL;
+}
+
 static struct error *scan_chunks(struct scan *scan, enum grain grain)
 {
     struct session *session = scan->session;
@@ -109,7 +124,10 @@ static struct error *scan_chunks(struct scan *scan, enum grain grain)
     if (!recording_can_reread(session->recording))
         TRY(recording_rewind(session->recording));
     size_t count = session->chunks.count;
-    struct error *error = workers_run(session->worker_count, count, scan_chunk, scan);
+    bool shares_cores = session->worker_count == 2 && session->has_kernel_samples;
+    struct error *error = shares_cores ? scan_beside_kernel(scan) : NULL;
+    if (!error)
+        error = workers_run(session->worker_count, count - scan->chunks_done, scan_chunk, scan);
     if (!error)
         error = workers_run(session->worker_count, session->worker_count, scan_put_off, scan);
     note_progress(session->options.recording.notes, "Naming", count, count);
