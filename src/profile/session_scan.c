@@ -46,7 +46,7 @@ static bool put_off(const struct session *session, struct worker *worker,
 
 static struct error *catch_up(const struct scan *scan, struct worker *worker)
 {
-    if (scan->visit_batch)
+    if (!scan->visit)
         return batches_put_off(scan->session, worker, scan->visit_batch, scan->context);
     AUTO(vec) byte_vec samples = worker->put_off;
     worker->put_off = (byte_vec){0};
@@ -85,7 +85,7 @@ static struct error *scan_chunk(void *context, unsigned worker_index, size_t tas
     if (!machine_kernel_is_loading(session->machine))
         TRY(catch_up(scan, worker));
     TRY(read_chunk(scan, &index, &worker->block));
-    if (scan->visit_batch)
+    if (!scan->visit)
         TRY(batches_of_block(session, worker, scan->visit_batch, scan->context));
     else
         TRY(visit_block(scan, worker, session->chunks.items[index].records_before));
