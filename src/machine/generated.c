@@ -328,6 +328,12 @@ static struct error *find_in_dump(struct machine *machine, const struct process 
     return NULL;
 }
 
+static const struct mapping *code_at(const struct process *process, uint64_t time, uint64_t address)
+{
+    const struct mapping *mapping = moment_mapping(&(struct moment){process, time}, address);
+    return mapping && mapping->prot & PROT_EXEC ? mapping : NULL;
+}
+
 /* An entry does not outlive its memory: not an exec, nor a file mapped in its place. */
 static bool is_outdated(const struct process *process, const struct mapping *mapping,
                         const struct jit_entry *entry, uint64_t address)
@@ -336,16 +342,15 @@ static bool is_outdated(const struct process *process, const struct mapping *map
         return true;
     if (entry->since <= SINCE_BEFORE_RECORDING || !mapping || entry->since >= mapping->since)
         return false;
-    const struct process *announcer = process;
-    while (announcer->before_exec && entry->since < announcer->born)
-        announcer = announcer->before_exec;
-    /* With no code there before, the entry was for code to come, as from a wrapper script. */
-    uint64_t time = announcer == process ? entry->since : announcer->replaced;
-    const struct mapping *then = moment_mapping(&(struct moment){announcer, time}, address);
-    if (!then || !(then->prot & PROT_EXEC))
-        return false;
-    return announcer != process ||
-           (then->module != mapping->module && mapping->module->kind == MODULE_FILE);
+    if (!process->before_exec || entry->since >= process->born) {
+        const struct mapping *then = code_at(process, entry->since, address);
+        return then && then->module != mapping->module && mapping->module->kind == MODULE_FILE;
+    }
+    /* One from a wrapper script, or dated a little early, was for the next code to come there. */
+    for (; process->before_exec && entry->since < process->born; process = process->before_exec)
+        if (code_at(process->before_exec, process->before_exec->replaced, address))
+            return true;
+    return false;
 }
 
 struct error *generated_find(struct machine *machine, const struct moment *moment,

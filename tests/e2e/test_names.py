@@ -44,6 +44,7 @@ def subject(box, programs):
     "./generator forks",
     "./generator dump",
     "./generator exec-itself",
+    "sh -c 'echo 300000000000 6 before_exec >/tmp/perf-$$.map; exec ./generator exec-itself quiet'",
     "./mover reload",
     "./mover moved",
     "./mover moved-over-another",

@@ -135,9 +135,12 @@ static void unannounced(char **arguments)
     phase(NO_NAME, code);
 }
 
-static void exec_itself(__attribute__((unused)) char **arguments)
+/* With an argument, it leaves the announcing to its wrapper. */
+static void exec_itself(char **arguments)
 {
-    announce(compile_at(anonymous(FIXED_PLACE, PAGE, RWX)), "before_exec");
+    char *code = compile_at(anonymous(FIXED_PLACE, PAGE, RWX));
+    if (!arguments[0])
+        announce(code, "before_exec");
     phase("before_exec", FIXED_PLACE);
     CHECK(!execl("/proc/self/exe", "generator", "unannounced", NULL));
 }
