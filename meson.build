@@ -37,10 +37,14 @@ configure_file(output: 'features.gen.h', configuration: features)
 list_sources = [find_program('tools/list-sources'), '--without', ' '.join(built_without)]
 includes = include_directories('src', 'include')
 library_folders = ['src/base', 'src/arch', 'src/perfdata', 'src/object', 'src/debuginfo',
-  'src/machine', 'src/unwind', 'src/profile', 'src/capture', 'src/api', 'src/view']
+  'src/machine', 'src/unwind', 'src/session', 'src/analysis', 'src/rewrite', 'src/events',
+  'src/probe', 'src/runtime', 'src/record', 'src/api', 'src/view']
 
-subdir('src/view')
-core = static_library('locus-core', view_generated,
+# Each of these folders adds the sources that it makes while building.
+generated = []
+subdir('src/view/export')
+subdir('src/view/page')
+core = static_library('locus-core', generated,
   run_command(list_sources, library_folders, check: true).stdout().split(),
   include_directories: includes, dependencies: dependencies, gnu_symbol_visibility: 'hidden')
 core_dep = declare_dependency(link_with: core, include_directories: includes,

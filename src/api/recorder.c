@@ -1,5 +1,5 @@
 /* The public recorder: the inner one, on a thread of its own, aimed at the calling process. */
-#include "capture/recorder.h"
+#include "record/recorder.h"
 #include "api/common.h"
 #include "base/file.h"
 #include "base/workers.h"

@@ -1,6 +1,6 @@
 /* The public handle on a recording. */
 #include "api/common.h"
-#include "profile/session.h"
+#include "session/session.h"
 
 struct locus_recording {
     struct settings settings;

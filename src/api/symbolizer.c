@@ -1,8 +1,8 @@
 /* Names with no recording: a machine with one process, made from /proc or from an ELF file. */
 #include "api/common.h"
 #include "base/clock.h"
-#include "capture/proc_maps.h"
 #include "object/elf_object.h"
+#include "record/proc_maps.h"
 
 #include <errno.h>
 #include <fcntl.h>

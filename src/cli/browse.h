@@ -3,7 +3,7 @@
 
 #include "cli/display_options.h"
 #include "cli/wakeups.h"
-#include "view/browser.h"
+#include "view/tui/browser.h"
 
 /* Where a live profile's samples come from. */
 struct browse_feed {

@@ -1,7 +1,7 @@
 #include "cli/curses_terminal.h"
 
 #include "base/file.h"
-#include "view/browser.h"
+#include "view/tui/browser.h"
 
 #include <curses.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* The whole terminal, through ncurses. It is put back on any exit, a crash included. */
 #pragma once
 
-#include "view/screen.h"
+#include "view/tui/screen.h"
 
 struct curses_terminal;
 

@@ -1,12 +1,12 @@
 #include "cli/display_options.h"
 
+#include "analysis/memory/access.h"
+#include "analysis/memory/memory_keys.h"
 #include "base/clock.h"
-#include "capture/off_cpu.h"
-#include "profile/access.h"
-#include "profile/memory_keys.h"
-#include "profile/ranges.h"
-#include "view/report_json.h"
-#include "view/report_text.h"
+#include "record/off_cpu.h"
+#include "session/ranges.h"
+#include "view/text/report_json.h"
+#include "view/text/report_text.h"
 
 #include <ctype.h>
 #include <langinfo.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "view/report_style.h"
+#include "view/text/report_style.h"
 
 /* What -g said. Zeroed is nothing. */
 struct graph_request {

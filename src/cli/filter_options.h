@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "profile/filter.h"
+#include "session/filter.h"
 
 /* -c --comms, --dsos, -S --symbols, --pid, --tid, -C --cpu, --time */
 extern const struct option_spec filter_option_specs[];

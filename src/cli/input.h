@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "cli/command.h"
-#include "profile/session.h"
+#include "session/session.h"
 
 struct input_options {
     string_vec paths; /* each -i */

@@ -2,7 +2,7 @@
 
 #include "cli/teardown.h"
 
-#include "profile/rows.h"
+#include "analysis/report/rows.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 /* Reading every -i into one profile. */
 #pragma once
 
+#include "analysis/profile/profile.h"
 #include "cli/input.h"
-#include "profile/profile.h"
 
 /* Zeroed is empty. */
 struct profile_input {

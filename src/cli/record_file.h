@@ -1,7 +1,7 @@
 /* The file that a recording goes to. It is written in place, so that a kill leaves it readable. */
 #pragma once
 
-#include "capture/recorder.h"
+#include "record/recorder.h"
 
 #include <pthread.h>
 

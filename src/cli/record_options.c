@@ -1,7 +1,7 @@
 /* The options of `locus record`, in groups that other commands share. */
 #include "arch/registers.h"
-#include "capture/system_files.h"
-#include "cli/record.h"
+#include "cli/commands/record.h"
+#include "events/system_files.h"
 
 #include <ctype.h>
 #include <inttypes.h>

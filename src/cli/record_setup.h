@@ -1,8 +1,8 @@
 /* What record, stat, trace and top make of their options before anything is opened. */
 #pragma once
 
-#include "capture/temporary_probes.h"
-#include "cli/record.h"
+#include "cli/commands/record.h"
+#include "probe/temporary_probes.h"
 
 /* The events, and the probes that were added for them. Zeroed is empty. */
 struct chosen_events {

@@ -1,8 +1,8 @@
 #include "cli/report_accesses.h"
 
-#include "view/access_table_text.h"
-#include "view/memory_text.h"
-#include "view/report_text.h"
+#include "view/text/access_table_text.h"
+#include "view/text/memory_text.h"
+#include "view/text/report_text.h"
 
 static bool has_plain_events(const struct recording_header *header)
 {

@@ -1,6 +1,6 @@
 #include "cli/report_memory.h"
 
-#include "view/memory_text.h"
+#include "view/text/memory_text.h"
 
 struct error *summarize_accesses(const struct profile *profile, struct output *out)
 {

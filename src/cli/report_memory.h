@@ -1,7 +1,7 @@
 /* What `report --mem-mode` says beside its rows. */
 #pragma once
 
-#include "profile/profile.h"
+#include "analysis/profile/profile.h"
 
 /* Comment lines for each recording: what inference covers, or the latency of each level. */
 struct error *summarize_accesses(const struct profile *profile, struct output *out);

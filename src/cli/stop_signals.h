@@ -1,8 +1,8 @@
 /* Ctrl-C and its like, for the commands that measure until they are told to stop. */
 #pragma once
 
-#include "capture/recorder.h"
 #include "cli/command.h"
+#include "record/recorder.h"
 
 #include <signal.h>
 

@@ -1,10 +1,10 @@
 /* The profile of `locus top`: samples from a live feed, which fade at each refresh. */
 #pragma once
 
-#include "capture/live_feed.h"
+#include "analysis/profile/collector.h"
 #include "cli/wakeups.h"
-#include "profile/collector.h"
-#include "view/browser.h"
+#include "record/live_feed.h"
+#include "view/tui/browser.h"
 
 /* Zeroed is safe to clean up. */
 struct top_feed {

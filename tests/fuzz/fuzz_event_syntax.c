@@ -1,7 +1,7 @@
 /* Event syntax, and the smaller syntaxes of recording, against this machine's own events. */
-#include "capture/proc_maps.h"
-#include "capture/sampling.h"
+#include "events/sampling.h"
 #include "fuzz.h"
+#include "record/proc_maps.h"
 
 static struct error *add_probe(UNUSED void *context, const char *definition,
                                struct event_list *list)

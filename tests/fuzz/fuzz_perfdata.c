@@ -1,11 +1,11 @@
 /* perf.data: its header, its records, and the text and the copy that are made of them. */
+#include "analysis/profile/profile.h"
 #include "fuzz.h"
-#include "perfdata/repair.h"
 #include "perfdata/tracepoint_guard.h"
-#include "profile/profile.h"
-#include "view/header_text.h"
-#include "view/record_dump.h"
-#include "view/script.h"
+#include "rewrite/repair.h"
+#include "view/script/header_text.h"
+#include "view/script/record_dump.h"
+#include "view/script/script.h"
 
 #include <fcntl.h>
 

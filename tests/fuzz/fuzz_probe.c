@@ -1,7 +1,7 @@
 /* The syntax of probes, of ranges of lines and of name filters. */
 #include "fuzz.h"
 
-#include "capture/probe_syntax.h"
+#include "probe/probe_syntax.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,10 +1,10 @@
 /* The recorder's parts, fed with made-up rings and records. */
-#include "capture/intake.h"
-#include "capture/off_cpu.h"
-#include "capture/overlap.h"
-#include "capture/proc_maps.h"
-#include "capture/workload.h"
+#include "events/workload.h"
 #include "perfdata/writer.h"
+#include "record/intake.h"
+#include "record/off_cpu.h"
+#include "record/overlap.h"
+#include "record/proc_maps.h"
 #include "test.h"
 
 #include <signal.h>

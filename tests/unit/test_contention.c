@@ -2,8 +2,8 @@
  */
 #include "test.h"
 
+#include "analysis/memory/contention.h"
 #include "base/clock.h"
-#include "profile/contention.h"
 
 enum { SAMPLES_PER_MS = 4, WORD = 8 };
 

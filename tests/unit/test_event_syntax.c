@@ -1,5 +1,5 @@
 /* Event syntax and the catalog, on sysfs and tracefs trees made up here. */
-#include "capture/event_catalog.h"
+#include "events/event_catalog.h"
 #include "test.h"
 
 #include <ftw.h>

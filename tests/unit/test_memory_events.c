@@ -2,8 +2,8 @@
 #include "test.h"
 
 #include "base/file.h"
-#include "capture/event_list.h"
-#include "capture/memory_events.h"
+#include "events/event_list.h"
+#include "events/memory_events.h"
 
 #include <ftw.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* Pruning a tree of paths keeps every total that it promises to. */
-#include "profile/counting.h"
-#include "profile/paths.h"
+#include "analysis/profile/counting.h"
+#include "analysis/profile/paths.h"
 #include "test.h"
 
 enum { FUNCTIONS = 6, ENTRIES = 3000, DEEPEST = 12, LIMIT = 800 };

@@ -1,6 +1,6 @@
 #include "test.h"
 
-#include "capture/probe_syntax.h"
+#include "probe/probe_syntax.h"
 
 static void assert_text(const char *actual, const char *expected)
 {

@@ -1,10 +1,10 @@
 /* The small parts of a report: percentages, ranges, widths and the decay of a live profile. */
+#include "analysis/profile/index.h"
 #include "base/clock.h"
-#include "profile/index.h"
-#include "profile/ranges.h"
+#include "session/ranges.h"
 #include "test.h"
-#include "view/cells.h"
-#include "view/text_width.h"
+#include "view/text/cells.h"
+#include "view/text/text_width.h"
 
 #include <locale.h>
 #include <stdio.h>

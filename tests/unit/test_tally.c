@@ -1,7 +1,7 @@
 /* Scaling and ratios, with pipes that play hardware counters. */
 #include "test.h"
 
-#include "view/stat_text.h"
+#include "view/text/stat_text.h"
 
 static void add_counter(struct counters *counters, uint32_t event, int32_t cpu,
                         struct counter_value value)

@@ -1,0 +1,73 @@
+/* The recordings of a profile side by side, by function. The first is the baseline. */
+#pragma once
+
+#include "analysis/profile/paths.h"
+#include "analysis/report/rows.h"
+
+struct share {
+    struct tally part, whole;
+};
+
+static inline double share_percent(struct share share)
+{
+    return percent_of(share.part.period, share.whole.period);
+}
+
+struct change {
+    struct share before, after;
+};
+
+/* In percentage points. */
+static inline double change_points(struct change change)
+{
+    return share_percent(change.after) - share_percent(change.before);
+}
+
+/* A table has hundreds of rows, so the usual two would call several of them changed by chance. */
+enum { NOISE_DEVIATIONS = 3 };
+
+/* Whether two samplings of the very same run could well differ by as much. */
+bool change_is_noise(struct change change);
+
+enum comparison_key { KEY_COMM, KEY_OBJECT, KEY_SYMBOL, KEY_COUNT };
+
+enum comparison_method { METHOD_DELTA_ABS, METHOD_DELTA, METHOD_RATIO, METHOD_WEIGHTED };
+
+struct comparison_options {
+    enum comparison_key keys[KEY_COUNT];
+    unsigned key_count;
+    enum comparison_method method;
+    int64_t weight_before, weight_after; /* for METHOD_WEIGHTED */
+    uint64_t order;                      /* the recording to sort by; 0 for the baseline's shares */
+    bool baseline_only;
+};
+
+struct comparison_row {
+    const char *texts[KEY_COUNT];            /* empty for the keys that are not in use */
+    const struct profile_function *function; /* one of those that it stands for */
+    size_t tallies;                          /* the index of the baseline's; the others follow */
+};
+
+/* Zeroed is empty. */
+struct comparison {
+    const struct profile *profile;
+    struct comparison_options options;
+    uint32_t event;
+    VEC(struct comparison_row) rows; /* sorted */
+    tally_vec tallies, totals;
+};
+
+/* `profile` is by thread and ordered, and `frames` are its own. */
+struct error *comparison_fill(struct comparison *comparison, const struct profile *profile,
+                              const struct frame_set *frames, uint32_t event,
+                              const struct comparison_options *options);
+void comparison_cleanup(struct comparison *comparison);
+
+/* Whether the baseline and another recording have samples of the event. */
+bool comparison_has_both_sides(const struct comparison *comparison);
+
+struct change comparison_change(const struct comparison *comparison,
+                                const struct comparison_row *row, size_t recording);
+
+/* By the options' method. False if it has none, as with a ratio to nothing. */
+bool comparison_value(const struct comparison *comparison, struct change change, double *value);

@@ -1,0 +1,155 @@
+/* Counts the samples that have no name, an unnamed caller or a cut stack, by object and reason. */
+#include "analysis/explain/unnamed.h"
+
+#include "base/table.h"
+#include "base/workers.h"
+
+/* A tally's key is a module's id and one of these causes. */
+enum {
+    FIRST_CALLER = REASON_COUNT,
+    FIRST_CUT = FIRST_CALLER + REASON_COUNT,
+    CAUSE_COUNT = FIRST_CUT + STACK_END_COUNT
+};
+
+struct tally {
+    uint64_t samples, with_unnamed_callers;
+    struct table by_cause;
+    struct table last_counted; /* by a caller's path and reason: the number of that sample */
+    char apart[64];            /* from the next worker's cache line */
+};
+
+struct tallies {
+    struct tally of_worker[WORKERS_MAX];
+};
+
+static void tallies_cleanup(struct tallies *tallies)
+{
+    for (size_t i = 0; i < WORKERS_MAX; i++) {
+        table_cleanup(&tallies->of_worker[i].by_cause);
+        table_cleanup(&tallies->of_worker[i].last_counted);
+    }
+}
+
+static bool add(struct table *table, uint64_t key, uint64_t samples)
+{
+    return table_put(table, key, table_get(table, key) + samples);
+}
+
+static uint64_t key_of(const struct module *module, unsigned cause)
+{
+    return (uint64_t)module->id * CAUSE_COUNT + cause;
+}
+
+/* A sample counts once for each object and reason, however many of its frames have them. */
+static struct error *count_callers(struct tally *tally, const struct hit *hit,
+                                   const struct stack *stack)
+{
+    bool has_any = false;
+    /* The first frame is the sampled one, unless the chain leaves out the kernel's part. */
+    bool starts_at_sample =
+        stack->count && stack->frames[0].location->in_kernel == hit->location->in_kernel;
+    for (uint32_t i = starts_at_sample; i < stack->count; i++) {
+        const struct location *caller = stack->frames[i].location;
+        if (!caller->reason)
+            continue;
+        uint64_t key = (uintptr_t)caller->module->path * (uint64_t)REASON_COUNT + caller->reason;
+        if (table_get(&tally->last_counted, key) == tally->samples)
+            continue;
+        TRY_ALLOC(table_put(&tally->last_counted, key, tally->samples));
+        TRY_ALLOC(add(&tally->by_cause, key_of(caller->module, FIRST_CALLER + caller->reason), 1));
+        has_any = true;
+    }
+    tally->with_unnamed_callers += has_any;
+    return NULL;
+}
+
+static struct error *count_hit(void *context, const struct hit *hit)
+{
+    struct tally *tally = &((struct tallies *)context)->of_worker[hit->worker];
+    tally->samples++;
+    if (hit->location->reason)
+        TRY_ALLOC(add(&tally->by_cause, key_of(hit->location->module, hit->location->reason), 1));
+    struct stack stack;
+    TRY(hit_stack(hit, UINT32_MAX, &stack));
+    TRY(count_callers(tally, hit, &stack));
+    if (stack_is_cut(stack.end)) {
+        const struct location *last =
+            stack.count ? stack.frames[stack.count - 1].location : hit->location;
+        TRY_ALLOC(add(&tally->by_cause, key_of(last->module, FIRST_CUT + stack.end), 1));
+    }
+    return NULL;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct unnamed_row *a = left;
+    const struct unnamed_row *b = right;
+    int by_path = strcmp(a->module->path, b->module->path);
+    if (a->samples != b->samples)
+        return COMPARE(b->samples, a->samples);
+    return by_path ? by_path : COMPARE(a->reason, b->reason);
+}
+
+static int compare_cuts(const void *left, const void *right)
+{
+    const struct cut_row *a = left;
+    const struct cut_row *b = right;
+    int by_path = strcmp(a->module->path, b->module->path);
+    if (a->samples != b->samples)
+        return COMPARE(b->samples, a->samples);
+    return by_path ? by_path : COMPARE(a->end, b->end);
+}
+
+/* Joins the workers' tallies, and the modules that have one path. Paths are interned. */
+static struct error *join(const struct machine *machine, const struct tallies *tallies,
+                          struct table *joined)
+{
+    AUTO(table) struct table first_with_path = {0};
+    for (size_t id = machine_module_count(machine); id-- > 0;) {
+        const struct module *module = machine_module(machine, (uint32_t)id);
+        TRY_ALLOC(table_put_pointer(&first_with_path, (uintptr_t)module->path, module));
+    }
+    for (size_t i = 0; i < WORKERS_MAX; i++)
+        TABLE_EACH (slot, &tallies->of_worker[i].by_cause) {
+            const char *path = machine_module(machine, (uint32_t)(slot->key / CAUSE_COUNT))->path;
+            const struct module *first = table_get_pointer(&first_with_path, (uintptr_t)path);
+            TRY_ALLOC(first && add(joined, key_of(first, slot->key % CAUSE_COUNT), slot->value));
+        }
+    return NULL;
+}
+
+struct error *unnamed_count(struct session *session, struct unnamed *out)
+{
+    const struct machine *machine = session_machine(session);
+    AUTO(tallies) struct tallies tallies = {0};
+    AUTO(table) struct table joined = {0};
+    TRY(session_scan(session, GRAIN_FUNCTION, count_hit, &tallies));
+    TRY(join(machine, &tallies, &joined));
+    for (size_t i = 0; i < WORKERS_MAX; i++) {
+        out->samples += tallies.of_worker[i].samples;
+        out->with_unnamed_callers += tallies.of_worker[i].with_unnamed_callers;
+    }
+    TABLE_EACH (slot, &joined) {
+        const struct module *module = machine_module(machine, (uint32_t)(slot->key / CAUSE_COUNT));
+        unsigned cause = slot->key % CAUSE_COUNT;
+        if (cause < FIRST_CALLER)
+            TRY_ALLOC(VEC_PUSH(&out->rows, (struct unnamed_row){module, cause, slot->value}));
+        else if (cause < FIRST_CUT)
+            TRY_ALLOC(VEC_PUSH(&out->callers,
+                               (struct unnamed_row){module, cause - FIRST_CALLER, slot->value}));
+        else
+            TRY_ALLOC(
+                VEC_PUSH(&out->cuts, (struct cut_row){module, cause - FIRST_CUT, slot->value}));
+    }
+    VEC_SORT(&out->rows, compare_rows);
+    VEC_SORT(&out->callers, compare_rows);
+    VEC_SORT(&out->cuts, compare_cuts);
+    return NULL;
+}
+
+void unnamed_cleanup(struct unnamed *unnamed)
+{
+    vec_cleanup(&unnamed->rows);
+    vec_cleanup(&unnamed->callers);
+    vec_cleanup(&unnamed->cuts);
+}

@@ -1,0 +1,34 @@
+/* What has no name, or no whole stack, in a recording: how much, why, and what would mend it. */
+#pragma once
+
+#include "session/session.h"
+
+struct unnamed_row {
+    const struct module *module; /* the first of those with its path */
+    enum reason reason;
+    uint64_t samples;
+};
+
+struct cut_row {
+    const struct module *module; /* of the last frame */
+    enum stack_end end;
+    uint64_t samples;
+};
+
+/* Rows are largest first. */
+struct unnamed {
+    uint64_t samples, with_unnamed_callers;
+    VEC(struct unnamed_row) rows;    /* of sampled addresses */
+    VEC(struct unnamed_row) callers; /* a sample may be in several */
+    VEC(struct cut_row) cuts;
+};
+
+struct error *unnamed_count(struct session *session, struct unnamed *out);
+void unnamed_cleanup(struct unnamed *unnamed);
+
+/* Each of these appends one or two sentences, which may hold a path as it was recorded. */
+void unnamed_describe(struct output *out, const struct module *module, enum reason reason);
+void unnamed_advise(struct output *out, const struct module *module, enum reason reason);
+void caller_advise(struct output *out, const struct module *module, enum reason reason);
+void cut_describe(struct output *out, enum stack_end end);
+void cut_advise(struct output *out, enum stack_end end);

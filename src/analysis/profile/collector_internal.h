@@ -1,0 +1,38 @@
+/* The parts of a collector, for the collector*.c files alone. */
+#pragma once
+
+#include "analysis/profile/collector.h"
+#include "analysis/profile/index.h"
+#include "analysis/profile/worker_counts.h"
+
+/* The words of a worker's context. A value for each sample key follows them. */
+enum { WORD_COMM, WORD_EVENT_CPU, WORD_PID_TID, WORD_TIME, FIXED_WORDS };
+
+enum { CACHE_LINE_PAIR = 2 * CACHE_LINE };
+
+struct worker_state {
+    _Alignas(CACHE_LINE_PAIR) uint64_t last_words[FIXED_WORDS];
+    uint32_t last_context;
+    struct tuples contexts;
+    VEC(struct tally) refused; /* by the filter, for each event */
+    struct worker_counts counts;
+};
+
+struct collector {
+    struct profile_options options;
+    struct profile *profile;
+    struct session *session;
+    struct filter *filter;
+    struct worker_state *workers;
+    unsigned worker_count;
+    unsigned merging; /* the index of a worker */
+    uint32_t recording;
+    void *key_states[SAMPLE_KEYS_MAX];
+    struct table labels[SAMPLE_KEYS_MAX]; /* by value */
+    u32_vec events;                       /* the profile's index of each */
+    struct site_map sites;
+    uint64_t lost_so_far;
+};
+
+/* Frees what a worker has counted, and makes it ready for more. */
+void worker_state_reset(struct worker_state *worker, const struct profile_options *options);

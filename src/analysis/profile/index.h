@@ -1,0 +1,44 @@
+/* How a profile finds what it already holds. For the files that build profiles. */
+#pragma once
+
+#include "analysis/profile/counting.h"
+#include "base/intern.h"
+
+struct profile_index {
+    struct arena arena;
+    struct interner texts;
+    struct output scratch;
+    struct set modules, functions;
+    struct table modules_by_build_id; /* of the recordings before the current one */
+    struct tuples sites, threads, contexts;
+    u32_vec site_of_function; /* plus 1; in place of `sites`, for whole functions */
+    struct callee_index later_callees;
+    size_t sites_with_sources;
+};
+
+/* `labels` are `key_count` texts from the index's interner. */
+struct error *profile_intern_context(struct profile *profile, struct profile_context context,
+                                     const char *const *labels, uint32_t *id);
+struct error *profile_intern_thread(struct profile *profile, struct profile_thread thread,
+                                    uint32_t *id);
+
+/* What one machine's ids are in a profile. Zeroed is empty. */
+struct site_map {
+    VEC(const struct profile_module *) modules;
+    VEC(const struct profile_function *) functions;
+    u32_vec sites; /* an id plus 1 */
+};
+
+void site_map_cleanup(struct site_map *map);
+
+/* Makes room for up to `count` more, which is quicker than growing. */
+struct error *profile_expect_sites(struct profile *profile, size_t count);
+void profile_prefetch_site(const struct profile *profile, const struct site_map *map,
+                           const struct location *location);
+struct error *profile_intern_site(struct profile *profile, struct site_map *map,
+                                  const struct location *location, uint32_t *id);
+struct error *profile_intern_cut(struct profile *profile, enum stack_end end, uint32_t *id);
+/* Lets the next recording's modules match those so far by build id. */
+struct error *profile_index_build_ids(struct profile *profile);
+
+int profile_module_compare(const struct profile_module *a, const struct profile_module *b);

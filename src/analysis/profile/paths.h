@@ -1,0 +1,55 @@
+/* A profile's stacks as one tree of named frames, which is what pictures and most exports show. */
+#pragma once
+
+#include "analysis/profile/frame_set.h"
+
+enum { ALL_EVENTS = UINT32_MAX };
+
+enum path_roots {
+    ROOTS_NONE,
+    ROOTS_BY_COMM,   /* the outermost frame is the command's name */
+    ROOTS_BY_THREAD, /* or "comm-pid/tid" */
+    ROOTS_APART,     /* the same, but no two threads share a node, even of different recordings */
+};
+
+struct paths_options {
+    enum frame_matching matching;
+    enum path_roots roots;
+    uint32_t event; /* or ALL_EVENTS */
+};
+
+/* Zeroed is empty. */
+struct paths {
+    const struct profile *profile;
+    struct frame_set frames;
+    stack_vec nodes;  /* a node's `site` is its frame; node 0 is the caller of the roots */
+    u32_vec of_entry; /* the innermost node of each of the profile's entries; 0 if left out */
+    uint32_t other;   /* the frame of paths_prune, plus 1; 0 if nothing was pruned */
+};
+
+typedef VEC(struct tally) tally_vec;
+
+/* `profile` has been ordered. The inlined functions that it knows become frames. */
+struct error *paths_build(struct paths *paths, const struct profile *profile,
+                          const struct paths_options *options);
+void paths_cleanup(struct paths *paths);
+
+/*
+ * If there are more than `limit` nodes, keeps the widest. The rest of each stack becomes one frame
+ * "[other]" and the sampled function, so totals and each function's own samples stay exact.
+ */
+struct error *paths_prune(struct paths *paths, size_t limit);
+
+enum { ALL_RECORDINGS = UINT32_MAX };
+
+/* For each node, what was sampled there. */
+struct error *paths_sum(const struct paths *paths, uint32_t event, uint32_t recording,
+                        tally_vec *sums);
+/* Adds each node's callees to its sum. Node 0 gets the whole. */
+void paths_add_callees(const struct paths *paths, tally_vec *sums);
+
+/* The frames from a root to `node`. */
+MUST_USE bool paths_frames(const struct paths *paths, uint32_t node, u32_vec *frames);
+
+/* Whether its period is in nanoseconds. */
+bool event_counts_time(const struct event *event);

@@ -1,0 +1,216 @@
+/*
+ * A profile: the samples of one or more recordings, counted by context and call stack.
+ *
+ *     entry -> context -> event, thread, CPU, time, labels
+ *           -> stack   -> its caller's stack, and a site
+ *           -> site    -> frames (its function, and those inlined there) -> function -> module
+ *
+ * Its size follows the distinct stacks, not the samples. It borrows from the sessions that were
+ * added, so free it before closing them. Ids and the order of every list depend on how the workers
+ * were scheduled, until profile_order is called.
+ */
+#pragma once
+
+#include "analysis/profile/sample_key.h"
+#include "session/filter.h"
+
+struct tally {
+    uint64_t samples, period;
+};
+
+static inline void tally_add(struct tally *sum, struct tally more)
+{
+    sum->samples += more.samples;
+    sum->period += more.period;
+}
+
+/* One that is only there for its side-band records. */
+static inline bool event_is_dummy(const struct event *event)
+{
+    return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
+}
+
+/* Events of different recordings are one if they have the same name, or count the same. */
+struct profile_event {
+    const struct event *event;
+    uint32_t leader;      /* the index of its group's leader, or its own */
+    struct tally total;   /* of the chosen times and CPUs, before the other filters */
+    bool has_stacks;      /* recorded and collected */
+    bool has_user_stacks; /* as bytes to unwind */
+};
+
+/* Modules of different recordings are one if they have the same build id, or else path. */
+struct profile_module {
+    uint32_t id;
+    const struct module *module;
+};
+
+enum frame_kind {
+    FRAME_USER,
+    FRAME_KERNEL,
+    FRAME_GENERATED,
+    FRAME_INLINED,
+    FRAME_UNNAMED,
+    FRAME_CUT, /* not code: the outermost frame of a stack that could not be unwound to its end */
+};
+
+/* "user" and so on. */
+const char *frame_kind_name(enum frame_kind kind);
+
+/* An address with no name and no known bounds is a function of its own. */
+struct profile_function {
+    uint32_t id;
+    uint8_t kind;   /* enum frame_kind */
+    uint8_t reason; /* enum reason, for FRAME_UNNAMED */
+    bool in_kernel;
+    const struct profile_module *module; /* NULL for FRAME_CUT */
+    const struct function *symbol;       /* NULL if inlined, cut or a bare address */
+    const char *text;                    /* the name of one with no symbol */
+    uint64_t start;                      /* for FRAME_CUT, the enum stack_end */
+};
+
+/* Never NULL: "libc.so.6+0x1234", or a virtual address, for one with no name. Thread-safe. */
+static inline const char *profile_function_name(const struct profile_function *function)
+{
+    return function->symbol ? function_name(function->symbol) : function->text;
+}
+
+/* By name, then module and address. Zero only for the same function. */
+int profile_function_compare(const struct profile_function *a, const struct profile_function *b);
+
+struct profile_frame {
+    const struct profile_function *function;
+    const char *file; /* NULL if unknown, and until profile_add_sources */
+    uint32_t line;
+};
+
+/* A code address. */
+struct profile_site {
+    const struct location *location;     /* NULL for FRAME_CUT */
+    struct profile_frame frame;          /* of the function that the address is in */
+    const struct profile_frame *inlined; /* innermost first; see profile_add_sources */
+    uint32_t inlined_count;
+    bool filtered_out; /* see `keep_filtered_sites` */
+};
+
+/* From 0, the innermost, to `inlined_count`, the function itself. */
+static inline const struct profile_frame *site_frame(const struct profile_site *site,
+                                                     uint32_t index)
+{
+    return index < site->inlined_count ? &site->inlined[index] : &site->frame;
+}
+
+/* `location` may be NULL. */
+static inline uint64_t location_offset_in_function(const struct location *location)
+{
+    return location && location->function ? location->address - location->function->start : 0;
+}
+
+enum { STACK_EMPTY = 0 };
+
+/* The innermost frame of a stack. A stack's index is above its caller's; index 0 is unused. */
+struct profile_stack {
+    uint32_t caller; /* or STACK_EMPTY */
+    uint32_t site;
+    uint32_t first_callee, first_entry; /* for interning only */
+};
+
+struct profile_thread {
+    const char *comm;   /* equal names are one pointer; a renamed thread is another thread */
+    int32_t pid, tid;   /* -1 without `by_thread` */
+    uint32_t recording; /* in the order added; 0 without `by_thread` */
+};
+
+struct profile_context {
+    uint32_t event, thread;
+    int32_t cpu;   /* -1 without `by_cpu` */
+    uint64_t time; /* a multiple of `time_quantum`, on the recording's clock; or 0 */
+};
+
+/* Several may have the same context, site and stack, until the profile is ordered or decayed. */
+struct profile_entry {
+    uint32_t context;
+    uint32_t site;  /* of the sampled address */
+    uint32_t stack; /* starts with that address, or is STACK_EMPTY if the sample has none */
+    struct tally tally;
+};
+
+typedef VEC(struct profile_stack) stack_vec;
+typedef VEC(struct profile_entry) entry_vec;
+
+enum { PROFILE_MAX_FRAMES = 8192 };
+
+/* What is not asked for is not told apart, which makes the profile smaller and quicker. */
+struct profile_options {
+    struct filter_spec filter; /* borrowed */
+    bool stacks;
+    uint32_t max_frames; /* 0: PROFILE_MAX_FRAMES */
+    bool by_thread, by_cpu;
+    /* One site stands for all of a function's addresses, so its address and lines mean nothing. */
+    bool whole_functions;
+    uint64_t time_quantum; /* in nanoseconds; 0 for no times */
+    /* Marks the sites that --dsos and --symbols refuse, and keeps their samples for the callers. */
+    bool keep_filtered_sites;
+    bool branches;         /* count each branch of a sample, as one, at the site that it left */
+    bool period_is_weight; /* count the cost of a memory access in place of the period */
+    const struct sample_key *keys[SAMPLE_KEYS_MAX];
+    unsigned key_count;
+};
+
+/* Read-only outside this folder. */
+struct profile {
+    struct profile_options options;
+    VEC(struct profile_event) events;
+    VEC(struct profile_module *) modules;
+    VEC(struct profile_function *) functions;
+    VEC(struct profile_site) sites;
+    stack_vec stacks;
+    VEC(struct profile_thread) threads;
+    VEC(struct profile_context) contexts;
+    string_vec labels; /* `key_count` for each context; equal texts are one pointer */
+    entry_vec entries;
+    VEC(struct session *) sessions;
+    uint64_t lost_samples;
+    unsigned workers;
+    struct profile_index *index;
+};
+
+/* A context's text for each of the options' keys. */
+static inline const char *const *profile_labels(const struct profile *profile, uint32_t context)
+{
+    size_t count = profile->options.key_count;
+    return count ? profile->labels.items + context * count : NULL;
+}
+
+struct error *profile_new(const struct profile_options *options, struct profile **out);
+void profile_free(struct profile *profile);
+DEFINE_CLEANUP(profile, profile_free)
+
+/* Counts every sample of a recording. */
+struct error *profile_add(struct profile *profile, struct session *session);
+
+/* Finds the lines and inlined functions of the sites that were added since the last call. */
+struct error *profile_add_sources(struct profile *profile);
+
+/*
+ * Renumbers everything, so that ids and lists are the same for any number of workers: functions by
+ * name, contexts by event, thread and time, and entries by context. Nothing can be added
+ * afterwards.
+ */
+struct error *profile_order(struct profile *profile);
+
+/* Keeps `eighths`/8 of the samples, and frees the stacks and threads that have none left. */
+struct error *profile_decay(struct profile *profile, unsigned eighths);
+
+/* Of the samples that the filters took, how many have no name. */
+struct unnamed_share {
+    uint64_t unnamed, samples;
+};
+
+struct unnamed_share profile_unnamed_share(const struct profile *profile);
+
+/* Over 1%. */
+static inline bool unnamed_share_is_notable(struct unnamed_share share)
+{
+    return share.unnamed > share.samples / 100;
+}

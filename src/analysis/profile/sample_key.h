@@ -1,0 +1,46 @@
+/*
+ * A sort key that depends on more of a sample than its thread and code address: a data address, a
+ * branch, a payload. Workers count by an integer, and each distinct one is described once. Values
+ * with the same description make one row.
+ */
+#pragma once
+
+#include "session/session.h"
+
+struct key_input {
+    const struct hit *hit;
+    const struct perf_branch_entry *branch; /* NULL unless branches are being counted */
+};
+
+struct sample_key {
+    const char *name;  /* for --sort */
+    const char *title; /* of its column */
+    bool needs_branches;
+
+    /* State for one session, or NULL for none. `open` may refuse a recording that lacks a field. */
+    struct error *(*open)(struct session *session, void **state);
+    void (*close)(void *state);
+
+    /* On any worker, for each sample. The value may be a pointer, such as a location. */
+    struct error *(*value)(void *state, const struct key_input *input, uint64_t *out);
+    /* On one thread, while the workers rest. The text need not be printable. */
+    struct error *(*describe)(void *state, uint64_t value, struct output *out);
+};
+
+enum { SAMPLE_KEYS_MAX = 16 };
+
+/* The key of that name in a list that ends with a zeroed one, or NULL. */
+static inline const struct sample_key *sample_key_in(const struct sample_key *keys,
+                                                     const char *name)
+{
+    while (keys->name && strcmp(keys->name, name) != 0)
+        keys++;
+    return keys->name ? keys : NULL;
+}
+
+/* A function's name; failing that, object+offset or a virtual address. */
+void location_describe(const struct location *location, struct output *out);
+
+/* Of a code address other than the sample's own, such as either end of a branch. */
+struct error *hit_code_location(const struct hit *hit, uint64_t address,
+                                const struct location **out);

@@ -1,0 +1,169 @@
+#include "analysis/profile/worker_counts.h"
+
+void worker_counts_cleanup(struct worker_counts *counts)
+{
+    vec_cleanup(&counts->stacks);
+    vec_cleanup(&counts->entries);
+    known_callers_cleanup(&counts->callers);
+    callee_index_cleanup(&counts->later_callees);
+    entry_index_cleanup(&counts->entry_index);
+    vec_cleanup(&counts->first_entry_of_site);
+    vec_cleanup(&counts->site_of_function);
+    vec_cleanup(&counts->frames);
+    vec_cleanup(&counts->frame_sites);
+}
+
+/* With `whole_functions`, the first location that was met stands for all of its function's. */
+static inline bool find_site(struct worker_counts *counts, const struct location *location,
+                             uint32_t *site)
+{
+    *site = location->id;
+    if (!counts->whole_functions || !location->function)
+        return true;
+    uint32_t *first = SLOT_OF(&counts->site_of_function, location->function->id);
+    if (UNLIKELY(!first))
+        return false;
+    if (UNLIKELY(!*first))
+        *first = location->id + 1;
+    *site = *first - 1;
+    return true;
+}
+
+static bool find_frame_sites(struct worker_counts *counts)
+{
+    for (size_t i = 0; i < counts->frames.count; i++)
+        if (counts->frames.items[i] &&
+            !find_site(counts, counts->frames.items[i], &counts->frame_sites.items[i]))
+            return false;
+    return true;
+}
+
+/* Whether the callee at `site` is found, or made, without the hash table. */
+static inline bool step_is_near(const stack_vec *stacks, uint32_t stack, uint32_t site)
+{
+    uint32_t callee = stacks->items[stack].first_callee;
+    return !callee || stacks->items[callee].site == site;
+}
+
+/* Goes down a sample's stack until the next step is likely to miss the cache. */
+static inline bool descend(struct worker_counts *counts, struct waiting_sample *sample)
+{
+    const uint32_t *sites = counts->frame_sites.items + sample->first_frame;
+    uint32_t left = sample->frames_left;
+    uint32_t at = sample->entry.stack;
+    uint32_t from = 0;
+    do {
+        from = at;
+        if (!stack_enter(&counts->stacks, &counts->later_callees, sites[--left], &at))
+            return false;
+    } while (left && (at == from + 1 || at + 1 == counts->stacks.count) &&
+             step_is_near(&counts->stacks, at, sites[left - 1]));
+    prefetch(&counts->stacks.items[at]);
+    if (left)
+        later_callee_prefetch(&counts->later_callees, at, sites[left - 1]);
+    sample->frames_left = left;
+    sample->entry.stack = at;
+    return true;
+}
+
+static bool intern_stacks(struct worker_counts *counts)
+{
+    if (!find_frame_sites(counts) || (!counts->stacks.count && !VEC_RESIZE(&counts->stacks, 1)))
+        return false;
+    struct waiting_sample *unfinished[BATCH_SAMPLES];
+    unsigned count = 0;
+    for (unsigned i = 0; i < counts->waiting_count; i++) {
+        struct waiting_sample *sample = &counts->waiting[i];
+        if (sample->cut_site && !stack_enter(&counts->stacks, &counts->later_callees,
+                                             sample->cut_site, &sample->entry.stack))
+            return false;
+        prefetch(&counts->stacks.items[sample->entry.stack]);
+        later_callee_prefetch(
+            &counts->later_callees, sample->entry.stack,
+            counts->frame_sites.items[sample->first_frame + sample->frames_left - 1]);
+        unfinished[count++] = sample;
+    }
+    while (count) {
+        unsigned kept = 0;
+        for (unsigned i = 0; i < count; i++) {
+            if (!descend(counts, unfinished[i]))
+                return false;
+            unfinished[kept] = unfinished[i];
+            kept += unfinished[i]->frames_left > 0;
+        }
+        count = kept;
+    }
+    counts->frames.count = 0;
+    return true;
+}
+
+static void prefetch_entries(const struct worker_counts *counts)
+{
+    for (unsigned i = 0; i < counts->waiting_count; i++) {
+        const struct profile_entry *entry = &counts->waiting[i].entry;
+        uint32_t first = counts->stacks.items[entry->stack].first_entry;
+        if (first)
+            prefetch(&counts->entries.items[first - 1]);
+        if (first && counts->entry_index.count > counts->entries.count / 2)
+            prefetch(&counts->entry_index.slots.items[entry_home(&counts->entry_index, entry)]);
+    }
+}
+
+static bool count_entry(struct worker_counts *counts, struct profile_entry entry)
+{
+    if (counts->has_brief_contexts)
+        return counts->entries.count < INT32_MAX && VEC_PUSH(&counts->entries, entry);
+    return entry_count(&counts->entries, &counts->entry_index,
+                       first_entry_of(&counts->stacks, entry.stack), entry);
+}
+
+bool worker_counts_flush(struct worker_counts *counts)
+{
+    bool done = intern_stacks(counts);
+    if (done)
+        prefetch_entries(counts);
+    for (unsigned i = 0; done && i < counts->waiting_count; i++) {
+        const struct waiting_sample *sample = &counts->waiting[i];
+        uint32_t stack = sample->entry.stack;
+        done = count_entry(counts, sample->entry) &&
+               (!sample->valid.until ||
+                known_callers_add(&counts->callers, sample->callers_key,
+                                  counts->stacks.items[stack].caller, sample->valid));
+    }
+    counts->waiting_count = 0;
+    return done;
+}
+
+bool worker_counts_add_stack(struct worker_counts *counts, struct profile_entry entry,
+                             const struct stack *stack, bool is_cut,
+                             const struct wide_hash *callers_key)
+{
+    if (!VEC_RESERVE(&counts->frames, counts->frames.count + stack->count) ||
+        !VEC_RESERVE(&counts->frame_sites, counts->frames.count + stack->count))
+        return false;
+    const struct location **frames = counts->frames.items + counts->frames.count;
+    for (uint32_t i = 0; i < stack->count; i++) {
+        const struct frame *frame = &stack->frames[i];
+        counts->frame_sites.items[counts->frames.count + i] = frame->function_id - 1;
+        frames[i] = frame->function_id ? NULL : frame->location;
+        if (frames[i])
+            prefetch(frames[i]);
+    }
+    struct waiting_sample *sample = &counts->waiting[counts->waiting_count++];
+    *sample = (struct waiting_sample){entry, (uint32_t)counts->frames.count, stack->count,
+                                      is_cut ? FIRST_CUT_SITE + stack->end : 0};
+    if (callers_key) {
+        sample->callers_key = *callers_key;
+        sample->valid = stack->valid;
+    }
+    counts->frames.count += stack->count;
+    return counts->waiting_count < BATCH_SAMPLES || worker_counts_flush(counts);
+}
+
+bool worker_counts_add_slowly(struct worker_counts *counts, uint32_t context, uint32_t site,
+                              uint64_t period)
+{
+    uint32_t *first = SLOT_OF(&counts->first_entry_of_site, site);
+    return first && entry_count(&counts->entries, &counts->entry_index, first,
+                                (struct profile_entry){context, site, STACK_EMPTY, {1, period}});
+}

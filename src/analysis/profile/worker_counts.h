@@ -1,0 +1,64 @@
+/*
+ * One worker's stacks and entries. Their tables outgrow the CPU's cache, so stacks wait in a
+ * batch, and each step is taken for all of them while memory fetches what the next one needs.
+ */
+#pragma once
+
+#include "analysis/profile/counting.h"
+#include "analysis/profile/known_callers.h"
+
+/* Here a site is a location's id, or this plus the reason why a stack ends. */
+#define FIRST_CUT_SITE (UINT32_MAX - STACK_END_COUNT)
+
+enum { BATCH_SAMPLES = 64 };
+
+struct waiting_sample {
+    struct profile_entry entry;
+    uint32_t first_frame, frames_left;
+    uint32_t cut_site; /* or 0 */
+    struct wide_hash callers_key;
+    struct span valid; /* empty if its callers are not to be remembered */
+};
+
+/* Set the flags and zero the rest. */
+struct worker_counts {
+    bool whole_functions;
+    bool has_brief_contexts; /* in which a stack seldom comes twice, so none is looked for */
+    stack_vec stacks;
+    struct callee_index later_callees;
+    entry_vec entries;
+    struct known_callers callers;
+    /* Private. */
+    struct entry_index entry_index;
+    u32_vec first_entry_of_site;         /* for samples with no stack */
+    u32_vec site_of_function;            /* plus 1 */
+    VEC(const struct location *) frames; /* NULL where the site is already known */
+    u32_vec frame_sites;
+    unsigned waiting_count;
+    struct waiting_sample waiting[BATCH_SAMPLES];
+};
+
+/* Counts the samples that wait. False when memory runs out, as below. */
+MUST_USE bool worker_counts_flush(struct worker_counts *counts);
+void worker_counts_cleanup(struct worker_counts *counts);
+
+/* `stack` has at least one frame, and is called from `entry.stack`. `callers_key` may be NULL. */
+MUST_USE bool worker_counts_add_stack(struct worker_counts *counts, struct profile_entry entry,
+                                      const struct stack *stack, bool is_cut,
+                                      const struct wide_hash *callers_key);
+
+MUST_USE bool worker_counts_add_slowly(struct worker_counts *counts, uint32_t context,
+                                       uint32_t site, uint64_t period);
+
+/* One sample with no stack. It takes scalars, because copying a fresh struct stalls the CPU. */
+MUST_USE static inline bool worker_counts_add(struct worker_counts *counts, uint32_t context,
+                                              uint32_t site, uint64_t period)
+{
+    uint32_t first =
+        site < counts->first_entry_of_site.count ? counts->first_entry_of_site.items[site] : 0;
+    if (UNLIKELY(!first || counts->entries.items[first - 1].context != context))
+        return worker_counts_add_slowly(counts, context, site, period);
+    counts->entries.items[first - 1].tally.samples++;
+    counts->entries.items[first - 1].tally.period += period;
+    return true;
+}

@@ -1,0 +1,83 @@
+/* A report's columns and the order of its rows, from --sort and --fields. */
+#pragma once
+
+#include "analysis/profile/profile.h"
+
+enum column_kind {
+    /* Sums. */
+    COLUMN_OVERHEAD,
+    COLUMN_CHILDREN,
+    COLUMN_KERNEL_SHARE,
+    COLUMN_USER_SHARE,
+    COLUMN_SAMPLES,
+    COLUMN_PERIOD,
+    /* Keys of a sample's context. */
+    COLUMN_COMM,
+    COLUMN_THREAD,
+    COLUMN_PROCESS,
+    COLUMN_CPU,
+    COLUMN_TIME,
+    COLUMN_LABEL,
+    /* Keys of a place in the code, which a caller has too. */
+    COLUMN_OBJECT,
+    COLUMN_SYMBOL,
+    COLUMN_SYMBOL_OFFSET,
+    COLUMN_SYMBOL_SIZE,
+    COLUMN_SOURCE_LINE,
+    COLUMN_SOURCE_FILE,
+};
+
+struct column {
+    enum column_kind kind;
+    const char *name, *title;
+    const struct sample_key *key; /* for COLUMN_LABEL */
+    unsigned label;               /* its index among the profile's keys */
+    unsigned slot;                /* its index among the keys of the context, or of the place */
+    unsigned width;               /* from -w; 0 to fit the rows */
+    bool hidden;                  /* the filter leaves it one value */
+};
+
+static inline bool column_is_sum(const struct column *column)
+{
+    return column->kind < COLUMN_COMM;
+}
+
+static inline bool column_is_share(const struct column *column)
+{
+    return column->kind < COLUMN_SAMPLES;
+}
+
+static inline bool column_is_of_place(const struct column *column)
+{
+    return column->kind >= COLUMN_OBJECT;
+}
+
+enum { COLUMNS_MAX = 40 };
+
+struct layout {
+    struct column columns[COLUMNS_MAX]; /* from left to right */
+    uint8_t order[COLUMNS_MAX];         /* the same columns, in the order that rows are sorted by */
+    unsigned count, context_keys, place_keys;
+    bool children;
+};
+
+struct layout_spec {
+    const char *sort, *fields, *widths; /* as typed, or NULL; the first two may start with '+' */
+    const char *default_sort;
+    bool children, samples, period, cpu_modes;
+    bool branches;
+};
+
+struct error *layout_parse(const struct layout_spec *spec, struct layout *out);
+
+/* The first column of that kind, or NULL. */
+const struct column *layout_find(const struct layout *layout, enum column_kind kind);
+
+/* Makes a layout use a profile that was counted for another, or says what that lacks. */
+struct error *layout_fit(struct layout *layout, const struct profile_options *options);
+
+/* The filter's list of names for a column, or NULL. */
+const char *filter_list_for(const struct filter_spec *filter, enum column_kind kind);
+
+/* Asks for what the columns tell apart. Without a time column, `time_quantum` is cleared. */
+void layout_request(const struct layout *layout, struct profile_options *options);

@@ -1,0 +1,63 @@
+/* What the files that build rows share. */
+#pragma once
+
+#include "analysis/report/rows.h"
+
+/* The place of a frame that the filters or the zoom hide. */
+enum { NO_PLACE = UINT32_MAX };
+
+/* Most places have one row, which thus needs no hash table. */
+struct first_row {
+    uint32_t context_key;
+    uint32_t row; /* plus 1 */
+};
+
+struct row_builder {
+    struct rows *rows;
+    u32_vec member_of_event; /* an index into the rows' events plus 1, or 0 */
+    u32_vec key_of_context;  /* an id plus 1; 0 if the context is left out */
+    u32_vec place_of_site;   /* these two hold an id plus 2; 1 for NO_PLACE; 0 if not yet known */
+    u32_vec place_of_function;
+    string_vec object_names; /* by module */
+    bool places_are_functions;
+    struct table later_rows;          /* plus 1; by context key and place */
+    VEC(struct first_row) first_rows; /* by place */
+    struct output scratch;
+};
+
+struct error *builder_key_contexts(struct row_builder *builder);
+/* Gives each entry its row, and each row its own sums. */
+struct error *builder_sum_entries(struct row_builder *builder);
+struct error *builder_find_place(struct row_builder *builder, const struct profile_site *site,
+                                 const struct profile_frame *frame, uint32_t *place);
+/* The place of a site as a whole: its own function, at the innermost line. */
+struct error *builder_site_place(struct row_builder *builder, uint32_t site, uint32_t *place);
+struct error *builder_line_text(struct row_builder *builder, const struct profile_site *site,
+                                const struct profile_frame *frame, const char **text);
+struct error *builder_add_row(struct row_builder *builder, uint32_t context_key, uint32_t place,
+                              uint32_t *row);
+
+static inline struct error *builder_row(struct row_builder *builder, uint32_t context_key,
+                                        uint32_t place, uint32_t *row)
+{
+    if (place == NO_PLACE) {
+        *row = NO_ROW;
+        return NULL;
+    }
+    struct first_row first = builder->first_rows.items[place];
+    if (!first.row || first.context_key != context_key)
+        return builder_add_row(builder, context_key, place, row);
+    *row = first.row - 1;
+    return NULL;
+}
+
+static inline struct profile_frame site_as_one_frame(const struct profile_site *site)
+{
+    struct profile_frame frame = *site_frame(site, 0);
+    frame.function = site->frame.function;
+    return frame;
+}
+
+bool rows_expand_inlines(const struct rows *rows);
+/* Fills `shown`. */
+struct error *rows_sort(struct rows *rows);

@@ -1,0 +1,235 @@
+#include "analysis/report/call_tree.h"
+#include "analysis/report/row_builder.h"
+
+static uint32_t table_leader(const struct profile *profile, bool groups, bool all_together,
+                             uint32_t event)
+{
+    if (all_together)
+        return 0;
+    return groups ? profile->events.items[event].leader : event;
+}
+
+struct error *rows_choose_events(const struct profile *profile, bool groups, bool all_together,
+                                 size_t index, u32_vec *events)
+{
+    for (uint32_t leader = 0; leader < profile->events.count; leader++) {
+        bool has_samples = false;
+        events->count = 0;
+        for (uint32_t i = leader; i < profile->events.count; i++) {
+            const struct profile_event *event = &profile->events.items[i];
+            if (table_leader(profile, groups, all_together, i) != leader ||
+                (event_is_dummy(event->event) && !event->total.samples))
+                continue;
+            has_samples |= event->total.samples > 0;
+            TRY_ALLOC(VEC_PUSH(events, i));
+        }
+        if (has_samples && index-- == 0)
+            return NULL;
+    }
+    events->count = 0;
+    return NULL;
+}
+
+static bool walks_stacks(const struct rows *rows)
+{
+    return rows->options.graphs || rows->options.layout->children;
+}
+
+bool rows_expand_inlines(const struct rows *rows)
+{
+    enum inlining inlining = rows->options.inlining;
+    for (size_t i = 0; i < rows->events.count; i++) {
+        const struct profile_event *event = &rows->profile->events.items[rows->events.items[i]];
+        if (inlining == INLINING_ALL ? event->has_stacks
+                                     : inlining == INLINING_UNWOUND && event->has_user_stacks)
+            return walks_stacks(rows);
+    }
+    return false;
+}
+
+static bool has_source_keys(const struct layout *layout)
+{
+    return layout_find(layout, COLUMN_SOURCE_LINE) || layout_find(layout, COLUMN_SOURCE_FILE);
+}
+
+static bool needs_sources(const struct rows *rows)
+{
+    return has_source_keys(rows->options.layout) || rows_expand_inlines(rows) ||
+           (rows->options.graphs && rows->options.graph_key != GRAPH_BY_FUNCTION);
+}
+
+static bool has_address_keys(const struct layout *layout)
+{
+    return has_source_keys(layout) || layout_find(layout, COLUMN_SYMBOL_OFFSET) ||
+           layout_find(layout, COLUMN_SYMBOL_SIZE);
+}
+
+bool rows_need_addresses(const struct rows_options *options, bool has_user_stacks)
+{
+    bool has_inlines = options->inlining == INLINING_ALL ||
+                       (options->inlining == INLINING_UNWOUND && has_user_stacks);
+    return has_address_keys(options->layout) ||
+           (options->graphs && options->graph_key != GRAPH_BY_FUNCTION) ||
+           ((options->graphs || options->layout->children) && has_inlines);
+}
+
+static void row_builder_cleanup(struct row_builder *builder)
+{
+    vec_cleanup(&builder->member_of_event);
+    vec_cleanup(&builder->key_of_context);
+    vec_cleanup(&builder->place_of_site);
+    vec_cleanup(&builder->place_of_function);
+    vec_cleanup(&builder->object_names);
+    vec_cleanup(&builder->first_rows);
+    table_cleanup(&builder->later_rows);
+    output_cleanup(&builder->scratch);
+}
+
+static struct error *builder_start(struct row_builder *builder)
+{
+    struct rows *rows = builder->rows;
+    const struct profile *profile = rows->profile;
+    const struct layout *layout = rows->options.layout;
+    builder->places_are_functions = !has_address_keys(layout);
+    rows->context_keys.width = MAX(layout->context_keys, 1);
+    rows->place_keys.width = MAX(layout->place_keys, 1);
+    TRY_ALLOC(VEC_RESIZE(&builder->member_of_event, profile->events.count) &&
+              VEC_RESIZE(&builder->place_of_site, profile->sites.count) &&
+              VEC_RESIZE(&builder->place_of_function, profile->functions.count) &&
+              VEC_RESIZE(&builder->object_names, profile->modules.count) &&
+              VEC_RESIZE(&rows->totals, rows->events.count));
+    /* Most functions have one row, and growing would copy them. */
+    size_t likely_rows = profile->functions.count + profile->functions.count / 4;
+    TRY_ALLOC(VEC_RESERVE(&rows->all, likely_rows) && VEC_RESERVE(&rows->sums, likely_rows));
+    for (uint32_t i = 0; i < rows->events.count; i++) {
+        builder->member_of_event.items[rows->events.items[i]] = i + 1;
+        if (!rows->options.relative)
+            rows->totals.items[i] = profile->events.items[rows->events.items[i]].total;
+    }
+    return builder_key_contexts(builder);
+}
+
+static struct error *sum_entry(struct row_builder *builder, const struct profile_entry *entry,
+                               uint32_t *row)
+{
+    struct rows *rows = builder->rows;
+    const struct profile *profile = rows->profile;
+    uint32_t context_key = builder->key_of_context.items[entry->context];
+    *row = NO_ROW;
+    if (!context_key)
+        return NULL;
+    uint32_t place = NO_PLACE;
+    TRY(builder_site_place(builder, entry->site, &place));
+    TRY(builder_row(builder, context_key - 1, place, row));
+    size_t member =
+        builder->member_of_event.items[profile->contexts.items[entry->context].event] - 1;
+    /* A caller's share includes the callees that are not shown. */
+    if (rows->options.relative && (*row != NO_ROW || rows->options.layout->children))
+        tally_add(&rows->totals.items[member], entry->tally);
+    if (*row == NO_ROW)
+        return NULL;
+    struct row_sums *sums = row_sums(rows, *row, member);
+    tally_add(&sums->self, entry->tally);
+    if (profile->sites.items[entry->site].frame.function->in_kernel)
+        sums->kernel += entry->tally.period;
+    return NULL;
+}
+
+struct error *builder_sum_entries(struct row_builder *builder)
+{
+    struct rows *rows = builder->rows;
+    TRY_ALLOC(VEC_RESIZE(&rows->of_entry, rows->profile->entries.count));
+    for (size_t i = 0; i < rows->profile->entries.count; i++)
+        TRY(sum_entry(builder, &rows->profile->entries.items[i], &rows->of_entry.items[i]));
+    return NULL;
+}
+
+static struct error *make_rows(struct rows *rows)
+{
+    AUTO(row_builder) struct row_builder builder = {.rows = rows};
+    TRY(builder_start(&builder));
+    return walks_stacks(rows) ? call_tree_new(&builder, &rows->calls)
+                              : builder_sum_entries(&builder);
+}
+
+struct error *rows_new(struct profile *profile, const u32_vec *events,
+                       const struct rows_options *options, struct rows **out)
+{
+    AUTO(rows) struct rows *rows = calloc(1, sizeof *rows);
+    TRY_ALLOC(rows && VEC_APPEND(&rows->events, events->items, events->count));
+    rows->profile = profile;
+    rows->options = *options;
+    if (needs_sources(rows))
+        TRY(profile_add_sources(profile));
+    TRY(make_rows(rows));
+    TRY(rows_sort(rows));
+    *out = TAKE(rows);
+    return NULL;
+}
+
+void rows_free(struct rows *rows)
+{
+    if (!rows)
+        return;
+    call_tree_free(rows->calls);
+    vec_cleanup(&rows->events);
+    vec_cleanup(&rows->totals);
+    vec_cleanup(&rows->all);
+    vec_cleanup(&rows->sums);
+    vec_cleanup(&rows->shown);
+    vec_cleanup(&rows->of_entry);
+    tuples_cleanup(&rows->context_keys);
+    tuples_cleanup(&rows->place_keys);
+    interner_cleanup(&rows->texts);
+    free(rows);
+}
+
+uint64_t row_value(const struct rows *rows, uint32_t row, size_t member, enum column_kind kind)
+{
+    const struct row_sums *sums = row_sums(rows, row, member);
+    switch (kind) {
+    case COLUMN_CHILDREN:
+        return sums->children;
+    case COLUMN_KERNEL_SHARE:
+        return sums->kernel;
+    case COLUMN_USER_SHARE:
+        return sums->self.period - sums->kernel;
+    case COLUMN_SAMPLES:
+        return sums->self.samples;
+    default:
+        return sums->self.period;
+    }
+}
+
+uint64_t row_weight(const struct rows *rows, uint32_t row, size_t member)
+{
+    return row_value(rows, row, member,
+                     rows->options.layout->children ? COLUMN_CHILDREN : COLUMN_PERIOD);
+}
+
+double row_percent(const struct rows *rows, uint32_t row, size_t member)
+{
+    return percent_of(row_weight(rows, row, member), rows->totals.items[member].period);
+}
+
+size_t row_main_member(const struct rows *rows, uint32_t row)
+{
+    size_t best = 0;
+    for (size_t member = 1; member < rows->events.count; member++)
+        if ((rows->options.equal_events || !row_weight(rows, row, best)) &&
+            row_percent(rows, row, member) > row_percent(rows, row, best))
+            best = member;
+    return best;
+}
+
+const char *row_text(const struct rows *rows, uint32_t row, const struct column *column)
+{
+    const void *key = row_key(rows, row, column);
+    return column->kind == COLUMN_SYMBOL ? profile_function_name(key) : key;
+}
+
+const struct profile_function *row_function(const struct rows *rows, uint32_t row)
+{
+    const struct column *column = layout_find(rows->options.layout, COLUMN_SYMBOL);
+    return column ? row_key(rows, row, column) : NULL;
+}

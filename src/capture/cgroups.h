@@ -1,9 +1,0 @@
-/* Events that count only inside a cgroup. */
-#pragma once
-
-#include "capture/event_list.h"
-
-/* Gives the events the names of a comma-separated list in turn. A single name serves them all. */
-struct error *cgroups_assign(struct event_list *events, const char *names);
-/* The cgroup's directory, for perf_event_open. */
-struct error *cgroup_open(const char *name, int *fd);

@@ -1,0 +1,297 @@
+/* locus annotate: the instructions and source lines of functions, with their samples. */
+#include "cli/browse.h"
+#include "cli/filter_options.h"
+#include "cli/profile_input.h"
+#include "cli/suggest.h"
+#include "debuginfo/source_functions.h"
+#include "view/text/listing_text.h"
+
+struct annotate_options {
+    struct input_options input;
+    struct filter_spec filter;
+    struct display_options display;
+    struct listing_options listing;
+    struct listing_style style;
+    const char *symbol;
+    bool skip_missing, skip_empty;
+};
+
+static struct error *parse_percent_type(void *field, const char *argument)
+{
+    static const char *const types[] = {"local-period", "local-hits", "global-period",
+                                        "global-hits"};
+    struct listing_style *style = field;
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        if (!strcmp(argument, types[i])) {
+            style->percent_of_all = strstr(argument, "global");
+            style->percent_of_hits = strstr(argument, "hits");
+            return NULL;
+        }
+    }
+    return error_new(ERROR_USAGE,
+                     "'%s' is not local-period, local-hits, global-period or global-hits",
+                     argument);
+}
+
+static struct error *parse_syntax(void *field, const char *argument)
+{
+    bool *is_intel = field;
+    *is_intel = !strcmp(argument, "intel");
+    if (!*is_intel && strcmp(argument, "att") != 0)
+        return error_new(ERROR_USAGE, "'%s' is not att or intel", argument);
+    return NULL;
+}
+
+#define FIELD(name) offsetof(struct annotate_options, name)
+
+static const struct option_spec annotate_specs[] = {
+    {'s', "symbol", OPTION_STRING, FIELD(symbol), "NAME",
+     "the function (default: all, hottest first)"},
+    {'d', "dsos", OPTION_STRING, FIELD(filter.dsos), "NAMES", "only functions in these objects"},
+    {0, "percent-limit", OPTION_REAL, FIELD(display.percent_limit), "PERCENT",
+     "leave out functions with a smaller share"},
+    {0, "skip-missing", OPTION_FLAG, FIELD(skip_missing), NULL,
+     "say nothing of functions whose code cannot be had"},
+    {0, "skip-empty", OPTION_FLAG, FIELD(skip_empty), NULL, "leave out events with no samples"},
+    {0, "group", OPTION_TRISTATE, FIELD(display.groups), NULL,
+     "a column for each event (default: for the events of a group)"},
+    {'n', "show-nr-samples", OPTION_FLAG, FIELD(display.samples), NULL, "show numbers of samples"},
+    {0, "show-total-period", OPTION_FLAG, FIELD(display.period), NULL, "show sums of periods"},
+    {0, "percent-type", OPTION_CUSTOM, FIELD(style), "TYPE",
+     "local-period (default), local-hits, global-period or global-hits", parse_percent_type},
+    {0, "no-source", OPTION_FLAG, FIELD(style.no_source), NULL,
+     "show no source between instructions"},
+    {'l', "print-line", OPTION_FLAG, FIELD(style.line_numbers), NULL,
+     "add its file and line to each sampled instruction"},
+    {'P', "full-paths", OPTION_FLAG, FIELD(style.full_paths), NULL, "show whole source paths"},
+    {0, "asm-raw", OPTION_FLAG, FIELD(style.raw_bytes), NULL, "show each instruction's bytes"},
+    {'M', "disassembler-style", OPTION_CUSTOM, FIELD(listing.intel_syntax), "att|intel",
+     "the syntax of x86 code", parse_syntax},
+    {0, "prefix", OPTION_STRING, FIELD(listing.paths.prefix), "FOLDER",
+     "look for sources below it"},
+    {0, "prefix-strip", OPTION_NUMBER, FIELD(listing.paths.prefix_strip), "N",
+     "with --prefix, drop the first N parts of source paths"},
+    {0, "source-map", OPTION_STRINGS, FIELD(listing.paths.mappings), "OLD=NEW",
+     "sources that were compiled in folder OLD are in NEW; may be repeated"},
+    {0, "stdio", OPTION_FLAG, FIELD(display.stdio), NULL,
+     "print text (default: if not on a terminal)"},
+    {0, "tui", OPTION_FLAG, FIELD(display.tui), NULL,
+     "browse the function, or the hottest one (default: on a terminal)"},
+    {0, "stdio-color", OPTION_CUSTOM, FIELD(display.colour), "[always|never|auto]",
+     "colour in the text", colour_parse},
+    {0, "stdio2", OPTION_FLAG, FIELD(style.offsets), NULL,
+     "print text with offsets in place of addresses, and no zeros"},
+    {0},
+};
+
+/* One run of the command. */
+struct annotator {
+    const struct annotate_options *options;
+    const struct notes *notes;
+    const char *symbol;
+    bool is_loose; /* `symbol` is a pattern, or lacks scopes, as in `locus probe` */
+    struct suggestion suggestion;
+    struct profile *profile;
+    bool interactive;
+    struct listing_options listing;
+    struct listing_style style;
+    struct output out;
+    struct table told; /* the modules that a problem has been named for */
+    size_t matched, shown;
+};
+
+static void annotator_cleanup(struct annotator *run)
+{
+    output_cleanup(&run->out);
+    table_cleanup(&run->told);
+}
+
+static struct error *check_options(const struct annotate_options *options,
+                                   const struct invocation *invocation)
+{
+    const struct source_paths *paths = &options->listing.paths;
+    if (invocation->argc + (options->symbol != NULL) > 1)
+        return error_new(ERROR_USAGE, "name one function, or several with -S A,B");
+    if (paths->prefix_strip && !paths->prefix)
+        return error_new(ERROR_USAGE, "--prefix-strip needs --prefix");
+    VEC_EACH (mapping, &paths->mappings)
+        if (!strchr(*mapping, '='))
+            return error_new(ERROR_USAGE, "--source-map takes OLD=NEW, not '%s'", *mapping);
+    return NULL;
+}
+
+static bool is_chosen(const struct annotator *run, const struct function_tally *each)
+{
+    const struct function *function = each->function->symbol;
+    if (run->is_loose)
+        return function && symbol_name_matches(run->symbol, function->raw_name);
+    if (run->symbol)
+        return !strcmp(profile_function_name(each->function), run->symbol) ||
+               (function && !strcmp(function->raw_name, run->symbol));
+    uint64_t total = run->profile->events.items[run->listing.first_event].total.period;
+    return function && 100.0 * (double)each->tally.period >=
+                           run->options->display.percent_limit * (double)total;
+}
+
+static struct error *tell_once(struct annotator *run, const struct profile_function *function,
+                               const char *verdict, const char *problem)
+{
+    if (table_get(&run->told, (uintptr_t)function->module))
+        return NULL;
+    TRY_ALLOC(table_put(&run->told, (uintptr_t)function->module, 1));
+    note(run->notes, NOTE_WARNING, "%s %s in %s: %s", verdict, profile_function_name(function),
+         function->module->module->name, problem);
+    return NULL;
+}
+
+static struct error *print_function(struct annotator *run, const struct profile_function *function)
+{
+    AUTO(listing) struct listing listing = {0};
+    struct error *error = listing_build(run->profile, function, &run->listing, &listing);
+    if (error && (error->kind == ERROR_NOT_FOUND || error->kind == ERROR_UNSUPPORTED)) {
+        struct error *failure = run->options->skip_missing
+                                    ? NULL
+                                    : tell_once(run, function, "cannot annotate", error->message);
+        error_free(error);
+        return failure;
+    }
+    TRY(error);
+    if (listing.source_problem)
+        TRY(tell_once(run, function, "the source of", listing.source_problem));
+    if (run->interactive) {
+        struct browser_options browser = {.profile = run->profile,
+                                          .listing = run->listing,
+                                          .listing_style = run->style,
+                                          .annotate_only = function};
+        TRY(browse(&browser, NULL, NULL, run->notes, &run->interactive));
+    }
+    run->shown++;
+    if (run->interactive)
+        return NULL;
+    if (!run->out.name)
+        run->out = paged_stdout();
+    listing_print(&run->out, &(struct listing_view){run->profile, &listing, run->style});
+    return output_flush(&run->out);
+}
+
+static struct error *print_events(struct annotator *run)
+{
+    AUTO(vec) function_tally_vec functions = {0};
+    TRY(listing_functions(run->profile, &run->listing, &functions));
+    VEC_EACH (each, &functions) {
+        if (run->is_loose)
+            suggestion_consider(&run->suggestion, profile_function_name(each->function));
+        if (is_chosen(run, each) && !(run->interactive && run->shown)) {
+            run->matched++;
+            TRY(print_function(run, each->function));
+        }
+    }
+    return NULL;
+}
+
+/* How many events from `first` on are shown side by side. */
+static uint32_t column_count(const struct annotator *run, uint32_t first)
+{
+    const struct profile_event *events = run->profile->events.items;
+    enum tristate groups = run->options->display.groups;
+    uint32_t count = 1;
+    while (groups != TRISTATE_NO && count < LISTING_EVENTS_MAX &&
+           first + count < run->profile->events.count &&
+           (groups == TRISTATE_YES || events[first + count].leader == events[first].leader) &&
+           (!run->options->skip_empty || events[first + count].total.samples))
+        count++;
+    return count;
+}
+
+static struct error *print_all_events(struct annotator *run)
+{
+    const struct profile *profile = run->profile;
+    for (uint32_t first = 0; first < profile->events.count; first += run->listing.event_count) {
+        bool is_skipped = run->options->skip_empty && !profile->events.items[first].total.samples;
+        run->listing.first_event = first;
+        run->listing.event_count = is_skipped ? 1 : column_count(run, first);
+        TRY(print_events(run));
+    }
+    return NULL;
+}
+
+static struct error *explain_nothing_shown(const struct annotator *run)
+{
+    if (run->matched)
+        return error_new(ERROR_NOT_FOUND, "nothing could be annotated");
+    if (run->suggestion.best)
+        return error_new(ERROR_NOT_FOUND, "no sample is in a function named %s. Did you mean %s?",
+                         run->symbol, run->suggestion.best);
+    if (run->symbol)
+        return error_new(ERROR_NOT_FOUND,
+                         "no sample is in a function named %s; `locus report` lists those that "
+                         "have some.\nAn inlined function is shown in the one that holds its code.",
+                         run->symbol);
+    return error_new(ERROR_NOT_FOUND, "no function has samples that the options let through");
+}
+
+static struct error *annotate_run(struct invocation *invocation)
+{
+    const struct annotate_options *options = invocation->options;
+    TRY(check_options(options, invocation));
+    struct display display;
+    TRY(display_choose(&options->display, &options->filter, (struct recorded_fields){0}, "symbol",
+                       &display));
+    AUTO(profile_input) struct profile_input input = {0};
+    TRY(profile_input_open(&input, &options->input, invocation));
+    TRY(profile_input_read(&input, &(struct profile_options){options->filter}, invocation->notes));
+
+    AUTO(annotator)
+    struct annotator run = {
+        .options = options,
+        .notes = invocation->notes,
+        .symbol = invocation->argc ? invocation->argv[0] : options->symbol,
+        .profile = input.profile,
+        .interactive = display.interactive && !options->style.offsets,
+        .listing = options->listing,
+        .style = options->style,
+    };
+    run.listing.paths.symfs = options->input.symfs;
+    run.listing.no_source_text = options->style.no_source;
+    run.style.color = display.style.colour;
+    run.style.figure = options->display.period    ? FIGURE_PERIOD
+                       : options->display.samples ? FIGURE_SAMPLES
+                                                  : FIGURE_PERCENT;
+    TRY(print_all_events(&run));
+    if (run.symbol && !run.matched) {
+        run.is_loose = true;
+        run.suggestion = (struct suggestion){run.symbol, strlen(run.symbol)};
+        TRY(print_all_events(&run));
+    }
+    return run.shown ? NULL : explain_nothing_shown(&run);
+}
+
+static const struct option_group groups[] = {
+    {"Annotation", annotate_specs, 0},
+    {"Choosing samples", filter_option_specs, FIELD(filter)},
+    {"Input", input_option_specs, FIELD(input)},
+    {0},
+};
+
+static const struct command annotate = {
+    .name = "annotate",
+    .summary = "Show a function's instructions and source lines with their samples",
+    .usage = "[OPTIONS] [FUNCTION]",
+    .description =
+        "Disassembles a function, or each one that has samples, and shows every instruction's "
+        "share beside its source line. A summary of the hottest lines comes first. If no function "
+        "has exactly the name, it is taken as a shell pattern, which may leave out C++ scopes.\n\n"
+        "It reads x86-64, i386, aarch64 and s390x code from the recorded files, from a jitdump, "
+        "and from the kernel's vmlinux and module files. A timer's sample usually falls on the "
+        "instruction after the slow one.",
+    .examples = "locus annotate parse_line\n"
+                "locus annotate --stdio --percent-limit 5 -M intel\n"
+                "locus annotate --source-map /build/src=$HOME/src parse_line\n"
+                "locus annotate -k vmlinux tcp_sendmsg",
+    .groups = groups,
+    .absent = "-D --dump-raw-trace --ignore-vmlinux --itrace -m --modules --gtk --addr2line "
+              "--objdump --demangle-kernel --data-type --type-stat --insn-stat",
+    .options_size = sizeof(struct annotate_options),
+    .run = annotate_run,
+};
+REGISTER_COMMAND(annotate);

@@ -1,0 +1,283 @@
+/* locus diff: how each function's share differs between recordings. */
+#include "cli/commands/flame.h"
+#include "cli/filter_options.h"
+#include "view/text/comparison_text.h"
+
+#include <errno.h>
+#include <math.h>
+
+struct diff_options {
+    struct input_options input;
+    struct filter_spec filter;
+    struct comparison_options comparison;
+    struct comparison_style style;
+    const char *flame, *event;
+    double fail_above; /* infinite unless it is given */
+    bool json;
+};
+
+static struct error *parse_keys(void *field, const char *argument)
+{
+    static const struct {
+        const char *name;
+        enum comparison_key key;
+    } names[] = {{"comm", KEY_COMM}, {"dso", KEY_OBJECT}, {"symbol", KEY_SYMBOL}};
+    struct comparison_options *options = field;
+    unsigned seen = 0;
+    options->key_count = 0;
+    for (const char *at = argument;; at++) {
+        size_t length = strcspn(at, ",");
+        size_t i = 0;
+        while (i < COUNT_OF(names) && (!length || strncmp(names[i].name, at, length) != 0))
+            i++;
+        if (i == COUNT_OF(names))
+            return error_new(ERROR_USAGE, "diff sorts by comm, dso and symbol, not by '%.*s'",
+                             (int)length, at);
+        if (!(seen & 1U << i))
+            options->keys[options->key_count++] = names[i].key;
+        seen |= 1U << i;
+        at += length;
+        if (!*at)
+            return NULL;
+    }
+}
+
+static bool parse_weights(const char *text, struct comparison_options *options)
+{
+    char *comma = NULL;
+    char *end = NULL;
+    options->weight_before = strtoll(text, &comma, 10);
+    if (comma == text || *comma != ',')
+        return false;
+    options->weight_after = strtoll(comma + 1, &end, 10);
+    return end != comma + 1 && !*end;
+}
+
+static struct error *parse_method(void *field, const char *argument)
+{
+    static const char WEIGHTED[] = "wdiff:";
+    struct comparison_options *options = field;
+    if (!strcmp(argument, "delta-abs"))
+        options->method = METHOD_DELTA_ABS;
+    else if (!strcmp(argument, "delta"))
+        options->method = METHOD_DELTA;
+    else if (!strcmp(argument, "ratio"))
+        options->method = METHOD_RATIO;
+    else if (!strncmp(argument, WEIGHTED, strlen(WEIGHTED)) &&
+             parse_weights(argument + strlen(WEIGHTED), options))
+        options->method = METHOD_WEIGHTED;
+    else
+        return error_new(ERROR_USAGE,
+                         "diff computes delta-abs, delta, ratio or wdiff:A,B, not '%s'", argument);
+    return NULL;
+}
+
+static struct error *parse_limit(void *field, const char *argument)
+{
+    double *limit = field;
+    char *end = NULL;
+    *limit = strtod(argument, &end);
+    if (end == argument || (*end && strcmp(end, "%") != 0) || !isfinite(*limit) || *limit < 0)
+        return error_new(ERROR_USAGE, "the limit is a percentage such as 2.5, not '%s'", argument);
+    return NULL;
+}
+
+#define FIELD(name) offsetof(struct diff_options, name)
+
+static const struct option_spec diff_specs[] = {
+    {0, "fail-above", OPTION_CUSTOM, FIELD(fail_above), "PERCENT",
+     "exit with 1 if a share grew by more points than this, beyond noise", parse_limit},
+    {0, "flame", OPTION_STRING, FIELD(flame), "FILE",
+     "also draw a differential flame graph: a page, or FILE.svg"},
+    {0, "json", OPTION_FLAG, FIELD(json), NULL, "print the rows as JSON"},
+    {'e', "event", OPTION_STRING, FIELD(event), "EVENT", "only this event"},
+    {'c', "compute", OPTION_CUSTOM, FIELD(comparison), "METHOD",
+     "delta-abs (default), delta, ratio or wdiff:A,B", parse_method},
+    {'s', "sort", OPTION_CUSTOM, FIELD(comparison), "KEYS",
+     "some of comm, dso and symbol (default dso,symbol)", parse_keys},
+    {'o', "order", OPTION_NUMBER, FIELD(comparison.order), "N",
+     "sort by the Nth difference (default 1), or by the baseline for 0"},
+    {'b', "baseline-only", OPTION_FLAG, FIELD(comparison.baseline_only), NULL,
+     "only the rows that the baseline has"},
+    {'p', "period", OPTION_FLAG, FIELD(style.periods), NULL, "show the periods too"},
+    {'t', "field-separator", OPTION_STRING, FIELD(style.separator), "TEXT",
+     "put TEXT between columns, and no padding"},
+    {'C', NULL, OPTION_STRING, FIELD(filter.comms), "NAMES", "the same as --comms"},
+    {'d', NULL, OPTION_STRING, FIELD(filter.dsos), "NAMES", "the same as --dsos"},
+    {0},
+};
+
+static struct error *choose_recordings(const struct invocation *invocation)
+{
+    struct diff_options *options = invocation->options;
+    string_vec *paths = &options->input.paths;
+    for (int i = 0; i < invocation->argc; i++)
+        TRY_ALLOC(VEC_PUSH(paths, invocation->argv[i]));
+    TRY_ALLOC(paths->count || VEC_PUSH(paths, "perf.data.old"));
+    TRY_ALLOC(paths->count > 1 || VEC_PUSH(paths, "perf.data"));
+    if (options->comparison.order >= paths->count)
+        return error_new(ERROR_USAGE, "with %zu recordings, --order is at most %zu", paths->count,
+                         paths->count - 1);
+    if (options->flame && paths->count > 2)
+        return error_new(ERROR_USAGE, "--flame compares two recordings, not %zu", paths->count);
+    if (options->flame && !strcmp(options->flame, "-"))
+        return error_new(ERROR_USAGE, "--flame needs a file: the table goes to standard output");
+    if (options->flame)
+        TRY(flame_check_path(options->flame));
+    return NULL;
+}
+
+struct comparisons {
+    struct frame_set frames;
+    VEC(struct comparison) of_events;
+};
+
+static void comparisons_cleanup(struct comparisons *all)
+{
+    VEC_EACH (comparison, &all->of_events)
+        comparison_cleanup(comparison);
+    vec_cleanup(&all->of_events);
+    frame_set_cleanup(&all->frames);
+}
+
+/* A recording with nothing to compare must not pass for one with no regression. */
+static struct error *require_common_events(const struct comparisons *all, const string_vec *paths)
+{
+    for (size_t i = 1; i < paths->count; i++) {
+        bool is_compared = false;
+        VEC_EACH (comparison, &all->of_events)
+            is_compared |= comparison->totals.items[i].samples > 0;
+        if (!is_compared)
+            return error_new(ERROR_NOT_FOUND,
+                             "no event has samples in both %s and %s; record both with the same -e",
+                             paths->items[0], paths->items[i]);
+    }
+    return NULL;
+}
+
+static struct error *compare(const struct invocation *invocation, const struct profile *profile,
+                             struct comparisons *all)
+{
+    const struct diff_options *options = invocation->options;
+    uint32_t chosen = ALL_EVENTS;
+    if (options->event)
+        TRY(picture_find_event(profile, options->event, &chosen));
+    TRY(frame_set_fill(&all->frames, profile, MATCH_ACROSS_BUILDS));
+    for (uint32_t event = 0; event < profile->events.count; event++) {
+        if (!profile->events.items[event].total.samples || (options->event && event != chosen))
+            continue;
+        TRY_ALLOC(VEC_RESIZE(&all->of_events, all->of_events.count + 1));
+        struct comparison *added = &VEC_LAST(&all->of_events);
+        TRY(comparison_fill(added, profile, &all->frames, event, &options->comparison));
+        if (comparison_has_both_sides(added))
+            continue;
+        note(invocation->notes, NOTE_INFO, "%s is left out: only one side has samples of it",
+             profile->events.items[event].event->name);
+        comparison_cleanup(added);
+        all->of_events.count--;
+    }
+    return require_common_events(all, &options->input.paths);
+}
+
+static struct error *print(const struct diff_options *options, const struct comparisons *all)
+{
+    AUTO(output)
+    struct output out =
+        options->json ? output_to(STDOUT_FILENO, "standard output") : paged_stdout();
+    struct comparison_style style = options->style;
+    style.no_headings = options->input.quiet;
+    output_string(&out, options->json ? "{\"events\": [" : "");
+    VEC_EACH (comparison, &all->of_events) {
+        if (comparison != all->of_events.items)
+            output_string(&out, options->json ? ", " : "\n");
+        if (options->json)
+            comparison_json(comparison, &out);
+        else
+            TRY(comparison_text(comparison, &style, &out));
+    }
+    output_string(&out, options->json ? "]}\n" : "");
+    return output_flush(&out);
+}
+
+static void judge_row(struct invocation *invocation, const struct comparison *comparison,
+                      const struct comparison_row *row)
+{
+    const struct diff_options *options = invocation->options;
+    for (size_t i = 1; i < comparison->totals.count; i++) {
+        struct change change = comparison_change(comparison, row, i);
+        if (change_points(change) <= options->fail_above || change_is_noise(change))
+            continue;
+        size_t key = KEY_SYMBOL;
+        while (key && !*row->texts[key])
+            key--;
+        note(invocation->notes, NOTE_WARNING,
+             "%s grew from %.2f%% to %.2f%% of %s in %s, which is more than %g points",
+             row->texts[key], share_percent(change.before), share_percent(change.after),
+             comparison->profile->events.items[comparison->event].event->name,
+             options->input.paths.items[i], options->fail_above);
+        invocation->exit_status = EXIT_FAILURE;
+    }
+}
+
+static struct error *draw(const struct diff_options *options, const struct comparison *first)
+{
+    const char *const *paths = options->input.paths.items;
+    AUTO(output) struct output title = {0};
+    output_printf(&title, "%s \u2192 %s", basename(paths[0]), basename(paths[1]));
+    struct flame flame = {
+        .title = output_text(&title), .event = first->event, .is_comparison = true};
+    TRY_ALLOC(flame.title);
+    AUTO(picture_file) struct picture_file file = {0};
+    TRY(picture_file_open(&file, options->flame, &options->input));
+    return flame_write(first->profile, flame, options->flame, &file);
+}
+
+static struct error *run_diff(struct invocation *invocation)
+{
+    const struct diff_options *options = invocation->options;
+    AUTO(profile_input) struct profile_input input = {0};
+    AUTO(comparisons) struct comparisons all = {0};
+    TRY(choose_recordings(invocation));
+    TRY(profile_input_open(&input, &options->input, invocation));
+    struct profile_options wanted = {
+        .filter = options->filter, .stacks = options->flame != NULL, .by_thread = true};
+    TRY(picture_input_read(&input, wanted, TRISTATE_NO, invocation->notes));
+    TRY(compare(invocation, input.profile, &all));
+    if (options->flame)
+        TRY(draw(options, all.of_events.items));
+    struct error *error = print(options, &all);
+    VEC_EACH (comparison, &all.of_events)
+        VEC_EACH (row, &comparison->rows)
+            judge_row(invocation, comparison, row);
+    /* A reader that closes the pipe early, as head does, must not hide the verdict. */
+    if (error && error->errno_value == EPIPE && invocation->exit_status)
+        error_free(TAKE(error));
+    return error;
+}
+
+static const struct command diff_command = {
+    .name = "diff",
+    .summary = "Compare recordings by function",
+    .usage = "[OPTIONS] [BASELINE [RECORDING...]]",
+    .description =
+        "Shows each function's share of BASELINE (default perf.data.old), and how its share of "
+        "each RECORDING (default perf.data) differs. Functions are matched by name and object, so "
+        "a rebuild or a change of address does not matter. A ~ follows a difference that is within "
+        "sampling noise.",
+    .examples = "locus diff\n"
+                "locus diff before.data after.data --flame diff.html\n"
+                "locus diff main.data branch.data --fail-above 2",
+    .groups = (const struct option_group[]){{"Comparison", diff_specs, 0},
+                                            {"Input", input_option_specs, FIELD(input)},
+                                            {"Filters", filter_option_specs, FIELD(filter)},
+                                            {0}},
+    .absent = "-D --dump-raw-trace -F --formula -m --modules --cycles-hist --percentage --stream",
+    .options_size = sizeof(struct diff_options),
+    .defaults =
+        &(const struct diff_options){
+            .comparison = {.keys = {KEY_OBJECT, KEY_SYMBOL}, .key_count = 2, .order = 1},
+            .fail_above = INFINITY,
+        },
+    .run = run_diff,
+};
+REGISTER_COMMAND(diff_command);

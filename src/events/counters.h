@@ -1,0 +1,75 @@
+/*
+ * Opens a list of events on a target. Where a limit of the kernel can be met by asking for less,
+ * it does so and says so; otherwise the error gives what is needed, what is allowed and the fix.
+ */
+#pragma once
+
+#include "base/notes.h"
+#include "events/event_list.h"
+#include "events/target.h"
+
+/*
+ * When sampling, a hidden dummy event takes over the first event's side-band records, so that
+ * they flow while sampling is off and can have a buffer that no flood of samples fills.
+ */
+#define COUNTER_TRACKER UINT32_MAX
+
+/* One descriptor. */
+struct counter {
+    int fd;
+    uint32_t event; /* the index in the list, or COUNTER_TRACKER */
+    int32_t cpu;    /* or -1 for any */
+    pid_t tid;      /* or -1 for all */
+    uint64_t id;
+};
+
+/* The event under which a recording lists the counter. */
+static inline uint32_t counter_listed_event(const struct counter *counter)
+{
+    return counter->event == COUNTER_TRACKER ? 0 : counter->event;
+}
+
+struct counters_options {
+    bool sampling;         /* for ring buffers; otherwise for counters_read */
+    bool skip_unsupported; /* mark what this machine lacks as `unsupported`, and go on */
+    bool start_by_hand;    /* do not start at the command's exec */
+    const struct notes *notes;
+};
+
+/* Zeroed is empty. */
+struct counters {
+    VEC(struct counter) open;
+    struct event_list *events;
+    bool start_at_exec, track_at_exec;
+    bool has_tracker; /* false where descriptors are short */
+    bool is_attached; /* to threads that were already running */
+    bool may_overlap; /* a thread born while attaching may have two counters for one event */
+};
+
+/*
+ * Sets each attr's inherit, disabled, enable_on_exec and size, and for counting its read_format.
+ * A fallback changes the event's attr and name in `events`, which is borrowed. An error for lack of
+ * descriptors has EMFILE.
+ */
+struct error *counters_open(struct counters *counters, struct event_list *events,
+                            const struct target *target, const struct counters_options *options);
+/* Applies the events' filters, and enables all that does not wait for the command's exec. */
+struct error *counters_start(struct counters *counters);
+/* Enables the side-band records alone, unless they wait for the command's exec. */
+struct error *counters_start_tracking(struct counters *counters);
+/* For pausing and resuming. */
+struct error *counters_set_enabled(struct counters *counters, bool enabled);
+void counters_cleanup(struct counters *counters);
+
+struct counter_value {
+    uint64_t count, time_enabled, time_running;
+};
+
+/*
+ * For counters that were not opened for sampling. Includes the children that inherited it. A pinned
+ * counter that has lost its place reads as empty, which leaves `*value` as it was.
+ */
+struct error *counter_read(const struct counter *counter, struct counter_value *value);
+
+/* Whether this machine has the event, found by opening it on the calling thread. */
+bool counter_is_supported(const struct perf_event_attr *attr);

@@ -1,0 +1,88 @@
+/* Event syntax: from text such as "{cycles,instructions}:u,sched:sched_*" to attrs to open. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "base/vec.h"
+
+#include <linux/perf_event.h>
+
+enum { EVENTS_MAX = 8192, DWARF_STACK_DEFAULT = 8192 };
+/* Stack bytes that are unwound at once cost no room in the file, so more are copied. */
+enum { AUTO_STACK_DEFAULT = 16384 };
+
+enum call_graph_mode {
+    CALL_GRAPH_UNSET,
+    CALL_GRAPH_NONE,
+    CALL_GRAPH_FP,
+    CALL_GRAPH_DWARF,
+    CALL_GRAPH_LBR,
+    CALL_GRAPH_AUTO, /* sampled as DWARF, stored as call chains */
+};
+
+struct call_graph {
+    enum call_graph_mode mode;
+    uint32_t stack_size; /* bytes copied for DWARF and AUTO; 0 for the default */
+    uint16_t max_stack;  /* frames; 0 for the kernel's limit */
+    bool is_implied;     /* -g asked for call graphs, and named no mode */
+};
+
+/* "fp[,DEPTH]", "dwarf[,SIZE]", "auto[,SIZE]", "lbr" or "no". */
+struct error *call_graph_parse(const char *text, struct call_graph *out);
+struct error *call_graph_set_stack_size(struct call_graph *graph, const char *text);
+struct error *call_graph_set_max_stack(struct call_graph *graph, const char *text);
+
+/* Its strings belong to the list. */
+struct event_spec {
+    struct perf_event_attr attr;  /* sample_period is 0 unless a term set it or sample_freq */
+    const char *name;             /* as typed, or from name=; a pattern gives each match's own */
+    uint32_t leader;              /* the index of its group's leader, or its own */
+    const char *group_name;       /* on the leader of a group of several; else NULL */
+    const char *tracepoint;       /* "SYSTEM:NAME", or NULL */
+    const char *filter;           /* a tracepoint or address filter, or NULL */
+    const char *cgroup;           /* counts only in this cgroup, or NULL */
+    const char *pmu_cpus;         /* the CPUs that its PMU serves, such as "0,8"; NULL for all */
+    const char *unit;             /* from sysfs, such as "Joules"; or NULL */
+    double scale;                 /* from sysfs; 0 if there is none */
+    struct call_graph call_graph; /* from call-graph=, stack-size= and max-stack= */
+    uint64_t max_events;          /* from nr=, for `trace`; 0 for no limit */
+    bool is_default;              /* cycles that becomes cpu-clock where there is no PMU */
+    bool modes_given;             /* u, k or h was typed, so never fall back to user-only */
+    bool guests_given;            /* G or H was typed */
+    bool most_precise;            /* P */
+    bool samples_group;           /* S */
+    bool weak_group;              /* W: the group is broken up if it cannot be opened whole */
+    bool no_inherit;
+    bool unsupported; /* set by counters_open under skip_unsupported */
+};
+
+/* Zeroed is empty. */
+struct event_list {
+    VEC(struct event_spec) specs;
+    struct arena arena;
+};
+
+/* Where events are defined. Zeroed is this machine. */
+struct event_sources {
+    const char *sysfs;   /* in place of "/sys" */
+    const char *tracefs; /* in place of the mounted one */
+    /*
+     * Gets what follows "probe:" when that names no existing tracepoint, without any trailing
+     * "/TERMS/". It appends events with event_list_add or event_list_parse; the terms are then
+     * applied to them. May be NULL.
+     */
+    struct error *(*add_probe)(void *context, const char *definition, struct event_list *list);
+    void *context;
+};
+
+/* Appends the events of a comma-separated list. `sources` may be NULL. */
+struct error *event_list_parse(struct event_list *list, const char *text,
+                               const struct event_sources *sources);
+/* Appends an event that leads itself. `name` is copied. `*out` lasts until the next is added. */
+struct error *event_list_add(struct event_list *list, const char *name,
+                             const struct perf_event_attr *attr, struct event_spec **out);
+/* Appends cycles, which counters_open turns into cpu-clock where there is no PMU. */
+struct error *event_list_add_default(struct event_list *list);
+/* Joins `filter` to the event's own with "&&". */
+struct error *event_list_add_filter(struct event_list *list, size_t index, const char *filter);
+void event_list_cleanup(struct event_list *list);

@@ -1,0 +1,35 @@
+/* What each sample holds and how often one is taken: from options to the events' attrs. */
+#pragma once
+
+#include "base/notes.h"
+#include "events/event_list.h"
+#include "events/target.h"
+
+enum { FREQUENCY_DEFAULT = 4000 };
+#define FREQUENCY_MAX UINT64_MAX
+
+/* Zeroed is the default. An event's own terms come first. */
+struct sampling {
+    uint64_t frequency, period; /* at most one; tracepoints and breakpoints default to period 1 */
+    bool strict_frequency;      /* fail, rather than lower a frequency that the kernel refuses */
+    struct call_graph call_graph;
+    uint64_t user_registers, interrupt_registers; /* masks of PERF_REG_ bits */
+    uint64_t branch_types;                        /* PERF_SAMPLE_BRANCH_ bits */
+    bool data_addresses;                          /* with the data mappings that name them */
+    bool physical_addresses, data_page_size, code_page_size;
+    bool weight, transaction, raw, cpu, always_period, identifier;
+    bool thread_counts; /* a READ record with each thread's count */
+    bool no_samples;
+    bool switch_events, namespaces;
+    bool all_user, all_kernel;
+    bool user_chains_only, kernel_chains_only;
+    bool off_cpu;
+    const char *clock; /* such as "mono" or "realtime"; NULL for CLOCK_MONOTONIC */
+};
+
+/* "any_call,u" and so on. */
+struct error *branch_types_parse(const char *text, uint64_t *types);
+
+/* Completes the events' attrs. The first also asks for the side-band records. */
+struct error *sampling_configure(const struct sampling *sampling, const struct target *target,
+                                 struct event_list *events, const struct notes *notes);

@@ -1,0 +1,29 @@
+/* The events that `trace` opens, and the filters that keep it from tracing itself. */
+#pragma once
+
+#include "base/notes.h"
+#include "events/event_list.h"
+
+/* Which system calls to show. Zeroed is all. */
+struct syscall_choice {
+    string_vec patterns;
+    bool is_negated;
+};
+
+bool syscall_choice_has(const struct syscall_choice *choice, const char *name);
+/*
+ * Moves the items of an -e list that name system calls into `choice`. `*rest` is the list of the
+ * others, perhaps empty. Strings go in `arena`.
+ */
+struct error *syscall_choice_take(struct syscall_choice *choice, struct arena *arena,
+                                  const char *text, const char **rest);
+
+/* Appends raw_syscalls' two events and, `with_strings`, those that read the calls' strings. */
+struct error *trace_add_syscalls(struct event_list *list, const struct syscall_choice *choice,
+                                 bool with_strings, const struct event_sources *sources,
+                                 const struct notes *notes);
+
+/* Has the kernel drop the tracepoint hits of all threads of these processes. */
+struct error *trace_exclude_processes(struct event_list *list, const u32_vec *pids);
+/* The ancestor that serves the terminal at `fd`, such as sshd or tmux; 0 if there is none. */
+pid_t terminal_server(int fd);

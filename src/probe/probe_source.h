@@ -1,0 +1,30 @@
+/* A target's source text, with the lines that can be probed. */
+#pragma once
+
+#include "probe/probe_target.h"
+
+struct listed_line {
+    uint32_t number; /* in the file */
+    const char *text;
+    bool probeable;
+};
+
+/* Its strings are in the target's arena. */
+struct source_listing {
+    const char *function; /* NULL for a file */
+    const char *path;
+    uint32_t origin; /* the line that counts as 0 */
+    VEC(struct listed_line) lines;
+};
+
+/* Zeroed is empty. */
+struct source_listings {
+    VEC(struct source_listing) list; /* one for each function or file of that name */
+};
+
+struct error *source_listings_find(struct probe_target *target, const struct line_range *range,
+                                   struct source_listings *out);
+void source_listings_cleanup(struct source_listings *listings);
+
+/* The lines of the file that DWARF calls `path`; the first is at index 0. */
+struct error *probe_source_read(struct probe_target *target, const char *path, string_vec *lines);

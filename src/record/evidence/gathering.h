@@ -1,0 +1,101 @@
+/* What the evidence collector's thread works on, for the evidence_*.c files alone. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/intern.h"
+#include "machine/evidence.h"
+#include "machine/map_follower.h"
+#include "machine/procfs.h"
+#include "record/evidence/collector.h"
+
+/* The shortest time between two readings of a perf map. */
+#define GATHERING_TICK (10 * NS_PER_MS)
+
+/* A root directory and its /tmp, held open so that they outlive their namespace. */
+struct place {
+    int root_fd, tmp_fd;
+    uint64_t identity;
+    struct table old_maps; /* by pid: the struct map_mark of what an earlier process left */
+};
+
+struct watched {
+    int32_t pid;
+    uint64_t first_heard; /* the time of its earliest record */
+    uint64_t born;        /* on the wall clock; 0 if unknown */
+    bool saw_fork, generates_code;
+    struct process_identity identity;
+    struct place *place;
+    uint64_t next_look, look_interval;
+    uint64_t cpu_time; /* at the last look */
+
+    struct map_follower follower;
+    bool map_refused;
+    uint64_t map_read_at;
+    struct jit_evidence *map;
+
+    uint64_t mappings_seen_at;
+    struct table mappings_seen; /* the hashes of its mappings then */
+};
+
+struct gathering {
+    struct evidence evidence;
+    const struct notes *notes;
+    clockid_t clock;
+    enum arch arch;
+    bool wants_data; /* mappings that are not executable are recorded too */
+    uint64_t started_at;
+    struct table watched;       /* by pid */
+    VEC(struct place *) places; /* the first is our own */
+    struct interner paths;
+    uint64_t copied_bytes;
+    size_t held_files, held_file_limit;
+};
+
+static inline uint64_t gathering_now(const struct gathering *gathering)
+{
+    return clock_ns(gathering->clock);
+}
+
+/* A file's time on the samples' clock; 0 if it is before that clock began. */
+static inline uint64_t gathering_time_of(const struct gathering *gathering, struct timespec wall)
+{
+    uint64_t ahead = timespec_ns(wall) + gathering_now(gathering);
+    return ahead - MIN(ahead, clock_ns(CLOCK_REALTIME));
+}
+
+/* evidence_files.c */
+
+/* Takes hold of the file that a mapping made at `time` holds. */
+struct error *gather_file(struct gathering *gathering, struct watched *process,
+                          const struct mmap_record *mmap, uint64_t time);
+/* Lets go of files that have been rewritten since they were mapped. */
+void drop_rewritten_files(struct gathering *gathering);
+
+/* evidence_perf_maps.c */
+
+/* The place whose root is `root_fd`, which is taken; NULL if it cannot be held. */
+struct error *place_of_root(struct gathering *gathering, int root_fd, struct place **out);
+void place_free(struct place *place);
+/* Looks for the process's perf map, and reads what is new in it. */
+struct error *gather_perf_map(struct gathering *gathering, struct watched *process, bool is_last);
+
+/* evidence_sightings.c */
+
+struct error *gather_sightings(struct gathering *gathering, struct watched *process);
+
+/* evidence_watch.c */
+
+struct error *gathering_start(struct gathering *gathering);
+struct error *gathering_take(struct gathering *gathering, const struct side_record *record);
+/* Does what is due, and says when something next will be. */
+struct error *gathering_tick(struct gathering *gathering, uint64_t *next_due);
+struct error *gathering_end(struct gathering *gathering);
+void gathering_cleanup(struct gathering *gathering);
+
+/* evidence_last_pass.c */
+
+struct hit;
+/* A hit_visitor that asks for every name that a report may. */
+struct error *touch_names(void *context, const struct hit *hit);
+struct error *name_touched_code(struct gathering *gathering, int recording_fd,
+                                struct recording_header *header);

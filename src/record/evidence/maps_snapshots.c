@@ -1,0 +1,81 @@
+/* Reads /proc/PID/maps now and then, for mremap and the like, which the kernel does not record. */
+#include "record/evidence/gathering.h"
+
+#include "record/proc_maps.h"
+
+#include <sys/mman.h>
+
+/* Past this, a process's code changes too fast for sightings to help. */
+enum { SIGHTING_LIMIT = 1 << 20 };
+
+struct look {
+    struct gathering *gathering;
+    struct watched *process;
+    struct table seen;
+};
+
+static uint64_t mapping_hash(const struct mmap_record *mapping)
+{
+    /* A region may be given a name, or another, at any time. A renamed file stays the same. */
+    uint64_t identity = is_named_region_path(mapping->path)
+                            ? hash_bytes(mapping->path, strlen(mapping->path))
+                            : mapping->inode;
+    return hash_pair(hash_pair(mapping->start, mapping->size),
+                     hash_pair(mapping->offset, identity));
+}
+
+/* NULL if the memory cannot be read. */
+static const uint8_t *read_probes(struct arena *arena, const struct mmap_record *mapping)
+{
+    uint8_t probes[PROBE_COUNT * PROBE_SIZE] = {0};
+    bool any = false;
+    for (unsigned i = 0; i < PROBE_COUNT; i++) {
+        uint64_t address = sighting_probe_address(mapping, i);
+        any |= procfs_page_is_present(mapping->pid, address) &&
+               procfs_read_memory(mapping->pid, address, probes + i * PROBE_SIZE, PROBE_SIZE);
+    }
+    return any ? arena_copy(arena, probes, sizeof probes) : NULL;
+}
+
+static struct error *visit_mapping(void *context, const struct mmap_record *mapping)
+{
+    struct look *look = context;
+    struct evidence *evidence = &look->gathering->evidence;
+    bool is_kernels = !strcmp(mapping->path, "[vsyscall]") || !strcmp(mapping->path, "[uprobes]");
+    bool is_code = mapping->prot & PROT_EXEC;
+    if (is_kernels || !(is_code || (look->gathering->wants_data && mapping->prot & PROT_WRITE)))
+        return NULL;
+    uint64_t hash = mapping_hash(mapping);
+    TRY_ALLOC(table_put(&look->seen, hash, true));
+    if (table_get(&look->process->mappings_seen, hash) ||
+        evidence->sightings.count >= SIGHTING_LIMIT)
+        return NULL;
+    struct sighting sighting = {.mmap = *mapping, .absent_at = look->process->mappings_seen_at};
+    TRY_ALLOC(sighting.mmap.path = intern(&look->gathering->paths, mapping->path));
+    if (is_code && is_anonymous_path(mapping->path))
+        sighting.probes = read_probes(&evidence->arena, mapping);
+    TRY_ALLOC(VEC_PUSH(&evidence->sightings, sighting));
+    /* Its record may have been lost, or it may have been mapped as data and then moved. */
+    struct file_key key = file_key_of(mapping);
+    return evidence_file(evidence, &key, UINT64_MAX)
+               ? NULL
+               : gather_file(look->gathering, look->process, mapping, 0);
+}
+
+struct error *gather_sightings(struct gathering *gathering, struct watched *process)
+{
+    struct look look = {gathering, process};
+    size_t first = gathering->evidence.sightings.count;
+    uint64_t from = gathering_now(gathering);
+    struct error *error = proc_maps_each(process->pid, visit_mapping, &look);
+    uint64_t until = gathering_now(gathering);
+    for (size_t i = first; i < gathering->evidence.sightings.count; i++) {
+        gathering->evidence.sightings.items[i].looked_from = from;
+        gathering->evidence.sightings.items[i].looked_until = until;
+    }
+    table_cleanup(&process->mappings_seen);
+    process->mappings_seen = look.seen;
+    process->mappings_seen_at = from;
+    /* The process may have gone, or be closed to us. */
+    return error_if_fatal(error);
+}

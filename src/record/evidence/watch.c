@@ -1,0 +1,214 @@
+/* Which processes are watched, and when each is next looked at. */
+#include "record/evidence/gathering.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+/* Most processes are gone before their first look; the rest are looked at ever less often. */
+#define FIRST_LOOK (25 * NS_PER_MS)
+#define LONGEST_INTERVAL (400 * NS_PER_MS)
+
+/* Looking at a process may take at most a 200th of the time. */
+enum { LOOK_COST_FACTOR = 200, DESCRIPTOR_SHARE = 3 };
+
+struct error *gathering_start(struct gathering *gathering)
+{
+    gathering->started_at = gathering_now(gathering);
+    struct rlimit descriptors = {0};
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    gathering->held_file_limit = descriptors.rlim_cur / DESCRIPTOR_SHARE;
+    struct place *own = NULL;
+    return place_of_root(gathering, open("/", O_PATH | O_CLOEXEC), &own);
+}
+
+static void watched_free(struct watched *process)
+{
+    map_follower_cleanup(&process->follower);
+    table_cleanup(&process->mappings_seen);
+    free(process);
+}
+
+static struct error *stop_watching(struct gathering *gathering, struct watched *process)
+{
+    struct error *error = gather_perf_map(gathering, process, true);
+    table_remove(&gathering->watched, (uint32_t)process->pid);
+    watched_free(process);
+    return error;
+}
+
+static struct error *watch(struct gathering *gathering, int32_t pid, uint64_t time,
+                           struct watched **out)
+{
+    *out = table_get_pointer(&gathering->watched, (uint32_t)pid);
+    if (*out)
+        return NULL;
+    AUTO(heap) struct watched *process = malloc(sizeof *process);
+    TRY_ALLOC(process && table_put_pointer(&gathering->watched, (uint32_t)pid, process));
+    *process = (struct watched){.pid = pid,
+                                .first_heard = time,
+                                .identity = {pid, geteuid()},
+                                .place = gathering->places.items[0],
+                                .next_look = gathering_now(gathering) + FIRST_LOOK,
+                                .look_interval = FIRST_LOOK,
+                                .follower = map_follower_for(pid)};
+    *out = TAKE(process);
+    return NULL;
+}
+
+/* A process may enter a namespace, mount another /tmp or change its user at any time. */
+static struct error *locate(struct gathering *gathering, struct watched *process)
+{
+    int root_fd = procfs_open_root(process->pid);
+    if (root_fd < 0)
+        return NULL;
+    struct place *place = NULL;
+    TRY(place_of_root(gathering, root_fd, &place));
+    if (place)
+        process->place = place;
+    procfs_identity(process->pid, &process->identity);
+    return NULL;
+}
+
+static struct error *take_fork(struct gathering *gathering, const struct side_record *record)
+{
+    const struct task_record *task = &record->task;
+    uint64_t time = record->origin.time;
+    struct watched *process = table_get_pointer(&gathering->watched, (uint32_t)task->pid);
+    bool is_real = time && !(record->misc & PERF_RECORD_MISC_FORK_EXEC);
+    /* A child's first records may overtake its FORK, through another CPU's ring. */
+    if (process && is_real && process->first_heard < time)
+        TRY(stop_watching(gathering, process));
+    TRY(watch(gathering, task->pid, time, &process));
+    const struct watched *parent =
+        table_get_pointer(&gathering->watched, (uint32_t)task->parent_pid);
+    if (is_real) {
+        process->saw_fork = true;
+        process->born = clock_ns(CLOCK_REALTIME) - (gathering_now(gathering) - time);
+    }
+    if (is_real && parent && !process->mappings_seen_at) {
+        process->place = parent->place;
+        process->identity.user = parent->identity.user;
+    }
+    return NULL;
+}
+
+static struct error *take_mmap(struct gathering *gathering, struct watched *process,
+                               const struct side_record *record)
+{
+    const struct mmap_record *mmap = &record->mmap;
+    if (!is_anonymous_path(mmap->path))
+        return gather_file(gathering, process, mmap, record->origin.time);
+    if (!(mmap->prot & PROT_EXEC) || process->follower.fd >= 0 || process->generates_code)
+        return NULL;
+    /* It is likely to write a perf map soon, and may not live until its next look. */
+    process->generates_code = true;
+    process->look_interval = FIRST_LOOK;
+    process->next_look = MIN(process->next_look, gathering_now(gathering) + FIRST_LOOK);
+    return locate(gathering, process);
+}
+
+struct error *gathering_take(struct gathering *gathering, const struct side_record *record)
+{
+    bool is_mmap = record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2;
+    int32_t pid = is_mmap                            ? record->mmap.pid
+                  : record->type == PERF_RECORD_COMM ? record->comm.pid
+                                                     : record->task.pid;
+    bool is_task = record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT;
+    if (pid <= 0 || (is_task && record->task.tid != pid))
+        return NULL;
+    if (record->type == PERF_RECORD_FORK)
+        return take_fork(gathering, record);
+    struct watched *process = NULL;
+    TRY(watch(gathering, pid, record->origin.time, &process));
+    if (!process->born && record->type == PERF_RECORD_COMM)
+        process->born = procfs_start_time(pid);
+    if (is_mmap)
+        return take_mmap(gathering, process, record);
+    if (record->type == PERF_RECORD_EXIT || record->misc & PERF_RECORD_MISC_COMM_EXEC) {
+        process->look_interval = FIRST_LOOK;
+        process->next_look = gathering_now(gathering) + FIRST_LOOK;
+    }
+    /* In the next container, another process may have its pid and go on with its map at once. */
+    if (record->type == PERF_RECORD_EXIT && (process->generates_code || process->follower.fd >= 0))
+        return gather_perf_map(gathering, process, true);
+    return NULL;
+}
+
+/* False if it has not run since the last look, so that nothing about it can have changed. */
+static bool has_run(struct watched *process)
+{
+    clockid_t clock;
+    uint64_t before = process->cpu_time;
+    process->cpu_time = clock_getcpuclockid(process->pid, &clock) ? 0 : clock_ns(clock);
+    return !process->cpu_time || process->cpu_time != before;
+}
+
+static struct error *look(struct gathering *gathering, struct watched *process)
+{
+    uint64_t work_before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    if (has_run(process)) {
+        TRY(locate(gathering, process));
+        TRY(gather_sightings(gathering, process));
+    }
+    uint64_t cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - work_before;
+    process->look_interval = MIN(process->look_interval * 2, LONGEST_INTERVAL);
+    process->next_look =
+        gathering_now(gathering) + MAX(process->look_interval, cost * LOOK_COST_FACTOR);
+    return gather_perf_map(gathering, process, false);
+}
+
+static bool awaits_lines(const struct watched *process)
+{
+    return process->follower.fd >= 0 ||
+           (process->generates_code && process->look_interval < LONGEST_INTERVAL);
+}
+
+struct error *gathering_tick(struct gathering *gathering, uint64_t *next_due)
+{
+    uint64_t now = gathering_now(gathering);
+    *next_due = now + LONGEST_INTERVAL;
+    AUTO(vec) VEC(struct watched *) gone = {0};
+    TABLE_EACH (slot, &gathering->watched) {
+        struct watched *process = table_slot_pointer(slot);
+        bool is_due = process->next_look <= now;
+        if (is_due && kill(process->pid, 0) && errno == ESRCH)
+            TRY_ALLOC(VEC_PUSH(&gone, process));
+        else if (is_due)
+            TRY(look(gathering, process));
+        else if (awaits_lines(process))
+            TRY(gather_perf_map(gathering, process, false));
+        *next_due = MIN(*next_due, awaits_lines(process) ? now : process->next_look);
+    }
+    VEC_EACH (process, &gone)
+        TRY(stop_watching(gathering, *process));
+    *next_due = MAX(*next_due, now + GATHERING_TICK);
+    return NULL;
+}
+
+struct error *gathering_end(struct gathering *gathering)
+{
+    TABLE_EACH (slot, &gathering->watched) {
+        struct watched *process = table_slot_pointer(slot);
+        if (!process->mappings_seen_at)
+            TRY(locate(gathering, process));
+        TRY(gather_perf_map(gathering, process, true));
+    }
+    drop_rewritten_files(gathering);
+    gathering->evidence.ended_at = clock_ns(CLOCK_REALTIME);
+    return NULL;
+}
+
+void gathering_cleanup(struct gathering *gathering)
+{
+    TABLE_EACH (slot, &gathering->watched)
+        watched_free(table_slot_pointer(slot));
+    VEC_EACH (place, &gathering->places)
+        place_free(*place);
+    table_cleanup(&gathering->watched);
+    vec_cleanup(&gathering->places);
+    interner_cleanup(&gathering->paths);
+    evidence_cleanup(&gathering->evidence);
+}

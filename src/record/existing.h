@@ -1,0 +1,17 @@
+/* Records that describe what was there before recording began, for which the kernel writes none. */
+#pragma once
+
+#include "perfdata/record.h"
+#include "record/rings.h"
+
+struct existing {
+    const struct event *event; /* whose trailer the records carry; it chooses data mappings too */
+    records_consumer *consume;
+    void *context;
+    const struct notes *notes;
+};
+
+/* The kernel's image, its modules and its BPF programs. */
+struct error *existing_kernel(const struct existing *existing, bool is_sampled);
+/* The names and mappings of the target's threads; of every thread for TARGET_CPUS. */
+struct error *existing_tasks(const struct existing *existing, const struct target *target);

@@ -1,0 +1,17 @@
+/*
+ * A thread born while we attach may both inherit counters and be given its own, and so may all its
+ * descendants. For each thread, event and CPU, this keeps the records of the first counter heard.
+ */
+#pragma once
+
+#include "record/record_source.h"
+
+/* Zeroed is empty. */
+struct overlap {
+    struct table owners; /* (thread, event, CPU) to the thread's birth and the counter */
+    struct table births; /* thread to its latest FORK's time, since thread ids are reused */
+};
+
+struct error *overlap_check(struct overlap *overlap, const struct perf_event_header *record,
+                            const struct record_source *source, bool *is_duplicate);
+void overlap_cleanup(struct overlap *overlap);

@@ -1,0 +1,39 @@
+/* Which counter wrote a record, for which thread and when: all that the recorder reads of most. */
+#pragma once
+
+#include "base/table.h"
+#include "events/counters.h"
+
+struct record_source {
+    const struct counter *counter; /* NULL if its id is unknown */
+    int32_t pid, tid;
+    uint64_t time;
+};
+
+/* Zeroed is empty. It serves events that have PERF_SAMPLE_IDENTIFIER. */
+struct counter_index {
+    const struct counters *counters;
+    struct table by_id;
+};
+
+struct error *counter_index_build(struct counter_index *index, const struct counters *counters);
+void counter_index_cleanup(struct counter_index *index);
+
+struct record_source record_source_of(const struct counter_index *index,
+                                      const struct perf_event_header *record);
+
+/* A FORK record's source is the parent; this is the child. */
+struct fork_body {
+    uint32_t pid, parent_pid, tid, parent_tid;
+};
+
+static inline const struct fork_body *fork_body_of(const struct perf_event_header *record)
+{
+    return (const void *)(record + 1);
+}
+
+/* The recorder's events all have a time, and all have it at the same place. */
+uint64_t sample_time_of(const struct perf_event_header *sample, const struct perf_event_attr *attr);
+/* Sets a sample's time and period. Its event must have both. */
+void sample_restamp(struct perf_event_header *sample, const struct perf_event_attr *attr,
+                    uint64_t time, uint64_t period);

@@ -1,0 +1,386 @@
+#include "record/recorder.h"
+
+#include "base/clock.h"
+#include "record/existing.h"
+#include "record/host_header.h"
+#include "record/intake.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+
+enum {
+    ROUND_MS_DEFAULT = 250,
+    ROUNDS_TO_SETTLE = 2, /* a reader holds records back for this many rounds */
+};
+
+/*
+ * Side-band records are looked for on a timer, so that short-lived processes are seen alive. To be
+ * woken by each would cost the program an interrupt for each, several times the mmap itself.
+ */
+#define LOOK_NS_SHORTEST NS_PER_MS
+#define LOOK_NS_IN_STORM (4 * NS_PER_MS)
+#define LOOK_NS_IN_SILENCE (8 * NS_PER_MS)
+#define LOOKS_PER_SPELL 32 /* the wait grows with the length of a storm or a silence */
+/* So that looking takes little, however many rings there are. */
+#define LOOK_NS_PER_RING UINT64_C(20000)
+#define NEVER UINT64_MAX
+
+enum { POLL_STOP, POLL_TARGET, POLL_RINGS };
+
+/* When each thing is next due, on CLOCK_MONOTONIC. */
+struct schedule {
+    uint64_t start, flush, check, look;
+};
+
+struct recorder {
+    struct recorder_options options;
+    struct counters counters;
+    struct rings rings;
+    struct host_header host;
+    struct sink *sink;
+    struct intake intake;
+    VEC(struct pollfd) polled;
+    struct schedule due;
+    uint64_t last_side_band; /* when a look last found some */
+    uint64_t storm_start;    /* when they began to come without a pause */
+    unsigned idle_rounds;
+    bool samples_whole_cpus; /* though the target is some processes */
+    int stop_fd;
+};
+
+static struct error *prepare_events(const struct recorder_options *options)
+{
+    const struct sampling *sampling = &options->sampling;
+    if (sampling->off_cpu && (sampling->all_user || sampling->no_samples))
+        return error_new(ERROR_USAGE, "--off-cpu samples in the kernel, so it cannot go with %s",
+                         sampling->all_user ? "--all-user" : "--no-samples");
+    if (!options->events->specs.count)
+        TRY(event_list_add_default(options->events));
+    if (sampling->off_cpu)
+        TRY(off_cpu_add_event(options->events, &sampling->call_graph));
+    return sampling_configure(sampling, options->target, options->events, options->notes);
+}
+
+static bool can_filter_whole_cpus(const struct recorder_options *options)
+{
+    const struct target *target = options->target;
+    bool reads_counts = options->sampling.thread_counts; /* they would be the CPU's */
+    VEC_EACH (spec, &options->events->specs)
+        reads_counts |= spec->samples_group;
+    return target->kind == TARGET_PROCESSES && !target->options.per_thread &&
+           !target->options.no_inherit && !reads_counts;
+}
+
+static struct error *open_counters(struct recorder *recorder)
+{
+    const struct recorder_options *options = &recorder->options;
+    struct counters_options opening = {
+        .sampling = true, .start_by_hand = options->delay_ms > 0, .notes = options->notes};
+    struct error *error =
+        counters_open(&recorder->counters, options->events, options->target, &opening);
+    if (!error || error->errno_value != EMFILE || !can_filter_whole_cpus(options))
+        return error;
+    struct target cpus = *options->target;
+    cpus.kind = TARGET_CPUS;
+    counters_cleanup(&recorder->counters);
+    struct error *refusal = counters_open(&recorder->counters, options->events, &cpus, &opening);
+    if (refusal) {
+        error_free(refusal);
+        return error;
+    }
+    note(options->notes, NOTE_INFO,
+         "%.*s\nSampling whole CPUs instead, and keeping only the target's samples.",
+         (int)strcspn(error->message, "\n"), error->message);
+    error_free(error);
+    recorder->samples_whole_cpus = true;
+    return NULL;
+}
+
+struct error *recorder_open(const struct recorder_options *options, struct recorder **out)
+{
+    AUTO(recorder) struct recorder *recorder = calloc(1, sizeof *recorder);
+    TRY_ALLOC(recorder);
+    recorder->options = *options;
+    recorder->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (recorder->stop_fd < 0)
+        return error_errno(errno, "cannot prepare to record");
+    TRY(prepare_events(options));
+    TRY(open_counters(recorder));
+    TRY(rings_open(&recorder->rings, &recorder->counters, options->ring_pages, options->notes));
+    TRY_ALLOC(VEC_RESIZE(&recorder->polled, POLL_RINGS + recorder->rings.all.count));
+    TRY(host_header_build(&recorder->host, options, &recorder->counters));
+    if (options->sampling.off_cpu)
+        off_cpu_rewrite_attr(&VEC_LAST(&recorder->host.header.events)->attr);
+    *out = TAKE(recorder);
+    return NULL;
+}
+
+static uint64_t sample_clock(const struct recorder *recorder)
+{
+    return clock_ns(recorder->host.header.events.items[0]->attr.clockid);
+}
+
+static struct error *describe_existing(struct recorder *recorder)
+{
+    struct existing existing = {.event = recorder->host.header.events.items[0],
+                                .consume = intake_add,
+                                .context = &recorder->intake,
+                                .notes = recorder->options.notes};
+    bool samples_kernel = false;
+    VEC_EACH (spec, &recorder->options.events->specs)
+        samples_kernel |= !spec->attr.exclude_kernel;
+    TRY(existing_kernel(&existing, samples_kernel));
+    TRY(existing_tasks(&existing, recorder->options.target));
+    return sink_flush(recorder->sink);
+}
+
+/* Side-band records always flow before /proc is read, so that no change falls between the two. */
+static struct error *start_sampling(struct recorder *recorder)
+{
+    recorder->due.start = NEVER;
+    TRY(counters_start(&recorder->counters));
+    return recorder->counters.has_tracker ? NULL : describe_existing(recorder);
+}
+
+static void announce_start(const struct recorder *recorder)
+{
+    if (recorder->options.started)
+        recorder->options.started(recorder->options.context);
+}
+
+static struct error *begin(struct recorder *recorder)
+{
+    const struct recorder_options *options = &recorder->options;
+    if (options->before_start)
+        TRY(options->before_start(options->context, options->events));
+    if (recorder->counters.has_tracker) {
+        TRY(counters_start_tracking(&recorder->counters));
+        TRY(describe_existing(recorder));
+    }
+    if (!options->delay_ms)
+        TRY(start_sampling(recorder));
+    if (options->target->workload)
+        TRY(workload_start(options->target->workload));
+    recorder->intake.totals.has_begun = true;
+    if (options->delay_ms)
+        recorder->due.start = clock_ns(CLOCK_MONOTONIC) + options->delay_ms * NS_PER_MS;
+    else
+        announce_start(recorder);
+    return NULL;
+}
+
+static struct error *drain_side_band(struct recorder *recorder)
+{
+    VEC_EACH (ring, &recorder->rings.all)
+        if (ring->is_side_band || !rings_keep_side_band_apart(&recorder->rings))
+            TRY(ring_drain(&recorder->rings, ring, intake_take, &recorder->intake));
+    return NULL;
+}
+
+static struct error *drain_all(struct recorder *recorder)
+{
+    uint64_t before = sample_clock(recorder);
+    VEC_EACH (ring, &recorder->rings.all)
+        TRY(ring_drain(&recorder->rings, ring, intake_take, &recorder->intake));
+    return off_cpu_advance(&recorder->intake.off_cpu, before);
+}
+
+static struct error *run_round(struct recorder *recorder)
+{
+    TRY(drain_all(recorder));
+    recorder->idle_rounds = recorder->intake.has_news ? 0 : recorder->idle_rounds + 1;
+    recorder->intake.has_news = false;
+    if (recorder->idle_rounds > ROUNDS_TO_SETTLE && !recorder->options.round_ms &&
+        !sink_needs_rounds(recorder->sink))
+        return NULL;
+    return sink_end_round(recorder->sink);
+}
+
+/* What ended a wait. */
+struct wakeup {
+    bool stop, target, rings;
+};
+
+static struct error *wait_for_work(struct recorder *recorder, struct wakeup *wakeup)
+{
+    const struct schedule *due = &recorder->due;
+    uint64_t now = clock_ns(CLOCK_MONOTONIC);
+    uint64_t until = MIN(MIN(due->start, due->flush), MIN(due->look, due->check));
+    uint64_t wait = until > now ? until - now : 0;
+    struct timespec timeout = {(time_t)(wait / NS_PER_SECOND), (long)(wait % NS_PER_SECOND)};
+    struct pollfd *polled = recorder->polled.items, *of_rings = polled + POLL_RINGS;
+    struct ring *rings = recorder->rings.all.items;
+    polled[POLL_STOP] = (struct pollfd){.fd = recorder->stop_fd, .events = POLLIN};
+    polled[POLL_TARGET] = (struct pollfd){.fd = recorder->options.target->end_fd, .events = POLLIN};
+    for (size_t i = 0; i < recorder->rings.all.count; i++)
+        of_rings[i] = (struct pollfd){.fd = ring_poll_fd(&rings[i]), .events = POLLIN};
+    if (ppoll(polled, recorder->polled.count, &timeout, NULL) < 0 && errno != EINTR)
+        return error_errno(errno, "cannot wait for samples");
+    *wakeup =
+        (struct wakeup){.stop = polled[POLL_STOP].revents, .target = polled[POLL_TARGET].revents};
+    for (size_t i = 0; i < recorder->rings.all.count; i++) {
+        rings[i].fds_ended += (of_rings[i].revents & (POLLHUP | POLLERR)) != 0;
+        wakeup->rings |= of_rings[i].revents != 0;
+    }
+    return NULL;
+}
+
+/* Looks are closest when activity has just begun or ended, since more is then likely to follow. */
+static void schedule_look(struct recorder *recorder, bool found_some, uint64_t now)
+{
+    uint64_t silence = now - recorder->last_side_band;
+    if (silence > LOOKS_PER_SPELL * LOOK_NS_SHORTEST)
+        recorder->storm_start = now;
+    if (found_some) {
+        recorder->last_side_band = now;
+        silence = 0;
+    }
+    uint64_t wait = MAX(MIN(silence / LOOKS_PER_SPELL, LOOK_NS_IN_SILENCE),
+                        MIN((now - recorder->storm_start) / LOOKS_PER_SPELL, LOOK_NS_IN_STORM));
+    uint64_t shortest = MAX(LOOK_NS_SHORTEST, recorder->rings.all.count * LOOK_NS_PER_RING);
+    recorder->due.look = recorder->options.no_evidence ? NEVER : now + MAX(wait, shortest);
+}
+
+static struct error *serve(struct recorder *recorder, const struct wakeup *wakeup, uint64_t now)
+{
+    struct schedule *due = &recorder->due;
+    if (now >= due->start) {
+        TRY(start_sampling(recorder));
+        announce_start(recorder);
+    }
+    if (wakeup->rings || now >= due->flush)
+        TRY(run_round(recorder));
+    else
+        TRY(drain_side_band(recorder));
+    schedule_look(recorder, recorder->intake.has_side_band, now);
+    recorder->intake.has_side_band = false;
+    if (now < due->flush)
+        return NULL;
+    due->flush = now + (recorder->options.round_ms ?: ROUND_MS_DEFAULT) * NS_PER_MS;
+    return sink_flush(recorder->sink);
+}
+
+static bool has_ended(struct recorder *recorder, const struct wakeup *wakeup, uint64_t now)
+{
+    uint64_t limit = recorder->options.size_limit;
+    if (limit && sink_size(recorder->sink) >= limit) {
+        note(recorder->options.notes, NOTE_WARNING,
+             "stopped recording at the size limit of %" PRIu64 " bytes", limit);
+        return true;
+    }
+    if (wakeup->stop || (!wakeup->target && now < recorder->due.check))
+        return wakeup->stop;
+    recorder->due.check = now + TARGET_POLL_MS * NS_PER_MS;
+    return target_has_ended(recorder->options.target) || target_is_gone(recorder->options.target);
+}
+
+static struct error *record_to_the_end(struct recorder *recorder)
+{
+    TRY(begin(recorder));
+    for (;;) {
+        struct wakeup wakeup = {0};
+        TRY(wait_for_work(recorder, &wakeup));
+        uint64_t now = clock_ns(CLOCK_MONOTONIC);
+        TRY(serve(recorder, &wakeup, now));
+        if (has_ended(recorder, &wakeup, now))
+            break;
+    }
+    TRY(counters_set_enabled(&recorder->counters, false));
+    uint64_t end = sample_clock(recorder);
+    TRY(drain_all(recorder));
+    TRY(off_cpu_finish(&recorder->intake.off_cpu, end));
+    TRY(intake_add_losses(&recorder->intake, &recorder->host.header, end));
+    return sink_end_round(recorder->sink);
+}
+
+static void report_losses(const struct recorder *recorder)
+{
+    const struct recorder_totals *totals = &recorder->intake.totals;
+    const struct notes *notes = recorder->options.notes;
+    /* Some kernels also count the ticks that a timer missed, and add them to the next period. */
+    bool overflowed = recorder->rings.were_full;
+    if (totals->lost_samples)
+        note(notes, overflowed ? NOTE_WARNING : NOTE_INFO, "lost %" PRIu64 " samples (%.1f%%), %s",
+             totals->lost_samples,
+             100.0 * (double)totals->lost_samples /
+                 (double)(totals->lost_samples + totals->samples),
+             overflowed ? "which came faster than they could be written.\n"
+                          "Use larger buffers (-m) or a lower rate (-F, -c)."
+                        : "which the kernel could not take in time.");
+    if (totals->lost_side_records)
+        note(notes, NOTE_WARNING,
+             "lost %" PRIu64 " records of mappings and threads, so some names may be missing.\n"
+             "Use larger buffers (-m).",
+             totals->lost_side_records);
+    if (totals->throttles)
+        note(notes, NOTE_INFO,
+             "the kernel paused sampling %" PRIu64 " times because its rate was too high.\n"
+             "Use a lower rate (-F, -c), or raise kernel.perf_event_max_sample_rate.",
+             totals->throttles);
+}
+
+static struct error *record_and_finish(struct recorder *recorder,
+                                       const struct recorder_output *output)
+{
+    TRY(sink_open(&recorder->options, output, &recorder->host.header, &recorder->sink));
+    TRY(intake_open(&recorder->intake, &recorder->counters, &recorder->options.sampling,
+                    recorder->sink));
+    if (recorder->samples_whole_cpus)
+        TRY(intake_restrict(&recorder->intake, recorder->options.target));
+    struct error *error = record_to_the_end(recorder);
+    if (error)
+        error_free(counters_set_enabled(&recorder->counters, false));
+    recorder->host.header.first_sample_ns = recorder->intake.first_time;
+    recorder->host.header.last_sample_ns = recorder->intake.last_time;
+    struct error *at_finish = sink_finish(recorder->sink);
+    recorder->intake.totals.bytes = sink_size(recorder->sink);
+    report_losses(recorder);
+    if (!error)
+        return at_finish;
+    error_free(at_finish);
+    return error;
+}
+
+struct error *recorder_run(struct recorder *recorder, const struct recorder_output *output)
+{
+    /* A write that fails must give an error, and not end a program that embeds us. */
+    sigset_t of_writes, before;
+    sigemptyset(&of_writes);
+    sigaddset(&of_writes, SIGPIPE);
+    sigaddset(&of_writes, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &of_writes, &before);
+    struct error *error = record_and_finish(recorder, output);
+    while (sigtimedwait(&of_writes, NULL, &(struct timespec){0}) > 0)
+        continue;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return error;
+}
+
+void recorder_stop(struct recorder *recorder)
+{
+    int saved = errno;
+    eventfd_write(recorder->stop_fd, 1);
+    errno = saved;
+}
+
+struct recorder_totals recorder_totals(const struct recorder *recorder)
+{
+    return recorder->intake.totals;
+}
+
+void recorder_free(struct recorder *recorder)
+{
+    if (!recorder)
+        return;
+    intake_cleanup(&recorder->intake);
+    sink_free(recorder->sink);
+    host_header_cleanup(&recorder->host);
+    rings_cleanup(&recorder->rings);
+    counters_cleanup(&recorder->counters);
+    vec_cleanup(&recorder->polled);
+    fd_cleanup(&recorder->stop_fd);
+    free(recorder);
+}

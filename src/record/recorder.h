@@ -1,0 +1,57 @@
+/* The recorder: samples a target, and writes perf.data. It has no global state. */
+#pragma once
+
+#include "events/sampling.h"
+#include "events/target.h"
+
+struct recorder;
+
+/* All that it points to is borrowed until recorder_free. */
+struct recorder_options {
+    struct event_list *events; /* completed in place; the default event is added to an empty one */
+    struct target *target;
+    struct sampling sampling;
+    uint32_t ring_pages; /* a power of two; 0 for the default */
+    uint32_t round_ms;   /* a round ends and is flushed this often, even when idle; 0 for 250 */
+    uint32_t delay_ms;   /* before sampling starts */
+    uint64_t size_limit; /* stop once the output has this many bytes; 0 for none */
+    bool no_evidence;    /* gather none, as when the reader runs beside the recorder */
+    bool no_last_pass;   /* store what was gathered without reading the samples again */
+    char *const *command_line; /* for the header; ends with NULL; may be NULL */
+    const struct notes *notes;
+    /*
+     * Called by recorder_run when all the recorder's threads exist and no event is enabled yet.
+     * It may call event_list_add_filter. May be NULL.
+     */
+    struct error *(*before_start)(void *context, struct event_list *events);
+    void (*started)(void *context); /* called once sampling is on; may be NULL */
+    void *context;
+};
+
+struct recorder_output {
+    int fd; /* stays the caller's. A file must be open for reading too */
+    const char *name;
+    bool pipe_format;
+    int compression_level; /* of zstd; 0 for none */
+};
+
+struct recorder_totals {
+    uint64_t samples, bytes;
+    uint64_t lost_samples, lost_side_records, throttles;
+    bool has_begun; /* the command was started, and so was sampling unless it is delayed */
+};
+
+/* Opens the counters and their buffers. Nothing is sampled or written yet. */
+struct error *recorder_open(const struct recorder_options *options, struct recorder **out);
+/*
+ * Starts the target's command, records until the target ends or recorder_stop, and finishes the
+ * output. It never signals the command. Once only, on any thread; a closed pipe gives an error
+ * with EPIPE, not SIGPIPE.
+ */
+struct error *recorder_run(struct recorder *recorder, const struct recorder_output *output);
+/* Safe from any thread and in a signal handler, before or during recorder_run. */
+void recorder_stop(struct recorder *recorder);
+/* For after recorder_run, even a failed one. */
+struct recorder_totals recorder_totals(const struct recorder *recorder);
+void recorder_free(struct recorder *recorder);
+DEFINE_CLEANUP(recorder, recorder_free)

@@ -1,0 +1,33 @@
+/* The kernel's ring buffers: one for each CPU, or for each thread, shared by its counters. */
+#pragma once
+
+#include "events/counters.h"
+
+struct ring {
+    struct perf_event_mmap_page *control; /* the data follows this page */
+    size_t data_size;
+    u32_vec fds;      /* of the counters that write to it; borrowed */
+    size_t fds_ended; /* how many at the front belong to threads that are gone */
+    bool is_side_band;
+};
+
+/* Zeroed is empty. */
+struct rings {
+    VEC(struct ring) all; /* those of side-band records come first */
+    bool were_full;       /* one had no room left for a large record */
+    byte_vec joined;      /* a record that its ring's end split */
+};
+
+/* `pages` is a power of two, or 0 for the default. Shrinks them to the locked memory allowed. */
+struct error *rings_open(struct rings *rings, const struct counters *counters, uint32_t pages,
+                         const struct notes *notes);
+
+typedef struct error *records_consumer(void *context, struct bytes records);
+
+/* Hands over all the whole records in one ring, and frees their room. */
+struct error *ring_drain(struct rings *rings, struct ring *ring, records_consumer *consume,
+                         void *context);
+/* The descriptor to poll, or -1. After POLLHUP on it, add one to `fds_ended`. */
+int ring_poll_fd(const struct ring *ring);
+bool rings_keep_side_band_apart(const struct rings *rings);
+void rings_cleanup(struct rings *rings);

@@ -1,0 +1,288 @@
+/* Opening a session: the first pass, which builds the machine and cuts the file into chunks. */
+#include "session/session_internal.h"
+
+#include "arch/registers.h"
+#include "base/clock.h"
+#include "base/workers.h"
+
+#include <sys/stat.h>
+
+enum { LARGE_FILE = 4 << 20 };
+
+/* Side-band records, kept until all are known and can be put in order. */
+struct side_band {
+    byte_vec bytes;
+    VEC(struct keyed) order; /* each a time and an offset in `bytes` */
+    uint64_t last_time;
+};
+
+static void side_band_cleanup(struct side_band *side_band)
+{
+    vec_cleanup(&side_band->bytes);
+    vec_cleanup(&side_band->order);
+}
+
+static void count_samples(struct session_totals *totals, struct sample_run run)
+{
+    totals->first_time = totals->samples ? MIN(totals->first_time, run.earliest) : run.earliest;
+    totals->last_time = MAX(totals->last_time, run.latest);
+    totals->samples += run.count;
+}
+
+struct error *session_skip(struct session *session, struct error *why)
+{
+    const struct recording_options *options = &session->options.recording;
+    if (why->kind != ERROR_FORMAT || options->strict)
+        return why;
+    if (!atomic_exchange(&session->has_skipped, true))
+        note(options->notes, NOTE_WARNING, "%s.\nThat record and any others like it are left out.",
+             why->message);
+    error_free(why);
+    return NULL;
+}
+
+struct error *session_count(struct session *session, const struct perf_event_header *record,
+                            uint64_t time)
+{
+    struct session_totals *totals = &session->totals;
+    if (record->type == PERF_RECORD_SAMPLE)
+        count_samples(totals, (struct sample_run){.count = 1, .earliest = time, .latest = time});
+    if (record->type != PERF_RECORD_LOST && record->type != PERF_RECORD_LOST_SAMPLES)
+        return NULL;
+    if (record_is_of_filtered_samples(record))
+        return NULL;
+    struct side_record decoded;
+    struct error *error = side_record_decode(session->recording, record, &decoded);
+    if (error)
+        return session_skip(session, error);
+    *(record->type == PERF_RECORD_LOST ? &totals->lost_records : &totals->lost_samples) +=
+        decoded.lost;
+    return NULL;
+}
+
+struct error *session_apply(struct session *session, const struct perf_event_header *record,
+                            uint64_t time)
+{
+    struct side_record decoded;
+    struct error *error = side_record_decode(session->recording, record, &decoded);
+    return error ? session_skip(session, error) : machine_apply(session->machine, &decoded, time);
+}
+
+/* The kernel's symbols take as long to load as a large file takes to read, so both go at once. */
+static struct error *look_ahead(struct session *session, const struct perf_event_header *record)
+{
+    if (!record_is_of_kernel(record) || session->worker_count < 2 ||
+        recording_data_end(session->recording) < LARGE_FILE ||
+        recording_header(session->recording)->storage.pipe_format)
+        return NULL;
+    struct side_record decoded;
+    struct error *error = side_record_decode(session->recording, record, &decoded);
+    return error ? session_skip(session, error) : machine_look_ahead(session->machine, &decoded);
+}
+
+static struct error *survey_record(struct session *session, const struct perf_event_header *record,
+                                   uint64_t position, struct chunk *chunk,
+                                   struct side_band *side_band)
+{
+    uint64_t time = record_time(session->recording, record);
+    if (time)
+        chunk->earliest = MIN(chunk->earliest, time);
+    TRY(session_count(session, record, time));
+    if (!machine_wants(record->type))
+        return NULL;
+    TRY(look_ahead(session, record));
+    struct keyed kept = {session->timed ? time : position, side_band->bytes.count};
+    side_band->last_time = MAX(side_band->last_time, kept.key);
+    TRY_ALLOC(VEC_PUSH(&side_band->order, kept) &&
+              VEC_APPEND(&side_band->bytes, record, ALIGN_UP((size_t)record->size, 8)));
+    return NULL;
+}
+
+static struct error *survey_block(struct session *session, const struct block *block,
+                                  uint64_t *position, struct side_band *side_band)
+{
+    struct chunk chunk = {block->place, *position, .earliest = UINT64_MAX};
+    uint64_t samples_before = session->totals.samples;
+    /* In the pipe format, any block may add an event. */
+    session->timed = header_is_timed(recording_header(session->recording));
+    for (size_t done = 0; done < block->records.size;) {
+        struct bytes rest = {block->records.data + done, block->records.size - done};
+        struct sample_run run =
+            !done && block->start.count ? block->start : sample_run_at(session->recording, rest);
+        if (!run.count) {
+            const struct perf_event_header *record = record_at(rest, 0);
+            TRY(survey_record(session, record, ++*position, &chunk, side_band));
+            done += ALIGN_UP((size_t)record->size, 8);
+            continue;
+        }
+        count_samples(&session->totals, run);
+        session->has_kernel_samples |= run.has_kernel_samples;
+        chunk.earliest = MIN(chunk.earliest, run.earliest);
+        *position += run.count;
+        done += run.size;
+    }
+    chunk.sample_count = session->totals.samples - samples_before;
+    TRY_ALLOC(VEC_PUSH(&session->chunks, chunk));
+    return NULL;
+}
+
+static struct error *survey(struct session *session, struct side_band *side_band)
+{
+    const struct notes *notes = session->options.recording.notes;
+    uint64_t end = recording_data_end(session->recording);
+    AUTO(block) struct block block = {0};
+    for (uint64_t position = 0;;) {
+        TRY(recording_next_block(session->recording, &block));
+        if (!block.records.size)
+            break;
+        TRY(survey_block(session, &block, &position, side_band));
+        if (block.place.offset < end)
+            note_progress(notes, "Reading", block.place.offset, end);
+    }
+    note_progress(notes, "Reading", end, end);
+    struct chunk *chunks = session->chunks.items;
+    for (size_t i = session->chunks.count; i > 1; i--)
+        chunks[i - 2].earliest = MIN(chunks[i - 2].earliest, chunks[i - 1].earliest);
+    return NULL;
+}
+
+static void stamp_machine(struct session *session, uint64_t last_time)
+{
+    const struct recording_options *source = &session->options.recording;
+    struct recording_stamp stamp = {.last_time = MAX(last_time, 1), .owner = geteuid()};
+    struct stat status;
+    bool is_stdin = !source->use_fd && !strcmp(source->path, "-");
+    int failed = source->use_fd || is_stdin ? fstat(is_stdin ? STDIN_FILENO : source->fd, &status)
+                                            : stat(source->path, &status);
+    if (!failed && S_ISREG(status.st_mode)) {
+        stamp.modified = timespec_ns(status.st_mtim);
+        stamp.owner = status.st_uid;
+    }
+    machine_set_stamp(session->machine, &stamp);
+}
+
+static struct error *build_machine(struct session *session)
+{
+    AUTO(side_band) struct side_band side_band = {0};
+    TRY(survey(session, &side_band));
+    session->timed = header_is_timed(recording_header(session->recording));
+    stamp_machine(session, MAX(side_band.last_time, session->totals.last_time));
+    TRY_ALLOC(sort_keyed(side_band.order.items, side_band.order.count));
+    VEC_EACH (kept, &side_band.order)
+        TRY(session_apply(session, (const void *)(side_band.bytes.items + kept->value), kept->key));
+    return machine_settle(session->machine);
+}
+
+struct error *session_open(const struct session_options *options, struct session **out)
+{
+    AUTO(session) struct session *session = calloc(1, sizeof *session);
+    TRY_ALLOC(session);
+    session->options = *options;
+    session->worker_count = workers_count(options->workers);
+    TRY_ALLOC(session->workers = calloc(session->worker_count, sizeof *session->workers));
+    TRY(recording_open(&options->recording, &session->recording));
+    TRY(machine_new(recording_header(session->recording), &options->naming, &session->machine));
+    session->is_stream = !recording_can_rewind(session->recording);
+    if (!session->is_stream)
+        TRY(build_machine(session));
+    *out = TAKE(session);
+    return NULL;
+}
+
+struct error *session_worker(struct session *session, unsigned index, struct worker **out)
+{
+    if (!session->workers[index])
+        TRY_ALLOC(session->workers[index] = calloc(1, sizeof **out));
+    *out = session->workers[index];
+    struct hit *hit = &(*out)->hit;
+    hit->worker = index;
+    if (!hit->resolver)
+        TRY(resolver_new(session->machine, &hit->resolver));
+    if (!(*out)->functions)
+        TRY(function_cache_new(session->machine, &(*out)->functions));
+    if (!hit->walker)
+        TRY(stack_walker_new(session->machine, hit->resolver, &hit->walker));
+    stack_walker_use_functions(hit->walker,
+                               session->grain == GRAIN_FUNCTION ? (*out)->functions : NULL);
+    return NULL;
+}
+
+void session_forget_tasks(struct session *session)
+{
+    for (unsigned i = 0; i < session->worker_count; i++)
+        if (session->workers[i])
+            memset(session->workers[i]->tasks, 0, sizeof session->workers[i]->tasks);
+}
+
+static void free_worker(struct worker *worker)
+{
+    if (!worker)
+        return;
+    if (worker->hit.walker)
+        stack_walker_free(worker->hit.walker);
+    resolver_free(worker->hit.resolver);
+    function_cache_free(worker->functions);
+    block_cleanup(&worker->block);
+    output_cleanup(&worker->text);
+    vec_cleanup(&worker->put_off);
+    vec_cleanup(&worker->put_off_outlines);
+    free(worker);
+}
+
+void session_close(struct session *session)
+{
+    if (!session)
+        return;
+    for (unsigned i = 0; session->workers && i < session->worker_count; i++)
+        free_worker(session->workers[i]);
+    free(session->workers);
+    queue_cleanup(&session->queue);
+    vec_cleanup(&session->chunks);
+    machine_free(session->machine);
+    recording_cleanup(&session->recording);
+    free(session);
+}
+
+struct recording *session_recording(const struct session *session)
+{
+    return session->recording;
+}
+
+struct machine *session_machine(const struct session *session)
+{
+    return session->machine;
+}
+
+unsigned session_workers(const struct session *session)
+{
+    return session->worker_count;
+}
+
+const struct session_totals *session_totals(const struct session *session)
+{
+    return &session->totals;
+}
+
+struct error *hit_data_location(const struct hit *hit, uint64_t address,
+                                const struct location **out)
+{
+    const struct machine *machine = resolver_machine(hit->resolver);
+    const struct moment *moment = &hit->task.moment;
+    enum privilege privilege = machine_privilege_of(machine, address);
+    if (privilege_of(hit->sample.cpumode) == PRIVILEGE_GUEST)
+        privilege = PRIVILEGE_GUEST;
+    const struct register_file *registers = register_file_of(machine_arch(machine));
+    struct thread_stack stack = {.tid = hit->sample.tid};
+    if (privilege == PRIVILEGE_USER && registers->count &&
+        sample_register(&hit->sample.user_registers, (unsigned)registers->sp, &stack.pointer))
+        return resolve_data_of_thread(hit->resolver, moment, stack, address, out);
+    return resolve(hit->resolver, moment, privilege, ADDRESS_DATA, address, out);
+}
+
+bool session_reads_counters(const struct session *session)
+{
+    VEC_EACH (event, &recording_header(session->recording)->events)
+        if ((*event)->attr.sample_type & PERF_SAMPLE_READ)
+            return true;
+    return false;
+}

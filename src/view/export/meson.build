@@ -1,0 +1,5 @@
+if 'protobuf' in built_with
+  generated += custom_target(input: 'pprof.proto', output: ['pprof.pb-c.c', 'pprof.pb-c.h'],
+    command: [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@',
+              '@INPUT@'])
+endif

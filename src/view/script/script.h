@@ -1,0 +1,22 @@
+/* Every sample of a recording as text, in the layout of perf script 6.1. */
+#pragma once
+
+#include "session/filter.h"
+#include "view/script/script_fields.h"
+
+enum script_inlines { INLINES_IN_UNWOUND_STACKS, INLINES_NEVER, INLINES_ALWAYS };
+enum script_times { TIMES_AS_RECORDED, TIMES_SINCE_FIRST, TIMES_SINCE_PREVIOUS };
+
+struct script_options {
+    struct script_fields fields;
+    enum script_inlines inlines;
+    enum script_times times;
+    bool nanoseconds, hide_stacks, full_paths;
+    uint32_t max_stack;     /* UINT32_MAX for all frames */
+    uint64_t shown_records; /* a bit for each PERF_RECORD_ type that is shown among the samples */
+    bool show_rounds;
+    struct filter *filter; /* or NULL */
+};
+
+struct error *script_text(struct session *session, const struct script_options *options,
+                          struct output *out);

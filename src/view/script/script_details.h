@@ -1,0 +1,11 @@
+/* The fields of `script` that few recordings have: data addresses, registers and branches. */
+#pragma once
+
+#include "base/output.h"
+#include "session/session.h"
+
+/* Those before the sample's own address. `*source_width` is that of the widest data_src so far. */
+struct error *script_memory_fields(const struct hit *hit, uint32_t fields, size_t *source_width,
+                                   struct output *out);
+/* Those after it. */
+struct error *script_last_fields(const struct hit *hit, uint32_t fields, struct output *out);

@@ -1,0 +1,47 @@
+/* The code locations in `script`'s text. Each is formatted once, and copied from then on. */
+#pragma once
+
+#include "base/output.h"
+#include "session/session.h"
+
+/* Everything but its location that a frame's text depends on. */
+struct frame_style {
+    uint32_t fields; /* enum script_field */
+    bool in_stack, inlines, full_paths;
+};
+
+/* Whether a frame's location may stand for its whole function. */
+bool frame_style_needs_only_functions(struct frame_style style);
+
+struct text_span {
+    uint32_t start, size;
+};
+
+/* The two texts around a frame's offset in a function, one after the other. */
+struct function_text {
+    uint32_t start, size_before, size_after;
+    uint64_t offset; /* of the function's first byte */
+};
+
+/* The texts of one style. Serves one thread. Zeroed, with a style, is empty. */
+struct frame_texts {
+    struct frame_style style;
+    struct output text;
+    /* By location id, for frames as they were recorded and for those that were unwound. */
+    VEC(struct text_span) spans[2];
+    VEC(struct function_text) functions; /* by location id */
+};
+
+void frame_texts_cleanup(struct frame_texts *texts);
+
+/* A line for each frame, and one more if the stack was cut short. */
+struct error *script_stack(struct frame_texts *texts, const struct stack *stack,
+                           struct output *out);
+/* The address, function and object of a sample that is shown without a stack. */
+struct error *script_ip(struct frame_texts *texts, uint64_t ip, const struct location *location,
+                        struct output *out);
+
+/* "main", with "+0x1c" if `fields` has symoff; or "[unknown]". */
+void script_symbol(const struct location *location, uint32_t fields, struct output *out);
+/* "(/bin/sh)", with "+0x1c" inside if `fields` has dsoff. */
+void script_dso(const struct location *location, uint32_t fields, struct output *out);

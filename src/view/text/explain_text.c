@@ -1,0 +1,207 @@
+#include "view/text/explain_text.h"
+
+#include "analysis/report/rows.h"
+#include "base/clock.h"
+
+#include <inttypes.h>
+
+enum { TEXT_WIDTH = 80, INDENT = 9 };
+
+/* Writes and empties `text`, wrapped at spaces. */
+static void put_paragraph(struct output *out, const char *label, struct output *text)
+{
+    AUTO(output) struct output safe = {0};
+    const char *raw = output_text(text);
+    output_printable(&safe, raw ? raw : "");
+    text->size = 0;
+    const char *word = output_text(&safe);
+    output_printf(out, "%*s", INDENT - 1, label);
+    for (size_t column = INDENT - 1; word && *word; word += *word == ' ') {
+        size_t length = strcspn(word, " ");
+        if (column >= INDENT && column + 1 + length > TEXT_WIDTH) {
+            output_printf(out, "\n%*s", INDENT - 1, "");
+            column = INDENT - 1;
+        }
+        output_char(out, ' ');
+        output_bytes(out, word, length);
+        column += 1 + length;
+        word += length;
+    }
+    output_char(out, '\n');
+}
+
+static void put_reason(struct output *out, const struct module *module, enum reason reason)
+{
+    AUTO(output) struct output text = {0};
+    unnamed_describe(&text, module, reason);
+    put_paragraph(out, "Why:", &text);
+    unnamed_advise(&text, module, reason);
+    put_paragraph(out, "Fix:", &text);
+}
+
+static void put_row_heading(struct output *out, uint64_t samples, uint64_t all, const char *cause,
+                            const struct module *module)
+{
+    output_printf(out, "\n%6.2f%%  %s in ", percent_of(samples, all), cause);
+    output_printable(out, module->path);
+    output_printf(out, " (%" PRIu64 " sample%s)\n", samples, samples == 1 ? "" : "s");
+}
+
+static void put_callers(struct output *out, const struct unnamed *unnamed)
+{
+    uint64_t count = unnamed->with_unnamed_callers;
+    if (count)
+        output_printf(out,
+                      "\n%" PRIu64 " of %" PRIu64
+                      " samples (%.2f%%) have a caller with no certain name.\n",
+                      count, unnamed->samples, percent_of(count, unnamed->samples));
+    AUTO(output) struct output text = {0};
+    VEC_EACH (row, &unnamed->callers) {
+        put_row_heading(out, row->samples, unnamed->samples, reason_name(row->reason), row->module);
+        unnamed_describe(&text, row->module, row->reason);
+        put_paragraph(out, "Why:", &text);
+        caller_advise(&text, row->module, row->reason);
+        put_paragraph(out, "Fix:", &text);
+    }
+}
+
+static void put_cuts(struct output *out, const struct unnamed *unnamed)
+{
+    uint64_t cut = 0;
+    VEC_EACH (row, &unnamed->cuts)
+        cut += row->samples;
+    if (cut)
+        output_printf(out, "\n%" PRIu64 " of %" PRIu64 " stacks (%.2f%%) were cut short.\n", cut,
+                      unnamed->samples, percent_of(cut, unnamed->samples));
+    AUTO(output) struct output text = {0};
+    VEC_EACH (row, &unnamed->cuts) {
+        put_row_heading(out, row->samples, unnamed->samples, stack_end_name(row->end), row->module);
+        cut_describe(&text, row->end);
+        put_paragraph(out, "Why:", &text);
+        cut_advise(&text, row->end);
+        put_paragraph(out, "Fix:", &text);
+    }
+}
+
+void explain_summary_text(struct output *out, const struct unnamed *unnamed)
+{
+    uint64_t nameless = 0;
+    VEC_EACH (row, &unnamed->rows)
+        nameless += row->samples;
+    if (nameless)
+        output_printf(out, "%" PRIu64 " of %" PRIu64 " samples (%.2f%%) have no certain name.\n",
+                      nameless, unnamed->samples, percent_of(nameless, unnamed->samples));
+    else if (unnamed->samples)
+        output_printf(out, "All %" PRIu64 " samples have a name.\n", unnamed->samples);
+    else
+        output_string(out, "The recording has no samples.\n");
+    VEC_EACH (row, &unnamed->rows) {
+        put_row_heading(out, row->samples, unnamed->samples, reason_name(row->reason), row->module);
+        put_reason(out, row->module, row->reason);
+    }
+    put_callers(out, unnamed);
+    put_cuts(out, unnamed);
+}
+
+static void put_member(struct output *out, const char *key, const char *value)
+{
+    output_printf(out, ", \"%s\": ", key);
+    if (value)
+        output_json_string(out, value);
+    else
+        output_string(out, "null");
+}
+
+static void put_json_row(struct output *out, bool is_first, const char *reason,
+                         const struct module *module, uint64_t samples, struct output *fix)
+{
+    output_printf(out, "%s\n  {\"reason\": \"%s\"", is_first ? "" : ",", reason);
+    put_member(out, "object", module->path);
+    output_printf(out, ", \"samples\": %" PRIu64, samples);
+    put_member(out, "fix", output_text(fix));
+    output_char(out, '}');
+    fix->size = 0;
+}
+
+void explain_summary_json(struct output *out, const struct unnamed *unnamed)
+{
+    AUTO(output) struct output fix = {0};
+    output_printf(out, "{\"samples\": %" PRIu64 ", \"unnamed\": [", unnamed->samples);
+    VEC_EACH (row, &unnamed->rows) {
+        unnamed_advise(&fix, row->module, row->reason);
+        put_json_row(out, row == unnamed->rows.items, reason_name(row->reason), row->module,
+                     row->samples, &fix);
+    }
+    output_string(out, "], \"cut_stacks\": [");
+    VEC_EACH (row, &unnamed->cuts) {
+        cut_advise(&fix, row->end);
+        put_json_row(out, row == unnamed->cuts.items, stack_end_name(row->end), row->module,
+                     row->samples, &fix);
+    }
+    output_string(out, "], \"unnamed_callers\": [");
+    VEC_EACH (row, &unnamed->callers) {
+        caller_advise(&fix, row->module, row->reason);
+        put_json_row(out, row == unnamed->callers.items, reason_name(row->reason), row->module,
+                     row->samples, &fix);
+    }
+    output_string(out, "]}\n");
+}
+
+void explain_address_text(struct output *out, const struct explanation *explanation)
+{
+    const struct address_context *context = &explanation->context;
+    const struct location *location = explanation->location;
+    uint64_t time = context->task.moment.time;
+    output_printf(out, "0x%" PRIx64 " as %s %s in process %d (", context->address,
+                  location->in_kernel ? "kernel" : "user",
+                  context->kind == ADDRESS_DATA ? "data" : "code", context->pid);
+    output_printable(out, context->task.comm);
+    output_printf(out, ") at %" PRIu64 ".%09" PRIu64 "%s\n", time / NS_PER_SECOND,
+                  time % NS_PER_SECOND, context->was_sampled ? "" : "; no sample has this address");
+    VEC_EACH (step, &explanation->steps) {
+        output_string(out, "  - ");
+        output_printable(out, *step);
+        output_char(out, '\n');
+    }
+    output_string(out, " Object: ");
+    output_printable(out, location->module->path);
+    output_printf(out, ", at 0x%" PRIx64 "\n Symbol: ", location->offset);
+    const struct function *function = location->function;
+    output_printable(out, function ? function_name(function) : "none");
+    if (function)
+        output_printf(out, "+0x%" PRIx64 " (source: %s)", location->address - function->start,
+                      symbol_source_name(function->source));
+    output_char(out, '\n');
+    if (location->reason) {
+        output_printf(out, " Reason: %s\n", reason_name(location->reason));
+        put_reason(out, location->module, location->reason);
+    }
+    if (location->reason == REASON_NO_MAPPING && !context->was_sampled)
+        output_printf(out,
+                      "\nStacks in `locus script` show offsets in files. For one of those, ask for "
+                      "OBJECT+0x%" PRIx64 ".\n",
+                      context->address);
+}
+
+void explain_address_json(struct output *out, const struct explanation *explanation)
+{
+    const struct address_context *context = &explanation->context;
+    const struct location *location = explanation->location;
+    const struct function *function = location->function;
+    AUTO(output) struct output fix = {0};
+    unnamed_advise(&fix, location->module, location->reason);
+    output_printf(out, "{\"address\": \"0x%" PRIx64 "\", \"pid\": %d, \"time\": %" PRIu64,
+                  context->address, context->pid, context->task.moment.time);
+    put_member(out, "object", location->module->path);
+    output_printf(out, ", \"offset\": \"0x%" PRIx64 "\"", location->offset);
+    put_member(out, "symbol", function ? function_name(function) : NULL);
+    put_member(out, "source", function ? symbol_source_name(function->source) : NULL);
+    put_member(out, "reason", location->reason ? reason_name(location->reason) : NULL);
+    put_member(out, "fix", location->reason ? output_text(&fix) : NULL);
+    output_string(out, ", \"steps\": [");
+    VEC_EACH (step, &explanation->steps) {
+        output_string(out, step == explanation->steps.items ? "\n  " : ",\n  ");
+        output_json_string(out, *step);
+    }
+    output_string(out, "]}\n");
+}

@@ -1,0 +1,149 @@
+/* The browser's state, shared by its files. */
+#pragma once
+
+#include "view/tui/browser.h"
+
+/* The selected line of a list, and how the list is scrolled. */
+struct position {
+    size_t selected, top, left;
+};
+
+/* A line of the table: a row, or a frame of its call graph. */
+struct item {
+    uint32_t row;
+    uint32_t indent;
+    uint64_t identity;               /* the same after a refresh or a zoom */
+    const struct graph_label *label; /* NULL on the row's own line */
+    struct tally tally;              /* zero in a chain, where it is that of the line above */
+    uint64_t whole;                  /* the period that `tally` is a share of */
+    bool can_open, is_open;
+};
+
+enum pane_kind { PANE_TEXT, PANE_MENU, PANE_LISTING };
+
+struct pane_line {
+    size_t start, size; /* in the pane's text */
+    enum ink ink;
+    int key;        /* in a menu: the key that it stands for, or 0 to zoom into `index` */
+    size_t index;   /* in a listing, its instruction; in a menu, one of `threads` */
+    double percent; /* in a listing */
+    bool is_source;
+};
+
+/* What covers the table for a while. */
+struct pane {
+    enum pane_kind kind;
+    struct output title, text;
+    VEC(struct pane_line) lines;
+    struct position position;
+    unsigned wrapped_to; /* the width that a text's lines were made for */
+    VEC(struct zoom) threads;
+    const struct profile_function *function;
+    struct listing listing;
+};
+
+enum prompt { PROMPT_NONE, PROMPT_SEARCH, PROMPT_FIND, PROMPT_SORT, PROMPT_LIMIT };
+enum narrowing {
+    NARROWED_BY_THREAD,
+    NARROWED_BY_OBJECT,
+    NARROWED_BY_SOCKET,
+    NARROWED_BY_SEARCH,
+    NARROWING_COUNT
+};
+enum { PANES_MAX = 3, TYPED_MAX = 256, MESSAGE_MAX = 512 };
+
+struct browser {
+    struct browser_options options;
+    struct layout layout;
+    size_t table; /* which event or group */
+    size_t table_count;
+    unsigned leading_event; /* the one of a group that is moved to the front, from 1; or 0 */
+    const char *socket;     /* the CPUs of the one that is zoomed into, or NULL */
+    struct rows *rows;      /* NULL while there are no samples */
+    unsigned widths[COLUMNS_MAX];
+    bool hides_headings;
+
+    VEC(struct item) items;
+    struct position position;
+    struct table folds; /* by an item's identity; see browser_items.c */
+    uint64_t fold_count;
+    struct graph graph;
+
+    enum narrowing narrowings[NARROWING_COUNT]; /* in the order that they were made */
+    unsigned narrowing_count;
+    char search[TYPED_MAX], sort[TYPED_MAX], find[TYPED_MAX];
+
+    struct pane panes[PANES_MAX];
+    unsigned pane_count;
+    enum prompt prompt;
+    char typed[TYPED_MAX];
+    char message[MESSAGE_MAX];
+    size_t page; /* lines of a list that the last screen had room for */
+    enum browser_request request;
+};
+
+/* browser.c */
+
+/* Whether `key` is one that moves. */
+bool position_move(struct position *position, int key, size_t count, size_t page);
+void browser_ask(struct browser *browser, enum prompt prompt);
+struct error *browser_rebuild(struct browser *browser);
+
+static inline struct item *selected_item(const struct browser *browser)
+{
+    return browser->items.count ? &browser->items.items[browser->position.selected] : NULL;
+}
+
+static inline struct pane *top_pane(struct browser *browser)
+{
+    return browser->pane_count ? &browser->panes[browser->pane_count - 1] : NULL;
+}
+
+/* browser_items.c */
+
+enum fold { FOLD_CLOSED, FOLD_OPEN, FOLD_ALL_OPEN };
+
+/* Lists the rows and what is unfolded, and selects the line that has `identity`, if one has. */
+struct error *items_list(struct browser *browser, uint64_t identity);
+struct error *items_fold(struct browser *browser, const struct item *item, enum fold fold);
+struct error *items_unfold_all(struct browser *browser);
+
+/* browser_table.c */
+
+struct error *table_press(struct browser *browser, int key);
+struct error *table_search(struct browser *browser, const char *text);
+struct error *table_zoom_into_thread(struct browser *browser, struct zoom thread);
+/* Of the selected line; NULL if the rows do not say. */
+const struct profile_function *selected_function(const struct browser *browser);
+const struct profile_module *selected_module(const struct browser *browser);
+
+/* browser_panes.c */
+
+struct pane *pane_open(struct browser *browser, enum pane_kind kind);
+void pane_close(struct browser *browser);
+/* Makes a line of what was written to the pane's text since the last. */
+struct error *pane_end_line(struct pane *pane, struct pane_line line);
+struct error *pane_wrap(struct pane *pane, unsigned width);
+struct error *pane_press(struct browser *browser, int key);
+struct error *open_help(struct browser *browser);
+struct error *open_header(struct browser *browser);
+struct error *open_explanation(struct browser *browser);
+struct error *open_actions(struct browser *browser);
+struct error *choose_thread(struct browser *browser);
+
+/* browser_samples.c */
+
+struct error *open_samples(struct browser *browser);
+
+/* browser_socket.c */
+
+/* As a list such as "0-7", which lasts as long as the recording. */
+struct error *socket_of_selection(const struct browser *browser, const char **cpus);
+struct error *socket_narrow_rows(struct rows *rows, const char *cpus);
+
+/* browser_listing.c */
+
+struct error *open_listing(struct browser *browser, const struct profile_function *function);
+struct error *listing_pane_fill(struct browser *browser, struct pane *pane);
+struct error *listing_pane_press(struct browser *browser, struct pane *pane, int key);
+void listing_pane_find(struct browser *browser, struct pane *pane);
