@@ -20,6 +20,13 @@ bool file_read_line(const char *path, char *line, size_t size);
 bool file_try_write(int fd, const void *data, size_t size);
 struct error *file_write_all(int fd, const char *name, const void *data, size_t size);
 
+/* Returns what follows the last slash, or all of `path` if nothing does. */
+static inline const char *path_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash && slash[1] ? slash + 1 : path;
+}
+
 /* A whole file, mapped. A zeroed view is empty. */
 struct file_view {
     const uint8_t *data;

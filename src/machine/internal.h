@@ -6,6 +6,7 @@
 #include "machine/attachment.h"
 #include "machine/evidence.h"
 #include "machine/machine.h"
+#include "machine/runtime_functions.h"
 #include "object/kernel.h"
 
 #include <stdatomic.h>
@@ -52,6 +53,7 @@ struct process {
     struct process *parent; /* whose memory it inherited */
     struct process *before_exec;
     unsigned references, thread_count;
+    uint32_t code_files; /* It has mapped files as code so many times. */
     VEC(struct space_version) versions;
     VEC(struct correction) corrections;
     const struct module *executable, *jitdump;
@@ -139,6 +141,8 @@ struct machine {
     size_t settled_modules;
     const struct module *unknown, *anonymous, *kernel_proper;
     VEC(struct generated_code *) generated;
+    struct table runtime_functions; /* by id */
+    VEC(struct runtime_notice) runtime_notices;
 
     char apart_from_what_is_read[CACHE_LINE];
     pthread_mutex_t locations_lock;
@@ -281,6 +285,12 @@ struct error *generated_refresh(struct machine *machine);
 /* Reduces the gathered entries to those that the answers so far depend on. */
 struct error *generated_harvest(struct machine *machine);
 void generated_free(struct machine *machine, struct process *process);
+
+/* runtime_functions.c */
+
+struct error *runtime_apply(struct machine *machine, const struct extension_record *extension);
+/* Leaves `out` alone unless `address` is in a function that a record has described. */
+void runtime_answer(const struct machine *machine, uint64_t address, struct answer *out);
 
 /* naming.c: the order of sources */
 

@@ -21,6 +21,7 @@ enum module_kind {
     MODULE_KERNEL,
     MODULE_KERNEL_MODULE,
     MODULE_KSYMBOL, /* a BPF program or a trampoline */
+    MODULE_RUNTIME, /* a script, or the functions of one language runtime */
 };
 
 /* Something that is mapped, by identity: a rebuilt file is another module with the same path. */

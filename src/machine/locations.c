@@ -113,7 +113,8 @@ const char *function_name(const struct function *function)
     if (LIKELY(shown))
         return shown;
     struct machine *machine = state_of(function->module)->machine;
-    bool as_stored = machine->options.no_demangle || function->source == SOURCE_PERF_MAP;
+    bool as_stored = machine->options.no_demangle || function->source == SOURCE_PERF_MAP ||
+                     function->source == SOURCE_RUNTIME;
     AUTO(heap)
     char *plain =
         as_stored ? NULL : demangle(function->raw_name, machine->options.demangle_parameters);

@@ -49,6 +49,8 @@ void machine_free(struct machine *machine)
     sightings_cleanup(machine);
     evidence_cleanup(&machine->stored_evidence);
     vec_cleanup(&machine->generated);
+    table_cleanup(&machine->runtime_functions);
+    vec_cleanup(&machine->runtime_notices);
     interner_cleanup(&machine->strings);
     arena_cleanup(&machine->arena);
     free(machine);
@@ -135,11 +137,19 @@ static struct error *start(struct machine *machine)
     return sightings_index(machine);
 }
 
-bool machine_wants(uint32_t record_type)
+static bool is_of_runtime(uint32_t extension_kind)
 {
-    return record_type == PERF_RECORD_MMAP || record_type == PERF_RECORD_MMAP2 ||
-           record_type == PERF_RECORD_COMM || record_type == PERF_RECORD_FORK ||
-           record_type == PERF_RECORD_EXIT || record_type == PERF_RECORD_KSYMBOL;
+    return extension_kind == EXTENSION_RUNTIME_FUNCTION ||
+           extension_kind == EXTENSION_RUNTIME_NOTICE;
+}
+
+bool machine_wants(const struct perf_event_header *record)
+{
+    uint32_t type = record->type;
+    if (type == RECORD_HEADER_EVENT_TYPE)
+        return is_of_runtime(extension_decode(record).kind);
+    return type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM ||
+           type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT || type == PERF_RECORD_KSYMBOL;
 }
 
 static struct error *apply_mmap(struct machine *machine, const struct side_record *record,
@@ -174,6 +184,9 @@ struct error *machine_apply(struct machine *machine, const struct side_record *r
         return tasks_apply_exit(machine, record, time);
     case PERF_RECORD_KSYMBOL:
         return kernel_apply_ksymbol(machine, &record->ksymbol, time);
+    case RECORD_HEADER_EVENT_TYPE:
+        return is_of_runtime(record->extension.kind) ? runtime_apply(machine, &record->extension)
+                                                     : NULL;
     default:
         return NULL;
     }

@@ -32,8 +32,8 @@ struct error *machine_new(const struct recording_header *header,
 void machine_free(struct machine *machine);
 DEFINE_CLEANUP(machine, machine_free)
 
-/* Whether machine_apply has any use for records of this type. */
-bool machine_wants(uint32_t record_type);
+/* Whether machine_apply has any use for this record. */
+bool machine_wants(const struct perf_event_header *record);
 
 /* What the recording's file says of it, from which wall-clock times are estimated. */
 struct recording_stamp {
@@ -78,6 +78,21 @@ struct error *machine_task(struct machine *machine, int32_t pid, int32_t tid, ui
                            struct task *out);
 /* The mapping at a user address, or NULL. Valid until the machine next changes. */
 const struct mapping *moment_mapping(const struct moment *moment, uint64_t address);
+
+/* Returns the first mapping that ends above `address` in the process's newest address space. */
+const struct mapping *moment_latest_mapping_from(const struct moment *moment, uint64_t address);
+
+/* A process, as far as the records applied so far tell. It is all zeros if there is none. */
+struct process_state {
+    uint32_t serial;     /* No other process has it. An exec starts another process. */
+    uint32_t code_files; /* This grows whenever the process maps a file as code. */
+    uint64_t ended;      /* This is when it exited or called exec, or else UINT64_MAX. */
+    bool has_jitdump;
+};
+
+struct process_state moment_process_state(const struct moment *moment);
+struct process_state machine_process_state(const struct machine *machine, int32_t pid,
+                                           uint64_t time);
 
 /* Everything that has been resolved so far, by id. Call these while no thread resolves. */
 size_t machine_location_count(const struct machine *machine);

@@ -1,4 +1,5 @@
 /* The table of modules: what a mapping's record names, interned by identity. */
+#include "base/file.h"
 #include "machine/annotations.h"
 #include "machine/internal.h"
 
@@ -62,19 +63,14 @@ static bool is_unnamed_memory(const char *path)
     return is_anonymous_path(path) && path[0] != '[' && !has_prefix(path, "/SYSV");
 }
 
-static const char *base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash && slash[1] ? slash + 1 : path;
-}
-
 static struct error *file_module(struct machine *machine, const struct mmap_record *mmap,
                                  uint64_t time, const struct module **out)
 {
-    struct module_state wanted = {.module = {.kind = MODULE_FILE, .name = base_name(mmap->path)},
-                                  .key = file_key_of(mmap),
-                                  .mapped_build_id = mmap->build_id,
-                                  .first_mapped = time};
+    struct module_state wanted = {
+        .module = {.kind = MODULE_FILE, .name = path_base_name(mmap->path)},
+        .key = file_key_of(mmap),
+        .mapped_build_id = mmap->build_id,
+        .first_mapped = time};
     if (!strcmp(mmap->path, VDSO_PATH)) {
         wanted.module.kind = MODULE_VDSO;
         wanted.key = vdso_key(mmap->start, machine_arch(machine));

@@ -208,6 +208,8 @@ static struct error *work_out(struct machine *machine, const struct question *qu
     *out = (struct answer){machine->unknown, address, address, .reason = REASON_NO_MAPPING};
     if (question->privilege != PRIVILEGE_GUEST)
         TRY(vsyscall_answer(machine, address, out));
+    if (question->privilege == PRIVILEGE_USER && question->kind != ADDRESS_DATA)
+        runtime_answer(machine, address, out);
     if (has_name(out) || !placement->moment.process)
         return NULL;
     /*

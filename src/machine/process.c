@@ -5,6 +5,8 @@
 #include "base/sort.h"
 #include "machine/internal.h"
 
+#include <sys/mman.h>
+
 const struct space *process_latest_space(const struct process *process)
 {
     return process->versions.count ? VEC_LAST(&process->versions).space : NULL;
@@ -25,6 +27,8 @@ bool process_map(struct process *process, const struct mapping *mapping, uint64_
     const struct mapping *old = space_next(latest.space, mapping->start);
     if (old && changes_nothing(old, mapping))
         return true;
+    process->code_files +=
+        mapping->prot & PROT_EXEC && mapping->module && mapping->module->kind == MODULE_FILE;
     if (old && old->start < mapping->end && time > latest.since) {
         if (!VEC_PUSH(&process->versions, (struct space_version){time, latest.space}))
             return false;
@@ -77,6 +81,27 @@ const struct mapping *moment_mapping(const struct moment *moment, uint64_t addre
     if (!moment->process)
         return NULL;
     return process_mapping(moment->process, moment->time, address, &valid, &uncertain);
+}
+
+const struct mapping *moment_latest_mapping_from(const struct moment *moment, uint64_t address)
+{
+    return moment->process ? space_next(process_latest_space(moment->process), address) : NULL;
+}
+
+struct process_state moment_process_state(const struct moment *moment)
+{
+    const struct process *process = moment->process;
+    if (!process)
+        return (struct process_state){0};
+    return (struct process_state){process->serial, process->code_files,
+                                  MIN(process->exited ?: UINT64_MAX, process->replaced),
+                                  process->jitdump || process->inherits_jitdump};
+}
+
+struct process_state machine_process_state(const struct machine *machine, int32_t pid,
+                                           uint64_t time)
+{
+    return moment_process_state(&(struct moment){process_at(machine, pid, time), time});
 }
 
 void process_forget_before(struct process *process, uint64_t time)

@@ -4,6 +4,7 @@
 #include "debuginfo/debuginfo.h"
 #include "machine/attachment.h"
 #include "machine/machine.h"
+#include "machine/runtime_functions.h"
 #include "object/jit.h"
 
 #include <stdatomic.h>
@@ -118,6 +119,12 @@ static struct error *find_frames(const struct module *module, const struct funct
                                  uint64_t address, source_frame_vec *frames)
 {
     frames->count = 0;
+    const struct runtime_function *described = function_in_runtime(function);
+    if (described) {
+        struct source_frame frame = {NULL, described->file, runtime_address_line(address)};
+        TRY_ALLOC(!frame.file || VEC_PUSH(frames, frame));
+        return NULL;
+    }
     if (function && function->code)
         return find_jit_line(function->code, address - function->start, frames);
     struct module_source *source = NULL;

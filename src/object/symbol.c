@@ -18,6 +18,10 @@ const char *reason_name(enum reason reason)
         [REASON_KERNEL_HIDDEN] = "kernel-hidden",
         [REASON_KERNEL_MISMATCH] = "kernel-mismatch",
         [REASON_AMBIGUOUS] = "ambiguous",
+        [REASON_RUNTIME_VERSION] = "runtime-version",
+        [REASON_RUNTIME_REFUSED] = "runtime-refused",
+        [REASON_RUNTIME_UNSUPPORTED] = "runtime-unsupported",
+        [REASON_RUNTIME_UNPROVED] = "runtime-unproved",
     };
     return names[reason < REASON_COUNT ? reason : REASON_NONE];
 }
@@ -39,6 +43,7 @@ const char *symbol_source_name(enum symbol_source source)
         [SOURCE_KALLSYMS] = "kallsyms",
         [SOURCE_KSYMBOL] = "ksymbol",
         [SOURCE_JUMP_STUB] = "jump-stub",
+        [SOURCE_RUNTIME] = "runtime",
     };
     return names[source < SOURCE_COUNT ? source : SOURCE_NONE];
 }

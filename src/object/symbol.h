@@ -19,6 +19,7 @@ enum symbol_source {
     SOURCE_KALLSYMS,
     SOURCE_KSYMBOL,
     SOURCE_JUMP_STUB, /* inferred: the exported function that does nothing but jump here */
+    SOURCE_RUNTIME,   /* read from a running language runtime */
     SOURCE_COUNT
 };
 
@@ -31,7 +32,11 @@ enum reason {
     REASON_FILE_CHANGED,
     REASON_KERNEL_HIDDEN,
     REASON_KERNEL_MISMATCH,
-    REASON_AMBIGUOUS, /* the one reason that comes with a name: the newest of several */
+    REASON_AMBIGUOUS, /* It comes with a name: the newest of several. */
+    REASON_RUNTIME_VERSION,
+    REASON_RUNTIME_REFUSED,
+    REASON_RUNTIME_UNSUPPORTED,
+    REASON_RUNTIME_UNPROVED,
     REASON_COUNT
 };
 

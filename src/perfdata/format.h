@@ -114,6 +114,9 @@ struct journal_piece {
     uint64_t offset, size;
 };
 
+/* So do the records of extension.h. */
+#define EXTENSION_MAGIC "LOCUSEXT"
+
 enum simpleperf_record_type {
     SIMPLEPERF_FIRST = 32768,
     SIMPLEPERF_SPLIT = 32772, /* a piece of a record of over 64 KiB */

@@ -73,6 +73,8 @@ static struct error *add_event_type(struct catalog *catalog, struct cursor in)
         return add_evidence_piece(catalog, in);
     if (!in.overrun && !memcmp(start, JOURNAL_PIECE_MAGIC, sizeof config))
         return add_journal_piece(catalog, in);
+    if (!in.overrun && !memcmp(start, EXTENSION_MAGIC, sizeof config))
+        return NULL;
     const char *name = (const char *)in.at;
     return catalog_name_config(catalog, PERF_TYPE_TRACEPOINT, config, name,
                                strnlen(name, cursor_left(&in)));

@@ -188,8 +188,11 @@ struct error *side_record_decode(const struct recording *recording,
     out->type = record->type;
     out->misc = record->misc;
     out->origin = (struct record_origin){.pid = -1, .tid = -1, .cpu = -1};
-    if (record->type >= RECORD_HEADER_ATTR)
+    if (record->type >= RECORD_HEADER_ATTR) {
+        out->extension = extension_decode(record);
+        out->origin.time = out->extension.time;
         return NULL;
+    }
     struct cursor in = record_body(record);
     const struct known_event *known = catalog_side_event(&recording->catalog, record, false);
     if (known) {

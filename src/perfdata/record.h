@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "perfdata/extension.h"
 #include "perfdata/header.h"
 
 struct recording;
@@ -132,7 +133,8 @@ struct side_record {
         struct task_record task;
         struct ksymbol_record ksymbol;
         struct chain_record chain;
-        uint64_t lost; /* LOST and LOST_SAMPLES */
+        struct extension_record extension; /* HEADER_EVENT_TYPE */
+        uint64_t lost;                     /* LOST and LOST_SAMPLES */
         struct {
             int32_t pid, tid;
         } other_task; /* SWITCH_CPU_WIDE and NAMESPACES */

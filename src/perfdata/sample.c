@@ -195,7 +195,7 @@ uint64_t record_time(const struct recording *recording, const struct perf_event_
     if (LIKELY(record->type == PERF_RECORD_SAMPLE))
         return catalog_sample_time(&recording->catalog, record);
     if (record->type >= RECORD_HEADER_ATTR)
-        return 0;
+        return extension_decode(record).time;
     const struct known_event *known = catalog_side_event(&recording->catalog, record, false);
     if (!known || !known->time_from_end || record->size < sizeof *record + known->trailer_size)
         return 0;

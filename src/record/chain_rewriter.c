@@ -56,12 +56,15 @@ struct error *chain_rewriter_open(struct chain_rewriter *rewriter, const struct 
     static const struct naming_options naming = {.live = true, .no_demangle = true};
     TRY(machine_new(recording_header(rewriter->sampled), &naming, &rewriter->machine));
     TRY(resolver_new(rewriter->machine, &rewriter->resolver));
-    return stack_walker_new(rewriter->machine, rewriter->resolver, &rewriter->walker);
+    return runtime_readers_open(rewriter->machine,
+                                &(struct runtime_setup){.clock = CLOCK_MONOTONIC, .unwinds = true},
+                                &rewriter->readers);
 }
 
 void chain_rewriter_cleanup(struct chain_rewriter *rewriter)
 {
-    stack_walker_free(rewriter->walker);
+    runtime_readers_cleanup(&rewriter->readers);
+    vec_cleanup(&rewriter->frames);
     resolver_cleanup(&rewriter->resolver);
     machine_cleanup(&rewriter->machine);
     recording_cleanup(&rewriter->sampled);
@@ -150,7 +153,7 @@ struct error *chain_rewriter_trim(const struct chain_rewriter *rewriter, struct 
 struct error *chain_rewriter_preview(struct chain_rewriter *rewriter, struct bytes round)
 {
     RECORDS_EACH (record, round)
-        if (machine_wants(record->type))
+        if (machine_wants(record))
             TRY_ALLOC(
                 VEC_PUSH(&rewriter->waiting, (struct keyed){record_time(rewriter->sampled, record),
                                                             (uintptr_t)record}));
@@ -182,6 +185,7 @@ static struct error *advance_machine(struct chain_rewriter *rewriter, struct byt
         rewriter->forgotten_before = earliest - FORGET_AFTER;
         machine_forget_before(rewriter->machine, rewriter->forgotten_before);
     }
+    runtime_readers_advance(rewriter->readers, latest);
     return machine_settle(rewriter->machine);
 }
 
@@ -192,7 +196,18 @@ static struct error *rewrite_sample(struct chain_rewriter *rewriter, const struc
     enum stack_end end = STACK_AS_RECORDED;
     u64_vec *chain = &rewriter->chain;
     TRY(machine_task(rewriter->machine, sample->pid, sample->tid, sample->time, &task));
-    TRY(stack_encode_chain(rewriter->walker, sample, &task.moment, chain, &end));
+    AUTO(process_readers) struct process_readers *readers = NULL;
+    TRY(runtime_readers_acquire(rewriter->readers, sample, &task.moment, &readers));
+    struct frame_provider provider = process_readers_provider(readers);
+    u64_vec *frames = &rewriter->frames;
+    TRY(chain_unwind(rewriter->resolver, sample, &task.moment, readers ? &provider : NULL, frames,
+                     &end));
+    if (readers)
+        TRY(process_readers_finish(readers, sample, frames, &end));
+    TRY(runtime_names_take_records(runtime_readers_names(rewriter->readers), out));
+    chain->count = 0;
+    TRY_ALLOC(VEC_APPEND(chain, sample->callchain, sample->callchain_size));
+    TRY(chain_append_user_frames(chain, frames, end));
     rewriter->ends[end]++;
 
     struct sample_layout at = layout_of(sample);
@@ -206,6 +221,11 @@ static struct error *rewrite_sample(struct chain_rewriter *rewriter, const struc
               append_span(out, at.after_chain, dropped) &&
               append_span(out, at.after_stack, at.end));
     close_record(out, start);
+    if (frames->count && is_runtime_address(frames->items[0]) &&
+        !record_is_of_kernel(sample->record))
+        ((uint64_t *)(out->items +
+                      start))[1 + !!(sample->event->attr.sample_type & PERF_SAMPLE_IDENTIFIER)] =
+            frames->items[0];
     return NULL;
 }
 

@@ -3,7 +3,8 @@
 
 #include "events/event_list.h"
 #include "perfdata/recording.h"
-#include "unwind/stack.h"
+#include "runtime/readers.h"
+#include "unwind/chain.h"
 
 /* A zeroed one is safe to clean up. */
 struct chain_rewriter {
@@ -13,10 +14,10 @@ struct chain_rewriter {
 
     struct machine *machine;
     struct resolver *resolver;
-    struct stack_walker *walker;
+    struct runtime_readers *readers;
     VEC(struct keyed) waiting; /* side-band records, by time, that the machine has not seen */
     uint64_t forgotten_before;
-    u64_vec chain;
+    u64_vec chain, frames;
     uint64_t ends[STACK_END_COUNT];
 };
 

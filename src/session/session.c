@@ -88,7 +88,7 @@ static struct error *survey_record(struct session *session, const struct perf_ev
     if (time)
         chunk->earliest = MIN(chunk->earliest, time);
     TRY(session_count(session, record, time));
-    if (!machine_wants(record->type))
+    if (!machine_wants(record))
         return NULL;
     TRY(look_ahead(session, record));
     struct keyed kept = {session->timed ? time : position, side_band->bytes.count};

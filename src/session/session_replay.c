@@ -156,7 +156,7 @@ static struct error *apply_side_band(struct session *session, size_t count)
     }
     for (size_t i = 0; i < count; i++) {
         const struct keyed *queued = &queue->records.items[i];
-        if (machine_wants(record_of(queued)->type))
+        if (machine_wants(record_of(queued)))
             TRY(session_apply(session, record_of(queued), queued->key));
     }
     session_forget_tasks(session);

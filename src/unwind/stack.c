@@ -5,9 +5,6 @@
 
 #define CONTEXT_USER ((uint64_t)PERF_CONTEXT_USER)
 
-/* Half of what a record can hold, which leaves room for its other fields. */
-enum { MOST_ENCODED_FRAMES = UINT16_MAX / sizeof(uint64_t) / 2 };
-
 /* In a chain, after a marker and the sampled address. */
 enum { FIRST_CALLER = 2 };
 
@@ -198,7 +195,7 @@ static struct error *add_chain(const struct walk *walk, struct function_cache *f
     return NULL;
 }
 
-/* What stack_encode_chain left after the last frame. The kernel never repeats the marker. */
+/* What chain_append_user_frames left after the last frame. The kernel never repeats the marker. */
 static enum stack_end encoded_end(const struct sample *sample)
 {
     uint32_t size = sample->callchain_size;
@@ -297,27 +294,4 @@ bool stack_starts_at_ip(const struct sample *sample)
 {
     return sample->callchain[1] == sample->ip &&
            privilege_after(sample->callchain[0]) == privilege_of(sample->cpumode);
-}
-
-struct error *stack_encode_chain(struct stack_walker *walker, const struct sample *sample,
-                                 const struct moment *moment, u64_vec *chain, enum stack_end *end)
-{
-    struct walk walk = begin_walk(walker, sample, moment, MOST_ENCODED_FRAMES);
-    *end = STACK_AS_RECORDED;
-    TRY(unwind_user_stack(&walk, end));
-
-    chain->count = 0;
-    TRY_ALLOC(VEC_APPEND(chain, sample->callchain, sample->callchain_size));
-    const frame_vec *frames = &walker->frames;
-    if (!frames->count)
-        return NULL;
-    TRY_ALLOC(VEC_RESERVE(chain, chain->count + 1 + frames->count + *end));
-    chain->items[chain->count++] = CONTEXT_USER;
-    /* Readers take one from each caller's address, even where it was interrupted and made no call.
-     */
-    for (size_t i = 0; i < frames->count; i++)
-        chain->items[chain->count++] = frames->items[i].address + (i > 0);
-    for (unsigned i = 0; i < *end; i++)
-        chain->items[chain->count++] = CONTEXT_USER;
-    return NULL;
 }

@@ -64,13 +64,6 @@ bool event_has_stacks(const struct event *event);
 /* Whether its samples hold registers and stack bytes in place of a user call chain. */
 bool attr_needs_unwinding(const struct perf_event_attr *attr);
 
-/*
- * Unwinds the sample, and replaces `chain` with its whole stack as an ordinary call chain. `*end`
- * is kept there as that many PERF_CONTEXT_USER markers after the last frame, which perf skips.
- */
-struct error *stack_encode_chain(struct stack_walker *walker, const struct sample *sample,
-                                 const struct moment *moment, u64_vec *chain, enum stack_end *end);
-
 static inline bool stack_is_cut(enum stack_end end)
 {
     return end > STACK_COMPLETE;

@@ -79,6 +79,26 @@ static bool is_code(const struct unwinder *unwinder, const struct frame *frame)
     return mapping && mapping->prot & PROT_EXEC;
 }
 
+/* Takes up the caller whose registers `state` now holds. `sp` was the callee's stack pointer. */
+static struct error *enter_caller(struct unwinder *unwinder, uint64_t sp, bool was_interrupted,
+                                  enum stack_end *end)
+{
+    const struct frame_state *state = &unwinder->state;
+    uint64_t pc = without_signature(unwinder, state->values[state->pc_column]);
+    uint64_t caller_sp = state->values[state->sp_column];
+    if (!pc) {
+        *end = STACK_COMPLETE;
+    } else if (!was_interrupted && (caller_sp < sp || (caller_sp == sp && unwinder->is_caller))) {
+        *end = STACK_CUT_CORRUPT;
+    } else {
+        unwinder->is_caller = !was_interrupted;
+        TRY(locate(unwinder, pc - unwinder->is_caller, &unwinder->frame));
+        if (!is_code(unwinder, &unwinder->frame))
+            *end = STACK_CUT_CORRUPT;
+    }
+    return NULL;
+}
+
 /* Steps by `rule` to the caller. `*end` stays STACK_AS_RECORDED if there is one. */
 static struct error *step_by(struct unwinder *unwinder, const struct frame_rule *rule,
                              enum stack_end *end)
@@ -91,22 +111,7 @@ static struct error *step_by(struct unwinder *unwinder, const struct frame_rule 
     struct frame_state *state = &unwinder->state;
     uint64_t sp = state->values[state->sp_column];
     *end = ends[frame_step(state, rule)];
-    if (*end)
-        return NULL;
-    uint64_t pc = without_signature(unwinder, state->values[state->pc_column]);
-    uint64_t caller_sp = state->values[state->sp_column];
-    if (!pc) {
-        *end = STACK_COMPLETE;
-    } else if (!rule->signal_frame &&
-               (caller_sp < sp || (caller_sp == sp && unwinder->is_caller))) {
-        *end = STACK_CUT_CORRUPT;
-    } else {
-        unwinder->is_caller = !rule->signal_frame;
-        TRY(locate(unwinder, pc - unwinder->is_caller, &unwinder->frame));
-        if (!is_code(unwinder, &unwinder->frame))
-            *end = STACK_CUT_CORRUPT;
-    }
-    return NULL;
+    return *end ? NULL : enter_caller(unwinder, sp, rule->signal_frame, end);
 }
 
 /* The same for a rule that may be wrong: unless it leads to code, nothing changes. */
@@ -190,7 +195,9 @@ static bool guess_in_vdso(const struct unwinder *unwinder, struct frame_rule_buf
                stack_word(state, 0) == state->values[unwinder->fp_column];
     }
     /* The vdso calls nothing outside itself, so only a signal handler returns to it. */
-    if (frames->items[frames->count - 2].location->module->kind == MODULE_VDSO)
+    const struct location *callee =
+        frames->count > 1 ? frames->items[frames->count - 2].location : NULL;
+    if (callee && callee->module->kind == MODULE_VDSO)
         return false;
     if (unwinder->arch != ARCH_I386)
         return rule_of_signal_frame(unwinder->arch, out);
@@ -226,6 +233,36 @@ static struct error *step(struct unwinder *unwinder, const struct location_rule 
     }
 }
 
+/* Adds the frame, or what the provider puts in its place. The provider may also step. */
+static struct error *ask_provider(struct unwinder *unwinder, u64_vec *provided, bool *has_stepped,
+                                  enum stack_end *end)
+{
+    static const enum stack_end ends[] = {[STEP_OUTERMOST] = STACK_COMPLETE,
+                                          [STEP_NO_BYTES] = STACK_CUT_NO_BYTES,
+                                          [STEP_FAILED] = STACK_CUT_NO_RULE};
+    const struct walk *walk = unwinder->walk;
+    struct frame_state *state = &unwinder->state;
+    uint64_t sp = state->values[state->sp_column];
+    struct provider_step step = {.sample = walk->sample,
+                                 .moment = walk->moment,
+                                 .location = unwinder->frame.location,
+                                 .pc = unwinder->frame.address + unwinder->is_caller,
+                                 .is_caller = unwinder->is_caller,
+                                 .depth = walk->frames->count,
+                                 .state = state,
+                                 .fp_column = unwinder->fp_column,
+                                 .frames = provided};
+    provided->count = 0;
+    TRY(walk->provider->step(walk->provider->context, &step));
+    VEC_EACH (address, provided)
+        TRY_ALLOC(VEC_PUSH(walk->frames, (struct frame){*address}));
+    if (!provided->count && !step.is_hidden)
+        TRY_ALLOC(VEC_PUSH(walk->frames, unwinder->frame));
+    *has_stepped = step.outcome != STEP_BY_RULES;
+    *end = ends[step.outcome];
+    return step.outcome == STEP_TAKEN ? enter_caller(unwinder, sp, false, end) : NULL;
+}
+
 struct error *unwind_user_stack(const struct walk *walk, enum stack_end *end)
 {
     struct unwinder unwinder;
@@ -235,8 +272,10 @@ struct error *unwind_user_stack(const struct walk *walk, enum stack_end *end)
         return NULL;
 
     TRY(locate(&unwinder, state->values[state->pc_column], &unwinder.frame));
-    for (*end = STACK_AS_RECORDED; !*end;) {
-        if (walk->frames->count >= walk->max_frames) {
+    AUTO(vec) u64_vec provided = {0};
+    *end = STACK_AS_RECORDED;
+    for (size_t steps = 0; !*end; steps++) {
+        if (MAX(steps, walk->frames->count) >= walk->max_frames) {
             *end = STACK_CUT_LIMIT;
             break;
         }
@@ -245,8 +284,13 @@ struct error *unwind_user_stack(const struct walk *walk, enum stack_end *end)
         /* No call leads to a signal trampoline: the handler returns to its first byte. */
         if (UNLIKELY(found->rule.signal_frame) && unwinder.is_caller)
             TRY(locate(&unwinder, unwinder.frame.address + 1, &unwinder.frame));
-        TRY_ALLOC(VEC_PUSH(walk->frames, unwinder.frame));
-        TRY(step(&unwinder, found, end));
+        bool has_stepped = false;
+        if (walk->provider)
+            TRY(ask_provider(&unwinder, &provided, &has_stepped, end));
+        else
+            TRY_ALLOC(VEC_PUSH(walk->frames, unwinder.frame));
+        if (!has_stepped)
+            TRY(step(&unwinder, found, end));
     }
     return NULL;
 }

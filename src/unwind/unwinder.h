@@ -1,6 +1,7 @@
-/* From a sample's user registers and stack bytes to frames. For stack.c alone. */
+/* From a sample's user registers and stack bytes to frames. For this folder alone. */
 #pragma once
 
+#include "unwind/provider.h"
 #include "unwind/stack.h"
 
 typedef VEC(struct frame) frame_vec;
@@ -13,6 +14,7 @@ struct walk {
     enum arch machine_arch;
     frame_vec *frames;
     size_t max_frames;
+    const struct frame_provider *provider; /* It may be NULL. Its frames have no location. */
 };
 
 /* Appends the user frames. `*end` stays as it is if the registers do not allow a start. */

@@ -20,6 +20,14 @@ void unnamed_describe(struct output *out, const struct module *module, enum reas
         [REASON_KERNEL_MISMATCH] = "The kernel symbols at hand are of another kernel or boot.",
         [REASON_AMBIGUOUS] = "The address had several names, and the recording does not tell when "
                              "it had which. The newest is shown.",
+        [REASON_RUNTIME_VERSION] =
+            "This version or build of the runtime is not one that locus reads.",
+        [REASON_RUNTIME_REFUSED] =
+            "The kernel refused to let the recorder read the process's memory.",
+        [REASON_RUNTIME_UNSUPPORTED] = "locus does not read this interpreter, so its stacks show "
+                                       "only the interpreter's own functions.",
+        [REASON_RUNTIME_UNPROVED] = "The runtime's memory had changed or gone by the time it was "
+                                    "read, so these frames could not be proved.",
     };
     bool is_gap = reason == REASON_STRIPPED && is_in_kernel(module);
     output_string(out, is_gap ? "The kernel lists no symbol here." : meanings[reason]);
@@ -73,6 +81,16 @@ void unnamed_advise(struct output *out, const struct module *module, enum reason
         [REASON_AMBIGUOUS] =
             "Record with locus, which dates each line of a perf map as it is written, and have the "
             "runtime flush the map after each line; or have it write a jitdump, and use -k mono.",
+        [REASON_RUNTIME_VERSION] = "Use a version that the manual's page on runtimes lists, or "
+                                   "have the runtime write a perf map or a jitdump.",
+        [REASON_RUNTIME_REFUSED] =
+            "Record as root or as the process's own user. If kernel.yama.ptrace_scope is not 0, "
+            "have locus start the command, or give it CAP_SYS_PTRACE.",
+        [REASON_RUNTIME_UNSUPPORTED] = "Use the language's own profiler for its functions, or have "
+                                       "its JIT write /tmp/perf-PID.map.",
+        [REASON_RUNTIME_UNPROVED] =
+            "For Python, record as root or with CAP_BPF and CAP_PERFMON. Otherwise leave the "
+            "recorder a free CPU, so that it reads the process sooner.",
     };
     if (reason == REASON_STRIPPED)
         advise_on_stripped(out, module);

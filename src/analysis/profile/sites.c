@@ -163,12 +163,15 @@ const char *frame_kind_name(enum frame_kind kind)
 static enum frame_kind kind_of(const struct location *location)
 {
     const struct function *symbol = location->function;
-    if (!symbol || symbol->source == SOURCE_UNWIND_ENTRY)
+    if (!symbol || symbol->source == SOURCE_UNWIND_ENTRY ||
+        (symbol->source == SOURCE_RUNTIME && location->reason))
         return FRAME_UNNAMED;
     if (location->in_kernel)
         return FRAME_KERNEL;
-    return symbol->source == SOURCE_JITDUMP || symbol->source == SOURCE_PERF_MAP ? FRAME_GENERATED
-                                                                                 : FRAME_USER;
+    return symbol->source == SOURCE_JITDUMP || symbol->source == SOURCE_PERF_MAP ||
+                   symbol->source == SOURCE_RUNTIME
+               ? FRAME_GENERATED
+               : FRAME_USER;
 }
 
 static const struct profile_function *make_function(struct profile *profile, struct site_map *map,

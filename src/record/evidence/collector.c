@@ -110,7 +110,7 @@ struct error *evidence_collector_start(const struct evidence_options *options,
 void evidence_collector_observe(struct evidence_collector *collector,
                                 const struct perf_event_header *record)
 {
-    if (!machine_wants(record->type) || record->type == PERF_RECORD_KSYMBOL)
+    if (!machine_wants(record) || record->type == PERF_RECORD_KSYMBOL)
         return;
     HOLD(&collector->lock);
     bool was_empty = !collector->queue.count;

@@ -112,7 +112,7 @@ static struct error *advance_machine(struct increments *increments, struct bytes
     RECORDS_EACH (record, records) {
         uint64_t time = record_time(increments->decoder, record);
         *latest = MAX(*latest, time);
-        if (machine_wants(record->type))
+        if (machine_wants(record))
             TRY_ALLOC(VEC_PUSH(&order, (struct keyed){time, (uintptr_t)record}));
     }
     *has_side_band = order.count > 0;

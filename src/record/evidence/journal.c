@@ -72,7 +72,7 @@ struct error *journal_start(const struct recording_header *header, struct journa
 static bool keep_side_band(byte_vec *kept, struct bytes records)
 {
     RECORDS_EACH (record, records)
-        if (machine_wants(record->type) && !VEC_APPEND(kept, record, (size_t)record->size))
+        if (machine_wants(record) && !VEC_APPEND(kept, record, (size_t)record->size))
             return false;
     return kept->count < RECORDS_LIMIT;
 }

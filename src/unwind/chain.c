@@ -1,0 +1,41 @@
+#include "unwind/chain.h"
+
+#include "unwind/unwinder.h"
+
+/* Half of what a record can hold, which leaves room for its other fields. */
+enum { MOST_FRAMES = UINT16_MAX / sizeof(uint64_t) / 2, USUAL_FRAMES = 32 };
+
+struct error *chain_unwind(struct resolver *resolver, const struct sample *sample,
+                           const struct moment *moment, const struct frame_provider *provider,
+                           u64_vec *addresses, enum stack_end *end)
+{
+    AUTO(vec) frame_vec frames = {0};
+    TRY_ALLOC(VEC_RESERVE(&frames, USUAL_FRAMES));
+    struct walk walk = {.sample = sample,
+                        .moment = moment,
+                        .resolver = resolver,
+                        .machine_arch = machine_arch(resolver_machine(resolver)),
+                        .frames = &frames,
+                        .max_frames = MOST_FRAMES,
+                        .provider = provider};
+    *end = STACK_AS_RECORDED;
+    TRY(unwind_user_stack(&walk, end));
+    TRY_ALLOC(VEC_RESERVE(addresses, frames.count));
+    addresses->count = frames.count;
+    /* Readers take one from each caller's address, even where it was interrupted in no call. */
+    for (size_t i = 0; i < frames.count; i++)
+        addresses->items[i] = frames.items[i].address + (i > 0 && frames.items[i].location);
+    return NULL;
+}
+
+struct error *chain_append_user_frames(u64_vec *chain, const u64_vec *addresses, enum stack_end end)
+{
+    size_t count = MIN(addresses->count, MOST_FRAMES);
+    if (!count)
+        return NULL;
+    TRY_ALLOC(VEC_PUSH(chain, (uint64_t)PERF_CONTEXT_USER) &&
+              VEC_APPEND(chain, addresses->items, count));
+    for (unsigned left = count < addresses->count ? STACK_CUT_LIMIT : end; left; left--)
+        TRY_ALLOC(VEC_PUSH(chain, (uint64_t)PERF_CONTEXT_USER));
+    return NULL;
+}
