@@ -70,7 +70,9 @@ static struct error *enable_call_graph(void *field, UNUSED const char *argument)
 {
     struct call_graph *graph = field;
     if (!graph->mode)
-        *graph = (struct call_graph){.mode = CALL_GRAPH_FP, .is_implied = true};
+        *graph = (struct call_graph){
+            .mode = registers_for_unwinding(arch_of_host()) ? CALL_GRAPH_AUTO : CALL_GRAPH_FP,
+            .is_implied = true};
     return NULL;
 }
 
@@ -86,10 +88,12 @@ const struct option_spec sampling_option_specs[] = {
      "samples a second, or 'max' (default 4000)", parse_frequency},
     {'c', "count", OPTION_CUSTOM, SAMPLING(period), "N", "one sample for every N events",
      parse_period},
-    {'g', NULL, OPTION_CUSTOM, SAMPLING(call_graph), NULL, "record call graphs, by frame pointers",
-     enable_call_graph},
+    {'g', NULL, OPTION_CUSTOM, SAMPLING(call_graph), NULL,
+     "record call stacks, unwound as they are taken", enable_call_graph},
     {0, "call-graph", OPTION_CUSTOM, SAMPLING(call_graph), "MODE",
      "record call graphs: fp[,DEPTH], dwarf[,SIZE], auto[,SIZE] or lbr", call_graph_option_parse},
+    {0, "no-runtimes", OPTION_FLAG, SAMPLING(no_runtimes), NULL,
+     "do not read the memory of Python, Java, Node.js and the like", NULL},
     {0},
 };
 
@@ -184,7 +188,7 @@ static struct error *parse_compression(void *field, const char *argument)
     if (argument && (!number_parse(argument, &level) || level > COMPRESSION_LEVEL_MAX))
         return error_new(ERROR_USAGE, "the compression level is 0 to %d, not '%s'",
                          COMPRESSION_LEVEL_MAX, argument);
-    *(int *)field = level ? (int)level : COMPRESSION_OFF;
+    *(int *)field = (int)level;
     return NULL;
 }
 
@@ -208,8 +212,7 @@ const struct option_spec record_option_specs[] = {
     RECORD_FLAG('i', "no-inherit", target.no_inherit, "do not follow new threads and children"),
     RECORD_FLAG(0, "inherit", target.inherit, "follow them even with -t"),
     RECORD_FLAG(0, "per-thread", target.per_thread, "a buffer for each thread; implies -i"),
-    RECORD_FLAG('B', "no-buildid", no_build_ids,
-                "skip the last pass, which stores names and build ids"),
+    RECORD_FLAG('B', "no-buildid", no_build_ids, "store no names or build ids"),
     RECORD_FLAG('N', "no-buildid-cache", no_effect, "no effect: there is no cache"),
     RECORD_FLAG('T', "timestamp", timestamps, "no effect: samples always have a time"),
     RECORD_FLAG('q', "quiet", quiet, "print only warnings and errors"),

@@ -56,6 +56,13 @@ struct event_spec {
     bool unsupported; /* set by counters_open under skip_unsupported */
 };
 
+/* Whether the recorder turns its samples' stack bytes into call chains. */
+static inline bool event_is_unwound(const struct event_spec *spec)
+{
+    const uint64_t needed = PERF_SAMPLE_STACK_USER | PERF_SAMPLE_CALLCHAIN;
+    return spec->call_graph.mode == CALL_GRAPH_AUTO && (spec->attr.sample_type & needed) == needed;
+}
+
 /* Zeroed is empty. */
 struct event_list {
     VEC(struct event_spec) specs;

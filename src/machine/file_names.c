@@ -98,7 +98,8 @@ static struct error *find_symbol(struct answer *out, bool guess)
             TRY(elf_object_guess(state->elf, out->address, &out->symbol));
         else if (state->elf)
             TRY(elf_object_symbol(state->elf, out->address, &out->symbol));
-        else if (guess && state->machine->evidence->is_partial)
+        else if (guess && (state->machine->evidence->is_partial ||
+                           (state->evidence && state->evidence->state == FILE_WAS_CHANGED)))
             out->reason = state->why_no_elf; /* the journal may have ended before its first use */
     }
     if (out->symbol.source != SOURCE_NONE && out->symbol.source != SOURCE_UNWIND_ENTRY)

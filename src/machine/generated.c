@@ -73,6 +73,9 @@ struct error *generated_module(struct machine *machine, const struct process *pr
 static struct jit_evidence *evidence_of(const struct machine *machine,
                                         const struct process *process, enum symbol_source source)
 {
+    /* While a journal is written, its evidence has only the newest entries. */
+    if (machine->options.gathered)
+        return NULL;
     struct span held = source == SOURCE_JITDUMP ? (struct span){process->born, process->replaced}
                                                 : process->pid_held;
     return evidence_jit(machine->evidence, process->pid, held.from, held.until, source);
@@ -182,9 +185,6 @@ static struct error *load_journaled_map(const struct machine *machine,
                                         const struct jit_evidence *carried,
                                         struct generated_code *code)
 {
-    /* While a journal is written, its evidence has only the newest lines. */
-    if (machine->options.gathered)
-        return NULL;
     jit_source_free(code->journaled_map);
     TRY_ALLOC(code->journaled_map = calloc(1, sizeof *code->journaled_map));
     TRY(add_carried(machine, carried, code->journaled_map));
@@ -202,8 +202,7 @@ static struct error *load_map(struct machine *machine, struct generated_code *co
                                           : add_carried(machine, carried, code->map));
     }
     bool gained = false;
-    if (!machine->options.gathered)
-        TRY(read_map(machine, code, &gained));
+    TRY(read_map(machine, code, &gained));
     code->follows_disk = is_stream(machine);
     if (!machine->options.live)
         map_follower_cleanup(&code->follower);
@@ -235,6 +234,14 @@ struct error *generated_has_no_map(struct machine *machine, const struct process
         *out = !code->map->table && !code->journaled_map;
         process = process->parent;
     }
+    return NULL;
+}
+
+struct error *moment_has_jit_map(struct machine *machine, const struct moment *moment, bool *out)
+{
+    bool has_no_map = true;
+    TRY(generated_has_no_map(machine, moment->process, &has_no_map));
+    *out = !has_no_map || moment->process->jitdump || moment->process->inherits_jitdump;
     return NULL;
 }
 
@@ -389,8 +396,7 @@ struct error *generated_find(struct machine *machine, const struct moment *momen
 struct error *generated_refresh(struct machine *machine)
 {
     /* With many processes, one list of the folder is quicker than a look for each one's map. */
-    if (machine->process_count > FEW_PROCESSES && !is_stream(machine) && !machine->options.live &&
-        !machine->options.gathered)
+    if (machine->process_count > FEW_PROCESSES && !is_stream(machine) && !machine->options.live)
         machine->knows_all_maps =
             map_folder_list(machine->tmp_fd, machine->process_count, &machine->pids_with_maps);
     VEC_EACH (listed, &machine->generated) {
@@ -404,31 +410,6 @@ struct error *generated_refresh(struct machine *machine)
         if (gained)
             TRY(jit_source_index(code->map));
         code->follows_disk &= !code->process->exited;
-    }
-    return NULL;
-}
-
-static struct error *harvest_dump(struct machine *machine, const struct process *process)
-{
-    const struct module_state *dump = state_of(process->jitdump);
-    if (!dump || !dump->jitdump)
-        return NULL;
-    struct jit_evidence *kept =
-        evidence_add_jit(machine->evidence, process->pid, process->born, SOURCE_JITDUMP);
-    TRY_ALLOC(kept);
-    return jit_source_keep_used(dump->jitdump, &machine->evidence->arena, &kept->entries);
-}
-
-struct error *generated_harvest(struct machine *machine)
-{
-    VEC_EACH (jit, &machine->evidence->jits)
-        (*jit)->entries.count = 0;
-    VEC_EACH (listed, &machine->generated) {
-        const struct generated_code *code = *listed;
-        struct jit_evidence *map = evidence_of(machine, code->process, SOURCE_PERF_MAP);
-        if (map && code->map)
-            TRY(jit_source_keep_used(code->map, &machine->evidence->arena, &map->entries));
-        TRY(harvest_dump(machine, code->process));
     }
     return NULL;
 }

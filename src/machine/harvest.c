@@ -1,7 +1,10 @@
 #include "machine/harvest.h"
 
+#include "base/clock.h"
 #include "machine/internal.h"
 #include "machine/vdso.h"
+
+#include <sys/stat.h>
 
 static struct error *add_symbol(struct evidence *evidence, symbol_vec *symbols,
                                 struct symbol symbol)
@@ -68,24 +71,12 @@ static bool withdraw_if_rewritten(struct module_state *state)
     return true;
 }
 
-struct error *machine_harvest(struct machine *machine, struct recording_header *header)
+struct error *machine_list_build_ids(struct machine *machine, struct recording_header *header)
 {
-    struct evidence *evidence = machine->evidence;
-    for (size_t i = 0; i < SHARD_COUNT; i++)
-        TABLE_EACH (slot, &machine->shards[i].functions.table)
-            TRY(keep_symbol(evidence, table_slot_pointer(slot)));
-    symbols_sort(&evidence->kernel_symbols);
-    evidence->kernel_reason = machine->kernel_reason;
-    VEC_EACH (state, &machine->modules) {
-        struct file_evidence *file = (*state)->evidence;
-        if (withdraw_if_rewritten(*state)) {
-            file->symbols.count = file->annotations.count = 0;
-            file->state = FILE_WAS_CHANGED;
-        }
-        TRY(describe_file(*state));
-        TRY(list_build_id(evidence, *state, header));
-    }
-    return generated_harvest(machine);
+    VEC_EACH (state, &machine->modules)
+        if ((*state)->is_touched || (*state)->module.kind != MODULE_FILE)
+            TRY(list_build_id(machine->evidence, *state, header));
+    return NULL;
 }
 
 struct error *machine_begin_round(struct machine *machine)
@@ -121,8 +112,9 @@ static struct error *keep_new_functions(struct machine *machine)
     machine->harvested_functions = machine->function_count;
     TRY_ALLOC(VEC_RESIZE(&is_kept, machine->harvested_functions - first));
     while (machine->harvested_locations < machine->locations.count) {
-        const struct function *function =
-            machine->locations.items[machine->harvested_locations++]->function;
+        const struct location *location = machine->locations.items[machine->harvested_locations++];
+        const struct function *function = location->function;
+        state_of(location->module)->is_touched = true;
         if (!function || function->id < first || is_kept.items[function->id - first])
             continue;
         is_kept.items[function->id - first] = true;
@@ -132,14 +124,22 @@ static struct error *keep_new_functions(struct machine *machine)
     return NULL;
 }
 
+/* Of a file that is not held, only this shows that it stayed the same while it was read. */
+static bool is_at_its_path(const struct file_evidence *file)
+{
+    struct stat status;
+    return !stat(file->key.path, &status) && file->size == (uint64_t)status.st_size &&
+           file->modified == timespec_ns(status.st_mtim);
+}
+
 static struct error *end_round_of_file(struct module_state *state)
 {
     struct file_evidence *file = state->evidence;
-    if (!file || !state->elf ||
+    if (!file || !state->elf || !state->is_touched ||
         (state->is_described && !file->symbols.count && !file->annotations.count))
         return NULL;
-    /* Only of a file that is held can we tell that it stayed the same while it was read. */
-    if ((file->fd < 0 && !file->image.size) || withdraw_if_rewritten(state)) {
+    if (withdraw_if_rewritten(state) ||
+        (file->fd < 0 && !file->image.size && !is_at_its_path(file))) {
         file->symbols.count = file->annotations.count = 0;
         return NULL;
     }

@@ -79,6 +79,7 @@ struct module_state {
     atomic_bool looked_for;
     struct elf_object *elf;
     struct elf_object *rewritten_elf; /* no longer read, but its functions point into it */
+    bool is_touched;                  /* The recorder has resolved an address in it. */
     bool is_described;                /* in the journal */
     enum reason why_no_elf;
     struct jit_source *jitdump;
@@ -282,8 +283,6 @@ struct error *generated_module(struct machine *machine, const struct process *pr
                                const struct module **out);
 /* Reads what the maps and dumps of live processes have gained. */
 struct error *generated_refresh(struct machine *machine);
-/* Reduces the gathered entries to those that the answers so far depend on. */
-struct error *generated_harvest(struct machine *machine);
 void generated_free(struct machine *machine, struct process *process);
 
 /* runtime_functions.c */

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/sort.h"
 
 #define PROMPT_ANNOUNCEMENT (25 * NS_PER_MS)
 #define WRITING_A_WHOLE_MAP (2 * NS_PER_SECOND)
@@ -11,7 +10,6 @@ static void drop_index(struct jit_source *source)
 {
     if (source->table)
         jit_table_free(TAKE(source->table));
-    free(TAKE(source->used));
 }
 
 struct error *jit_source_index(struct jit_source *source)
@@ -19,7 +17,6 @@ struct error *jit_source_index(struct jit_source *source)
     drop_index(source);
     if (!source->entries.count)
         return NULL;
-    TRY_ALLOC(source->used = calloc(source->entries.count, sizeof *source->used));
     return jit_table_build(source->entries.items, source->entries.count, &source->table);
 }
 
@@ -80,46 +77,11 @@ struct jit_match jit_source_find(const struct jit_source *source, uint64_t addre
         return match;
     if (match.announced_later)
         match = doubt_late_entry(source, match, address, time);
-    atomic_store_explicit(&source->used[match.entry - source->entries.items], true,
-                          memory_order_relaxed);
     /* Entries that were announced together in the past have a clear winner: the last. */
     match.ambiguous &= match.announced_later || !match.entry->since;
     if (!match.entry->name)
         match.entry = NULL;
     return match;
-}
-
-static uint64_t last_byte(const struct jit_entry *entry)
-{
-    return entry->start + MIN(MAX(entry->size, 1) - 1, UINT64_MAX - entry->start);
-}
-
-struct error *jit_source_keep_used(const struct jit_source *source, struct arena *arena,
-                                   jit_entry_vec *kept)
-{
-    /* By start; each value becomes the last byte that it or any earlier one reaches. */
-    AUTO(vec) VEC(struct keyed) used = {0};
-    for (size_t i = 0; source->table && i < source->entries.count; i++) {
-        const struct jit_entry *entry = &source->entries.items[i];
-        if (source->used[i])
-            TRY_ALLOC(VEC_PUSH(&used, (struct keyed){entry->start, last_byte(entry)}));
-    }
-    if (!used.count)
-        return NULL;
-    TRY_ALLOC(sort_keyed(used.items, used.count));
-    for (size_t i = 1; i < used.count; i++)
-        used.items[i].value = MAX(used.items[i].value, used.items[i - 1].value);
-    VEC_EACH (entry, &source->entries) {
-        size_t begun =
-            count_at_or_below(used.items, used.count, sizeof *used.items, last_byte(entry));
-        if (!begun || used.items[begun - 1].value < entry->start)
-            continue;
-        struct jit_entry copy = {entry->start, entry->size, entry->since};
-        if (entry->name)
-            TRY_ALLOC(copy.name = arena_string(arena, entry->name));
-        TRY_ALLOC(VEC_PUSH(kept, copy));
-    }
-    return NULL;
 }
 
 void jit_source_free(struct jit_source *source)

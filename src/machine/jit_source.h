@@ -1,16 +1,13 @@
-/* The entries of one perf map or jitdump, indexed, with a record of which ones were used. */
+/* The entries of one perf map or jitdump, indexed. */
 #pragma once
 
 #include "object/jit.h"
-
-#include <stdatomic.h>
 
 struct jit_source {
     struct arena arena;
     jit_entry_vec entries;
     struct jit_table *table; /* NULL while there are no entries */
-    atomic_bool *used;
-    uint64_t position; /* in a jitdump */
+    uint64_t position;       /* in a jitdump */
     struct jitdump_header header;
     uint64_t expires; /* from this time on it names nothing, as its sequel is unknown; or 0 */
 };
@@ -23,9 +20,5 @@ struct error *jit_source_read_dump(struct jit_source *source, int fd, const char
 
 /* `source` may be NULL. Thread-safe. */
 struct jit_match jit_source_find(const struct jit_source *source, uint64_t address, uint64_t time);
-
-/* Appends the used entries and all that overlap them, which give the same answers again. */
-struct error *jit_source_keep_used(const struct jit_source *source, struct arena *arena,
-                                   jit_entry_vec *kept);
 
 void jit_source_free(struct jit_source *source);

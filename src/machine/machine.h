@@ -87,9 +87,10 @@ struct process_state {
     uint32_t serial;     /* No other process has it. An exec starts another process. */
     uint32_t code_files; /* This grows whenever the process maps a file as code. */
     uint64_t ended;      /* This is when it exited or called exec, or else UINT64_MAX. */
-    bool has_jitdump;
 };
 
+/* Whether the process names its generated code itself, in a perf map or a jitdump. */
+struct error *moment_has_jit_map(struct machine *machine, const struct moment *moment, bool *out);
 struct process_state moment_process_state(const struct moment *moment);
 struct process_state machine_process_state(const struct machine *machine, int32_t pid,
                                            uint64_t time);

@@ -94,8 +94,7 @@ struct process_state moment_process_state(const struct moment *moment)
     if (!process)
         return (struct process_state){0};
     return (struct process_state){process->serial, process->code_files,
-                                  MIN(process->exited ?: UINT64_MAX, process->replaced),
-                                  process->jitdump || process->inherits_jitdump};
+                                  MIN(process->exited ?: UINT64_MAX, process->replaced)};
 }
 
 struct process_state machine_process_state(const struct machine *machine, int32_t pid,

@@ -2,6 +2,24 @@
 
 #include "arch/registers.h"
 #include "base/sort.h"
+#include "record/record_source.h"
+#include "record/stage.h"
+
+struct off_cpu_step {
+    enum { STEP_SAMPLED, STEP_BLOCKED, STEP_PREEMPTED, STEP_RESUMED, STEP_EXITED } kind;
+    int32_t tid;
+    uint64_t time;
+    struct absence *absence; /* owned, for STEP_SAMPLED */
+};
+
+struct off_cpu {
+    uint32_t event;
+    const struct perf_event_attr *attr;
+    struct counter_index index;
+    VEC(struct off_cpu_step) steps; /* not yet in order */
+    struct table away;              /* thread to its `struct absence` */
+    byte_vec out;
+};
 
 /* A thread's time away from the CPU, and the sample taken as it left. */
 struct absence {
@@ -30,11 +48,19 @@ struct error *off_cpu_add_event(struct event_list *events, const struct call_gra
     return NULL;
 }
 
-void off_cpu_rewrite_attr(struct perf_event_attr *attr)
+static struct error *open_off_cpu(struct stage_context *context, void **out)
 {
+    if (!context->options->sampling.off_cpu)
+        return NULL;
+    struct off_cpu *off_cpu = *out = calloc(1, sizeof *off_cpu);
+    TRY_ALLOC(off_cpu);
+    off_cpu->event = (uint32_t)context->options->events->specs.count - 1;
+    struct perf_event_attr *attr = &context->header->events.items[off_cpu->event]->attr;
     /* The type under which perf stores, and so recognises, its own off-CPU samples. */
     attr->config = PERF_COUNT_SW_BPF_OUTPUT;
     attr->context_switch = false;
+    off_cpu->attr = attr;
+    return counter_index_build(&off_cpu->index, context->counters);
 }
 
 static struct error *add_sample(struct off_cpu *off_cpu, const struct perf_event_header *record,
@@ -48,8 +74,9 @@ static struct error *add_sample(struct off_cpu *off_cpu, const struct perf_event
     return NULL;
 }
 
-struct error *off_cpu_observe(struct off_cpu *off_cpu, const struct perf_event_header *record,
-                              const struct record_source *source, bool *is_taken)
+static struct error *off_cpu_observe(struct off_cpu *off_cpu,
+                                     const struct perf_event_header *record,
+                                     const struct record_source *source, bool *is_taken)
 {
     bool is_ours = source->counter->event == off_cpu->event;
     bool is_switch =
@@ -74,7 +101,7 @@ struct error *off_cpu_observe(struct off_cpu *off_cpu, const struct perf_event_h
     return NULL;
 }
 
-static struct error *emit(const struct off_cpu *off_cpu, struct absence *absence, uint64_t until)
+static struct error *emit(struct off_cpu *off_cpu, struct absence *absence, uint64_t until)
 {
     if (!absence || !absence->is_blocked || until <= absence->since)
         return NULL;
@@ -82,7 +109,8 @@ static struct error *emit(const struct off_cpu *off_cpu, struct absence *absence
     /* It bears the time of the wait's end, since a round may hold nothing much older than itself.
      */
     sample_restamp(sample, off_cpu->attr, until, until - absence->since);
-    return off_cpu->emit(off_cpu->context, (struct bytes){(const uint8_t *)sample, sample->size});
+    TRY_ALLOC(VEC_APPEND(&off_cpu->out, sample, (size_t)sample->size));
+    return NULL;
 }
 
 static struct error *take_step(struct off_cpu *off_cpu, struct off_cpu_step *step)
@@ -107,7 +135,7 @@ static struct error *take_step(struct off_cpu *off_cpu, struct off_cpu_step *ste
 }
 
 /* A thread leaves on one CPU and returns on another, so the rings' records must be merged. */
-struct error *off_cpu_advance(struct off_cpu *off_cpu, uint64_t time)
+static struct error *off_cpu_advance(struct off_cpu *off_cpu, uint64_t time)
 {
     AUTO(vec) VEC(struct keyed) order = {0};
     for (size_t i = 0; i < off_cpu->steps.count; i++)
@@ -124,7 +152,7 @@ struct error *off_cpu_advance(struct off_cpu *off_cpu, uint64_t time)
     return NULL;
 }
 
-struct error *off_cpu_finish(struct off_cpu *off_cpu, uint64_t time)
+static struct error *off_cpu_finish(struct off_cpu *off_cpu, uint64_t time)
 {
     TRY(off_cpu_advance(off_cpu, UINT64_MAX));
     TABLE_EACH (slot, &off_cpu->away) {
@@ -136,12 +164,34 @@ struct error *off_cpu_finish(struct off_cpu *off_cpu, uint64_t time)
     return NULL;
 }
 
-void off_cpu_cleanup(struct off_cpu *off_cpu)
+static struct error *run_off_cpu(void *context, struct batch *batch)
 {
+    struct off_cpu *off_cpu = context;
+    RECORDS_EACH (record, batch_records(batch)) {
+        struct record_source source = record_source_of(&off_cpu->index, record);
+        bool is_taken = false;
+        if (source.counter)
+            TRY(off_cpu_observe(off_cpu, record, &source, &is_taken));
+        TRY_ALLOC(is_taken || VEC_APPEND(&off_cpu->out, record, (size_t)record->size));
+    }
+    TRY(batch->is_last ? off_cpu_finish(off_cpu, batch->complete_until)
+                       : off_cpu_advance(off_cpu, batch->complete_until));
+    batch_replace_records(batch, &off_cpu->out);
+    return NULL;
+}
+
+static void free_off_cpu(void *context)
+{
+    struct off_cpu *off_cpu = context;
     TABLE_EACH (slot, &off_cpu->away)
         free(table_slot_pointer(slot));
     table_cleanup(&off_cpu->away);
     VEC_EACH (step, &off_cpu->steps)
         free(step->absence);
     vec_cleanup(&off_cpu->steps);
+    vec_cleanup(&off_cpu->out);
+    counter_index_cleanup(&off_cpu->index);
+    free(off_cpu);
 }
+
+const struct stage_type off_cpu_stage = {open_off_cpu, run_off_cpu, free_off_cpu};

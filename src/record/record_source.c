@@ -1,6 +1,7 @@
 #include "record/record_source.h"
 
 #include "perfdata/format.h"
+#include "perfdata/record.h"
 
 static size_t count_fields(const struct perf_event_attr *attr, uint64_t fields)
 {
@@ -31,7 +32,7 @@ struct record_source record_source_of(const struct counter_index *index,
     const uint64_t *last = (const uint64_t *)((const uint8_t *)record + record->size) - 1;
     bool is_sample = record->type == PERF_RECORD_SAMPLE;
     const struct counter *counter = table_get_pointer(&index->by_id, is_sample ? *first : *last);
-    if (!counter)
+    if (!counter || record->type >= RECORD_HEADER_ATTR)
         return (struct record_source){0};
     const struct perf_event_attr *attr =
         &index->counters->events->specs.items[counter_listed_event(counter)].attr;
@@ -39,11 +40,6 @@ struct record_source record_source_of(const struct counter_index *index,
                                    : last + 1 - count_fields(attr, TRAILER_FIELDS);
     memcpy(&stamp, at, sizeof stamp);
     return (struct record_source){counter, stamp.pid, stamp.tid, stamp.time};
-}
-
-uint64_t sample_time_of(const struct perf_event_header *sample, const struct perf_event_attr *attr)
-{
-    return ((const uint64_t *)(sample + 1))[count_fields(attr, BEFORE_TIME)];
 }
 
 void sample_restamp(struct perf_event_header *sample, const struct perf_event_attr *attr,

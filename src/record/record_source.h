@@ -32,8 +32,6 @@ static inline const struct fork_body *fork_body_of(const struct perf_event_heade
     return (const void *)(record + 1);
 }
 
-/* The recorder's events all have a time, and all have it at the same place. */
-uint64_t sample_time_of(const struct perf_event_header *sample, const struct perf_event_attr *attr);
 /* Sets a sample's time and period. Its event must have both. */
 void sample_restamp(struct perf_event_header *sample, const struct perf_event_attr *attr,
                     uint64_t time, uint64_t period);

@@ -4,6 +4,8 @@
 #include "record/existing.h"
 #include "record/host_header.h"
 #include "record/intake.h"
+#include "record/off_cpu.h"
+#include "record/rings.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -17,22 +19,21 @@ enum {
 };
 
 /*
- * Side-band records are looked for on a timer, so that short-lived processes are seen alive. To be
- * woken by each would cost the program an interrupt for each, several times the mmap itself.
+ * The rings are polled on a timer, so that short-lived processes are seen alive and runtimes are
+ * read promptly. To be woken by each record would cost the program an interrupt for each.
  */
-#define LOOK_NS_SHORTEST NS_PER_MS
-#define LOOK_NS_IN_STORM (4 * NS_PER_MS)
-#define LOOK_NS_IN_SILENCE (8 * NS_PER_MS)
-#define LOOKS_PER_SPELL 32 /* the wait grows with the length of a storm or a silence */
-/* So that looking takes little, however many rings there are. */
-#define LOOK_NS_PER_RING UINT64_C(20000)
+#define POLL_NS_SHORTEST NS_PER_MS
+#define POLL_NS_IN_STORM (4 * NS_PER_MS)
+#define POLL_NS_IN_SILENCE (8 * NS_PER_MS)
+#define POLL_BACK_OFF 32 /* The wait is this fraction of the length of a storm or a silence. */
+#define POLL_NS_PER_RING UINT64_C(20000) /* Polling takes little, however many rings there are. */
 #define NEVER UINT64_MAX
 
 enum { POLL_STOP, POLL_TARGET, POLL_RINGS };
 
 /* When each thing is next due, on CLOCK_MONOTONIC. */
 struct schedule {
-    uint64_t start, flush, check, look;
+    uint64_t start, flush, check, poll;
 };
 
 struct recorder {
@@ -40,13 +41,15 @@ struct recorder {
     struct counters counters;
     struct rings rings;
     struct host_header host;
-    struct sink *sink;
+    struct pipeline *pipeline;
+    struct recorder_totals totals;
     struct intake intake;
     VEC(struct pollfd) polled;
     struct schedule due;
-    uint64_t last_side_band; /* when a look last found some */
+    uint64_t last_side_band; /* when a poll last found some */
     uint64_t storm_start;    /* when they began to come without a pause */
     unsigned idle_rounds;
+    bool has_news;           /* Records came since the last round ended. */
     bool samples_whole_cpus; /* though the target is some processes */
     int stop_fd;
 };
@@ -112,8 +115,6 @@ struct error *recorder_open(const struct recorder_options *options, struct recor
     TRY(rings_open(&recorder->rings, &recorder->counters, options->ring_pages, options->notes));
     TRY_ALLOC(VEC_RESIZE(&recorder->polled, POLL_RINGS + recorder->rings.all.count));
     TRY(host_header_build(&recorder->host, options, &recorder->counters));
-    if (options->sampling.off_cpu)
-        off_cpu_rewrite_attr(&VEC_LAST(&recorder->host.header.events)->attr);
     *out = TAKE(recorder);
     return NULL;
 }
@@ -134,7 +135,9 @@ static struct error *describe_existing(struct recorder *recorder)
         samples_kernel |= !spec->attr.exclude_kernel;
     TRY(existing_kernel(&existing, samples_kernel));
     TRY(existing_tasks(&existing, recorder->options.target));
-    return sink_flush(recorder->sink);
+    /* The output is valid, and a live reader knows the threads, before any sample is taken. */
+    recorder->intake.batch.must_flush = recorder->has_news = true;
+    return intake_submit(&recorder->intake);
 }
 
 /* Side-band records always flow before /proc is read, so that no change falls between the two. */
@@ -164,7 +167,9 @@ static struct error *begin(struct recorder *recorder)
         TRY(start_sampling(recorder));
     if (options->target->workload)
         TRY(workload_start(options->target->workload));
-    recorder->intake.totals.has_begun = true;
+    recorder->totals.has_begun = true;
+    recorder->due.flush =
+        clock_ns(CLOCK_MONOTONIC) + (options->round_ms ?: ROUND_MS_DEFAULT) * NS_PER_MS;
     if (options->delay_ms)
         recorder->due.start = clock_ns(CLOCK_MONOTONIC) + options->delay_ms * NS_PER_MS;
     else
@@ -172,31 +177,41 @@ static struct error *begin(struct recorder *recorder)
     return NULL;
 }
 
-static struct error *drain_side_band(struct recorder *recorder)
+static struct error *drain_rings(struct recorder *recorder, bool side_band)
 {
     VEC_EACH (ring, &recorder->rings.all)
-        if (ring->is_side_band || !rings_keep_side_band_apart(&recorder->rings))
+        if (ring->is_side_band == side_band || !rings_keep_side_band_apart(&recorder->rings))
             TRY(ring_drain(&recorder->rings, ring, intake_take, &recorder->intake));
     return NULL;
 }
 
-static struct error *drain_all(struct recorder *recorder)
+/* The side-band records are drained last, so the batch has all those that its samples rest on. */
+static struct error *fill_batch(struct recorder *recorder)
 {
-    uint64_t before = sample_clock(recorder);
-    VEC_EACH (ring, &recorder->rings.all)
-        TRY(ring_drain(&recorder->rings, ring, intake_take, &recorder->intake));
-    return off_cpu_advance(&recorder->intake.off_cpu, before);
+    struct intake *intake = &recorder->intake;
+    intake->batch.complete_until = sample_clock(recorder);
+    intake->defers_samples = false;
+    TRY(drain_rings(recorder, false));
+    intake->batch.time = sample_clock(recorder);
+    intake->defers_samples = true;
+    return drain_rings(recorder, true);
 }
 
-static struct error *run_round(struct recorder *recorder)
+static struct error *run_batch(struct recorder *recorder, bool ends_round, bool must_flush)
 {
-    TRY(drain_all(recorder));
-    recorder->idle_rounds = recorder->intake.has_news ? 0 : recorder->idle_rounds + 1;
-    recorder->intake.has_news = false;
-    if (recorder->idle_rounds > ROUNDS_TO_SETTLE && !recorder->options.round_ms &&
-        !sink_needs_rounds(recorder->sink))
-        return NULL;
-    return sink_end_round(recorder->sink);
+    struct batch *batch = &recorder->intake.batch;
+    TRY(fill_batch(recorder));
+    recorder->has_news |= batch->records.count > 0;
+    if (ends_round) {
+        recorder->idle_rounds = recorder->has_news ? 0 : recorder->idle_rounds + 1;
+        recorder->has_news = false;
+    }
+    batch->ends_round =
+        ends_round && (recorder->idle_rounds <= ROUNDS_TO_SETTLE || recorder->options.round_ms);
+    batch->must_flush = must_flush;
+    return batch->records.count || batch->ends_round || must_flush
+               ? intake_submit(&recorder->intake)
+               : NULL;
 }
 
 /* What ended a wait. */
@@ -208,7 +223,7 @@ static struct error *wait_for_work(struct recorder *recorder, struct wakeup *wak
 {
     const struct schedule *due = &recorder->due;
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
-    uint64_t until = MIN(MIN(due->start, due->flush), MIN(due->look, due->check));
+    uint64_t until = MIN(MIN(due->start, due->flush), MIN(due->poll, due->check));
     uint64_t wait = until > now ? until - now : 0;
     struct timespec timeout = {(time_t)(wait / NS_PER_SECOND), (long)(wait % NS_PER_SECOND)};
     struct pollfd *polled = recorder->polled.items, *of_rings = polled + POLL_RINGS;
@@ -228,20 +243,20 @@ static struct error *wait_for_work(struct recorder *recorder, struct wakeup *wak
     return NULL;
 }
 
-/* Looks are closest when activity has just begun or ended, since more is then likely to follow. */
-static void schedule_look(struct recorder *recorder, bool found_some, uint64_t now)
+/* Polls are closest when activity has just begun or ended, since more is then likely to follow. */
+static void schedule_poll(struct recorder *recorder, bool found_some, uint64_t now)
 {
     uint64_t silence = now - recorder->last_side_band;
-    if (silence > LOOKS_PER_SPELL * LOOK_NS_SHORTEST)
+    if (silence > POLL_BACK_OFF * POLL_NS_SHORTEST)
         recorder->storm_start = now;
     if (found_some) {
         recorder->last_side_band = now;
         silence = 0;
     }
-    uint64_t wait = MAX(MIN(silence / LOOKS_PER_SPELL, LOOK_NS_IN_SILENCE),
-                        MIN((now - recorder->storm_start) / LOOKS_PER_SPELL, LOOK_NS_IN_STORM));
-    uint64_t shortest = MAX(LOOK_NS_SHORTEST, recorder->rings.all.count * LOOK_NS_PER_RING);
-    recorder->due.look = recorder->options.no_evidence ? NEVER : now + MAX(wait, shortest);
+    uint64_t wait = MAX(MIN(silence / POLL_BACK_OFF, POLL_NS_IN_SILENCE),
+                        MIN((now - recorder->storm_start) / POLL_BACK_OFF, POLL_NS_IN_STORM));
+    uint64_t shortest = MAX(POLL_NS_SHORTEST, recorder->rings.all.count * POLL_NS_PER_RING);
+    recorder->due.poll = now + MAX(wait, shortest);
 }
 
 static struct error *serve(struct recorder *recorder, const struct wakeup *wakeup, uint64_t now)
@@ -251,22 +266,19 @@ static struct error *serve(struct recorder *recorder, const struct wakeup *wakeu
         TRY(start_sampling(recorder));
         announce_start(recorder);
     }
-    if (wakeup->rings || now >= due->flush)
-        TRY(run_round(recorder));
-    else
-        TRY(drain_side_band(recorder));
-    schedule_look(recorder, recorder->intake.has_side_band, now);
+    bool must_flush = now >= due->flush;
+    if (must_flush)
+        due->flush = now + (recorder->options.round_ms ?: ROUND_MS_DEFAULT) * NS_PER_MS;
+    TRY(run_batch(recorder, wakeup->rings || must_flush, must_flush));
+    schedule_poll(recorder, recorder->intake.has_side_band, now);
     recorder->intake.has_side_band = false;
-    if (now < due->flush)
-        return NULL;
-    due->flush = now + (recorder->options.round_ms ?: ROUND_MS_DEFAULT) * NS_PER_MS;
-    return sink_flush(recorder->sink);
+    return NULL;
 }
 
 static bool has_ended(struct recorder *recorder, const struct wakeup *wakeup, uint64_t now)
 {
     uint64_t limit = recorder->options.size_limit;
-    if (limit && sink_size(recorder->sink) >= limit) {
+    if (limit && pipeline_written_bytes(recorder->pipeline) >= limit) {
         note(recorder->options.notes, NOTE_WARNING,
              "stopped recording at the size limit of %" PRIu64 " bytes", limit);
         return true;
@@ -289,20 +301,37 @@ static struct error *record_to_the_end(struct recorder *recorder)
             break;
     }
     TRY(counters_set_enabled(&recorder->counters, false));
-    uint64_t end = sample_clock(recorder);
-    TRY(drain_all(recorder));
-    TRY(off_cpu_finish(&recorder->intake.off_cpu, end));
-    TRY(intake_add_losses(&recorder->intake, &recorder->host.header, end));
-    return sink_end_round(recorder->sink);
+    TRY(fill_batch(recorder));
+    return intake_add_losses(&recorder->intake, recorder->intake.batch.time);
+}
+
+static void report_backlog(const struct recorder *recorder, uint64_t dropped)
+{
+    const struct notes *notes = recorder->options.notes;
+    if (recorder->intake.stripped)
+        note(notes, NOTE_WARNING,
+             "the recorder fell %d MiB behind, so %" PRIu64
+             " stacks go only as far as frame pointers lead.\n"
+             "Use a lower rate (-F, -c), or --call-graph fp.",
+             BACKLOG_WITHOUT_STACKS >> 20, recorder->intake.stripped);
+    if (dropped)
+        note(notes, NOTE_WARNING,
+             "the recorder fell %d MiB behind, and dropped %" PRIu64 " samples.\n"
+             "Use a lower rate (-F, -c), or a faster disk or reader.",
+             BACKLOG_WITHOUT_SAMPLES >> 20, dropped);
 }
 
 static void report_losses(const struct recorder *recorder)
 {
-    const struct recorder_totals *totals = &recorder->intake.totals;
+    const struct recorder_totals *totals = &recorder->totals;
     const struct notes *notes = recorder->options.notes;
     /* Some kernels also count the ticks that a timer missed, and add them to the next period. */
-    bool overflowed = recorder->rings.were_full;
-    if (totals->lost_samples)
+    bool overflowed = recorder->rings.were_full || recorder->intake.stripped;
+    uint64_t dropped = 0;
+    VEC_EACH (count, &recorder->intake.dropped)
+        dropped += *count;
+    report_backlog(recorder, dropped);
+    if (totals->lost_samples > dropped)
         note(notes, overflowed ? NOTE_WARNING : NOTE_INFO, "lost %" PRIu64 " samples (%.1f%%), %s",
              totals->lost_samples,
              100.0 * (double)totals->lost_samples /
@@ -325,18 +354,21 @@ static void report_losses(const struct recorder *recorder)
 static struct error *record_and_finish(struct recorder *recorder,
                                        const struct recorder_output *output)
 {
-    TRY(sink_open(&recorder->options, output, &recorder->host.header, &recorder->sink));
-    TRY(intake_open(&recorder->intake, &recorder->counters, &recorder->options.sampling,
-                    recorder->sink));
+    struct stage_context context = {.options = &recorder->options,
+                                    .output = output,
+                                    .counters = &recorder->counters,
+                                    .header = &recorder->host.header,
+                                    .totals = &recorder->totals};
+    TRY(intake_open(&recorder->intake, &recorder->counters, context.header, context.totals));
+    TRY(pipeline_open(&context, &recorder->pipeline));
+    recorder->intake.pipeline = recorder->pipeline;
     if (recorder->samples_whole_cpus)
         TRY(intake_restrict(&recorder->intake, recorder->options.target));
     struct error *error = record_to_the_end(recorder);
     if (error)
         error_free(counters_set_enabled(&recorder->counters, false));
-    recorder->host.header.first_sample_ns = recorder->intake.first_time;
-    recorder->host.header.last_sample_ns = recorder->intake.last_time;
-    struct error *at_finish = sink_finish(recorder->sink);
-    recorder->intake.totals.bytes = sink_size(recorder->sink);
+    struct error *at_finish = pipeline_finish(recorder->pipeline, &recorder->intake.batch);
+    recorder->totals.bytes = pipeline_written_bytes(recorder->pipeline);
     report_losses(recorder);
     if (!error)
         return at_finish;
@@ -353,6 +385,7 @@ struct error *recorder_run(struct recorder *recorder, const struct recorder_outp
     sigaddset(&of_writes, SIGXFSZ);
     pthread_sigmask(SIG_BLOCK, &of_writes, &before);
     struct error *error = record_and_finish(recorder, output);
+    pipeline_free(TAKE(recorder->pipeline));
     while (sigtimedwait(&of_writes, NULL, &(struct timespec){0}) > 0)
         continue;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -368,7 +401,7 @@ void recorder_stop(struct recorder *recorder)
 
 struct recorder_totals recorder_totals(const struct recorder *recorder)
 {
-    return recorder->intake.totals;
+    return recorder->totals;
 }
 
 void recorder_free(struct recorder *recorder)
@@ -376,7 +409,6 @@ void recorder_free(struct recorder *recorder)
     if (!recorder)
         return;
     intake_cleanup(&recorder->intake);
-    sink_free(recorder->sink);
     host_header_cleanup(&recorder->host);
     rings_cleanup(&recorder->rings);
     counters_cleanup(&recorder->counters);

@@ -16,7 +16,7 @@ struct recorder_options {
     uint32_t delay_ms;   /* before sampling starts */
     uint64_t size_limit; /* stop once the output has this many bytes; 0 for none */
     bool no_evidence;    /* gather none, as when the reader runs beside the recorder */
-    bool no_last_pass;   /* store what was gathered without reading the samples again */
+    bool no_names;       /* store what was gathered, but resolve no sample */
     char *const *command_line; /* for the header; ends with NULL; may be NULL */
     const struct notes *notes;
     /*

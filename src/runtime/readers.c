@@ -19,7 +19,7 @@ struct process_readers {
     uint64_t batch;
     uint32_t tried; /* This has a bit for each runtime that was found in it. */
     void *readers[RUNTIMES_MAX];
-    bool has_reader;
+    bool has_reader, has_jit_map;
 };
 
 struct runtime_readers {
@@ -219,8 +219,9 @@ struct error *runtime_readers_acquire(struct runtime_readers *readers, const str
     if (process->code_files != state.code_files)
         TRY(search_process(readers, process, moment));
     process->code_files = state.code_files;
-    /* A jitdump is the runtime's own account, with code and lines, and perf needs its addresses. */
-    if (process->has_reader && !state.has_jitdump)
+    if (process->has_reader && !process->has_jit_map)
+        TRY(moment_has_jit_map(readers->machine, moment, &process->has_jit_map));
+    if (process->has_reader)
         *out = TAKE(process);
     return NULL;
 }
@@ -230,12 +231,19 @@ void process_readers_release(struct process_readers *process)
     pthread_mutex_unlock(&process->lock);
 }
 
+/* A map is the runtime's own account, and perf names its code only at the real addresses. */
+static bool is_in_use(const struct process_readers *process, size_t index)
+{
+    return process->readers[index] &&
+           (!process->has_jit_map || known_runtimes()[index]->reads_beside_maps);
+}
+
 static struct error *step_with_readers(void *context, struct provider_step *step)
 {
     struct process_readers *process = context;
     const struct runtime *const *runtimes = known_runtimes();
     for (size_t i = 0; runtimes[i] && !step->outcome && !step->frames->count; i++)
-        if (process->readers[i] && runtimes[i]->step)
+        if (is_in_use(process, i) && runtimes[i]->step)
             TRY(runtimes[i]->step(process->readers[i], step));
     return NULL;
 }
@@ -250,7 +258,7 @@ struct error *process_readers_finish(struct process_readers *process, const stru
 {
     const struct runtime *const *runtimes = known_runtimes();
     for (size_t i = 0; runtimes[i]; i++)
-        if (process->readers[i] && runtimes[i]->finish)
+        if (is_in_use(process, i) && runtimes[i]->finish)
             TRY(runtimes[i]->finish(process->readers[i], sample, frames, end));
     return runtime_names_use(process->process.names, frames->items, frames->count);
 }
@@ -259,9 +267,9 @@ struct error *process_readers_name_code(struct process_readers *process, bool is
                                         uint64_t *address)
 {
     const struct runtime *const *runtimes = known_runtimes();
-    uint64_t frame = 0;
+    uint64_t frame = is_runtime_address(*address) ? *address : 0;
     for (size_t i = 0; runtimes[i] && !frame; i++)
-        if (process->readers[i] && runtimes[i]->name_code)
+        if (is_in_use(process, i) && runtimes[i]->name_code)
             TRY(runtimes[i]->name_code(process->readers[i], *address, is_caller, &frame));
     *address = frame ?: *address;
     return runtime_names_use(process->process.names, &frame, 1);

@@ -14,7 +14,8 @@
 
 /* What a runtime may need of the recording as a whole. */
 struct runtime_setup {
-    const int *sampling_fds; /* These perf events take the samples that readers will be shown. */
+    const int *sampling_fds; /* These perf events take the samples that readers will be shown. Copy
+                                the list to keep it. */
     size_t sampling_fd_count;
     clockid_t clock; /* This is the clock of the samples' times. */
     bool unwinds;    /* If false, only `name_code` will be called. */
@@ -40,6 +41,8 @@ struct runtime_image {
 struct runtime {
     const char *name;   /* Messages call it this: "CPython". */
     const char *marker; /* The runtime's executable or library exports this symbol. */
+    /* Unless this is set, a process that writes a perf map or a jitdump is left to that. */
+    bool reads_beside_maps;
 
     /* Optional. They are called once, before sampling starts and after every reader is closed. */
     struct error *(*start)(const struct runtime_setup *setup, void **shared);

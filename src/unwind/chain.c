@@ -28,8 +28,12 @@ struct error *chain_unwind(struct resolver *resolver, const struct sample *sampl
     return NULL;
 }
 
-struct error *chain_append_user_frames(u64_vec *chain, const u64_vec *addresses, enum stack_end end)
+struct error *chain_encode(const struct sample *sample, const u64_vec *addresses,
+                           enum stack_end end, u64_vec *chain)
 {
+    size_t kept = chain_user_start(sample);
+    chain->count = 0;
+    TRY_ALLOC(VEC_APPEND(chain, sample->callchain, kept));
     size_t count = MIN(addresses->count, MOST_FRAMES);
     if (!count)
         return NULL;

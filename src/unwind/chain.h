@@ -13,8 +13,18 @@ struct error *chain_unwind(struct resolver *resolver, const struct sample *sampl
                            u64_vec *addresses, enum stack_end *end);
 
 /*
- * Appends those frames to the kernel's part of a chain. `end` is kept as that many
- * PERF_CONTEXT_USER markers after the last frame, which perf skips.
+ * Replaces `chain` with the kernel frames of the sample's own chain, and then those user frames.
+ * `end` is kept as that many PERF_CONTEXT_USER markers after the last frame, which perf skips.
  */
-struct error *chain_append_user_frames(u64_vec *chain, const u64_vec *addresses,
-                                       enum stack_end end);
+struct error *chain_encode(const struct sample *sample, const u64_vec *addresses,
+                           enum stack_end end, u64_vec *chain);
+
+/* Returns the index of the marker before the user frames of its chain, or else the chain's size. */
+static inline uint32_t chain_user_start(const struct sample *sample)
+{
+    uint32_t index = 0;
+    while (index < sample->callchain_size &&
+           sample->callchain[index] != (uint64_t)PERF_CONTEXT_USER)
+        index++;
+    return index;
+}

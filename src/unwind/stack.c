@@ -195,7 +195,7 @@ static struct error *add_chain(const struct walk *walk, struct function_cache *f
     return NULL;
 }
 
-/* What chain_append_user_frames left after the last frame. The kernel never repeats the marker. */
+/* What chain_encode left after the last frame. The kernel never repeats the marker. */
 static enum stack_end encoded_end(const struct sample *sample)
 {
     uint32_t size = sample->callchain_size;

@@ -69,7 +69,7 @@ static struct error *prepare(struct run *run)
         .ring_pages = options->ring_pages,
         .delay_ms = (uint32_t)options->delay_ms,
         .size_limit = options->size_limit,
-        .no_last_pass = options->no_build_ids,
+        .no_names = options->no_build_ids,
         .command_line = run->invocation->command_line,
         .notes = run->invocation->notes,
         .started = on_start,
@@ -105,19 +105,9 @@ static struct error *explain_failure(struct run *run, struct error *failure)
     return error;
 }
 
-/* `--call-graph auto` is chosen for small files, and deep call chains are mostly repetition. */
-static int choose_compression(const struct run *run)
-{
-    int level = run->options->compression_level;
-    if (level)
-        return level == COMPRESSION_OFF ? 0 : level;
-    return run->options->sampling.call_graph.mode == CALL_GRAPH_AUTO &&
-           !run->file.output.pipe_format;
-}
-
 static struct error *record(struct run *run)
 {
-    run->file.output.compression_level = choose_compression(run);
+    run->file.output.compression_level = run->options->compression_level;
     stop_signals_forward(run->recorder);
     struct error *error = recorder_run(run->recorder, &run->file.output);
     stop_signals_forward(NULL);
@@ -177,7 +167,7 @@ static const struct command record_command = {
         "file is valid at every moment, holds the names that its samples need, and is read by perf "
         "too. An earlier file is renamed to FILE.old.",
     .examples = "locus record -g ./app\n"
-                "locus record --call-graph auto -p 1234\n"
+                "locus record -g -p 1234\n"
                 "locus record -a -g -F 99 -- sleep 10\n"
                 "locus record --off-cpu ./server\n"
                 "locus record -e sched:sched_switch -a -- sleep 1\n"

@@ -11,8 +11,6 @@ struct event_request {
 };
 typedef VEC(struct event_request) event_requests;
 
-enum { COMPRESSION_OFF = -1 };
-
 /* Zeroed is the default. */
 struct record_options {
     event_requests events;
@@ -20,7 +18,7 @@ struct record_options {
     struct sampling sampling;
     const char *output; /* NULL for perf.data, or for a pipe on standard output */
     uint32_t ring_pages;
-    int compression_level; /* 0 for the default, or COMPRESSION_OFF */
+    int compression_level; /* 0 for none */
     uint64_t delay_ms, size_limit;
     bool no_build_ids;
     bool no_effect, timestamps; /* -N and -T, which ask for what is always so */

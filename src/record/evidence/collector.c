@@ -5,24 +5,25 @@
 #include "perfdata/recording.h"
 #include "perfdata/sample.h"
 #include "record/evidence/gathering.h"
-#include "record/evidence/journal.h"
 
 /* If the thread falls this far behind, records are dropped and their files found by path. */
 enum { QUEUE_LIMIT = 64 << 20 };
 
 struct evidence_collector {
-    struct gathering gathering;
     struct recording *decoder;
-    byte_vec section;
     pthread_t thread;
     bool has_thread;
+
+    pthread_mutex_t working; /* It guards the next four. */
+    struct gathering gathering;
+    byte_vec taken;
+    uint64_t next_due;
     struct error *failure;
 
-    pthread_mutex_t lock; /* of what follows */
+    pthread_mutex_t lock; /* It guards the rest, and is held only briefly. */
     pthread_cond_t wake;
     byte_vec queue;
-    struct journal *waiting_journal;
-    bool must_stop;
+    bool has_news, must_stop;
 };
 
 static struct error *take_records(struct evidence_collector *collector, struct bytes records)
@@ -40,49 +41,51 @@ static struct error *take_records(struct evidence_collector *collector, struct b
     return NULL;
 }
 
-/* Swaps the queue with the empty `batch`, after waiting up to `delay` for a record. */
-static bool wait_for_records(struct evidence_collector *collector, uint64_t delay, byte_vec *batch,
-                             struct journal **journal)
+static void take_queue(struct evidence_collector *collector)
+{
+    HOLD(&collector->lock);
+    byte_vec spent = collector->taken;
+    collector->taken = collector->queue;
+    collector->queue = spent;
+    collector->queue.count = 0;
+}
+
+/* The caller holds `working`. */
+static struct error *gather(struct evidence_collector *collector, bool must_tick)
+{
+    struct gathering *gathering = &collector->gathering;
+    take_queue(collector);
+    TRY(take_records(collector, (struct bytes){collector->taken.items, collector->taken.count}));
+    uint64_t now = gathering_now(gathering);
+    if (must_tick || now >= collector->next_due)
+        TRY(gathering_tick(gathering, &collector->next_due));
+    if (collector->taken.count)
+        collector->next_due = MIN(collector->next_due, now + GATHERING_TICK);
+    return NULL;
+}
+
+/* Waits up to `delay` for a record. Returns false once the thread must stop. */
+static bool wait_for_records(struct evidence_collector *collector, uint64_t delay)
 {
     uint64_t until = clock_ns(CLOCK_MONOTONIC) + delay;
     struct timespec deadline = {(time_t)(until / NS_PER_SECOND), (long)(until % NS_PER_SECOND)};
     HOLD(&collector->lock);
-    if (!collector->queue.count && !collector->waiting_journal && !collector->must_stop)
+    if (!collector->has_news && !collector->must_stop)
         pthread_cond_clockwait(&collector->wake, &collector->lock, CLOCK_MONOTONIC, &deadline);
-    byte_vec filled = collector->queue;
-    collector->queue = *batch;
-    *batch = filled;
-    *journal = TAKE(collector->waiting_journal);
+    collector->has_news = false;
     return !collector->must_stop;
-}
-
-static struct error *gather(struct evidence_collector *collector)
-{
-    struct gathering *gathering = &collector->gathering;
-    AUTO(vec) byte_vec batch = {0};
-    uint64_t next_due = 0;
-    for (bool goes_on = true; goes_on;) {
-        uint64_t now = gathering_now(gathering);
-        batch.count = 0;
-        struct journal *journal = NULL;
-        goes_on = wait_for_records(collector, next_due - MIN(now, next_due), &batch, &journal);
-        TRY(take_records(collector, (struct bytes){batch.items, batch.count}));
-        now = gathering_now(gathering);
-        /* The journal needs every line that the maps had when its last sample was taken. */
-        if (goes_on && (now >= next_due || journal))
-            TRY(gathering_tick(gathering, &next_due));
-        if (journal)
-            journal_supply(journal, &gathering->evidence);
-        if (batch.count)
-            next_due = MIN(next_due, now + GATHERING_TICK);
-    }
-    return gathering_end(gathering);
 }
 
 static void *run_thread(void *argument)
 {
     struct evidence_collector *collector = argument;
-    collector->failure = gather(collector);
+    for (uint64_t delay = 0; wait_for_records(collector, delay);) {
+        HOLD(&collector->working);
+        if ((collector->failure = gather(collector, false)))
+            break;
+        uint64_t now = gathering_now(&collector->gathering);
+        delay = collector->next_due - MIN(now, collector->next_due);
+    }
     return NULL;
 }
 
@@ -95,6 +98,7 @@ struct error *evidence_collector_start(const struct evidence_options *options,
     TRY_ALLOC(collector);
     *collector = (struct evidence_collector){
         .gathering = {.notes = options->notes, .clock = options->clock, .arch = arch_of_host()},
+        .working = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .wake = PTHREAD_COND_INITIALIZER};
     VEC_EACH (event, &options->header->events)
@@ -113,20 +117,14 @@ void evidence_collector_observe(struct evidence_collector *collector,
     if (!machine_wants(record) || record->type == PERF_RECORD_KSYMBOL)
         return;
     HOLD(&collector->lock);
-    bool was_empty = !collector->queue.count;
-    if (collector->queue.count < QUEUE_LIMIT &&
-        VEC_APPEND(&collector->queue, record, (size_t)record->size) && was_empty)
-        pthread_cond_signal(&collector->wake);
-}
-
-void evidence_collector_supply(struct evidence_collector *collector, struct journal *journal)
-{
-    HOLD(&collector->lock);
-    collector->waiting_journal = journal;
+    if (collector->queue.count >= QUEUE_LIMIT ||
+        !VEC_APPEND(&collector->queue, record, (size_t)record->size) || collector->has_news)
+        return;
+    collector->has_news = true;
     pthread_cond_signal(&collector->wake);
 }
 
-void evidence_collector_stop(struct evidence_collector *collector)
+static void stop_thread(struct evidence_collector *collector)
 {
     if (!collector->has_thread)
         return;
@@ -138,28 +136,30 @@ void evidence_collector_stop(struct evidence_collector *collector)
     collector->has_thread = false;
 }
 
-struct error *evidence_collector_finish(struct evidence_collector *collector, int fd,
-                                        struct recording_header *header)
+struct error *
+evidence_collector_share(struct evidence_collector *collector, enum gathering_depth depth,
+                         struct error *(*use)(void *context, struct evidence *gathered),
+                         void *context)
 {
-    evidence_collector_stop(collector);
-    if (collector->failure)
-        return TAKE(collector->failure);
-    if (fd >= 0)
-        TRY(name_touched_code(&collector->gathering, fd, header));
-    TRY(evidence_encode(&collector->gathering.evidence, &collector->section));
-    header->evidence = (struct bytes){collector->section.items, collector->section.count};
-    return NULL;
+    if (depth == GATHER_TO_THE_END)
+        stop_thread(collector);
+    HOLD(&collector->working);
+    TRY(TAKE(collector->failure));
+    TRY(gather(collector, depth == GATHER_MAPS_TOO));
+    if (depth == GATHER_TO_THE_END)
+        TRY(gathering_end(&collector->gathering));
+    return use(context, &collector->gathering.evidence);
 }
 
 void evidence_collector_free(struct evidence_collector *collector)
 {
     if (!collector)
         return;
-    evidence_collector_stop(collector);
+    stop_thread(collector);
     gathering_cleanup(&collector->gathering);
     recording_cleanup(&collector->decoder);
     error_free(collector->failure);
     vec_cleanup(&collector->queue);
-    vec_cleanup(&collector->section);
+    vec_cleanup(&collector->taken);
     free(collector);
 }

@@ -9,8 +9,8 @@
 
 #include <time.h>
 
+struct evidence;
 struct evidence_collector;
-struct journal;
 
 struct evidence_options {
     const struct recording_header *header; /* borrowed; its events are complete */
@@ -28,17 +28,15 @@ struct error *evidence_collector_start(const struct evidence_options *options,
 void evidence_collector_observe(struct evidence_collector *collector,
                                 const struct perf_event_header *record);
 
-/* Has its thread call journal_supply, once it has dealt with the records so far. Never waits. */
-void evidence_collector_supply(struct evidence_collector *collector, struct journal *journal);
+enum gathering_depth {
+    GATHER_RECORDS,    /* The records that were observed have been dealt with. */
+    GATHER_MAPS_TOO,   /* So have the lines that perf maps have by now. */
+    GATHER_TO_THE_END, /* Nothing more will be gathered. */
+};
 
-/* Ends its thread. A journal must have been stopped, and may be freed afterwards. */
-void evidence_collector_stop(struct evidence_collector *collector);
-
-/*
- * Stops gathering, reads the flushed recording (or a copy of a pipe's bytes) through `fd`, and
- * fills `header->evidence` and `header->build_ids` with what its samples touched. With `fd` -1 it
- * stores only what it gathered. The strings and bytes are the collector's.
- */
-struct error *evidence_collector_finish(struct evidence_collector *collector, int fd,
-                                        struct recording_header *header);
+/* Brings the evidence up to date, and shows it to `use`, while the collector's thread waits. */
+struct error *
+evidence_collector_share(struct evidence_collector *collector, enum gathering_depth depth,
+                         struct error *(*use)(void *context, struct evidence *gathered),
+                         void *context);
 void evidence_collector_free(struct evidence_collector *collector);

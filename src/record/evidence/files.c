@@ -151,14 +151,3 @@ struct error *gather_file(struct gathering *gathering, struct watched *process,
     hold_content(gathering, file, &fd, time);
     return NULL;
 }
-
-void drop_rewritten_files(struct gathering *gathering)
-{
-    VEC_EACH (listed, &gathering->evidence.files) {
-        struct file_evidence *file = *listed;
-        if (!file_evidence_is_rewritten(file))
-            continue;
-        close(take_fd(&file->fd));
-        file->state = FILE_WAS_CHANGED;
-    }
-}

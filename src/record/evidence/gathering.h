@@ -68,8 +68,6 @@ static inline uint64_t gathering_time_of(const struct gathering *gathering, stru
 /* Takes hold of the file that a mapping made at `time` holds. */
 struct error *gather_file(struct gathering *gathering, struct watched *process,
                           const struct mmap_record *mmap, uint64_t time);
-/* Lets go of files that have been rewritten since they were mapped. */
-void drop_rewritten_files(struct gathering *gathering);
 
 /* evidence_perf_maps.c */
 
@@ -91,11 +89,3 @@ struct error *gathering_take(struct gathering *gathering, const struct side_reco
 struct error *gathering_tick(struct gathering *gathering, uint64_t *next_due);
 struct error *gathering_end(struct gathering *gathering);
 void gathering_cleanup(struct gathering *gathering);
-
-/* evidence_last_pass.c */
-
-struct hit;
-/* A hit_visitor that asks for every name that a report may. */
-struct error *touch_names(void *context, const struct hit *hit);
-struct error *name_touched_code(struct gathering *gathering, int recording_fd,
-                                struct recording_header *header);

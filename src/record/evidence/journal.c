@@ -1,161 +1,151 @@
 #include "record/evidence/journal.h"
 
 #include "base/clock.h"
-#include "base/workers.h"
-#include "machine/machine.h"
-#include "record/evidence/increments.h"
+#include "machine/harvest.h"
+#include "record/evidence/collector.h"
+#include "record/evidence/jitdumps.h"
 
-#include <semaphore.h>
-
-/* Under the time between flushes. A recording that is shorter than this needs no journal. */
-#define BATCH_INTERVAL (200 * NS_PER_MS)
-
-enum {
-    BATCH_SIZE = 2 << 20,     /* so much is named without waiting for the interval */
-    SAMPLES_LIMIT = 32 << 20, /* if the thread is this far behind, samples are passed over */
-    RECORDS_LIMIT = 64 << 20, /* and at this it gives up */
+/* The copy of one gathered perf map, and how many of its entries that has had. */
+struct copied_map {
+    struct jit_evidence *copy;
+    size_t entries;
 };
-
-/* Whose turn it is to use `batch`, `increments` and `increment`. */
-enum turn { TURN_WRITER, TURN_COLLECTOR, TURN_JOURNAL };
 
 struct journal {
-    pthread_t thread;
-    bool has_thread;
-    sem_t wake;
-    _Atomic(enum turn) turn;
-    atomic_bool has_ended; /* a failure ends it too, as the evidence at the end needs no journal */
-    atomic_bool is_behind;
-
-    byte_vec batch, increment;
-    struct increments *increments;
-
-    /* The writer's. */
-    byte_vec filling, taken;
-    uint64_t next_batch_at;
+    struct evidence_collector *collector;
+    struct evidence evidence; /* It is a copy, so that naming never holds up the collector. */
+    VEC(struct copied_map) maps;
+    struct followed_dumps dumps;
+    struct journal_marks marks;
+    bool has_side_band; /* Some came since the last increment. */
+    byte_vec increment, increments, section;
 };
 
-static void end_if_failed(struct journal *journal, struct error *error)
-{
-    if (error)
-        journal->has_ended = true;
-    error_free(error);
-}
-
-static void *run_thread(void *argument)
-{
-    struct journal *journal = argument;
-    while (!journal->has_ended) {
-        if (sem_wait(&journal->wake) || journal->has_ended)
-            continue;
-        struct bytes batch = {journal->batch.items, journal->batch.count};
-        end_if_failed(journal, increments_make(journal->increments, batch, &journal->increment));
-        if (!journal->has_ended)
-            journal->turn = TURN_WRITER;
-    }
-    return NULL;
-}
-
-struct error *journal_start(const struct recording_header *header, struct journal **out)
+struct error *journal_open(const struct recording_header *header, const struct notes *notes,
+                           struct journal **out)
 {
     AUTO(journal) struct journal *journal = calloc(1, sizeof *journal);
     TRY_ALLOC(journal);
-    sem_init(&journal->wake, 0, 0);
-    journal->next_batch_at = clock_ns(CLOCK_MONOTONIC) + BATCH_INTERVAL;
-    TRY(increments_new(header, &journal->has_ended, &journal->increments));
-    TRY(thread_start_without_signals(&journal->thread, run_thread, journal));
-    journal->has_thread = true;
+    struct evidence_options options = {header, header->events.items[0]->attr.clockid, notes};
+    journal->evidence.is_partial = true;
+    journal->dumps.are_timed = options.clock == CLOCK_MONOTONIC;
+    TRY(evidence_collector_start(&options, &journal->collector));
     *out = TAKE(journal);
     return NULL;
 }
 
-static bool keep_side_band(byte_vec *kept, struct bytes records)
-{
-    RECORDS_EACH (record, records)
-        if (machine_wants(record) && !VEC_APPEND(kept, record, (size_t)record->size))
-            return false;
-    return kept->count < RECORDS_LIMIT;
-}
-
-void journal_see(struct journal *journal, struct bytes records)
-{
-    if (journal->has_ended || !records.size)
-        return;
-    byte_vec *kept = &journal->filling;
-    journal->is_behind = true;
-    if (!(kept->count + records.size < SAMPLES_LIMIT ? VEC_APPEND(kept, records.data, records.size)
-                                                     : keep_side_band(kept, records)))
-        journal->has_ended = true;
-}
-
-static void swap_and_empty(byte_vec *filled, byte_vec *spent)
-{
-    byte_vec spare = *spent;
-    *spent = *filled;
-    *filled = spare;
-    filled->count = 0;
-}
-
-struct bytes journal_take_increment(struct journal *journal)
-{
-    if (journal->turn != TURN_WRITER)
-        return (struct bytes){0};
-    swap_and_empty(&journal->increment, &journal->taken);
-    journal->is_behind = journal->filling.count > 0;
-    return (struct bytes){journal->taken.items, journal->taken.count};
-}
-
-bool journal_close_batch(struct journal *journal)
-{
-    uint64_t now = clock_ns(CLOCK_MONOTONIC);
-    bool is_due = journal->filling.count >= (now < journal->next_batch_at ? BATCH_SIZE : 1);
-    if (!is_due || journal->has_ended || journal->turn != TURN_WRITER || journal->increment.count)
-        return false;
-    swap_and_empty(&journal->filling, &journal->batch);
-    journal->next_batch_at = now + BATCH_INTERVAL;
-    journal->turn = TURN_COLLECTOR;
-    return true;
-}
-
-void journal_supply(struct journal *journal, const struct evidence *gathered)
-{
-    if (journal->has_ended)
-        return;
-    end_if_failed(journal, increments_supply(journal->increments, gathered));
-    journal->turn = TURN_JOURNAL;
-    sem_post(&journal->wake);
-}
-
-bool journal_is_behind(const struct journal *journal)
-{
-    return journal->is_behind && !journal->has_ended;
-}
-
-void journal_cancel(struct journal *journal)
-{
-    journal->has_ended = true;
-    sem_post(&journal->wake);
-}
-
-void journal_stop(struct journal *journal)
-{
-    if (!journal->has_thread)
-        return;
-    journal_cancel(journal);
-    pthread_join(journal->thread, NULL);
-    journal->has_thread = false;
-}
-
 void journal_free(struct journal *journal)
 {
-    if (!journal)
-        return;
-    journal_stop(journal);
-    increments_free(journal->increments);
-    vec_cleanup(&journal->batch);
+    dumps_cleanup(&journal->dumps);
+    vec_cleanup(&journal->maps);
     vec_cleanup(&journal->increment);
-    vec_cleanup(&journal->filling);
-    vec_cleanup(&journal->taken);
-    sem_destroy(&journal->wake);
+    vec_cleanup(&journal->increments);
+    vec_cleanup(&journal->section);
+    VEC_EACH (file, &journal->evidence.files)
+        (*file)->fd = -1; /* It is the collector's. */
+    evidence_cleanup(&journal->evidence);
+    evidence_collector_free(journal->collector);
     free(journal);
+}
+
+struct evidence *journal_evidence(struct journal *journal)
+{
+    return &journal->evidence;
+}
+
+void journal_observe(struct journal *journal, const struct perf_event_header *record)
+{
+    evidence_collector_observe(journal->collector, record);
+}
+
+static struct error *copy_files(struct evidence *evidence, const struct evidence *gathered)
+{
+    for (size_t i = evidence->files.count; i < gathered->files.count; i++) {
+        const struct file_evidence *file = gathered->files.items[i];
+        struct file_evidence *copy = evidence_add_file(evidence, &file->key, file->since);
+        TRY_ALLOC(copy);
+        struct file_evidence *earlier = copy->earlier;
+        *copy = *file;
+        copy->earlier = earlier;
+    }
+    return NULL;
+}
+
+static struct error *copy_maps(struct journal *journal, const struct evidence *gathered)
+{
+    TRY_ALLOC(VEC_RESIZE(&journal->maps, gathered->jits.count));
+    for (size_t i = 0; i < gathered->jits.count; i++) {
+        const struct jit_evidence *map = gathered->jits.items[i];
+        struct copied_map *copied = &journal->maps.items[i];
+        if (!copied->copy)
+            TRY_ALLOC(copied->copy = evidence_add_jit(&journal->evidence, map->pid, map->alive_at,
+                                                      map->source));
+        TRY_ALLOC(VEC_APPEND(&copied->copy->entries, map->entries.items + copied->entries,
+                             map->entries.count - copied->entries));
+        copied->entries = map->entries.count;
+    }
+    return NULL;
+}
+
+/* The descriptors and the strings stay the collector's. */
+static struct error *copy_gathered(void *context, struct evidence *gathered)
+{
+    struct journal *journal = context;
+    struct evidence *evidence = &journal->evidence;
+    TRY_ALLOC(
+        VEC_APPEND(&evidence->sightings, gathered->sightings.items, gathered->sightings.count));
+    gathered->sightings.count = 0;
+    TRY(copy_files(evidence, gathered));
+    return copy_maps(journal, gathered);
+}
+
+struct error *journal_catch_up(struct journal *journal, struct machine *machine,
+                               const struct batch *batch)
+{
+    enum gathering_depth depth = batch->must_flush ? GATHER_MAPS_TOO : GATHER_RECORDS;
+    TRY(evidence_collector_share(journal->collector, batch->is_last ? GATHER_TO_THE_END : depth,
+                                 copy_gathered, journal));
+    journal->evidence.known_until = batch->is_last ? UINT64_MAX : batch->time;
+    return machine_begin_round(machine);
+}
+
+struct error *journal_follow_dump(struct journal *journal, const struct recording *decoder,
+                                  const struct perf_event_header *record)
+{
+    struct side_record decoded;
+    TRY(side_record_decode(decoder, record, &decoded));
+    journal->has_side_band = true;
+    return is_jitdump_path(decoded.mmap.path) ? dumps_follow(&journal->dumps, &journal->evidence,
+                                                             &decoded.mmap, decoded.origin.time)
+                                              : NULL;
+}
+
+struct error *journal_make_increment(struct journal *journal, struct machine *machine,
+                                     struct bytes *increment)
+{
+    struct evidence *evidence = &journal->evidence;
+    TRY(machine_harvest_round(machine));
+    TRY(dumps_read(&journal->dumps));
+    /* A reader trusts files for new mappings, and generated code, only up to the last increment. */
+    bool must_tell_time = journal->has_side_band || evidence->jits.count;
+    journal->has_side_band = false;
+    TRY(evidence_take_increment(evidence, &journal->marks, must_tell_time, &journal->increment));
+    *increment = (struct bytes){journal->increment.items, journal->increment.count};
+    TRY_ALLOC(VEC_APPEND(&journal->increments, increment->data, increment->size));
+    return NULL;
+}
+
+struct error *journal_finish(struct journal *journal, struct machine *machine,
+                             struct recording_header *header)
+{
+    AUTO(evidence) struct evidence whole = {0};
+    TRY(evidence_decode_journal(
+        (struct bytes){journal->increments.items, journal->increments.count}, &whole));
+    for (size_t i = 0; i < MIN(whole.files.count, journal->evidence.files.count); i++)
+        if (file_evidence_is_rewritten(journal->evidence.files.items[i]))
+            whole.files.items[i]->state = FILE_WAS_CHANGED;
+    whole.ended_at = clock_ns(CLOCK_REALTIME);
+    TRY(evidence_encode(&whole, &journal->section));
+    header->evidence = (struct bytes){journal->section.items, journal->section.count};
+    return machine ? machine_list_build_ids(machine, header) : NULL;
 }

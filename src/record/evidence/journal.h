@@ -1,34 +1,38 @@
 /*
- * Names the samples while they are recorded, on a thread of its own, so that a recording which is
- * never finished still carries its names. A batch of records goes from the writer's thread to the
- * collector's, which adds what it has gathered, then to the journal's, and comes back as an
- * increment.
+ * The evidence of a recording that is being made. It joins what the collector gathers to the names
+ * that the recorder's machine resolves, and hands them out in increments, so that a recording which
+ * is never finished still carries its names. Only the pipeline's thread calls it, unless noted.
  */
 #pragma once
 
 #include "machine/evidence.h"
+#include "record/stage.h"
 
 struct journal;
 
-/* `header` is borrowed. */
-struct error *journal_start(const struct recording_header *header, struct journal **out);
-
-/* These three are for the writer's thread, and never wait. */
-
-void journal_see(struct journal *journal, struct bytes records);
-/* Empty if none is ready. It lasts until the next call. */
-struct bytes journal_take_increment(struct journal *journal);
-/* If true, journal_supply must follow, once the side-band records so far have been gathered. */
-bool journal_close_batch(struct journal *journal);
-
-/* For the collector's thread. The descriptors and strings are borrowed until journal_stop. */
-void journal_supply(struct journal *journal, const struct evidence *gathered);
-
-/* Whether more flushes are needed before all that was seen has its names written. Thread-safe. */
-bool journal_is_behind(const struct journal *journal);
-/* From now on the other functions do no more work, though an increment may still be taken. */
-void journal_cancel(struct journal *journal);
-/* The same, and waits for its thread to end. */
-void journal_stop(struct journal *journal);
+/* Starts the collector. `header` has its events as they are sampled. */
+struct error *journal_open(const struct recording_header *header, const struct notes *notes,
+                           struct journal **out);
 void journal_free(struct journal *journal);
 DEFINE_CLEANUP(journal, journal_free)
+
+/* Returns the evidence for the machine's `gathered` option. The machine must be freed first. */
+struct evidence *journal_evidence(struct journal *journal);
+/* Shows the collector a side-band record. Any thread may call it, and it never waits. */
+void journal_observe(struct journal *journal, const struct perf_event_header *record);
+
+/* Takes up what is gathered for the records so far. Call it before the machine applies them. */
+struct error *journal_catch_up(struct journal *journal, struct machine *machine,
+                               const struct batch *batch);
+/* If this MMAP2 record is of a jitdump, later increments hold the dump's entries. */
+struct error *journal_follow_dump(struct journal *journal, const struct recording *decoder,
+                                  const struct perf_event_header *record);
+/* Gives what no earlier increment has, which may be nothing. It lasts until the next call. */
+struct error *journal_make_increment(struct journal *journal, struct machine *machine,
+                                     struct bytes *increment);
+/*
+ * Joins the increments into `header->evidence`, and lists the build ids of `machine` unless that is
+ * NULL. The bytes and strings are the journal's.
+ */
+struct error *journal_finish(struct journal *journal, struct machine *machine,
+                             struct recording_header *header);

@@ -196,8 +196,6 @@ struct error *gathering_end(struct gathering *gathering)
             TRY(locate(gathering, process));
         TRY(gather_perf_map(gathering, process, true));
     }
-    drop_rewritten_files(gathering);
-    gathering->evidence.ended_at = clock_ns(CLOCK_REALTIME);
     return NULL;
 }
 

@@ -1,0 +1,240 @@
+#include "record/pipeline.h"
+
+#include "events/counters.h"
+#include "record/evidence/journal.h"
+#include "runtime/readers.h"
+#include "session/timeline.h"
+
+#include <stdatomic.h>
+
+static const struct stage_type *const stage_types[] = {
+    &unwind_stage,
+    &off_cpu_stage,
+    &name_stage,
+    &write_stage,
+};
+
+/* Batches that wait are joined up to this size, so that a backlog is spread over more threads. */
+enum { JOINED_SIZE_MAX = 32 << 20, SPARE_SIZE_MAX = 8 << 20 };
+
+struct pipeline {
+    struct stage_context context;
+    struct naming_options naming;
+    struct recording *decoder;
+    struct timeline timeline;
+    void *stages[COUNT_OF(stage_types)];
+    pthread_t thread;
+    bool has_thread;
+    _Atomic size_t backlog;
+
+    pthread_mutex_t lock; /* It guards the rest. */
+    pthread_cond_t wake;
+    VEC(struct batch) queue;
+    byte_vec spare; /* Fresh memory would cost a page fault for every few samples. */
+    bool must_stop, has_failed;
+    struct error *failure; /* It is kept until the recorder takes it. */
+};
+
+static struct error *advance_machine(struct pipeline *pipeline, const struct batch *batch)
+{
+    struct timeline *timeline = &pipeline->timeline;
+    struct journal *journal = pipeline->context.journal;
+    RECORDS_EACH (record, batch_records(batch))
+        if (record->type != PERF_RECORD_SAMPLE)
+            TRY(timeline_push(timeline, record, record_time(pipeline->decoder, record)));
+    /* Settling empties the resolvers' caches, so it waits for a change or a flush. */
+    uint64_t horizon = batch->is_last ? UINT64_MAX : batch->time;
+    if (!batch->must_flush && !timeline_has_due(timeline, horizon))
+        return NULL;
+    if (journal)
+        TRY(journal_catch_up(journal, pipeline->context.machine, batch));
+    return timeline_advance(timeline, horizon);
+}
+
+static struct error *run_stages(struct pipeline *pipeline, struct batch *batch)
+{
+    TRY(advance_machine(pipeline, batch));
+    if (pipeline->context.readers)
+        runtime_readers_advance(pipeline->context.readers, batch->time);
+    for (size_t i = 0; i < COUNT_OF(stage_types); i++)
+        if (pipeline->stages[i])
+            TRY(stage_types[i]->run(pipeline->stages[i], batch));
+    if (batch->must_flush)
+        timeline_release_before(&pipeline->timeline, batch->complete_until);
+    return NULL;
+}
+
+/* Returns false once the thread must stop. */
+static bool wait_for_batch(struct pipeline *pipeline, struct batch *batch)
+{
+    HOLD(&pipeline->lock);
+    while (!pipeline->queue.count && !pipeline->must_stop)
+        pthread_cond_wait(&pipeline->wake, &pipeline->lock);
+    if (!pipeline->queue.count)
+        return false;
+    *batch = pipeline->queue.items[0];
+    memmove(pipeline->queue.items, pipeline->queue.items + 1,
+            --pipeline->queue.count * sizeof *batch);
+    return true;
+}
+
+static void recycle(struct pipeline *pipeline, byte_vec records)
+{
+    records.count = 0;
+    HOLD(&pipeline->lock);
+    if (!pipeline->spare.capacity && records.capacity <= SPARE_SIZE_MAX)
+        pipeline->spare = records;
+    else
+        vec_cleanup(&records);
+}
+
+static void *run_thread(void *argument)
+{
+    struct pipeline *pipeline = argument;
+    struct error *error = NULL;
+    for (struct batch batch; !error && wait_for_batch(pipeline, &batch);) {
+        size_t size = batch.records.count;
+        error = run_stages(pipeline, &batch);
+        pipeline->backlog -= size;
+        recycle(pipeline, batch.records);
+    }
+    HOLD(&pipeline->lock);
+    pipeline->failure = error;
+    pipeline->has_failed = error != NULL;
+    return NULL;
+}
+
+static struct error *open_machine(struct pipeline *pipeline)
+{
+    struct stage_context *context = &pipeline->context;
+    if (!context->options->no_evidence)
+        TRY(journal_open(context->header, context->options->notes, &context->journal));
+    pipeline->naming = (struct naming_options){
+        .live = true,
+        .no_demangle = true,
+        .gathered = context->journal ? journal_evidence(context->journal) : NULL};
+    TRY(recording_of_events(context->header, &pipeline->decoder));
+    TRY(machine_new(context->header, &pipeline->naming, &context->machine));
+    pipeline->timeline = (struct timeline){pipeline->decoder, context->machine};
+    return NULL;
+}
+
+static struct error *open_readers(struct stage_context *context)
+{
+    const struct event_list *events = context->options->events;
+    AUTO(vec) VEC(int) fds = {0};
+    VEC_EACH (counter, &context->counters->open)
+        if (counter->event != COUNTER_TRACKER &&
+            event_is_unwound(&events->specs.items[counter->event]))
+            TRY_ALLOC(VEC_PUSH(&fds, counter->fd));
+    struct runtime_setup setup = {fds.items, fds.count, events->specs.items[0].attr.clockid,
+                                  .unwinds = fds.count > 0, .notes = context->options->notes};
+    return runtime_readers_open(context->machine, &setup, &context->readers);
+}
+
+struct error *pipeline_open(const struct stage_context *context, struct pipeline **out)
+{
+    AUTO(pipeline) struct pipeline *pipeline = malloc(sizeof *pipeline);
+    TRY_ALLOC(pipeline);
+    *pipeline = (struct pipeline){
+        .context = *context, .lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
+    TRY(open_machine(pipeline));
+    if (!context->options->sampling.no_runtimes)
+        TRY(open_readers(&pipeline->context));
+    for (size_t i = 0; i < COUNT_OF(stage_types); i++)
+        TRY(stage_types[i]->open(&pipeline->context, &pipeline->stages[i]));
+    TRY(thread_start_without_signals(&pipeline->thread, run_thread, pipeline));
+    pipeline->has_thread = true;
+    *out = TAKE(pipeline);
+    return NULL;
+}
+
+void pipeline_observe(struct pipeline *pipeline, const struct perf_event_header *record)
+{
+    if (pipeline->context.journal)
+        journal_observe(pipeline->context.journal, record);
+}
+
+/* Two rounds as one still keep the promise that FINISHED_ROUND makes. */
+static bool join(struct batch *earlier, const struct batch *later)
+{
+    if (earlier->records.count + later->records.count > JOINED_SIZE_MAX ||
+        (earlier->ends_round && !later->ends_round) ||
+        !VEC_APPEND(&earlier->records, later->records.items, later->records.count))
+        return false;
+    struct batch joined = *later;
+    joined.records = earlier->records;
+    joined.must_flush |= earlier->must_flush;
+    *earlier = joined;
+    return true;
+}
+
+struct error *pipeline_submit(struct pipeline *pipeline, struct batch *batch)
+{
+    HOLD(&pipeline->lock);
+    size_t size = batch->records.count;
+    if (pipeline->has_failed ||
+        (pipeline->queue.count && join(&VEC_LAST(&pipeline->queue), batch))) {
+        *batch = (struct batch){batch->records};
+    } else {
+        TRY_ALLOC(VEC_PUSH(&pipeline->queue, *batch));
+        *batch = (struct batch){pipeline->spare};
+        pipeline->spare = (byte_vec){0};
+    }
+    batch->records.count = 0;
+    pipeline->backlog += size;
+    pthread_cond_signal(&pipeline->wake);
+    return TAKE(pipeline->failure);
+}
+
+size_t pipeline_backlog(const struct pipeline *pipeline)
+{
+    return atomic_load_explicit(&pipeline->backlog, memory_order_relaxed);
+}
+
+uint64_t pipeline_written_bytes(const struct pipeline *pipeline)
+{
+    return pipeline->context.written_bytes;
+}
+
+static void stop_thread(struct pipeline *pipeline)
+{
+    if (!pipeline->has_thread)
+        return;
+    pthread_mutex_lock(&pipeline->lock);
+    pipeline->must_stop = true;
+    pthread_cond_signal(&pipeline->wake);
+    pthread_mutex_unlock(&pipeline->lock);
+    pthread_join(pipeline->thread, NULL);
+    pipeline->has_thread = false;
+}
+
+struct error *pipeline_finish(struct pipeline *pipeline, struct batch *batch)
+{
+    batch->is_last = batch->ends_round = batch->must_flush = true;
+    struct error *error = pipeline_submit(pipeline, batch);
+    stop_thread(pipeline);
+    return error ?: TAKE(pipeline->failure);
+}
+
+void pipeline_free(struct pipeline *pipeline)
+{
+    if (!pipeline)
+        return;
+    stop_thread(pipeline);
+    for (size_t i = COUNT_OF(stage_types); i-- > 0;)
+        if (pipeline->stages[i])
+            stage_types[i]->free(pipeline->stages[i]);
+    runtime_readers_cleanup(&pipeline->context.readers);
+    stage_free_workers(&pipeline->context);
+    timeline_cleanup(&pipeline->timeline);
+    machine_free(pipeline->context.machine);
+    journal_cleanup(&pipeline->context.journal);
+    recording_cleanup(&pipeline->decoder);
+    VEC_EACH (batch, &pipeline->queue)
+        vec_cleanup(&batch->records);
+    vec_cleanup(&pipeline->queue);
+    vec_cleanup(&pipeline->spare);
+    error_free(pipeline->failure);
+    free(pipeline);
+}

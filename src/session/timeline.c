@@ -1,0 +1,66 @@
+#include "session/timeline.h"
+
+#include "base/clock.h"
+
+/* Threads are sampled for a little while after their EXIT record. */
+#define FORGET_AFTER (2 * NS_PER_SECOND)
+
+static const struct perf_event_header *record_of(const struct timeline *timeline,
+                                                 const struct keyed *kept)
+{
+    return (const void *)(timeline->records.items + kept->value);
+}
+
+static bool keep(struct timeline *timeline, const struct perf_event_header *record, uint64_t time)
+{
+    return VEC_RESERVE(&timeline->records, timeline->records.count + ALIGN_UP(record->size, 8U)) &&
+           VEC_PUSH(&timeline->order, (struct keyed){time, timeline->records.count}) &&
+           VEC_APPEND(&timeline->records, record, ALIGN_UP(record->size, 8U));
+}
+
+struct error *timeline_push(struct timeline *timeline, const struct perf_event_header *record,
+                            uint64_t time)
+{
+    TRY_ALLOC(!machine_wants(record) || keep(timeline, record, time));
+    return NULL;
+}
+
+bool timeline_has_due(const struct timeline *timeline, uint64_t horizon)
+{
+    VEC_EACH (kept, &timeline->order)
+        if (kept->key <= horizon)
+            return true;
+    return false;
+}
+
+struct error *timeline_advance(struct timeline *timeline, uint64_t horizon)
+{
+    AUTO(timeline) struct timeline pending = *timeline;
+    *timeline = (struct timeline){pending.recording, pending.machine,
+                                  .forgotten_before = pending.forgotten_before};
+    TRY_ALLOC(sort_keyed(pending.order.items, pending.order.count));
+    VEC_EACH (kept, &pending.order) {
+        if (kept->key > horizon) {
+            TRY_ALLOC(keep(timeline, record_of(&pending, kept), kept->key));
+            continue;
+        }
+        struct side_record decoded;
+        TRY(side_record_decode(timeline->recording, record_of(&pending, kept), &decoded));
+        TRY(machine_apply(timeline->machine, &decoded, kept->key));
+    }
+    return machine_settle(timeline->machine);
+}
+
+void timeline_release_before(struct timeline *timeline, uint64_t time)
+{
+    if (time <= timeline->forgotten_before + 2 * FORGET_AFTER)
+        return;
+    timeline->forgotten_before = time - FORGET_AFTER;
+    machine_forget_before(timeline->machine, timeline->forgotten_before);
+}
+
+void timeline_cleanup(struct timeline *timeline)
+{
+    vec_cleanup(&timeline->records);
+    vec_cleanup(&timeline->order);
+}
