@@ -85,6 +85,26 @@ static bool agrees(const struct mapping *recorded, const struct mmap_record *see
            recorded->offset - recorded->start == seen->offset - seen->start;
 }
 
+/* The recorder applies a mapping's record before it has seen whether the memory is a copy. */
+static struct error *restore_copied_file(struct process *process, struct sighting *sighting,
+                                         const struct mapping *copy)
+{
+    struct span valid = ALL_TIME;
+    const struct mapping *file =
+        space_find(process_space(process, copy->since - 1, &valid), copy->start);
+    if (!file || file->module->kind != MODULE_FILE || !(file->prot & PROT_EXEC))
+        return NULL;
+    TRY(judge_copy(sighting, file));
+    struct correction correction = {*file, copy->since};
+    correction.mapping.offset += copy->start - file->start;
+    correction.mapping.start = copy->start;
+    correction.mapping.end = MIN(copy->end, file->end);
+    correction.mapping.since = copy->since;
+    if (sighting->is_copy && process->corrections.count < CORRECTION_LIMIT)
+        TRY_ALLOC(VEC_PUSH(&process->corrections, correction));
+    return NULL;
+}
+
 /* Corrects the part of a sighting that starts at `*at`, and moves `*at` past it. */
 static struct error *correct_part(struct machine *machine, struct process *process,
                                   struct sighting *sighting, uint64_t *at)
@@ -99,6 +119,8 @@ static struct error *correct_part(struct machine *machine, struct process *proce
         *at = MIN(*at, recorded->start > start ? recorded->start : recorded->end);
     if (recorded && (recorded->start > start || recorded->since > sighting->looked_until))
         recorded = NULL;
+    if (recorded && sighting->probes && recorded->since && state_of(recorded->module)->is_anonymous)
+        TRY(restore_copied_file(process, sighting, recorded));
     if (recorded && (agrees(recorded, seen) || recorded->since >= sighting->looked_from))
         return NULL;
     if (recorded && recorded->module->kind == MODULE_FILE && recorded->prot & PROT_EXEC) {

@@ -5,6 +5,7 @@
 #include "record/off_cpu.h"
 #include "record/overlap.h"
 #include "record/proc_maps.h"
+#include "record/rings.h"
 #include "test.h"
 
 #include <signal.h>
@@ -113,43 +114,56 @@ struct wait_sample {
     uint64_t id, ip, thread, time, period;
 };
 
-static void observe(struct off_cpu *off_cpu, uint32_t type, uint16_t misc, int32_t tid,
-                    uint64_t time)
+struct switch_record {
+    struct perf_event_header header;
+    uint64_t thread, time, id;
+};
+
+static void add_switch(struct batch *batch, uint16_t misc, uint64_t tid, uint64_t time)
 {
-    static const struct counter counter = {0};
-    struct wait_sample record = {{type, misc, sizeof record}, .ip = time};
-    bool is_taken = false;
-    assert_ok(off_cpu_observe(off_cpu, &record.header,
-                              &(struct record_source){&counter, tid, tid, time}, &is_taken));
-    assert_true(is_taken);
+    struct switch_record record = {
+        {PERF_RECORD_SWITCH, misc, sizeof record}, tid << 32 | tid, time, 1};
+    require(VEC_APPEND(&batch->records, &record, sizeof record));
 }
 
-static void leave(struct off_cpu *off_cpu, uint16_t misc, int32_t tid, uint64_t time)
+static void leave(struct batch *batch, uint16_t misc, uint64_t tid, uint64_t time)
 {
-    observe(off_cpu, PERF_RECORD_SAMPLE, 0, tid, time);
-    observe(off_cpu, PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT | misc, tid, time);
+    struct wait_sample sample = {
+        {PERF_RECORD_SAMPLE, 0, sizeof sample}, 1, time, tid << 32 | tid, time};
+    require(VEC_APPEND(&batch->records, &sample, sizeof sample));
+    add_switch(batch, PERF_RECORD_MISC_SWITCH_OUT | misc, tid, time);
 }
 
 TEST(only_blocked_time_counts_whatever_the_order_of_the_rings)
 {
-    struct perf_event_attr attr = {.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP |
-                                                  PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
-                                                  PERF_SAMPLE_PERIOD};
-    AUTO(vec) byte_vec emitted = {0};
-    AUTO(off_cpu) struct off_cpu off_cpu = {.attr = &attr, .emit = collect, .context = &emitted};
-    observe(&off_cpu, PERF_RECORD_SWITCH, 0, 7, 170); /* its return, seen before it left */
-    assert_ok(off_cpu_advance(&off_cpu, 90));
-    leave(&off_cpu, 0, 7, 100);
-    leave(&off_cpu, PERF_RECORD_MISC_SWITCH_OUT_PREEMPT, 7, 200);
-    observe(&off_cpu, PERF_RECORD_SWITCH, 0, 7, 260);
-    leave(&off_cpu, 0, getpid(), 300); /* still blocked at the end */
-    assert_ok(off_cpu_advance(&off_cpu, 400));
-    assert_ok(off_cpu_finish(&off_cpu, 1000));
+    struct event event = {.attr.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP |
+                                              PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+                                              PERF_SAMPLE_PERIOD};
+    struct event *listed[] = {&event};
+    struct recording_header header = {.events = {listed, 1}};
+    struct event_list events = {.specs = {&(struct event_spec){event.attr}, 1}};
+    struct counters counters = {{&(struct counter){.id = 1}, 1}, &events};
+    struct recorder_options options = {.events = &events, .sampling.off_cpu = true};
+    struct stage_context context = {.options = &options, .counters = &counters, .header = &header};
+    void *stage = NULL;
+    assert_ok(off_cpu_stage.open(&context, &stage));
+    struct batch batch = {.complete_until = 90};
+    add_switch(&batch, 0, 7, 170); /* its return, seen before it left */
+    assert_ok(off_cpu_stage.run(stage, &batch));
+    leave(&batch, 0, 7, 100);
+    leave(&batch, PERF_RECORD_MISC_SWITCH_OUT_PREEMPT, 7, 200);
+    add_switch(&batch, 0, 7, 260);
+    leave(&batch, 0, (uint64_t)getpid(), 300); /* still blocked at the end */
+    batch.complete_until = 1000;
+    batch.is_last = true;
+    assert_ok(off_cpu_stage.run(stage, &batch));
+    off_cpu_stage.free(stage);
 
-    require(emitted.count == 2 * sizeof(struct wait_sample));
-    const struct wait_sample *waits = (const void *)emitted.items;
+    require(batch.records.count == 2 * sizeof(struct wait_sample));
+    const struct wait_sample *waits = (const void *)batch.records.items;
     assert_true(waits[0].ip == 100 && waits[0].time == 170 && waits[0].period == 70);
     assert_true(waits[1].ip == 300 && waits[1].time == 1000 && waits[1].period == 700);
+    vec_cleanup(&batch.records);
 }
 
 TEST(what_the_hardware_drops_is_lost_beside_what_a_full_ring_loses)
@@ -157,29 +171,33 @@ TEST(what_the_hardware_drops_is_lost_beside_what_a_full_ring_loses)
     struct event event = {.name = "cycles", .attr.read_format = PERF_FORMAT_LOST};
     struct event *listed[] = {&event};
     struct recording_header header = {.events = {listed, 1}};
-    struct event_list events = {0};
-    AUTO(fd) int fd = memfd_create("recording", 0);
-    struct recorder_options options = {.events = &events, .no_evidence = true};
-    struct recorder_output output = {fd, "the recording"};
-    AUTO(sink) struct sink *sink = NULL;
-    assert_ok(sink_open(&options, &output, &header, &sink));
-
+    struct event_list events = {.specs = {&(struct event_spec){event.attr}, 1}};
     int ends[2];
     const uint64_t count_and_losses[] = {1000, 30};
     require(!pipe(ends) && write(ends[1], count_and_losses, sizeof count_and_losses) > 0);
     close(ends[1]);
     AUTO(counters) struct counters counters = {.events = &events};
     require(VEC_PUSH(&counters.open, (struct counter){.fd = ends[0]}));
-    AUTO(intake) struct intake intake = {.sink = sink, .counters = &counters};
+
+    AUTO(fd) int fd = memfd_create("recording", 0);
+    struct recorder_options options = {.events = &events, .no_evidence = true};
+    struct recorder_output output = {fd, "the recording"};
+    struct recorder_totals totals = {0};
+    struct stage_context context = {&options, &output, &counters, &header, .totals = &totals};
+    AUTO(pipeline) struct pipeline *pipeline = NULL;
+    AUTO(intake) struct intake intake = {0};
+    assert_ok(intake_open(&intake, &counters, &header, &totals));
+    assert_ok(pipeline_open(&context, &pipeline));
+    intake.pipeline = pipeline;
 
     AUTO(vec) byte_vec records = {0};
     assert_ok(side_record_encode(&(struct side_record){PERF_RECORD_LOST, .lost = 20}, &records));
     assert_ok(
         side_record_encode(&(struct side_record){PERF_RECORD_LOST_SAMPLES, .lost = 4}, &records));
     assert_ok(intake_take(&intake, (struct bytes){records.items, records.count}));
-    assert_int_equal(intake.totals.lost_samples, 24);
-    assert_ok(intake_add_losses(&intake, &header, 1));
-    assert_int_equal(intake.totals.lost_samples, 34);
+    assert_int_equal(totals.lost_samples, 24);
+    assert_ok(intake_add_losses(&intake, 1));
+    assert_int_equal(totals.lost_samples, 34);
 }
 
 TEST(a_command_is_refused_while_its_status_would_be_discarded)
