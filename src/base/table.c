@@ -50,11 +50,11 @@ bool table_reserve(struct table *table, size_t count)
     return true;
 }
 
-static bool insert(struct table *table, struct table_slot added)
+bool table_add(struct table *table, uint64_t key, uint64_t value)
 {
     if (!table_reserve(table, table->count + 1))
         return false;
-    place(table, added);
+    place(table, (struct table_slot){key, value});
     return true;
 }
 
@@ -73,7 +73,7 @@ bool table_put(struct table *table, uint64_t key, uint64_t value)
 {
     struct table_slot *slot = find(table, key);
     if (!slot)
-        return insert(table, (struct table_slot){key, value});
+        return table_add(table, key, value);
     slot->value = value;
     return true;
 }
@@ -105,7 +105,7 @@ void table_cleanup(struct table *table)
 
 bool set_add(struct set *set, uint64_t hash, const void *item)
 {
-    return insert(&set->table, (struct table_slot){hash, (uintptr_t)item});
+    return table_add(&set->table, hash, (uintptr_t)item);
 }
 
 void set_cleanup(struct set *set)

@@ -29,6 +29,21 @@ static inline uint64_t hash_pair(uint64_t first, uint64_t second)
     return hash_u64(first * 0xd6e8feb86659fd93ULL + second);
 }
 
+static inline uint64_t pack_pair(uint32_t high, uint32_t low)
+{
+    return (uint64_t)high << 32 | low;
+}
+
+static inline uint32_t pair_high(uint64_t pair)
+{
+    return (uint32_t)(pair >> 32);
+}
+
+static inline uint32_t pair_low(uint64_t pair)
+{
+    return (uint32_t)pair;
+}
+
 struct table_slot {
     uint64_t key, value; /* the slot is free when value is 0 */
 };
@@ -84,22 +99,47 @@ MUST_USE static inline bool table_put_pointer(struct table *table, uint64_t key,
          slot && slot < (table)->slots + (table)->capacity; slot++)                                \
         if (slot->value)
 
+/*
+ * For keys that do not fit in 64 bits, a table may hold their hashes, and several values for each.
+ * This returns the one that `matches` accepts, or 0.
+ */
+static inline uint64_t table_find(const struct table *table, uint64_t hash,
+                                  bool (*matches)(uint64_t value, const void *key), const void *key)
+{
+    if (!table->count)
+        return 0;
+    size_t mask = table->capacity - 1;
+    for (size_t i = hash_u64(hash) & mask;; i = (i + 1) & mask) {
+        const struct table_slot *slot = &table->slots[i];
+        if (!slot->value || (slot->key == hash && matches(slot->value, key)))
+            return slot->value;
+    }
+}
+
+/* Adds a value beside any that the key has. It returns false when memory runs out. */
+MUST_USE bool table_add(struct table *table, uint64_t key, uint64_t value);
+
 /* Slots hold (hash, item), so TABLE_EACH and table_slot_pointer walk `table`. */
 struct set {
     struct table table;
 };
 
+struct set_query {
+    bool (*matches)(const void *item, const void *key);
+    const void *key;
+};
+
+static inline bool set_query_matches(uint64_t item, const void *context)
+{
+    const struct set_query *query = context;
+    return query->matches((const void *)(uintptr_t)item, query->key);
+}
+
 static inline void *set_find(const struct set *set, uint64_t hash,
                              bool (*matches)(const void *item, const void *key), const void *key)
 {
-    if (!set->table.count)
-        return NULL;
-    size_t mask = set->table.capacity - 1;
-    for (size_t i = hash_u64(hash) & mask;; i = (i + 1) & mask) {
-        const struct table_slot *slot = &set->table.slots[i];
-        if (!slot->value || (slot->key == hash && matches(table_slot_pointer(slot), key)))
-            return table_slot_pointer(slot);
-    }
+    struct set_query query = {matches, key};
+    return (void *)(uintptr_t)table_find(&set->table, hash, set_query_matches, &query);
 }
 
 /* Adds an item that set_find did not find. False when memory runs out. */

@@ -36,6 +36,10 @@ void vec_cleanup(void *vec);
      (VEC_RESERVE(v, (v)->count + (n)) &&                                                          \
       (memcpy((v)->items + (v)->count, source, (n)*VEC_ITEM_SIZE(v)), (v)->count += (n), true)))
 
+/* Points to the item at `index`, for which the vector grows with zeros, or else is NULL. */
+#define VEC_SLOT(v, index)                                                                         \
+    ((index) < (v)->count || VEC_RESIZE(v, (size_t)(index) + 1) ? &(v)->items[index] : NULL)
+
 #define VEC_LAST(v) ((v)->items[(v)->count - 1])
 
 #define VEC_SORT(v, compare)                                                                       \

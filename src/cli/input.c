@@ -96,6 +96,7 @@ struct session_options input_session_options(const struct input_options *input, 
                    .demangle_parameters = input->verbose > 0,
                    .notes = invocation->notes},
         .workers = (unsigned)MIN(input->workers, UINT32_MAX),
+        .no_fast_paths = getenv("LOCUS_NO_FAST_PATHS") != NULL,
     };
 }
 

@@ -33,10 +33,18 @@ struct error *top_feed_count(struct top_feed *feed, const struct profile_options
     return collector_new(feed->profile, feed->session, &feed->collector);
 }
 
-static struct error *visit_unless_paused(void *context, const struct hit *hit)
+static struct error *drop_hit(UNUSED void *context, UNUSED const struct hit *hit,
+                              UNUSED struct output *out)
 {
-    const struct top_feed *feed = context;
-    return feed->controls.paused ? NULL : collector_visit(feed->collector, hit);
+    return NULL;
+}
+
+static struct error *read_round(struct top_feed *feed)
+{
+    struct visitor visitor = feed->controls.paused ? (struct visitor){.hit = drop_hit}
+                                                   : collector_visitor(feed->collector);
+    visitor.fields |= HIT_ADDRESS;
+    return session_visit_step(feed->session, &visitor, &feed->controls.ended);
 }
 
 static struct error *refresh(struct top_feed *feed, bool *changed)
@@ -70,7 +78,7 @@ struct error *top_feed_wait(void *context, int key_fd, bool *changed)
         if (inputs[0].revents || inputs[1].revents)
             return NULL;
         if (inputs[2].revents)
-            TRY(session_scan_step(feed->session, visit_unless_paused, feed, &feed->controls.ended));
+            TRY(read_round(feed));
         if (feed->controls.ended)
             TRY(live_feed_finish(&feed->source, NULL));
     }

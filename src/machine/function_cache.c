@@ -173,12 +173,12 @@ static inline const struct known_function *look_through(const struct window *win
                        (address + window->to_position) % REGION_SIZE, time);
 }
 
-static inline struct identified_location answer_from(const struct known_function *function,
-                                                     uint64_t position)
+static inline struct function_answer answer_from(const struct known_function *function,
+                                                 uint64_t position)
 {
     bool is_last = position % REGION_SIZE + 1 == function->end;
-    return (struct identified_location){function->location, function->id,
-                                        function->has_reason && is_last, position};
+    return (struct function_answer){function->location, function->id,
+                                    function->has_reason && is_last, position};
 }
 
 static bool window_holds(const struct window *window, uint64_t space, uint64_t address,
@@ -217,7 +217,7 @@ static struct error *find_region(struct function_cache *cache, const struct ques
 
 static struct error *learn(struct function_cache *cache, const struct question *question,
                            const struct placement *placement, struct window *window,
-                           struct identified_location *out, struct span *valid)
+                           struct function_answer *out, struct span *valid)
 {
     uint64_t address = question->address;
     uint64_t position = address + window->to_position;
@@ -245,7 +245,7 @@ static struct error *learn(struct function_cache *cache, const struct question *
 
 __attribute__((noinline)) static struct error *
 refill(struct function_cache *cache, const struct question *question, struct window *window,
-       struct identified_location *out, struct span *valid)
+       struct function_answer *out, struct span *valid)
 {
     uint64_t address = question->address;
     uint64_t space = space_key(&question->moment, question->privilege) + 1;
@@ -256,7 +256,7 @@ refill(struct function_cache *cache, const struct question *question, struct win
     span_narrow(valid, placed);
     /* A correction may lie inside a mapping, which a window would not show. */
     if (!placement.mapping || placement.moment.process->corrections.count) {
-        *out = (struct identified_location){0};
+        *out = (struct function_answer){0};
         return NULL;
     }
     if (!window_holds(window, space, address, question->moment.time))
@@ -282,14 +282,14 @@ static inline void follow_machine(struct function_cache *cache)
 }
 
 /* Each step is taken for all, while memory fetches what the next one needs. */
-void functions_look_up(struct function_cache *cache, const struct lookup *lookups, size_t count,
-                       struct identified_location *out, struct span *valid)
+void function_cache_probe(struct function_cache *cache, const struct lookup *lookups, size_t count,
+                          struct function_answer *out, struct span *valid)
 {
     follow_machine(cache);
     struct span times = *valid;
     const struct region *regions[LOOKUPS_MAX];
     for (size_t i = 0; i < count; i++) {
-        uint64_t address = lookups[i].address;
+        uint64_t address = lookups[i].address - lookup_follows_call(&lookups[i]);
         uint64_t space = space_key(&lookups[i].moment, lookups[i].privilege) + 1;
         const struct window *window = window_for(cache, space, address);
         bool holds = window_holds(window, space, address, lookups[i].moment.time);
@@ -318,11 +318,10 @@ void functions_look_up(struct function_cache *cache, const struct lookup *lookup
     *valid = times;
 }
 
-struct error *resolve_function(struct function_cache *cache, const struct moment *moment,
-                               enum privilege privilege, uint64_t address,
-                               struct identified_location *out, struct span *valid)
+struct error *function_cache_fill(struct function_cache *cache, const struct moment *moment,
+                                  enum privilege privilege, uint64_t address,
+                                  struct function_answer *out, struct span *valid)
 {
-    follow_machine(cache);
     uint64_t space = space_key(moment, privilege) + 1;
     struct window *window = window_for(cache, space, address);
     const struct known_function *function = window_holds(window, space, address, moment->time)

@@ -1,4 +1,5 @@
 /* A thread's cache in front of naming.c. Each entry knows for which times it holds. */
+#include "machine/function_cache.h"
 #include "machine/internal.h"
 
 enum { CACHE_BITS = 14 };
@@ -8,10 +9,13 @@ struct cached {
     uint64_t address;
     struct span valid;
     const struct location *location;
+    uint32_t id;
 };
 
 struct resolver {
     struct machine *machine;
+    struct function_cache *functions; /* It is made on first use. */
+    bool is_uncached;
     struct table known;
     struct cached cache[1 << CACHE_BITS];
 };
@@ -25,9 +29,16 @@ struct error *resolver_new(struct machine *machine, struct resolver **out)
 
 void resolver_free(struct resolver *resolver)
 {
-    if (resolver)
-        table_cleanup(&resolver->known);
+    if (!resolver)
+        return;
+    function_cache_free(resolver->functions);
+    table_cleanup(&resolver->known);
     free(resolver);
+}
+
+void resolver_disable_caches(struct resolver *resolver)
+{
+    resolver->is_uncached = true;
 }
 
 struct machine *resolver_machine(const struct resolver *resolver)
@@ -54,7 +65,11 @@ refill(struct resolver *resolver, const struct question *question, struct cached
     const struct location *location = NULL;
     TRY(naming_answer(resolver->machine, question, &resolver->known, &location, &valid));
     uint64_t asker = asker_of(resolver, &question->moment, question->privilege, question->kind);
-    *entry = (struct cached){asker, question->address, valid, location};
+    *entry = (struct cached){asker, question->address, valid, location, location->id};
+    if (resolver->is_uncached) {
+        entry->asker = 0;
+        table_cleanup(&resolver->known);
+    }
     return NULL;
 }
 
@@ -64,31 +79,83 @@ static struct cached *entry_for(struct resolver *resolver, uint64_t asker, uint6
     return &resolver->cache[mixed >> (64 - CACHE_BITS)];
 }
 
-void resolver_prefetch(struct resolver *resolver, const struct moment *moment,
-                       enum privilege privilege, enum address_kind kind, uint64_t address)
-{
-    prefetch(entry_for(resolver, asker_of(resolver, moment, privilege, kind), address));
-}
-
-struct error *resolve_in_span(struct resolver *resolver, const struct moment *moment,
-                              enum privilege privilege, enum address_kind kind, uint64_t address,
-                              const struct location **out, struct span *valid)
+static inline struct error *find_entry(struct resolver *resolver, const struct moment *moment,
+                                       enum privilege privilege, enum address_kind kind,
+                                       uint64_t address, struct cached **out)
 {
     uint64_t asker = asker_of(resolver, moment, privilege, kind);
-    struct cached *entry = entry_for(resolver, asker, address);
-    if (UNLIKELY(entry->address != address || entry->asker != asker ||
-                 !span_holds(entry->valid, moment->time)))
-        TRY(refill(resolver, &(struct question){*moment, privilege, kind, address}, entry));
-    *out = entry->location;
-    span_narrow(valid, entry->valid);
-    return NULL;
+    struct cached *entry = *out = entry_for(resolver, asker, address);
+    if (LIKELY(entry->address == address && entry->asker == asker &&
+               span_holds(entry->valid, moment->time)))
+        return NULL;
+    return refill(resolver, &(struct question){*moment, privilege, kind, address}, entry);
 }
 
 struct error *resolve(struct resolver *resolver, const struct moment *moment,
                       enum privilege privilege, enum address_kind kind, uint64_t address,
                       const struct location **out)
 {
-    return resolve_in_span(resolver, moment, privilege, kind, address, out, &ALL_TIME);
+    struct cached *entry = NULL;
+    TRY(find_entry(resolver, moment, privilege, kind, address, &entry));
+    *out = entry->location;
+    return NULL;
+}
+
+/* Answers with the address's function, or leaves the location NULL if that is in doubt. */
+static inline struct error *resolve_to_function(struct function_cache *functions,
+                                                const struct lookup *lookup,
+                                                struct function_answer found, struct resolved *out,
+                                                struct span *valid)
+{
+    bool follows_call = lookup_follows_call(lookup);
+    out->location = NULL;
+    /* The byte before the first of a page may be in another mapping. */
+    if (UNLIKELY(follows_call && lookup->address % SMALLEST_PAGE == 0))
+        return NULL;
+    if (UNLIKELY(!found.location))
+        TRY(function_cache_fill(functions, &lookup->moment, lookup->privilege,
+                                lookup->address - follows_call, &found, valid));
+    if (UNLIKELY(found.ends_unnamed && lookup->kind == ADDRESS_RETURN)) {
+        /* After a byte with no name, a name may begin at the address itself. */
+        struct function_answer here = found;
+        if (found.location->function && follows_call)
+            TRY(function_cache_fill(functions, &lookup->moment, lookup->privilege, lookup->address,
+                                    &here, valid));
+        if (!found.location->function || here.location != found.location)
+            return NULL;
+    }
+    *out = (struct resolved){found.location, found.id, true, found.offset + follows_call};
+    return NULL;
+}
+
+struct error *resolve_code(struct resolver *resolver, const struct lookup *lookups, size_t count,
+                           bool exact, struct resolved *out, struct span *valid)
+{
+    struct function_answer found[LOOKUPS_MAX];
+    exact |= resolver->is_uncached;
+    if (!exact) {
+        if (UNLIKELY(!resolver->functions))
+            TRY(function_cache_new(resolver->machine, &resolver->functions));
+        function_cache_probe(resolver->functions, lookups, count, found, valid);
+    }
+    for (size_t i = 0; exact && i < count; i++) {
+        const struct lookup *at = &lookups[i];
+        prefetch(entry_for(resolver, asker_of(resolver, &at->moment, at->privilege, at->kind),
+                           at->address));
+    }
+    for (size_t i = 0; i < count; i++) {
+        const struct lookup *at = &lookups[i];
+        if (!exact) {
+            TRY(resolve_to_function(resolver->functions, at, found[i], &out[i], valid));
+            if (LIKELY(out[i].location))
+                continue;
+        }
+        struct cached *entry = NULL;
+        TRY(find_entry(resolver, &at->moment, at->privilege, at->kind, at->address, &entry));
+        span_narrow(valid, entry->valid);
+        out[i] = (struct resolved){entry->location, entry->id};
+    }
+    return NULL;
 }
 
 struct error *resolve_data_of_thread(struct resolver *resolver, const struct moment *moment,

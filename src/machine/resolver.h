@@ -47,19 +47,37 @@ void resolver_free(struct resolver *resolver);
 DEFINE_CLEANUP(resolver, resolver_free)
 struct machine *resolver_machine(const struct resolver *resolver);
 
-/* Always gives a location, unless memory runs out. A repeated question costs one cache probe. */
+/* From now on every answer is worked out anew, and is exact. Tests compare the two ways. */
+void resolver_disable_caches(struct resolver *resolver);
+
+/* Gives a location unless memory runs out. A repeated question costs one cache probe. */
 struct error *resolve(struct resolver *resolver, const struct moment *moment,
                       enum privilege privilege, enum address_kind kind, uint64_t address,
                       const struct location **out);
 
-/* The same, and narrows `*valid` to times at which the answer holds. */
-struct error *resolve_in_span(struct resolver *resolver, const struct moment *moment,
-                              enum privilege privilege, enum address_kind kind, uint64_t address,
-                              const struct location **out, struct span *valid);
+enum { LOOKUPS_MAX = 64 };
 
-/* Lets memory fetch what that question will need first. */
-void resolver_prefetch(struct resolver *resolver, const struct moment *moment,
-                       enum privilege privilege, enum address_kind kind, uint64_t address);
+/* A question about a code address. */
+struct lookup {
+    struct moment moment;
+    uint64_t address;
+    enum privilege privilege;
+    enum address_kind kind;
+};
+
+struct resolved {
+    const struct location *location;
+    uint32_t id;         /* This is the location's id, which here costs no cache miss. */
+    bool is_of_function; /* The location is its function's first address, and stands for all. */
+    uint64_t offset;     /* With `is_of_function`, this is the offset of the address itself. */
+};
+
+/*
+ * Answers up to LOOKUPS_MAX questions, and narrows `*valid` to times at which all answers hold.
+ * Unless `exact` is set, an answer may stand for its whole function, which is much faster.
+ */
+struct error *resolve_code(struct resolver *resolver, const struct lookup *lookups, size_t count,
+                           bool exact, struct resolved *out, struct span *valid);
 
 /* Moments with the same number get the same answers, for as long as those are valid. */
 uint64_t resolver_view(const struct resolver *resolver, const struct moment *moment);
@@ -70,8 +88,7 @@ struct thread_stack {
     uint64_t pointer;
 };
 
-/* Like resolve for user data, but it recognises that thread's stack where no record announced it.
- */
+/* Resolves user data, and recognises that thread's stack even if no record announced it. */
 struct error *resolve_data_of_thread(struct resolver *resolver, const struct moment *moment,
                                      struct thread_stack stack, uint64_t address,
                                      const struct location **out);

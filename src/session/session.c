@@ -72,7 +72,7 @@ struct error *session_apply(struct session *session, const struct perf_event_hea
 static struct error *look_ahead(struct session *session, const struct perf_event_header *record)
 {
     if (!record_is_of_kernel(record) || session->worker_count < 2 ||
-        recording_data_end(session->recording) < LARGE_FILE ||
+        session->options.no_fast_paths || recording_data_end(session->recording) < LARGE_FILE ||
         recording_header(session->recording)->storage.pipe_format)
         return NULL;
     struct side_record decoded;
@@ -180,30 +180,14 @@ struct error *session_open(const struct session_options *options, struct session
     session->options = *options;
     session->worker_count = workers_count(options->workers);
     TRY_ALLOC(session->workers = calloc(session->worker_count, sizeof *session->workers));
-    TRY(recording_open(&options->recording, &session->recording));
+    if (options->no_fast_paths)
+        session->options.recording.map_window = 0;
+    TRY(recording_open(&session->options.recording, &session->recording));
     TRY(machine_new(recording_header(session->recording), &options->naming, &session->machine));
     session->is_stream = !recording_can_rewind(session->recording);
     if (!session->is_stream)
         TRY(build_machine(session));
     *out = TAKE(session);
-    return NULL;
-}
-
-struct error *session_worker(struct session *session, unsigned index, struct worker **out)
-{
-    if (!session->workers[index])
-        TRY_ALLOC(session->workers[index] = calloc(1, sizeof **out));
-    *out = session->workers[index];
-    struct hit *hit = &(*out)->hit;
-    hit->worker = index;
-    if (!hit->resolver)
-        TRY(resolver_new(session->machine, &hit->resolver));
-    if (!(*out)->functions)
-        TRY(function_cache_new(session->machine, &(*out)->functions));
-    if (!hit->walker)
-        TRY(stack_walker_new(session->machine, hit->resolver, &hit->walker));
-    stack_walker_use_functions(hit->walker,
-                               session->grain == GRAIN_FUNCTION ? (*out)->functions : NULL);
     return NULL;
 }
 
@@ -214,27 +198,12 @@ void session_forget_tasks(struct session *session)
             memset(session->workers[i]->tasks, 0, sizeof session->workers[i]->tasks);
 }
 
-static void free_worker(struct worker *worker)
-{
-    if (!worker)
-        return;
-    if (worker->hit.walker)
-        stack_walker_free(worker->hit.walker);
-    resolver_free(worker->hit.resolver);
-    function_cache_free(worker->functions);
-    block_cleanup(&worker->block);
-    output_cleanup(&worker->text);
-    vec_cleanup(&worker->put_off);
-    vec_cleanup(&worker->put_off_outlines);
-    free(worker);
-}
-
 void session_close(struct session *session)
 {
     if (!session)
         return;
     for (unsigned i = 0; session->workers && i < session->worker_count; i++)
-        free_worker(session->workers[i]);
+        worker_free(session->workers[i]);
     free(session->workers);
     queue_cleanup(&session->queue);
     vec_cleanup(&session->chunks);
@@ -258,9 +227,21 @@ unsigned session_workers(const struct session *session)
     return session->worker_count;
 }
 
+bool session_has_fast_paths(const struct session *session)
+{
+    return !session->options.no_fast_paths;
+}
+
 const struct session_totals *session_totals(const struct session *session)
 {
     return &session->totals;
+}
+
+struct error *hit_intern_stack(const struct hit *hit, struct stack_table *table, uint32_t *id)
+{
+    struct stack stack;
+    TRY(hit_stack(hit, STACK_UNWOUND_MAX, &stack));
+    return stack_table_intern(table, &stack, id);
 }
 
 struct error *hit_data_location(const struct hit *hit, uint64_t address,
@@ -285,4 +266,41 @@ bool session_reads_counters(const struct session *session)
         if ((*event)->attr.sample_type & PERF_SAMPLE_READ)
             return true;
     return false;
+}
+
+struct error *session_visit_step(struct session *session, const struct visitor *visitor,
+                                 bool *ended)
+{
+    *ended = true;
+    if (session->is_stream)
+        return visit_stream(session, visitor, ended);
+    /* A counter's growth can be known only in order. */
+    return visitor->order == VISIT_UNORDERED && !session_reads_counters(session)
+               ? visit_unordered(session, visitor)
+               : visit_in_order(session, visitor);
+}
+
+struct error *session_visit(struct session *session, const struct visitor *visitor)
+{
+    for (bool ended = false; !ended;)
+        TRY(session_visit_step(session, visitor, &ended));
+    return NULL;
+}
+
+struct scan {
+    hit_visitor *visit;
+    void *context;
+};
+
+static struct error *scan_hit(void *context, const struct hit *hit, UNUSED struct output *out)
+{
+    const struct scan *scan = context;
+    return scan->visit(scan->context, hit);
+}
+
+struct error *session_scan(struct session *session, enum hit_fields fields, hit_visitor *visit,
+                           void *context)
+{
+    struct scan scan = {visit, context};
+    return session_visit(session, &(struct visitor){fields, .hit = scan_hit, .context = &scan});
 }

@@ -1,22 +1,23 @@
 /*
- * The pipeline that every command reads a recording through: side-band records build the machine,
- * and workers turn samples into hits. A file is one batch; a live pipe comes a batch at a time.
+ * Every command reads a recording through a session. Side-band records build the machine, and
+ * workers turn samples into hits, which a visitor receives in batches.
  */
 #pragma once
 
 #include "base/output.h"
 #include "machine/machine.h"
-#include "perfdata/outline.h"
 #include "perfdata/recording.h"
-#include "unwind/stack.h"
+#include "unwind/stack_table.h"
 
 struct session;
 
-/* Copied, but its strings and notes are borrowed for the session's life. */
+/* The options are copied, but their strings and notes are borrowed for the session's life. */
 struct session_options {
     struct recording_options recording;
     struct naming_options naming;
-    unsigned workers; /* 0: one for each CPU */
+    unsigned workers; /* With 0 there is one for each CPU. */
+    /* This turns off caches, batching and look-ahead. No output may change, which tests check. */
+    bool no_fast_paths;
 };
 
 /* Of a file or a spooled pipe, this reads all side-band records, so the header is complete. */
@@ -27,90 +28,130 @@ DEFINE_CLEANUP(session, session_close)
 struct recording *session_recording(const struct session *session);
 struct machine *session_machine(const struct session *session);
 unsigned session_workers(const struct session *session);
+bool session_has_fast_paths(const struct session *session);
 
-/* Of all that has been read: for a file, all of it. */
+/* These cover all that has been read, which for a file is all of it. */
 struct session_totals {
     uint64_t samples;
-    uint64_t lost_samples, lost_records; /* from LOST_SAMPLES and from LOST */
-    uint64_t first_time, last_time;      /* of samples */
+    uint64_t lost_samples, lost_records; /* They are the sums of LOST_SAMPLES and of LOST. */
+    uint64_t first_time, last_time;      /* They are the times of samples. */
 };
 
 const struct session_totals *session_totals(const struct session *session);
 
-/* A sample with its thread and location. Valid during the call that it is passed to. */
+/*
+ * A hit always has its task, and its sample's record, event, ip, time, period, pid, tid, cpu and
+ * cpumode. A visitor names what else it reads. What it does not name holds no valid value.
+ */
+enum hit_fields {
+    HIT_PAYLOAD = 1, /* It reads the rest of the sample: call chain, address, raw data and so on. */
+    HIT_FUNCTION = 2, /* It reads locations, of which only the function and the module matter. */
+    HIT_ADDRESS = 4,  /* It reads the locations of the very addresses, for offsets or lines. */
+    HIT_FUNCTION_STACK = HIT_PAYLOAD | HIT_FUNCTION,
+    HIT_EVERYTHING = HIT_PAYLOAD | HIT_ADDRESS,
+};
+
+/* A sample with its thread and location. It is valid during the call that it is passed to. */
 struct hit {
-    struct sample sample;
     struct task task;
-    const struct location *location; /* of sample.ip */
-    uint32_t location_id;            /* its id, which here costs no cache miss */
-    unsigned worker;                 /* below session_workers; one call at a time for each */
-    struct resolver *resolver;       /* this worker's, for data and branch addresses */
+    const struct location *location; /* This is the location of `sample.ip`. */
+    uint32_t location_id;            /* This is its id, which here costs no cache miss. */
+    unsigned worker; /* It is below session_workers, and each worker makes one call at a time. */
+    struct sample sample;
+    struct resolver *resolver; /* It is this worker's, for data and branch addresses. */
     struct stack_walker *walker;
 };
 
+/* Gives the stack as perf would. The frames are valid until this worker's next stack. */
 static inline struct error *hit_stack(const struct hit *hit, uint32_t max_frames, struct stack *out)
 {
     return stack_walk(hit->walker, &hit->sample, &hit->task.moment, max_frames, out);
 }
 
-/* Of a data address such as `sample.address`, in the kernel or the process as the address says. */
+/* Gives the id of the stack as reports show it, or STACK_EMPTY if the sample has none. */
+struct error *hit_intern_stack(const struct hit *hit, struct stack_table *table, uint32_t *id);
+
+/* Resolves a data address such as `sample.address`, in the kernel or in the process. */
 struct error *hit_data_location(const struct hit *hit, uint64_t address,
                                 const struct location **out);
 
-enum grain {
-    GRAIN_ADDRESS,
-    GRAIN_FUNCTION, /* faster: a hit's or a frame's location may be its function's first address */
+enum visit_order {
+    VISIT_UNORDERED, /* All workers visit at once, and in no order. This is the fastest. */
+    VISIT_PARALLEL,  /* All workers visit runs of records, whose output is joined in time order. */
+    VISIT_SERIAL,    /* Only the calling thread visits, in time order, so it may keep state. */
 };
-
-typedef struct error *hit_visitor(void *context, const struct hit *hit);
 
 /*
- * Visits every sample, on all workers and in no order. A sample that reads a group's counters is
- * one hit for each, with the counter's growth as its period. A file can be scanned many times.
+ * Set one of `batch` and `hit`. A sample that reads a group's counters is one hit for each, with
+ * the counter's growth as its period. `side`, `out` and `stop` may be NULL, and need an order.
  */
-struct error *session_scan(struct session *session, enum grain grain, hit_visitor *visit,
-                           void *context);
-
-enum { BATCH_HITS = LOOKUPS_MAX };
-
-/* Of each of several samples, what a flat profile needs. */
-struct hit_batch {
-    unsigned worker;
-    size_t count;
-    struct outline samples[BATCH_HITS];
-    const char *comms[BATCH_HITS];
-    struct identified_location locations[BATCH_HITS]; /* only the location and its id */
-};
-
-typedef struct error *batch_visitor(void *context, const struct hit_batch *batch);
-
-/* As session_scan, but faster. Only some recordings allow it. */
-bool session_has_batches(const struct session *session);
-struct error *session_scan_batches(struct session *session, enum grain grain, batch_visitor *visit,
-                                   void *context);
-
-/* Turns records into output. Runs of records are formatted on any worker and joined in order. */
-struct replay {
+struct visitor {
+    enum hit_fields fields;
+    enum visit_order order;
+    struct error *(*batch)(void *context, const struct hit *hits, size_t count, struct output *out);
     struct error *(*hit)(void *context, const struct hit *hit, struct output *out);
-    /* For every other record; may be NULL. `task` is that of the record's origin. */
+    /* It receives every record that is no sample. `task` is that of the record's origin. */
     struct error *(*side)(void *context, const struct perf_event_header *record,
                           const struct side_record *decoded, const struct task *task,
                           struct output *out);
     void *context;
-    enum grain grain;
-    bool serial;        /* call only on this thread, so that the functions may keep state */
-    struct output *out; /* flushed after each batch of a live pipe */
-    const bool *stop;   /* with `serial`, the replay ends once this is true; may be NULL */
+    struct output *out; /* It is flushed after each round of a live pipe. */
+    const bool *stop;   /* With VISIT_SERIAL, no call is made once this is true. */
 };
 
-/* Visits every record in order of time. */
-struct error *session_replay(struct session *session, const struct replay *replay);
+/* Visits the whole recording. A file can be visited many times. */
+struct error *session_visit(struct session *session, const struct visitor *visitor);
 
 /*
- * For a live pipe, in place of the two above: reads once, blocking until a record arrives, and
- * handles the rounds that this completes. `*ended` is set when all is handled.
+ * Reads a live pipe once, blocking until a record arrives, and visits the rounds that this
+ * completes. It visits a file whole. `*ended` is set when nothing is left.
  */
-struct error *session_scan_step(struct session *session, hit_visitor *visit, void *context,
-                                bool *ended);
-struct error *session_replay_step(struct session *session, const struct replay *replay,
-                                  bool *ended);
+struct error *session_visit_step(struct session *session, const struct visitor *visitor,
+                                 bool *ended);
+
+typedef struct error *hit_visitor(void *context, const struct hit *hit);
+
+/* This is short for an unordered visit of single hits. */
+struct error *session_scan(struct session *session, enum hit_fields fields, hit_visitor *visit,
+                           void *context);
+
+/* These remain only until their last callers use a visitor. */
+#define GRAIN_ADDRESS HIT_EVERYTHING
+#define GRAIN_FUNCTION HIT_FUNCTION_STACK
+
+struct replay {
+    struct error *(*hit)(void *context, const struct hit *hit, struct output *out);
+    struct error *(*side)(void *context, const struct perf_event_header *record,
+                          const struct side_record *decoded, const struct task *task,
+                          struct output *out);
+    void *context;
+    enum hit_fields grain;
+    bool serial;
+    struct output *out;
+    const bool *stop;
+};
+
+static inline struct visitor visitor_of_replay(const struct replay *replay)
+{
+    return (struct visitor){replay->grain ? replay->grain : HIT_EVERYTHING,
+                            replay->serial ? VISIT_SERIAL : VISIT_PARALLEL,
+                            NULL,
+                            replay->hit,
+                            replay->side,
+                            replay->context,
+                            replay->out,
+                            replay->stop};
+}
+
+static inline struct error *session_replay(struct session *session, const struct replay *replay)
+{
+    struct visitor visitor = visitor_of_replay(replay);
+    return session_visit(session, &visitor);
+}
+
+static inline struct error *session_replay_step(struct session *session,
+                                                const struct replay *replay, bool *ended)
+{
+    struct visitor visitor = visitor_of_replay(replay);
+    return session_visit_step(session, &visitor, ended);
+}

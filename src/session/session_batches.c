@@ -1,85 +1,148 @@
-/* Locating samples a batch at a time, so that memory fetches for many of them at once. */
+/* Turns samples into hits a batch at a time, so that memory fetches for many of them at once. */
 #include "session/session_internal.h"
 
-static struct error *locate(const struct session *session, struct worker *worker,
-                            struct hit_batch *batch)
+void worker_free(struct worker *worker)
+{
+    if (!worker)
+        return;
+    stack_walker_free(worker->walker);
+    resolver_free(worker->resolver);
+    block_cleanup(&worker->block);
+    output_cleanup(&worker->text);
+    vec_cleanup(&worker->deferred);
+    free(worker);
+}
+
+DEFINE_CLEANUP(worker, worker_free)
+
+static struct error *worker_new(const struct session *session, unsigned index, struct worker **out)
+{
+    AUTO(worker) struct worker *worker = calloc(1, sizeof *worker);
+    TRY_ALLOC(worker);
+    TRY(resolver_new(session->machine, &worker->resolver));
+    TRY(stack_walker_new(session->machine, worker->resolver, &worker->walker));
+    if (session->options.no_fast_paths)
+        resolver_disable_caches(worker->resolver);
+    for (size_t i = 0; i < BATCH_HITS; i++)
+        worker->hits[i] =
+            (struct hit){.worker = index, .resolver = worker->resolver, .walker = worker->walker};
+    *out = TAKE(worker);
+    return NULL;
+}
+
+struct error *batcher_start(struct session *session, const struct visitor *visitor, unsigned index,
+                            struct batcher *out)
+{
+    if (!session->workers[index])
+        TRY(worker_new(session, index, &session->workers[index]));
+    struct worker *worker = session->workers[index];
+    *out = (struct batcher){session, visitor, worker, &worker->text, visitor->fields, BATCH_HITS};
+    if (session_reads_counters(session))
+        out->fields |= HIT_PAYLOAD;
+    if (session->options.no_fast_paths) {
+        out->fields = HIT_EVERYTHING;
+        out->batch_size = 1;
+    }
+    worker->hit_count = 0;
+    stack_walker_set_exact(worker->walker, out->fields & HIT_ADDRESS);
+    return NULL;
+}
+
+static inline struct error *find_task(const struct batcher *batcher, struct hit *hit, uint64_t time)
+{
+    int32_t pid = hit->sample.pid;
+    int32_t tid = hit->sample.tid;
+    struct cached_task *cached = &batcher->worker->tasks[(uint32_t)tid % TASK_CACHE_SIZE];
+    if (UNLIKELY(cached->tid != tid || cached->pid != pid ||
+                 !span_holds(cached->task.valid, time) ||
+                 batcher->session->options.no_fast_paths)) {
+        TRY(machine_task(batcher->session->machine, pid, tid, time, &cached->task));
+        cached->pid = pid;
+        cached->tid = tid;
+    }
+    hit->task = cached->task;
+    hit->task.moment.time = time;
+    return NULL;
+}
+
+static struct error *locate(const struct batcher *batcher, struct hit *hits, size_t count)
 {
     struct lookup lookups[BATCH_HITS];
-    size_t count = batch->count;
-    if (!count)
+    struct resolved found[BATCH_HITS];
+    if (!count || !(batcher->fields & (HIT_FUNCTION | HIT_ADDRESS)))
         return NULL;
-    for (size_t i = 0; i < count; i++) {
-        const struct outline *sample = &batch->samples[i];
-        const struct task *task = NULL;
-        TRY(worker_task(session, worker, sample->pid, sample->tid, sample->time, &task));
-        batch->comms[i] = task->comm;
-        lookups[i] = (struct lookup){
-            {task->moment.process, sample->time}, sample->ip, privilege_of(sample->cpumode)};
-    }
-    if (session->grain == GRAIN_FUNCTION)
-        functions_look_up(worker->functions, lookups, count, batch->locations, &ALL_TIME);
     for (size_t i = 0; i < count; i++)
-        if (session->grain == GRAIN_ADDRESS || !batch->locations[i].location)
-            TRY(worker_locate(session, worker, &lookups[i].moment, lookups[i].privilege,
-                              lookups[i].address, &batch->locations[i]));
-    return NULL;
-}
-
-static struct error *deliver(const struct session *session, struct worker *worker,
-                             struct hit_batch *batch, batch_visitor *visit, void *context)
-{
-    TRY(locate(session, worker, batch));
-    return visit(context, batch);
-}
-
-static void put_off_kernel_samples(struct worker *worker, struct hit_batch *batch)
-{
-    size_t waiting = worker->put_off_outlines.count;
-    /* Growing would copy them, and what is never used costs nothing. */
-    size_t most = PUT_OFF_LIMIT / sizeof(struct outline);
-    if (waiting + batch->count > most || !VEC_RESERVE(&worker->put_off_outlines, most))
-        return;
-    size_t kept = 0;
-    for (size_t i = 0; i < batch->count; i++) {
-        if (batch->samples[i].cpumode == PERF_RECORD_MISC_KERNEL)
-            worker->put_off_outlines.items[waiting++] = batch->samples[i];
-        else
-            batch->samples[kept++] = batch->samples[i];
-    }
-    worker->put_off_outlines.count = waiting;
-    batch->count = kept;
-}
-
-struct error *batches_of_block(struct session *session, struct worker *worker, batch_visitor *visit,
-                               void *context)
-{
-    struct hit_batch batch = {.worker = worker->hit.worker};
-    for (struct bytes rest = worker->block.records; rest.size;) {
-        struct error *malformed =
-            outlines_take(session->recording, &rest, batch.samples, BATCH_HITS, &batch.count);
-        if (malformed)
-            TRY(session_skip(session, malformed));
-        if (machine_kernel_is_loading(session->machine))
-            put_off_kernel_samples(worker, &batch);
-        TRY(deliver(session, worker, &batch, visit, context));
+        lookups[i] = (struct lookup){hits[i].task.moment, hits[i].sample.ip,
+                                     privilege_of(hits[i].sample.cpumode), ADDRESS_CODE};
+    TRY(resolve_code(batcher->worker->resolver, lookups, count, batcher->fields & HIT_ADDRESS,
+                     found, &ALL_TIME));
+    for (size_t i = 0; i < count; i++) {
+        hits[i].location = found[i].location;
+        hits[i].location_id = found[i].id;
     }
     return NULL;
 }
 
-struct error *batches_put_off(struct session *session, struct worker *worker, batch_visitor *visit,
-                              void *context)
+struct error *batcher_flush(const struct batcher *batcher)
 {
-    size_t count = worker->put_off_outlines.count;
-    if (!count)
+    const struct visitor *visitor = batcher->visitor;
+    struct hit *hits = batcher->worker->hits;
+    size_t count = batcher->worker->hit_count;
+    batcher->worker->hit_count = 0;
+    if (!count || visitor_is_stopped(visitor))
         return NULL;
-    struct hit_batch batch = {.worker = worker->hit.worker};
-    worker->put_off_outlines.count = 0;
-    for (size_t done = 0; done < count; done += batch.count) {
-        batch.count = MIN(count - done, BATCH_HITS);
-        memcpy(batch.samples, worker->put_off_outlines.items + done,
-               batch.count * sizeof *batch.samples);
-        TRY(deliver(session, worker, &batch, visit, context));
-    }
-    vec_cleanup(&worker->put_off_outlines);
+    TRY(locate(batcher, hits, count));
+    if (visitor->batch)
+        return visitor->batch(visitor->context, hits, count, batcher->out);
+    for (size_t i = 0; i < count && !visitor_is_stopped(visitor); i++)
+        TRY(visitor->hit(visitor->context, &hits[i], batcher->out));
     return NULL;
+}
+
+static inline struct error *keep_hit(const struct batcher *batcher)
+{
+    return UNLIKELY(++batcher->worker->hit_count == batcher->batch_size) ? batcher_flush(batcher)
+                                                                         : NULL;
+}
+
+/* Adds a hit for each counter that has grown. The hit is a copy, since its place is reused. */
+__attribute__((noinline)) static struct error *add_counters(const struct batcher *batcher,
+                                                            struct hit read)
+{
+    struct session *session = batcher->session;
+    const struct sample *sample = &read.sample;
+    for (uint32_t i = 0; i < sample->counter_count; i++) {
+        struct sample_counter counter = sample_counter_at(session->recording, sample, i);
+        /* An inherited counter is read for each thread on its own. */
+        uint64_t key =
+            hash_pair(counter.id, sample->event->attr.inherit ? (uint64_t)sample->tid : 0);
+        uint64_t stored = table_get(&session->queue.counter_values, key);
+        uint64_t last = stored && stored - 1 <= counter.value ? stored - 1 : 0;
+        TRY_ALLOC(table_put(&session->queue.counter_values, key, MAX(counter.value + 1, 1)));
+        if (!counter.event || counter.value == last)
+            continue;
+        struct hit *hit = &batcher->worker->hits[batcher->worker->hit_count];
+        *hit = read;
+        hit->sample.event = counter.event;
+        hit->sample.id = counter.id;
+        hit->sample.period = counter.value - last;
+        TRY(keep_hit(batcher));
+    }
+    return NULL;
+}
+
+struct error *batcher_add(const struct batcher *batcher, const struct perf_event_header *record,
+                          uint64_t position)
+{
+    struct session *session = batcher->session;
+    struct hit *hit = &batcher->worker->hits[batcher->worker->hit_count];
+    const struct sample *sample = &hit->sample;
+    struct error *malformed = sample_decode(session->recording, record, &hit->sample);
+    if (UNLIKELY(malformed))
+        return session_skip(session, malformed);
+    TRY(find_task(batcher, hit, session->timed ? sample->time : position));
+    if (UNLIKELY(batcher->fields & HIT_PAYLOAD && sample->counter_count &&
+                 sample->event->attr.read_format & PERF_FORMAT_ID))
+        return add_counters(batcher, *hit);
+    return keep_hit(batcher);
 }

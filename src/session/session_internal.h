@@ -3,7 +3,6 @@
 
 #include "base/sort.h"
 #include "base/table.h"
-#include "machine/function_cache.h"
 #include "session/session.h"
 
 #include <stdatomic.h>
@@ -16,7 +15,7 @@ struct chunk {
     uint64_t earliest; /* time of any record in it or after it */
 };
 
-enum { TASK_CACHE_SIZE = 256, PUT_OFF_LIMIT = 16 << 20 };
+enum { TASK_CACHE_SIZE = 256, BATCH_HITS = LOOKUPS_MAX };
 
 struct cached_task {
     int32_t pid, tid;
@@ -24,14 +23,24 @@ struct cached_task {
 };
 
 struct worker {
-    struct hit hit;
-    struct function_cache *functions;
+    struct resolver *resolver;
+    struct stack_walker *walker;
     struct block block;
     struct output text;
-    /* Samples that would have had to wait for the kernel's symbols, in one form or the other. */
-    byte_vec put_off;
-    VEC(struct outline) put_off_outlines;
+    VEC(struct keyed) deferred; /* Each is a position and a sample that waits for kallsyms. */
+    size_t hit_count;
+    struct hit hits[BATCH_HITS];
     struct cached_task tasks[TASK_CACHE_SIZE];
+};
+
+/* One worker's part in a visit. */
+struct batcher {
+    struct session *session;
+    const struct visitor *visitor;
+    struct worker *worker;
+    struct output *out;
+    enum hit_fields fields;
+    size_t batch_size;
 };
 
 struct held_block {
@@ -57,7 +66,6 @@ struct session {
     struct session_totals totals;
     bool is_stream, timed;
     bool has_kernel_samples;
-    enum grain grain; /* of the current pass */
     atomic_bool has_skipped;
     VEC(struct chunk) chunks;
     struct queue queue;
@@ -65,7 +73,6 @@ struct session {
     struct worker **workers; /* each made on first use */
 };
 
-struct error *session_worker(struct session *session, unsigned index, struct worker **out);
 /* Must follow any change of the machine. */
 void session_forget_tasks(struct session *session);
 
@@ -77,67 +84,31 @@ struct error *session_count(struct session *session, const struct perf_event_hea
 struct error *session_apply(struct session *session, const struct perf_event_header *record,
                             uint64_t time);
 bool session_reads_counters(const struct session *session);
-/* From session_batches.c. The first takes a block's samples, and the second what it put off. */
-struct error *batches_of_block(struct session *session, struct worker *worker, batch_visitor *visit,
-                               void *context);
-struct error *batches_put_off(struct session *session, struct worker *worker, batch_visitor *visit,
-                              void *context);
-
 void queue_cleanup(struct queue *queue);
 
-/* Its `moment` may have another time. */
-static inline struct error *worker_task(const struct session *session, struct worker *worker,
-                                        int32_t pid, int32_t tid, uint64_t time,
-                                        const struct task **out)
+/* Makes worker `index` ready for a visit. The visitor will write to the worker's own text. */
+struct error *batcher_start(struct session *session, const struct visitor *visitor, unsigned index,
+                            struct batcher *out);
+/* Adds a sample, and visits the batch once it is full. Without times, `position` is the time. */
+struct error *batcher_add(const struct batcher *batcher, const struct perf_event_header *record,
+                          uint64_t position);
+/* Visits the hits that have been added. Their records must still be in memory. */
+struct error *batcher_flush(const struct batcher *batcher);
+void worker_free(struct worker *worker);
+
+static inline const struct perf_event_header *keyed_record(const struct keyed *keyed)
 {
-    struct cached_task *cached = &worker->tasks[(uint32_t)tid % TASK_CACHE_SIZE];
-    if (UNLIKELY(cached->tid != tid || cached->pid != pid ||
-                 !span_holds(cached->task.valid, time))) {
-        TRY(machine_task(session->machine, pid, tid, time, &cached->task));
-        cached->pid = pid;
-        cached->tid = tid;
-    }
-    *out = &cached->task;
-    return NULL;
+    return (const struct perf_event_header *)(uintptr_t)keyed->value;
 }
 
-/* Gives a location in any case. */
-static inline struct error *worker_locate(const struct session *session, struct worker *worker,
-                                          const struct moment *moment, enum privilege privilege,
-                                          uint64_t address, struct identified_location *out)
+static inline bool visitor_is_stopped(const struct visitor *visitor)
 {
-    out->location = NULL;
-    if (session->grain == GRAIN_FUNCTION)
-        TRY(resolve_function(worker->functions, moment, privilege, address, out, &ALL_TIME));
-    if (!out->location) {
-        TRY(resolve(worker->hit.resolver, moment, privilege, ADDRESS_CODE, address,
-                    &out->location));
-        out->id = out->location->id;
-    }
-    return NULL;
+    return visitor->stop && *visitor->stop;
 }
 
-/* Fills in the worker's hit; a skipped one has no location. Without times, `position` serves. */
-static inline struct error *worker_load_hit(struct session *session, struct worker *worker,
-                                            const struct perf_event_header *record,
-                                            uint64_t position)
-{
-    struct hit *hit = &worker->hit;
-    const struct sample *sample = &hit->sample;
-    struct error *error = sample_decode(session->recording, record, &hit->sample);
-    if (UNLIKELY(error)) {
-        hit->location = NULL;
-        return session_skip(session, error);
-    }
-    uint64_t time = session->timed ? sample->time : position;
-    const struct task *task = NULL;
-    TRY(worker_task(session, worker, sample->pid, sample->tid, time, &task));
-    hit->task = *task;
-    hit->task.moment.time = time;
-    struct identified_location found;
-    TRY(worker_locate(session, worker, &hit->task.moment, privilege_of(sample->cpumode), sample->ip,
-                      &found));
-    hit->location = found.location;
-    hit->location_id = found.id;
-    return NULL;
-}
+/* These two visit a file whole, in no order and in time order. */
+struct error *visit_unordered(struct session *session, const struct visitor *visitor);
+struct error *visit_in_order(struct session *session, const struct visitor *visitor);
+struct error *visit_stream(struct session *session, const struct visitor *visitor, bool *ended);
+/* Loads the programs' symbols for as long as the kernel's are loading. */
+struct error *preload_symbols(struct session *session, enum hit_fields fields);

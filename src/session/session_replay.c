@@ -6,7 +6,7 @@
 #include "base/workers.h"
 
 /* A run's text should stay in the cache until it is written. */
-enum { RUN_LENGTH = 192, BATCH_BYTES = 4 << 20, SPARE_BLOCK_LIMIT = 64, WARM_UP_CHUNKS = 32 };
+enum { RUN_LENGTH = 192, BATCH_BYTES = 4 << 20, SPARE_BLOCK_LIMIT = 64 };
 
 /* Threads are sampled for a little while after their EXIT record. */
 #define FORGET_AFTER (2 * NS_PER_SECOND)
@@ -14,7 +14,7 @@ enum { RUN_LENGTH = 192, BATCH_BYTES = 4 << 20, SPARE_BLOCK_LIMIT = 64, WARM_UP_
 /* The records at the head of the queue, on their way out. */
 struct delivery {
     struct session *session;
-    const struct replay *replay;
+    const struct visitor *visitor;
     size_t count;
     pthread_mutex_t lock;
     pthread_cond_t turn_changed;
@@ -35,53 +35,13 @@ void queue_cleanup(struct queue *queue)
     *queue = (struct queue){0};
 }
 
-static const struct perf_event_header *record_of(const struct keyed *queued)
+static struct error *visit_side_record(const struct batcher *batcher, const struct keyed *queued)
 {
-    return (const struct perf_event_header *)(uintptr_t)queued->value;
-}
-
-static bool is_stopped(const struct replay *replay)
-{
-    return replay->stop && *replay->stop;
-}
-
-static struct error *deliver_counters(struct session *session, const struct replay *replay,
-                                      struct hit *hit, struct output *out)
-{
-    struct sample *sample = &hit->sample;
-    const struct sample read = *sample;
-    for (uint32_t i = 0; i < read.counter_count && !is_stopped(replay); i++) {
-        struct sample_counter counter = sample_counter_at(session->recording, &read, i);
-        /* An inherited counter is read for each thread on its own. */
-        uint64_t key = hash_pair(counter.id, read.event->attr.inherit ? (uint64_t)read.tid : 0);
-        uint64_t stored = table_get(&session->queue.counter_values, key);
-        uint64_t last = stored && stored - 1 <= counter.value ? stored - 1 : 0;
-        TRY_ALLOC(table_put(&session->queue.counter_values, key, MAX(counter.value + 1, 1)));
-        if (!counter.event || counter.value == last)
-            continue;
-        sample->event = counter.event;
-        sample->id = counter.id;
-        sample->period = counter.value - last;
-        TRY(replay->hit(replay->context, hit, out));
-    }
-    return NULL;
-}
-
-static struct error *deliver_record(struct session *session, const struct replay *replay,
-                                    struct worker *worker, const struct keyed *queued,
-                                    struct output *out)
-{
-    const struct perf_event_header *record = record_of(queued);
-    if (record->type == PERF_RECORD_SAMPLE) {
-        TRY(worker_load_hit(session, worker, record, queued->key));
-        const struct sample *sample = &worker->hit.sample;
-        if (!worker->hit.location)
-            return NULL;
-        if (sample->counter_count && sample->event->attr.read_format & PERF_FORMAT_ID)
-            return deliver_counters(session, replay, &worker->hit, out);
-        return replay->hit(replay->context, &worker->hit, out);
-    }
-    if (!replay->side)
+    struct session *session = batcher->session;
+    const struct visitor *visitor = batcher->visitor;
+    const struct perf_event_header *record = keyed_record(queued);
+    TRY(batcher_flush(batcher));
+    if (visitor_is_stopped(visitor))
         return NULL;
     struct side_record decoded;
     struct task task;
@@ -90,23 +50,27 @@ static struct error *deliver_record(struct session *session, const struct replay
         return session_skip(session, error);
     TRY(machine_task(session->machine, decoded.origin.pid, decoded.origin.tid, queued->key, &task));
     // cppcheck-suppress returnDanglingLifetime ; what is returned is an error, not an argument
-    return replay->side(replay->context, record, &decoded, &task, out);
+    return visitor->side(visitor->context, record, &decoded, &task, batcher->out);
 }
 
 static struct error *deliver_range(const struct delivery *delivery, unsigned worker_index,
                                    size_t first, size_t end, struct output *out)
 {
-    struct session *session = delivery->session;
-    struct worker *worker = NULL;
-    TRY(session_worker(session, worker_index, &worker));
-    const struct keyed *records = session->queue.records.items;
-    for (size_t i = first; i < end && !is_stopped(delivery->replay); i++) {
+    struct batcher batcher;
+    TRY(batcher_start(delivery->session, delivery->visitor, worker_index, &batcher));
+    if (out)
+        batcher.out = out;
+    const struct keyed *records = delivery->session->queue.records.items;
+    for (size_t i = first; i < end && !visitor_is_stopped(delivery->visitor); i++) {
+        const struct perf_event_header *record = keyed_record(&records[i]);
         if (i + 1 < end)
-            prefetch(record_of(&records[i + 1]));
-        TRY(deliver_record(session, delivery->replay, worker, &records[i],
-                           out ? out : &worker->text));
+            prefetch(keyed_record(&records[i + 1]));
+        if (record->type == PERF_RECORD_SAMPLE)
+            TRY(batcher_add(&batcher, record, records[i].key));
+        else if (delivery->visitor->side)
+            TRY(visit_side_record(&batcher, &records[i]));
     }
-    return NULL;
+    return batcher_flush(&batcher);
 }
 
 static struct error *pass_on(struct output *text, struct output *out)
@@ -130,13 +94,13 @@ static struct error *deliver_run(void *context, unsigned worker_index, size_t ru
     size_t first = run * RUN_LENGTH;
     struct error *error = deliver_range(delivery, worker_index, first,
                                         MIN(first + RUN_LENGTH, delivery->count), NULL);
-    if (!delivery->replay->out)
+    if (!delivery->visitor->out)
         return error;
     HOLD(&delivery->lock);
     while (delivery->turn != run)
         pthread_cond_wait(&delivery->turn_changed, &delivery->lock);
     if (!error && !delivery->failed)
-        error = pass_on(&delivery->session->workers[worker_index]->text, delivery->replay->out);
+        error = pass_on(&delivery->session->workers[worker_index]->text, delivery->visitor->out);
     delivery->failed |= error != NULL;
     delivery->turn++;
     pthread_cond_broadcast(&delivery->turn_changed);
@@ -156,8 +120,8 @@ static struct error *apply_side_band(struct session *session, size_t count)
     }
     for (size_t i = 0; i < count; i++) {
         const struct keyed *queued = &queue->records.items[i];
-        if (machine_wants(record_of(queued)))
-            TRY(session_apply(session, record_of(queued), queued->key));
+        if (machine_wants(keyed_record(queued)))
+            TRY(session_apply(session, keyed_record(queued), queued->key));
     }
     session_forget_tasks(session);
     return machine_settle(session->machine);
@@ -185,7 +149,8 @@ static void drop_delivered(struct session *session, size_t count, uint64_t horiz
 }
 
 /* Delivers the queued records whose time is at most `horizon`. */
-static struct error *deliver(struct session *session, const struct replay *replay, uint64_t horizon)
+static struct error *deliver(struct session *session, const struct visitor *visitor,
+                             uint64_t horizon)
 {
     struct queue *queue = &session->queue;
     TRY_ALLOC(sort_keyed(queue->records.items, queue->records.count));
@@ -193,15 +158,16 @@ static struct error *deliver(struct session *session, const struct replay *repla
                                      sizeof *queue->records.items, horizon);
     if (count && session->is_stream)
         TRY(apply_side_band(session, count));
-    struct delivery delivery = {session, replay, count, PTHREAD_MUTEX_INITIALIZER,
+    struct delivery delivery = {session, visitor, count, PTHREAD_MUTEX_INITIALIZER,
                                 PTHREAD_COND_INITIALIZER};
-    if (replay->serial || session->worker_count == 1 || session_reads_counters(session))
-        TRY(deliver_range(&delivery, 0, 0, count, replay->out));
+    if (visitor->order == VISIT_SERIAL || session->worker_count == 1 ||
+        session_reads_counters(session))
+        TRY(deliver_range(&delivery, 0, 0, count, visitor->out));
     else
         TRY(workers_run(session->worker_count, ALIGN_UP(count, RUN_LENGTH) / RUN_LENGTH,
                         deliver_run, &delivery));
     drop_delivered(session, count, horizon);
-    return replay->out ? output_flush(replay->out) : NULL;
+    return visitor->out ? output_flush(visitor->out) : NULL;
 }
 
 /* What one block brought. */
@@ -211,7 +177,7 @@ struct intake {
     uint64_t horizon; /* of the last round that it ended */
 };
 
-static struct error *enqueue(struct session *session, const struct replay *replay,
+static struct error *enqueue(struct session *session, const struct visitor *visitor,
                              struct held_block *held, struct intake *intake)
 {
     struct queue *queue = &session->queue;
@@ -227,14 +193,14 @@ static struct error *enqueue(struct session *session, const struct replay *repla
             intake->horizon = queue->latest_of_last_round;
             queue->latest_of_last_round = MAX(queue->latest, held->latest);
         }
-        if (record->type == PERF_RECORD_SAMPLE || replay->side || session->is_stream)
+        if (record->type == PERF_RECORD_SAMPLE || visitor->side || session->is_stream)
             TRY_ALLOC(VEC_PUSH(&queue->records, queued));
     }
     queue->latest = MAX(queue->latest, held->latest);
     return NULL;
 }
 
-static struct error *read_block(struct session *session, const struct replay *replay,
+static struct error *read_block(struct session *session, const struct visitor *visitor,
                                 struct intake *intake)
 {
     struct queue *queue = &session->queue;
@@ -247,48 +213,30 @@ static struct error *read_block(struct session *session, const struct replay *re
     intake->size = held->block.records.size;
     if (session->is_stream)
         session->timed = header_is_timed(recording_header(session->recording));
-    return enqueue(session, replay, held, intake);
-}
-
-/* Nothing can go out while the kernel's symbols load, so the programs' are loaded meanwhile. */
-static struct error *warm_up(struct session *session)
-{
-    if (!session->has_kernel_samples || !recording_can_reread(session->recording))
-        return NULL;
-    struct worker *worker = NULL;
-    TRY(session_worker(session, 0, &worker));
-    size_t count = MIN(session->chunks.count, WARM_UP_CHUNKS);
-    for (size_t i = 0; i < count && machine_kernel_is_loading(session->machine); i++) {
-        TRY(recording_reread_block(session->recording, session->chunks.items[i].place,
-                                   &worker->block));
-        RECORDS_EACH (record, worker->block.records)
-            if (record->type == PERF_RECORD_SAMPLE && !record_is_of_kernel(record))
-                TRY(worker_load_hit(session, worker, record, 0));
-    }
-    return NULL;
+    return enqueue(session, visitor, held, intake);
 }
 
 /* The first pass has told exactly how early a record may still come. */
-static struct error *replay_file(struct session *session, const struct replay *replay)
+struct error *visit_in_order(struct session *session, const struct visitor *visitor)
 {
     queue_cleanup(&session->queue);
     TRY(recording_rewind(session->recording));
-    if (session->timed && !replay->serial)
-        TRY(warm_up(session));
+    if (visitor->order == VISIT_PARALLEL)
+        TRY(preload_symbols(session, visitor->fields));
     const struct notes *notes = session->options.recording.notes;
     size_t chunk_count = session->chunks.count;
     size_t waiting_bytes = 0;
     uint64_t delivered_to = 0;
-    for (size_t next = 1; next <= chunk_count && !is_stopped(replay); next++) {
+    for (size_t next = 1; next <= chunk_count && !visitor_is_stopped(visitor); next++) {
         struct intake intake;
-        TRY(read_block(session, replay, &intake));
+        TRY(read_block(session, visitor, &intake));
         waiting_bytes += intake.size;
         bool is_last = next == chunk_count;
         uint64_t horizon =
             is_last || !session->timed ? UINT64_MAX : session->chunks.items[next].earliest;
         bool has_advanced = horizon > delivered_to || horizon == UINT64_MAX;
         if (is_last || (waiting_bytes >= BATCH_BYTES && has_advanced)) {
-            TRY(deliver(session, replay, horizon));
+            TRY(deliver(session, visitor, horizon));
             delivered_to = horizon;
             waiting_bytes = 0;
             note_progress(notes, "Naming", next, chunk_count);
@@ -298,25 +246,14 @@ static struct error *replay_file(struct session *session, const struct replay *r
     return NULL;
 }
 
-struct error *session_replay_step(struct session *session, const struct replay *replay, bool *ended)
+struct error *visit_stream(struct session *session, const struct visitor *visitor, bool *ended)
 {
-    *ended = true;
-    session->grain = replay->grain;
-    if (!session->is_stream)
-        return replay_file(session, replay);
     struct intake intake;
-    TRY(read_block(session, replay, &intake));
+    TRY(read_block(session, visitor, &intake));
     if (!intake.size || !session->timed)
-        TRY(deliver(session, replay, UINT64_MAX));
+        TRY(deliver(session, visitor, UINT64_MAX));
     else if (intake.ended_round)
-        TRY(deliver(session, replay, intake.horizon));
-    *ended = !intake.size || is_stopped(replay);
-    return NULL;
-}
-
-struct error *session_replay(struct session *session, const struct replay *replay)
-{
-    for (bool ended = false; !ended;)
-        TRY(session_replay_step(session, replay, &ended));
+        TRY(deliver(session, visitor, intake.horizon));
+    *ended = !intake.size || visitor_is_stopped(visitor);
     return NULL;
 }

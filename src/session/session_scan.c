@@ -1,16 +1,15 @@
-/* Visiting samples in no order: each worker takes a chunk of the file at a time. */
+/* Visits samples in no order: each worker takes a chunk of the file at a time. */
 #include "session/session_internal.h"
 
 #include "base/workers.h"
 
+enum { PREFETCH_DISTANCE = 16, PRELOAD_CHUNKS = 32 };
+
 struct scan {
     struct session *session;
-    hit_visitor *visit;
-    void *context;
-    pthread_mutex_t lock; /* of the recording, when its blocks can only be read in turn */
+    const struct visitor *visitor;
+    pthread_mutex_t lock; /* It guards the recording, if its blocks can only be read in turn. */
     size_t next_chunk;
-    batch_visitor *visit_batch; /* in place of `visit` */
-    size_t chunks_done;         /* before the workers started */
 };
 
 static struct error *read_chunk(struct scan *scan, size_t *index, struct block *block)
@@ -27,139 +26,104 @@ static struct error *read_chunk(struct scan *scan, size_t *index, struct block *
                                : NULL;
 }
 
-static inline struct error *visit_sample(const struct scan *scan, struct worker *worker,
-                                         const struct perf_event_header *record, uint64_t position)
+/* While kallsyms loads, kernel samples are deferred if their records stay in the file's mapping. */
+static struct error *visit_block(const struct batcher *batcher, uint64_t position)
 {
-    TRY(worker_load_hit(scan->session, worker, record, position));
-    return LIKELY(worker->hit.location) ? scan->visit(scan->context, &worker->hit) : NULL;
-}
-
-/* True if the sample has been kept for later. */
-static bool put_off(const struct session *session, struct worker *worker,
-                    const struct perf_event_header *record)
-{
-    return record_is_of_kernel(record) && machine_kernel_is_loading(session->machine) &&
-           session->timed && worker->put_off.count + record->size < PUT_OFF_LIMIT &&
-           VEC_RESERVE(&worker->put_off, PUT_OFF_LIMIT) &&
-           VEC_APPEND(&worker->put_off, record, ALIGN_UP((size_t)record->size, 8));
-}
-
-static struct error *catch_up(const struct scan *scan, struct worker *worker)
-{
-    if (!scan->visit)
-        return batches_put_off(scan->session, worker, scan->visit_batch, scan->context);
-    AUTO(vec) byte_vec samples = worker->put_off;
-    worker->put_off = (byte_vec){0};
-    RECORDS_EACH (record, ((struct bytes){samples.items, samples.count}))
-        TRY(visit_sample(scan, worker, record, 0));
-    return NULL;
-}
-
-static struct error *scan_put_off(void *context, UNUSED unsigned thread, size_t worker_index)
-{
-    const struct scan *scan = context;
-    struct worker *worker = scan->session->workers[worker_index];
-    return worker ? catch_up(scan, worker) : NULL;
-}
-
-static struct error *visit_block(const struct scan *scan, struct worker *worker, uint64_t position)
-{
+    struct worker *worker = batcher->worker;
+    bool defers = machine_kernel_is_loading(batcher->session->machine) &&
+                  worker->block.records.data != worker->block.buffer.items;
     RECORDS_EACH (record, worker->block.records) {
         position++;
         record_prefetch_beyond(record);
-        if (record->type == PERF_RECORD_SAMPLE && !put_off(scan->session, worker, record))
-            TRY(visit_sample(scan, worker, record, position));
+        if (record->type != PERF_RECORD_SAMPLE)
+            continue;
+        if (UNLIKELY(defers && record_is_of_kernel(record)))
+            TRY_ALLOC(VEC_PUSH(&worker->deferred, (struct keyed){position, (uintptr_t)record}));
+        else
+            TRY(batcher_add(batcher, record, position));
     }
-    return NULL;
+    return batcher_flush(batcher);
 }
 
-static struct error *scan_chunk(void *context, unsigned worker_index, size_t task)
+static struct error *visit_deferred(const struct batcher *batcher)
+{
+    const struct keyed *deferred = batcher->worker->deferred.items;
+    size_t count = batcher->worker->deferred.count;
+    batcher->worker->deferred.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (i + PREFETCH_DISTANCE < count)
+            prefetch(keyed_record(&deferred[i + PREFETCH_DISTANCE]));
+        TRY(batcher_add(batcher, keyed_record(&deferred[i]), deferred[i].key));
+    }
+    return batcher_flush(batcher);
+}
+
+static struct error *scan_chunk(void *context, unsigned worker_index, size_t index)
 {
     struct scan *scan = context;
-    size_t index = scan->chunks_done + task;
     struct session *session = scan->session;
-    struct worker *worker = NULL;
-    TRY(session_worker(session, worker_index, &worker));
+    struct batcher batcher;
+    TRY(batcher_start(session, scan->visitor, worker_index, &batcher));
+    struct block *block = &batcher.worker->block;
     if (!worker_index)
         note_progress(session->options.recording.notes, "Naming", index, session->chunks.count);
     if (!machine_kernel_is_loading(session->machine))
-        TRY(catch_up(scan, worker));
-    TRY(read_chunk(scan, &index, &worker->block));
-    if (!scan->visit)
-        TRY(batches_of_block(session, worker, scan->visit_batch, scan->context));
-    else
-        TRY(visit_block(scan, worker, session->chunks.items[index].records_before));
+        TRY(visit_deferred(&batcher));
+    TRY(read_chunk(scan, &index, block));
+    TRY(visit_block(&batcher, session->chunks.items[index].records_before));
     /* The other workers are on the blocks just before. */
-    recording_release_before(session->recording, &worker->block,
-                             session->worker_count * worker->block.records.size);
+    recording_release_before(session->recording, block,
+                             session->worker_count * block->records.size);
     return NULL;
 }
 
-static struct error *visit_replayed(void *context, const struct hit *hit, UNUSED struct output *out)
+static struct error *finish_worker(void *context, UNUSED unsigned thread, size_t worker_index)
 {
     const struct scan *scan = context;
-    return scan->visit(scan->context, hit);
+    struct batcher batcher;
+    if (!scan->session->workers[worker_index])
+        return NULL;
+    TRY(batcher_start(scan->session, scan->visitor, (unsigned)worker_index, &batcher));
+    return visit_deferred(&batcher);
 }
 
-/* Of two cores, one is left to the kernel's symbols, so that fewer samples are put off. */
-static struct error *scan_beside_kernel(struct scan *scan)
+static void drop_deferred(struct session *session)
 {
-    struct session *session = scan->session;
-    struct machine *machine = session->machine;
-    for (; scan->chunks_done < session->chunks.count && machine_kernel_is_loading(machine);
-         scan->chunks_done++)
-        TRY(scan_chunk(scan, 0, 0));
-    /* Time that would be spent waiting goes to names that are likely to be shown. */
-    for (uint32_t id = 0;
-         id < machine_location_count(machine) && machine_kernel_is_loading(machine); id++)
-        if (machine_location(machine, id)->function)
-            function_name(machine_location(machine, id)->function);
-    return NULL;
+    for (unsigned i = 0; i < session->worker_count; i++)
+        if (session->workers[i])
+            vec_cleanup(&session->workers[i]->deferred);
 }
 
-static struct error *scan_chunks(struct scan *scan, enum grain grain)
+struct error *visit_unordered(struct session *session, const struct visitor *visitor)
 {
-    struct session *session = scan->session;
-    session->grain = grain;
+    struct scan scan = {session, visitor, PTHREAD_MUTEX_INITIALIZER};
     if (!recording_can_reread(session->recording))
         TRY(recording_rewind(session->recording));
     size_t count = session->chunks.count;
-    bool shares_cores = session->worker_count == 2 && session->has_kernel_samples;
-    struct error *error = shares_cores ? scan_beside_kernel(scan) : NULL;
+    struct error *error = workers_run(session->worker_count, count, scan_chunk, &scan);
     if (!error)
-        error = workers_run(session->worker_count, count - scan->chunks_done, scan_chunk, scan);
-    if (!error)
-        error = workers_run(session->worker_count, session->worker_count, scan_put_off, scan);
+        error = workers_run(session->worker_count, session->worker_count, finish_worker, &scan);
+    drop_deferred(session);
     note_progress(session->options.recording.notes, "Naming", count, count);
     return error;
 }
 
-struct error *session_scan(struct session *session, enum grain grain, hit_visitor *visit,
-                           void *context)
+static struct error *ignore_hit(UNUSED void *context, UNUSED const struct hit *hit,
+                                UNUSED struct output *out)
 {
-    struct scan scan = {session, visit, context, PTHREAD_MUTEX_INITIALIZER};
-    /* A counter's growth can be known only in order. */
-    if (session->is_stream || session_reads_counters(session))
-        return session_replay(session,
-                              &(struct replay){visit_replayed, .context = &scan, .grain = grain});
-    return scan_chunks(&scan, grain);
+    return NULL;
 }
 
-bool session_has_batches(const struct session *session)
+struct error *preload_symbols(struct session *session, enum hit_fields fields)
 {
-    return !session->is_stream && session->timed && recording_has_outlines(session->recording);
-}
-
-struct error *session_scan_batches(struct session *session, enum grain grain, batch_visitor *visit,
-                                   void *context)
-{
-    struct scan scan = {session, NULL, context, PTHREAD_MUTEX_INITIALIZER, .visit_batch = visit};
-    return scan_chunks(&scan, grain);
-}
-
-struct error *session_scan_step(struct session *session, hit_visitor *visit, void *context,
-                                bool *ended)
-{
-    struct scan scan = {session, visit, context};
-    return session_replay_step(session, &(struct replay){visit_replayed, .context = &scan}, ended);
+    if (!session->has_kernel_samples || !recording_can_reread(session->recording) ||
+        session_reads_counters(session))
+        return NULL;
+    struct scan scan = {session, &(struct visitor){fields, .hit = ignore_hit}};
+    size_t count = MIN(session->chunks.count, PRELOAD_CHUNKS);
+    struct error *error = NULL;
+    for (size_t i = 0; !error && i < count && machine_kernel_is_loading(session->machine); i++)
+        error = scan_chunk(&scan, 0, i);
+    drop_deferred(session);
+    return error;
 }

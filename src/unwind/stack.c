@@ -1,6 +1,7 @@
 #include "unwind/stack.h"
 
 #include "arch/arch.h"
+#include "machine/runtime_functions.h"
 #include "unwind/unwinder.h"
 
 #define CONTEXT_USER ((uint64_t)PERF_CONTEXT_USER)
@@ -11,7 +12,7 @@ enum { FIRST_CALLER = 2 };
 struct stack_walker {
     struct resolver *resolver;
     struct machine *machine;
-    struct function_cache *functions;
+    bool allows_functions;
     frame_vec frames;
 };
 
@@ -32,9 +33,9 @@ void stack_walker_free(struct stack_walker *walker)
     free(walker);
 }
 
-void stack_walker_use_functions(struct stack_walker *walker, struct function_cache *functions)
+void stack_walker_set_exact(struct stack_walker *walker, bool exact)
 {
-    walker->functions = functions;
+    walker->allows_functions = !exact;
 }
 
 const char *stack_end_name(enum stack_end end)
@@ -95,77 +96,43 @@ static struct error *add_frame(const struct walk *walk, enum privilege privilege
     return NULL;
 }
 
-/* Gives the frame its function's first address as its location, or none if that is in doubt. */
-static inline struct error *resolve_coarsely(struct function_cache *functions, struct span *valid,
-                                             const struct lookup *lookup,
-                                             struct identified_location found, struct frame *frame)
+static inline enum frame_type type_of(uint64_t address, enum address_kind kind)
 {
-    if (UNLIKELY(frame->follows_call && frame->address % SMALLEST_PAGE == 0))
-        return NULL; /* the byte before may be in another mapping */
-    if (UNLIKELY(!found.location))
-        TRY(resolve_function(functions, &lookup->moment, lookup->privilege, lookup->address, &found,
-                             valid));
-    if (UNLIKELY(found.ends_unnamed)) {
-        /* After a byte with no name, a name may begin at the address itself. */
-        struct identified_location here = found;
-        if (found.location->function && frame->follows_call)
-            TRY(resolve_function(functions, &lookup->moment, lookup->privilege, frame->address,
-                                 &here, valid));
-        if (!found.location->function || here.location != found.location)
-            return NULL;
-    }
-    frame->location = found.location;
-    frame->function_id = found.location ? found.id + 1 : 0;
-    frame->offset = found.offset + frame->follows_call;
+    if (UNLIKELY(is_runtime_address(address)))
+        return FRAME_RUNTIME;
+    return kind == ADDRESS_RETURN ? FRAME_RETURN : FRAME_INSTRUCTION;
+}
+
+/* Resolves recorded addresses and appends their frames, for which there must be room. */
+static struct error *add_lookups(const struct walk *walk, const struct lookup *lookups,
+                                 size_t count, bool exact, struct span *valid)
+{
+    struct resolved found[LOOKUPS_MAX];
+    TRY(resolve_code(walk->resolver, lookups, count, exact, found, valid));
+    struct frame *frames = walk->frames->items + walk->frames->count;
+    for (size_t i = 0; i < count; i++)
+        frames[i] = (struct frame){.address = lookups[i].address,
+                                   .location = found[i].location,
+                                   .location_id = found[i].id,
+                                   .type = type_of(lookups[i].address, lookups[i].kind),
+                                   .in_kernel = lookups[i].privilege != PRIVILEGE_USER,
+                                   .is_of_function = found[i].is_of_function,
+                                   .offset = found[i].offset};
+    walk->frames->count += count;
     return NULL;
 }
 
-/* Recorded frames that have no location yet. */
-struct unresolved {
-    struct span valid; /* of all that have been resolved */
-    size_t count;
-    struct lookup lookups[LOOKUPS_MAX];
-    uint8_t kinds[LOOKUPS_MAX];
-};
-
-/* They end at `end`. */
-static struct error *resolve_frames(const struct walk *walk, struct function_cache *functions,
-                                    struct unresolved *batch, struct frame *end)
-{
-    struct identified_location found[LOOKUPS_MAX];
-    struct frame *frames = end - batch->count;
-    if (functions)
-        functions_look_up(functions, batch->lookups, batch->count, found, &batch->valid);
-    for (size_t i = 0; i < batch->count; i++)
-        if (!functions || !found[i].location)
-            resolver_prefetch(walk->resolver, walk->moment, batch->lookups[i].privilege,
-                              batch->kinds[i], frames[i].address);
-    for (size_t i = 0; i < batch->count; i++) {
-        if (functions)
-            TRY(resolve_coarsely(functions, &batch->valid, &batch->lookups[i], found[i],
-                                 &frames[i]));
-        if (!frames[i].location)
-            TRY(resolve_in_span(walk->resolver, walk->moment, batch->lookups[i].privilege,
-                                batch->kinds[i], frames[i].address, &frames[i].location,
-                                &batch->valid));
-    }
-    batch->count = 0;
-    return NULL;
-}
-
-/* Adds the recorded frames, and gives the index of the first user frame, or the count. */
-static struct error *add_chain(const struct walk *walk, struct function_cache *functions,
-                               size_t *first_user, struct span *valid)
+/* Adds the recorded frames, and gives the index of the first user frame, or else their count. */
+static struct error *add_chain(const struct walk *walk, bool exact, size_t *first_user,
+                               struct span *valid)
 {
     const struct sample *sample = walk->sample;
     TRY_ALLOC(VEC_RESERVE(walk->frames, sample->callchain_size));
-    struct frame *frames = walk->frames->items;
     enum privilege privilege = privilege_of(sample->cpumode);
     enum address_kind kind = ADDRESS_CODE;
-    struct unresolved batch;
-    batch.valid = ALL_TIME;
-    batch.count = 0;
+    struct lookup lookups[LOOKUPS_MAX];
     size_t count = 0;
+    *valid = ALL_TIME;
     *first_user = SIZE_MAX;
     for (uint32_t i = 0; i < sample->callchain_size && count < walk->max_frames; i++) {
         uint64_t address = sample->callchain[i];
@@ -178,21 +145,22 @@ static struct error *add_chain(const struct walk *walk, struct function_cache *f
         }
         if (kind == ADDRESS_CODE && privilege == PRIVILEGE_USER)
             *first_user = MIN(*first_user, count);
-        bool follows_call = kind == ADDRESS_RETURN && privilege == PRIVILEGE_USER;
-        frames[count++] = (struct frame){address, .follows_call = follows_call};
-        batch.kinds[batch.count] = kind;
-        batch.lookups[batch.count++] =
-            (struct lookup){*walk->moment, address - follows_call, privilege};
-        if (UNLIKELY(batch.count == LOOKUPS_MAX))
-            TRY(resolve_frames(walk, functions, &batch, frames + count));
+        lookups[count++ % LOOKUPS_MAX] = (struct lookup){*walk->moment, address, privilege, kind};
+        if (UNLIKELY(count % LOOKUPS_MAX == 0))
+            TRY(add_lookups(walk, lookups, LOOKUPS_MAX, exact, valid));
         kind = ADDRESS_RETURN;
     }
-    walk->frames->count = count;
     *first_user = MIN(*first_user, count);
-    if (batch.count)
-        TRY(resolve_frames(walk, functions, &batch, frames + count));
-    *valid = batch.valid;
-    return NULL;
+    return count % LOOKUPS_MAX ? add_lookups(walk, lookups, count % LOOKUPS_MAX, exact, valid)
+                               : NULL;
+}
+
+struct frame frame_at(const struct location *location, uint64_t address)
+{
+    bool is_runtime = location->module->kind == MODULE_RUNTIME;
+    return (struct frame){address, location, location->id,
+                          is_runtime ? FRAME_RUNTIME : type_of(0, location->kind),
+                          location->in_kernel};
 }
 
 /* What chain_encode left after the last frame. The kernel never repeats the marker. */
@@ -259,10 +227,11 @@ struct error *stack_walk(struct stack_walker *walker, const struct sample *sampl
     enum stack_end end = encoded_end(sample);
     size_t first_user = 0;
     /* With registers, unwinding may go on from a frame, and needs its very address. */
-    TRY(add_chain(&walk, sample->user_registers.abi ? NULL : walker->functions, &first_user,
+    TRY(add_chain(&walk, sample->user_registers.abi || !walker->allows_functions, &first_user,
                   &out->valid));
 
     bool has_user_frames = first_user < walker->frames.count;
+    size_t complete = first_user + has_user_frames;
     if (sample->branch_count && has_branch_call_stack(attr)) {
         TRY(add_branch_call_stack(&walk, first_user));
     } else if (has_user_frames && sample->user_registers.abi && !end) {
@@ -271,7 +240,11 @@ struct error *stack_walk(struct stack_walker *walker, const struct sample *sampl
         if (!sample->callchain_size && privilege_of(sample->cpumode) != PRIVILEGE_USER)
             TRY(add_frame(&walk, privilege_of(sample->cpumode), ADDRESS_CODE, sample->ip));
         TRY(unwind_user_stack(&walk, &end));
+    } else {
+        complete = walker->frames.count;
     }
+    for (struct frame *frames = walker->frames.items; complete < walker->frames.count; complete++)
+        frames[complete] = frame_at(frames[complete].location, frames[complete].address);
     *out = (struct stack){walker->frames.items, (uint32_t)walker->frames.count, end, out->valid};
     return NULL;
 }

@@ -5,20 +5,31 @@
 #pragma once
 
 #include "base/table.h"
-#include "machine/function_cache.h"
 #include "machine/machine.h"
 #include "perfdata/sample.h"
 
 enum { STACK_UNWOUND_MAX = 16384 };
 
-struct frame {
-    uint64_t address; /* virtual */
-    const struct location *location;
-    uint32_t function_id; /* 1 + the location's id, if it stands for its whole function; else 0 */
-    /* With a `function_id`, what the frame's own location would tell. */
-    bool follows_call; /* in user code */
-    uint64_t offset;
+enum frame_type {
+    FRAME_INSTRUCTION, /* The thread was at this address, or was interrupted there. */
+    FRAME_RETURN,      /* The address follows a call, whose function and line are the frame's. */
+    FRAME_RUNTIME,     /* It is a function and line of a runtime; see runtime_functions.h. */
+    FRAME_TRUNCATION,  /* It has no location, and stands for the callers that a cut stack lacks. */
 };
+
+struct frame {
+    uint64_t address; /* This is virtual. */
+    const struct location *location;
+    /* stack_walk sets the rest, which tell what the location would without a cache miss. */
+    uint32_t location_id;
+    uint8_t type;        /* It is an enum frame_type. */
+    bool in_kernel;      /* It is so for a guest's code too. */
+    bool is_of_function; /* The location is its function's first address, and stands for all. */
+    uint64_t offset;     /* With `is_of_function`, this is the offset of the address itself. */
+};
+
+/* Returns the frame of a location, whose virtual address is `address`. */
+struct frame frame_at(const struct location *location, uint64_t address);
 
 enum stack_end {
     STACK_AS_RECORDED, /* nothing was unwound, so nothing is known of what is missing */
@@ -44,9 +55,10 @@ struct stack_walker;
 struct error *stack_walker_new(struct machine *machine, struct resolver *resolver,
                                struct stack_walker **out);
 void stack_walker_free(struct stack_walker *walker);
-/* Until it is given NULL, a frame's location may be the first address of its function. */
-void stack_walker_use_functions(struct stack_walker *walker, struct function_cache *functions);
+/* While `exact` is false, a frame's location may stand for its whole function. It starts true. */
+void stack_walker_set_exact(struct stack_walker *walker, bool exact);
 
+/* Gives the frames as perf would, with a recorded chain taken on trust. */
 struct error *stack_walk(struct stack_walker *walker, const struct sample *sample,
                          const struct moment *moment, uint32_t max_frames, struct stack *out);
 

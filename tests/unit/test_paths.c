@@ -26,13 +26,11 @@ static struct sums sum_up(const struct paths *paths)
 
 static void fill_at_random(struct paths *paths, entry_vec *entries, unsigned seed)
 {
-    AUTO(callee_index) struct callee_index later_callees = {0};
     assert_true(VEC_RESIZE(&paths->nodes, 1) && VEC_RESIZE(&paths->frames.all, FUNCTIONS));
     for (int i = 0; i < ENTRIES; i++) {
         uint32_t node = 0;
         for (int depth = 1 + rand_r(&seed) % DEEPEST; depth; depth--)
-            assert_true(
-                stack_enter(&paths->nodes, &later_callees, rand_r(&seed) % FUNCTIONS, &node));
+            assert_true(stack_table_enter(&paths->nodes, rand_r(&seed) % FUNCTIONS, &node));
         struct tally tally = {1 + rand_r(&seed) % 3, rand_r(&seed)};
         assert_true(VEC_PUSH(&paths->of_entry, node) &&
                     VEC_PUSH(entries, (struct profile_entry){.tally = tally}));

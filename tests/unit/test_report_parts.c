@@ -70,8 +70,7 @@ static void add_short_life(struct profile *profile, int32_t tid)
     assert_ok(
         profile_intern_thread(profile, (struct profile_thread){"sh", tid, tid}, &context.thread));
     assert_ok(profile_intern_context(profile, context, NULL, &entry.context));
-    require(
-        stack_enter(&profile->stacks, &profile->index->later_callees, (uint32_t)tid, &entry.stack));
+    require(stack_table_enter(&profile->stacks, (uint32_t)tid, &entry.stack));
     require(VEC_PUSH(&profile->entries, entry));
     tally_add(&profile->events.items[0].total, entry.tally);
 }

@@ -83,7 +83,7 @@ static struct error *read_if_chosen(void *context, const struct hit *hit)
         return read_sample(reader, hit);
     if (!filter_takes_moment(reading->filter, &hit->sample))
         return NULL;
-    struct tally *refused = SLOT_OF(&reader->refused, hit->sample.event->index);
+    struct tally *refused = VEC_SLOT(&reader->refused, hit->sample.event->index);
     TRY_ALLOC(refused);
     tally_add(refused, (struct tally){1, MAX(hit->sample.weight, 1)});
     return NULL;

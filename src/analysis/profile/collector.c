@@ -32,6 +32,7 @@ struct error *collector_new(struct profile *profile, struct session *session,
     collector->options = *options;
     collector->profile = profile;
     collector->session = session;
+    collector->caches_callers = session_has_fast_paths(session);
     collector->recording = (uint32_t)profile->sessions.count;
     profile->workers = session_workers(session);
     collector->workers =
@@ -68,25 +69,17 @@ void collector_free(struct collector *collector)
     free(collector);
 }
 
-static inline void fill_words(const struct profile_options *options, const struct outline *sample,
-                              const char *comm, int32_t cpu, uint64_t words[FIXED_WORDS])
+static inline void fill_words(const struct profile_options *options, const struct hit *hit,
+                              uint64_t words[FIXED_WORDS])
 {
+    const struct sample *sample = &hit->sample;
     uint64_t quantum = options->time_quantum;
-    words[WORD_COMM] = (uintptr_t)comm;
+    words[WORD_COMM] = (uintptr_t)hit->task.comm;
     words[WORD_EVENT_CPU] =
-        pack_pair(sample->event->index, options->by_cpu ? (uint32_t)cpu : UINT32_MAX);
+        pack_pair(sample->event->index, options->by_cpu ? (uint32_t)sample->cpu : UINT32_MAX);
     words[WORD_PID_TID] =
         options->by_thread ? pack_pair((uint32_t)sample->pid, (uint32_t)sample->tid) : UINT64_MAX;
     words[WORD_TIME] = quantum ? sample->time - sample->time % quantum : 0;
-}
-
-static inline void fill_words_of_hit(const struct profile_options *options, const struct hit *hit,
-                                     uint64_t words[FIXED_WORDS])
-{
-    const struct sample *sample = &hit->sample;
-    struct outline outline = {sample->event, .time = sample->time, .pid = sample->pid,
-                              .tid = sample->tid};
-    fill_words(options, &outline, hit->task.comm, sample->cpu, words);
 }
 
 static struct error *fill_key_words(const struct collector *collector,
@@ -102,7 +95,7 @@ static struct error *intern_context(struct collector *collector, const struct ke
 {
     struct worker_state *worker = &collector->workers[input->hit->worker];
     uint64_t words[FIXED_WORDS + SAMPLE_KEYS_MAX];
-    fill_words_of_hit(&collector->options, input->hit, words);
+    fill_words(&collector->options, input->hit, words);
     TRY(fill_key_words(collector, input, words + FIXED_WORDS));
     TRY_ALLOC(tuples_intern(&worker->contexts, words, context));
     if (!collector->options.key_count) {
@@ -124,7 +117,7 @@ static inline bool is_last_context(const struct worker_state *worker,
 static struct error *count_below(struct worker_counts *counts, const struct hit *hit,
                                  struct profile_entry entry)
 {
-    struct frame leaf = {.function_id = hit->location_id + 1};
+    struct frame leaf = {.location_id = hit->location_id, .is_of_function = true};
     struct stack stack = {&leaf, 1};
     if (UNLIKELY(!stack_starts_at_ip(&hit->sample)))
         TRY(hit_stack(hit, 1, &stack));
@@ -138,7 +131,8 @@ static struct error *count_with_stack(const struct collector *collector, const s
     struct worker_counts *counts = &collector->workers[hit->worker].counts;
     struct profile_entry entry = {context, hit->location_id, STACK_EMPTY, {1, period}};
     struct wide_hash key;
-    bool has_key = stack_callers_key(hit->walker, &hit->sample, &hit->task.moment, &key) &&
+    bool has_key = collector->caches_callers &&
+                   stack_callers_key(hit->walker, &hit->sample, &hit->task.moment, &key) &&
                    known_callers_pay_off(&counts->callers, key);
     if (has_key && known_callers_find(&counts->callers, key, hit->sample.callchain_size,
                                       hit->task.moment.time, &entry.stack))
@@ -158,7 +152,7 @@ static struct error *count_refused(struct worker_state *worker, const struct hit
                                    uint64_t period)
 {
     size_t event = hit->sample.event->index;
-    struct tally *refused = SLOT_OF(&worker->refused, event);
+    struct tally *refused = VEC_SLOT(&worker->refused, event);
     TRY_ALLOC(refused);
     tally_add(refused, (struct tally){1, period});
     return NULL;
@@ -192,9 +186,8 @@ static struct error *count_branches(struct collector *collector, const struct hi
     return NULL;
 }
 
-struct error *collector_visit(void *context, const struct hit *hit)
+static inline struct error *count_hit(struct collector *collector, const struct hit *hit)
 {
-    struct collector *collector = context;
     const struct profile_options *options = &collector->options;
     struct worker_state *worker = &collector->workers[hit->worker];
     if (collector->filter && !filter_takes_moment(collector->filter, &hit->sample))
@@ -207,39 +200,30 @@ struct error *collector_visit(void *context, const struct hit *hit)
         return count_refused(worker, hit, period);
     uint32_t context_id = worker->last_context;
     uint64_t words[FIXED_WORDS];
-    fill_words_of_hit(options, hit, words);
+    fill_words(options, hit, words);
     if (!is_last_context(worker, words))
         TRY(intern_context(collector, &(struct key_input){hit, NULL}, &context_id));
 
-    if (options->stacks)
+    if (options->stacks && event_has_stacks(hit->sample.event))
         return count_with_stack(collector, hit, context_id, period);
     TRY_ALLOC(worker_counts_add(&worker->counts, context_id, hit->location_id, period));
     return NULL;
 }
 
-bool collector_takes_batches(const struct collector *collector)
+static struct error *count_batch(void *context, const struct hit *hits, size_t count,
+                                 UNUSED struct output *out)
 {
-    const struct profile_options *options = &collector->options;
-    bool has_stacks = false;
-    VEC_EACH (event, &recording_header(session_recording(collector->session))->events)
-        has_stacks |= options->stacks && event_has_stacks(*event);
-    return !has_stacks && !collector->filter && !options->branches && !options->period_is_weight &&
-           !options->by_cpu && !options->key_count;
+    for (size_t i = 0; i < count; i++)
+        TRY(count_hit(context, &hits[i]));
+    return NULL;
 }
 
-struct error *collector_visit_batch(void *context, const struct hit_batch *batch)
+struct visitor collector_visitor(struct collector *collector)
 {
-    struct collector *collector = context;
-    struct worker_state *worker = &collector->workers[batch->worker];
-    for (size_t i = 0; i < batch->count; i++) {
-        uint64_t words[FIXED_WORDS];
-        fill_words(&collector->options, &batch->samples[i], batch->comms[i], -1, words);
-        if (!is_last_context(worker, words)) {
-            memcpy(worker->last_words, words, sizeof words);
-            TRY_ALLOC(tuples_intern(&worker->contexts, worker->last_words, &worker->last_context));
-        }
-        TRY_ALLOC(worker_counts_add(&worker->counts, worker->last_context, batch->locations[i].id,
-                                    batch->samples[i].period));
-    }
-    return NULL;
+    const struct profile_options *options = &collector->options;
+    enum hit_fields fields =
+        options->whole_functions && !options->key_count ? HIT_FUNCTION : HIT_ADDRESS;
+    if (options->stacks || options->branches || options->period_is_weight || options->key_count)
+        fields |= HIT_PAYLOAD;
+    return (struct visitor){fields, .batch = count_batch, .context = collector};
 }

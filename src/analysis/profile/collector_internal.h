@@ -24,6 +24,7 @@ struct collector {
     struct session *session;
     struct filter *filter;
     struct worker_state *workers;
+    bool caches_callers;
     unsigned worker_count;
     unsigned merging; /* the index of a worker */
     uint32_t recording;

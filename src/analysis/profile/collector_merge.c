@@ -143,7 +143,7 @@ static struct error *merge_sites(struct collector *collector, struct worker_coun
     for (size_t i = 1; i < counts->stacks.count; i++) {
         uint32_t *site = &counts->stacks.items[i].site;
         if (*site >= FIRST_CUT_SITE)
-            TRY(profile_intern_cut(collector->profile, *site - FIRST_CUT_SITE, site));
+            TRY(profile_intern_cut(collector->profile, stack_site_end(*site), site));
         else
             *site = known[*site] - 1;
     }
@@ -155,22 +155,19 @@ static struct error *merge_sites(struct collector *collector, struct worker_coun
 /* Leaves the profile's id of each of the worker's stacks in its `first_callee`. */
 static struct error *merge_stacks(struct profile *profile, struct worker_counts *counts)
 {
-    stack_vec *stacks = &counts->stacks;
-    struct callee_index *later_callees = &profile->index->later_callees;
-    size_t branchings = counts->later_callees.count;
-    callee_index_cleanup(&counts->later_callees);
-    TRY_ALLOC(VEC_RESERVE(&profile->stacks, profile->stacks.count + stacks->count) &&
-              callee_index_reserve(later_callees, later_callees->count + branchings));
+    struct stack_table *stacks = &counts->stacks;
+    size_t branches = stacks->later_callees.count;
+    table_cleanup(&stacks->later_callees);
+    TRY_ALLOC(stack_table_reserve(&profile->stacks, stacks->count, branches));
     stacks->items[STACK_EMPTY].first_callee = STACK_EMPTY;
     for (size_t i = 1; i < stacks->count; i++) {
-        struct profile_stack *stack = &stacks->items[i];
+        struct stack_node *stack = &stacks->items[i];
         if (i + MERGE_LOOKAHEAD < stacks->count && stack[MERGE_LOOKAHEAD].caller < i) {
             uint32_t caller = stacks->items[stack[MERGE_LOOKAHEAD].caller].first_callee;
-            prefetch(&profile->stacks.items[caller]);
-            later_callee_prefetch(later_callees, caller, stack[MERGE_LOOKAHEAD].site);
+            stack_table_prefetch(&profile->stacks, caller, stack[MERGE_LOOKAHEAD].site);
         }
         stack->first_callee = stacks->items[stack->caller].first_callee;
-        TRY_ALLOC(stack_enter(&profile->stacks, later_callees, stack->site, &stack->first_callee));
+        TRY_ALLOC(stack_table_enter(&profile->stacks, stack->site, &stack->first_callee));
     }
     return NULL;
 }

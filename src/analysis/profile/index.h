@@ -12,7 +12,6 @@ struct profile_index {
     struct table modules_by_build_id; /* of the recordings before the current one */
     struct tuples sites, threads, contexts;
     u32_vec site_of_function; /* plus 1; in place of `sites`, for whole functions */
-    struct callee_index later_callees;
     size_t sites_with_sources;
 };
 

@@ -131,7 +131,7 @@ static struct error *order_contexts(struct profile *profile)
 }
 
 /* Depth first, with the callees of each stack in order of site. */
-static struct error *rank_stacks(const stack_vec *stacks, u32_vec *ranks)
+static struct error *rank_stacks(const struct stack_table *stacks, u32_vec *ranks)
 {
     AUTO(vec) VEC(struct keyed) by_site = {0};
     AUTO(vec) u32_vec sizes = {0};
@@ -160,8 +160,7 @@ static struct error *order_stacks(struct profile *profile)
     AUTO(vec) u32_vec ranks = {0};
     TRY(rank_stacks(&profile->stacks, &ranks));
     VEC_EACH (stack, &profile->stacks)
-        *stack =
-            (struct profile_stack){.caller = rank_of(&ranks, stack->caller), .site = stack->site};
+        *stack = (struct stack_node){.caller = rank_of(&ranks, stack->caller), .site = stack->site};
     VEC_EACH (entry, &profile->entries)
         entry->stack = rank_of(&ranks, entry->stack);
     return permute(profile->stacks.items, sizeof *profile->stacks.items, &ranks);
@@ -209,7 +208,7 @@ static struct error *order_entries(struct profile *profile)
 
 struct error *profile_order(struct profile *profile)
 {
-    callee_index_cleanup(&profile->index->later_callees);
+    table_cleanup(&profile->stacks.later_callees);
     TRY(order_sites(profile));
     TRY(order_contexts(profile));
     TRY(order_stacks(profile));

@@ -1,7 +1,5 @@
 #include "analysis/profile/paths.h"
 
-#include "analysis/profile/counting.h"
-
 /* How far the pruned tree stays below the limit, to leave room for the frames that it gains. */
 enum { PRUNED_FRACTION = 4 };
 
@@ -13,7 +11,6 @@ struct known_stack {
 struct builder {
     struct paths *paths;
     enum path_roots roots;
-    struct callee_index later_callees;
     VEC(struct known_stack) known;
     u32_vec root_of_thread, unknown;
     struct output text;
@@ -21,7 +18,6 @@ struct builder {
 
 static void builder_cleanup(struct builder *builder)
 {
-    callee_index_cleanup(&builder->later_callees);
     vec_cleanup(&builder->known);
     vec_cleanup(&builder->root_of_thread);
     vec_cleanup(&builder->unknown);
@@ -44,9 +40,9 @@ static struct error *find_root(struct builder *builder, uint32_t id, uint32_t *r
     TRY(frame_set_label(&paths->frames, builder->text.data, &frame));
     if (builder->roots == ROOTS_APART) {
         *root = (uint32_t)paths->nodes.count;
-        TRY_ALLOC(VEC_PUSH(&paths->nodes, (struct profile_stack){.site = frame}));
+        TRY_ALLOC(VEC_PUSH(&paths->nodes, (struct stack_node){.site = frame}));
     } else {
-        TRY_ALLOC(stack_enter(&paths->nodes, &builder->later_callees, frame, root));
+        TRY_ALLOC(stack_table_enter(&paths->nodes, frame, root));
     }
     builder->root_of_thread.items[id] = *root;
     return NULL;
@@ -58,7 +54,7 @@ static inline bool enter_site(struct builder *builder, uint32_t id, uint32_t *no
     const struct profile_site *site = &paths->profile->sites.items[id];
     for (uint32_t i = site->inlined_count + 1; i--;) {
         uint32_t frame = paths->frames.of_function.items[site_frame(site, i)->function->id];
-        if (!stack_enter(&paths->nodes, &builder->later_callees, frame, node))
+        if (!stack_table_enter(&paths->nodes, frame, node))
             return false;
     }
     return true;
@@ -67,7 +63,7 @@ static inline bool enter_site(struct builder *builder, uint32_t id, uint32_t *no
 static struct error *enter_entry(struct builder *builder, const struct profile_entry *entry,
                                  uint32_t root, uint32_t *node)
 {
-    const struct profile_stack *stacks = builder->paths->profile->stacks.items;
+    const struct stack_node *stacks = builder->paths->profile->stacks.items;
     struct known_stack *known = builder->known.items;
     uint32_t stack = entry->stack;
     for (; stack && (!known[stack].node || known[stack].root != root); stack = stacks[stack].caller)
@@ -88,11 +84,11 @@ struct error *paths_build(struct paths *paths, const struct profile *profile,
     AUTO(builder) struct builder builder = {.paths = paths, .roots = options->roots};
     paths->profile = profile;
     TRY(frame_set_fill(&paths->frames, profile, options->matching));
-    TRY_ALLOC(VEC_RESERVE(&paths->nodes, profile->stacks.count + profile->threads.count) &&
-              VEC_RESIZE(&paths->nodes, 1) &&
-              VEC_RESIZE(&paths->of_entry, profile->entries.count) &&
-              VEC_RESIZE(&builder.known, profile->stacks.count) &&
-              VEC_RESIZE(&builder.root_of_thread, profile->threads.count));
+    TRY_ALLOC(
+        stack_table_reserve(&paths->nodes, profile->stacks.count + profile->threads.count, 0) &&
+        VEC_RESIZE(&paths->of_entry, profile->entries.count) &&
+        VEC_RESIZE(&builder.known, profile->stacks.count) &&
+        VEC_RESIZE(&builder.root_of_thread, profile->threads.count));
     for (size_t i = 0; i < profile->entries.count; i++) {
         const struct profile_entry *entry = &profile->entries.items[i];
         const struct profile_context *context = &profile->contexts.items[entry->context];
@@ -108,7 +104,7 @@ struct error *paths_build(struct paths *paths, const struct profile *profile,
 void paths_cleanup(struct paths *paths)
 {
     frame_set_cleanup(&paths->frames);
-    vec_cleanup(&paths->nodes);
+    stack_table_cleanup(&paths->nodes);
     vec_cleanup(&paths->of_entry);
 }
 
@@ -160,24 +156,22 @@ struct error *paths_prune(struct paths *paths, size_t limit)
     TRY(frame_set_label(&paths->frames, "[other]", &other));
     paths->other = other + 1;
 
-    AUTO(vec) stack_vec old = paths->nodes;
+    AUTO(stack_table) struct stack_table old = paths->nodes;
     AUTO(vec) u32_vec nearest = {0}; /* the new id of each old node, or of its last kept caller */
-    AUTO(callee_index) struct callee_index later_callees = {0};
-    paths->nodes = (stack_vec){0};
-    TRY_ALLOC(VEC_RESIZE(&paths->nodes, 1) && VEC_RESIZE(&nearest, old.count));
+    paths->nodes = (struct stack_table){0};
+    TRY_ALLOC(stack_table_reserve(&paths->nodes, 0, 0) && VEC_RESIZE(&nearest, old.count));
     for (size_t i = 1; i < old.count; i++) {
         nearest.items[i] = nearest.items[old.items[i].caller];
         if (totals.items[i].samples >= least)
-            TRY_ALLOC(
-                stack_enter(&paths->nodes, &later_callees, old.items[i].site, &nearest.items[i]));
+            TRY_ALLOC(stack_table_enter(&paths->nodes, old.items[i].site, &nearest.items[i]));
     }
     VEC_EACH (node, &paths->of_entry) {
-        struct profile_stack sampled = old.items[*node];
+        struct stack_node sampled = old.items[*node];
         bool is_kept = !*node || totals.items[*node].samples >= least;
         *node = nearest.items[*node];
         if (!is_kept && sampled.caller && totals.items[sampled.caller].samples < least)
-            TRY_ALLOC(stack_enter(&paths->nodes, &later_callees, other, node));
-        TRY_ALLOC(is_kept || stack_enter(&paths->nodes, &later_callees, sampled.site, node));
+            TRY_ALLOC(stack_table_enter(&paths->nodes, other, node));
+        TRY_ALLOC(is_kept || stack_table_enter(&paths->nodes, sampled.site, node));
     }
     return NULL;
 }

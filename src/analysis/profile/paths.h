@@ -22,7 +22,7 @@ struct paths_options {
 struct paths {
     const struct profile *profile;
     struct frame_set frames;
-    stack_vec nodes;  /* a node's `site` is its frame; node 0 is the caller of the roots */
+    struct stack_table nodes; /* a node's `site` is its frame; node 0 is the caller of the roots */
     u32_vec of_entry; /* the innermost node of each of the profile's entries; 0 if left out */
     uint32_t other;   /* the frame of paths_prune, plus 1; 0 if nothing was pruned */
 };

@@ -12,14 +12,14 @@ struct error *profile_new(const struct profile_options *options, struct profile 
     profile->index->sites.width = SITE_WORDS;
     profile->index->threads.width = THREAD_WORDS;
     profile->index->contexts.width = CONTEXT_WORDS + options->key_count;
-    TRY_ALLOC(VEC_RESIZE(&profile->stacks, 1));
+    TRY_ALLOC(stack_table_reserve(&profile->stacks, 0, 0));
     *out = TAKE(profile);
     return NULL;
 }
 
 static void free_counts(struct profile *profile)
 {
-    vec_cleanup(&profile->stacks);
+    stack_table_cleanup(&profile->stacks);
     vec_cleanup(&profile->threads);
     vec_cleanup(&profile->contexts);
     vec_cleanup(&profile->labels);
@@ -30,7 +30,6 @@ static void forget_counts(struct profile_index *index)
 {
     tuples_cleanup(&index->threads);
     tuples_cleanup(&index->contexts);
-    callee_index_cleanup(&index->later_callees);
 }
 
 void profile_free(struct profile *profile)
@@ -63,12 +62,8 @@ struct error *profile_add(struct profile *profile, struct session *session)
 {
     AUTO(collector) struct collector *collector = NULL;
     TRY(collector_new(profile, session, &collector));
-    bool needs_addresses = !profile->options.whole_functions || profile->options.key_count;
-    enum grain grain = needs_addresses ? GRAIN_ADDRESS : GRAIN_FUNCTION;
-    if (session_has_batches(session) && collector_takes_batches(collector))
-        TRY(session_scan_batches(session, grain, collector_visit_batch, collector));
-    else
-        TRY(session_scan(session, grain, collector_visit, collector));
+    struct visitor visitor = collector_visitor(collector);
+    TRY(session_visit(session, &visitor));
     return collector_drain(collector);
 }
 
@@ -127,27 +122,26 @@ static struct tally decayed(struct tally tally, unsigned eighths, uint64_t *carr
 /* Leaves the new id of each stack that is still used in the `first_callee` of the old. */
 static struct error *copy_used_stacks(struct profile *profile, struct profile *old)
 {
-    struct profile_stack *stacks = old->stacks.items;
+    struct stack_node *stacks = old->stacks.items;
     for (size_t i = 0; i < old->stacks.count; i++)
         stacks[i].first_callee = 0;
     VEC_EACH (entry, &old->entries)
         for (uint32_t at = entry->stack; entry->tally.samples && at && !stacks[at].first_callee;
              at = stacks[at].caller)
             stacks[at].first_callee = at;
-    TRY_ALLOC(VEC_RESIZE(&profile->stacks, 1));
+    TRY_ALLOC(stack_table_reserve(&profile->stacks, 0, 0));
     for (size_t i = 1; i < old->stacks.count; i++) {
         if (!stacks[i].first_callee)
             continue;
         stacks[i].first_callee = stacks[stacks[i].caller].first_callee;
-        TRY_ALLOC(stack_enter(&profile->stacks, &profile->index->later_callees, stacks[i].site,
-                              &stacks[i].first_callee));
+        TRY_ALLOC(stack_table_enter(&profile->stacks, stacks[i].site, &stacks[i].first_callee));
     }
     return NULL;
 }
 
 static struct error *copy_used(struct profile *profile, struct profile *old)
 {
-    AUTO(entry_index) struct entry_index index = {0};
+    AUTO(table) struct table index = {0};
     TRY(copy_used_stacks(profile, old));
     VEC_EACH (entry, &old->entries) {
         if (!entry->tally.samples)
@@ -158,7 +152,8 @@ static struct error *copy_used(struct profile *profile, struct profile *old)
                                    &entry->context));
         entry->stack = old->stacks.items[entry->stack].first_callee;
         TRY_ALLOC(entry_count(&profile->entries, &index,
-                              first_entry_of(&profile->stacks, entry->stack), *entry));
+                              entry->stack ? &profile->stacks.items[entry->stack].value : NULL,
+                              *entry));
         tally_add(&profile->events.items[context.event].total, entry->tally);
     }
     return NULL;

@@ -12,17 +12,8 @@
 #pragma once
 
 #include "analysis/profile/sample_key.h"
+#include "base/measure.h"
 #include "session/filter.h"
-
-struct tally {
-    uint64_t samples, period;
-};
-
-static inline void tally_add(struct tally *sum, struct tally more)
-{
-    sum->samples += more.samples;
-    sum->period += more.period;
-}
 
 /* One that is only there for its side-band records. */
 static inline bool event_is_dummy(const struct event *event)
@@ -106,15 +97,6 @@ static inline uint64_t location_offset_in_function(const struct location *locati
     return location && location->function ? location->address - location->function->start : 0;
 }
 
-enum { STACK_EMPTY = 0 };
-
-/* The innermost frame of a stack. A stack's index is above its caller's; index 0 is unused. */
-struct profile_stack {
-    uint32_t caller; /* or STACK_EMPTY */
-    uint32_t site;
-    uint32_t first_callee, first_entry; /* for interning only */
-};
-
 struct profile_thread {
     const char *comm;   /* equal names are one pointer; a renamed thread is another thread */
     int32_t pid, tid;   /* -1 without `by_thread` */
@@ -135,7 +117,8 @@ struct profile_entry {
     struct tally tally;
 };
 
-typedef VEC(struct profile_stack) stack_vec;
+typedef struct stack_table stack_vec;
+#define profile_stack stack_node
 typedef VEC(struct profile_entry) entry_vec;
 
 enum { PROFILE_MAX_FRAMES = 8192 };
@@ -164,7 +147,7 @@ struct profile {
     VEC(struct profile_module *) modules;
     VEC(struct profile_function *) functions;
     VEC(struct profile_site) sites;
-    stack_vec stacks;
+    struct stack_table stacks; /* Its sites are indices into `sites`. */
     VEC(struct profile_thread) threads;
     VEC(struct profile_context) contexts;
     string_vec labels; /* `key_count` for each context; equal texts are one pointer */

@@ -177,7 +177,7 @@ static enum frame_kind kind_of(const struct location *location)
 static const struct profile_function *make_function(struct profile *profile, struct site_map *map,
                                                     const struct location *location)
 {
-    const struct profile_module **module = SLOT_OF(&map->modules, location->module->id);
+    const struct profile_module **module = VEC_SLOT(&map->modules, location->module->id);
     if (!module || (!*module && !(*module = intern_module(profile, location->module))))
         return NULL;
     enum frame_kind kind = kind_of(location);
@@ -206,7 +206,7 @@ static const struct profile_function *function_at(struct profile *profile, struc
 {
     if (!location->function)
         return make_function(profile, map, location);
-    const struct profile_function **known = SLOT_OF(&map->functions, location->function->id);
+    const struct profile_function **known = VEC_SLOT(&map->functions, location->function->id);
     if (known && !*known)
         *known = make_function(profile, map, location);
     return known ? *known : NULL;
@@ -217,7 +217,7 @@ static struct error *intern_site(struct profile *profile, const struct profile_f
 {
     TRY_ALLOC(function);
     if (profile->options.whole_functions) {
-        uint32_t *known = SLOT_OF(&profile->index->site_of_function, function->id);
+        uint32_t *known = VEC_SLOT(&profile->index->site_of_function, function->id);
         TRY_ALLOC(known);
         *known = *known ? *known : (uint32_t)profile->sites.count + 1;
         *id = *known - 1;
@@ -254,7 +254,7 @@ void profile_prefetch_site(const struct profile *profile, const struct site_map 
 struct error *profile_intern_site(struct profile *profile, struct site_map *map,
                                   const struct location *location, uint32_t *id)
 {
-    uint32_t *known = SLOT_OF(&map->sites, location->id);
+    uint32_t *known = VEC_SLOT(&map->sites, location->id);
     TRY_ALLOC(known);
     TRY(intern_site(profile, function_at(profile, map, location), location, id));
     *known = *id + 1;

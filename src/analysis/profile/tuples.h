@@ -8,7 +8,7 @@
 struct tuples {
     size_t width, count;
     u64_vec words;
-    u32_vec slots; /* an id plus 1 */
+    struct table ids; /* It leads from a hash to an id plus 1. */
 };
 
 /* A new tuple's id is the earlier `count`. False when memory runs out. */
@@ -26,19 +26,4 @@ void tuples_cleanup(struct tuples *tuples);
 static inline const uint64_t *tuples_at(const struct tuples *tuples, uint32_t id)
 {
     return tuples->words.items + id * tuples->width;
-}
-
-static inline uint64_t pack_pair(uint32_t high, uint32_t low)
-{
-    return (uint64_t)high << 32 | low;
-}
-
-static inline uint32_t pair_high(uint64_t pair)
-{
-    return (uint32_t)(pair >> 32);
-}
-
-static inline uint32_t pair_low(uint64_t pair)
-{
-    return (uint32_t)pair;
 }

@@ -2,11 +2,10 @@
 
 void worker_counts_cleanup(struct worker_counts *counts)
 {
-    vec_cleanup(&counts->stacks);
+    stack_table_cleanup(&counts->stacks);
     vec_cleanup(&counts->entries);
     known_callers_cleanup(&counts->callers);
-    callee_index_cleanup(&counts->later_callees);
-    entry_index_cleanup(&counts->entry_index);
+    table_cleanup(&counts->later_entries);
     vec_cleanup(&counts->first_entry_of_site);
     vec_cleanup(&counts->site_of_function);
     vec_cleanup(&counts->frames);
@@ -20,7 +19,7 @@ static inline bool find_site(struct worker_counts *counts, const struct location
     *site = location->id;
     if (!counts->whole_functions || !location->function)
         return true;
-    uint32_t *first = SLOT_OF(&counts->site_of_function, location->function->id);
+    uint32_t *first = VEC_SLOT(&counts->site_of_function, location->function->id);
     if (UNLIKELY(!first))
         return false;
     if (UNLIKELY(!*first))
@@ -39,7 +38,7 @@ static bool find_frame_sites(struct worker_counts *counts)
 }
 
 /* Whether the callee at `site` is found, or made, without the hash table. */
-static inline bool step_is_near(const stack_vec *stacks, uint32_t stack, uint32_t site)
+static inline bool step_is_near(const struct stack_table *stacks, uint32_t stack, uint32_t site)
 {
     uint32_t callee = stacks->items[stack].first_callee;
     return !callee || stacks->items[callee].site == site;
@@ -54,13 +53,14 @@ static inline bool descend(struct worker_counts *counts, struct waiting_sample *
     uint32_t from = 0;
     do {
         from = at;
-        if (!stack_enter(&counts->stacks, &counts->later_callees, sites[--left], &at))
+        if (!stack_table_enter(&counts->stacks, sites[--left], &at))
             return false;
     } while (left && (at == from + 1 || at + 1 == counts->stacks.count) &&
              step_is_near(&counts->stacks, at, sites[left - 1]));
-    prefetch(&counts->stacks.items[at]);
     if (left)
-        later_callee_prefetch(&counts->later_callees, at, sites[left - 1]);
+        stack_table_prefetch(&counts->stacks, at, sites[left - 1]);
+    else
+        prefetch(&counts->stacks.items[at]);
     sample->frames_left = left;
     sample->entry.stack = at;
     return true;
@@ -68,18 +68,17 @@ static inline bool descend(struct worker_counts *counts, struct waiting_sample *
 
 static bool intern_stacks(struct worker_counts *counts)
 {
-    if (!find_frame_sites(counts) || (!counts->stacks.count && !VEC_RESIZE(&counts->stacks, 1)))
+    if (!find_frame_sites(counts) || !stack_table_reserve(&counts->stacks, 0, 0))
         return false;
     struct waiting_sample *unfinished[BATCH_SAMPLES];
     unsigned count = 0;
     for (unsigned i = 0; i < counts->waiting_count; i++) {
         struct waiting_sample *sample = &counts->waiting[i];
-        if (sample->cut_site && !stack_enter(&counts->stacks, &counts->later_callees,
-                                             sample->cut_site, &sample->entry.stack))
+        if (sample->cut_site &&
+            !stack_table_enter(&counts->stacks, sample->cut_site, &sample->entry.stack))
             return false;
-        prefetch(&counts->stacks.items[sample->entry.stack]);
-        later_callee_prefetch(
-            &counts->later_callees, sample->entry.stack,
+        stack_table_prefetch(
+            &counts->stacks, sample->entry.stack,
             counts->frame_sites.items[sample->first_frame + sample->frames_left - 1]);
         unfinished[count++] = sample;
     }
@@ -101,11 +100,11 @@ static void prefetch_entries(const struct worker_counts *counts)
 {
     for (unsigned i = 0; i < counts->waiting_count; i++) {
         const struct profile_entry *entry = &counts->waiting[i].entry;
-        uint32_t first = counts->stacks.items[entry->stack].first_entry;
+        uint32_t first = counts->stacks.items[entry->stack].value;
         if (first)
             prefetch(&counts->entries.items[first - 1]);
-        if (first && counts->entry_index.count > counts->entries.count / 2)
-            prefetch(&counts->entry_index.slots.items[entry_home(&counts->entry_index, entry)]);
+        if (first && counts->later_entries.count > counts->entries.count / 2)
+            table_prefetch(&counts->later_entries, entry_hash(entry));
     }
 }
 
@@ -113,8 +112,8 @@ static bool count_entry(struct worker_counts *counts, struct profile_entry entry
 {
     if (counts->has_brief_contexts)
         return counts->entries.count < INT32_MAX && VEC_PUSH(&counts->entries, entry);
-    return entry_count(&counts->entries, &counts->entry_index,
-                       first_entry_of(&counts->stacks, entry.stack), entry);
+    return entry_count(&counts->entries, &counts->later_entries,
+                       &counts->stacks.items[entry.stack].value, entry);
 }
 
 bool worker_counts_flush(struct worker_counts *counts)
@@ -144,14 +143,14 @@ bool worker_counts_add_stack(struct worker_counts *counts, struct profile_entry 
     const struct location **frames = counts->frames.items + counts->frames.count;
     for (uint32_t i = 0; i < stack->count; i++) {
         const struct frame *frame = &stack->frames[i];
-        counts->frame_sites.items[counts->frames.count + i] = frame->function_id - 1;
-        frames[i] = frame->function_id ? NULL : frame->location;
+        counts->frame_sites.items[counts->frames.count + i] = frame->location_id;
+        frames[i] = frame->is_of_function || !counts->whole_functions ? NULL : frame->location;
         if (frames[i])
             prefetch(frames[i]);
     }
     struct waiting_sample *sample = &counts->waiting[counts->waiting_count++];
     *sample = (struct waiting_sample){entry, (uint32_t)counts->frames.count, stack->count,
-                                      is_cut ? FIRST_CUT_SITE + stack->end : 0};
+                                      is_cut ? cut_site(stack->end) : 0};
     if (callers_key) {
         sample->callers_key = *callers_key;
         sample->valid = stack->valid;
@@ -163,7 +162,7 @@ bool worker_counts_add_stack(struct worker_counts *counts, struct profile_entry 
 bool worker_counts_add_slowly(struct worker_counts *counts, uint32_t context, uint32_t site,
                               uint64_t period)
 {
-    uint32_t *first = SLOT_OF(&counts->first_entry_of_site, site);
-    return first && entry_count(&counts->entries, &counts->entry_index, first,
+    uint32_t *first = VEC_SLOT(&counts->first_entry_of_site, site);
+    return first && entry_count(&counts->entries, &counts->later_entries, first,
                                 (struct profile_entry){context, site, STACK_EMPTY, {1, period}});
 }

@@ -7,9 +7,6 @@
 #include "analysis/profile/counting.h"
 #include "analysis/profile/known_callers.h"
 
-/* Here a site is a location's id, or this plus the reason why a stack ends. */
-#define FIRST_CUT_SITE (UINT32_MAX - STACK_END_COUNT)
-
 enum { BATCH_SAMPLES = 64 };
 
 struct waiting_sample {
@@ -24,12 +21,11 @@ struct waiting_sample {
 struct worker_counts {
     bool whole_functions;
     bool has_brief_contexts; /* in which a stack seldom comes twice, so none is looked for */
-    stack_vec stacks;
-    struct callee_index later_callees;
+    struct stack_table stacks;
     entry_vec entries;
     struct known_callers callers;
     /* Private. */
-    struct entry_index entry_index;
+    struct table later_entries;
     u32_vec first_entry_of_site;         /* for samples with no stack */
     u32_vec site_of_function;            /* plus 1 */
     VEC(const struct location *) frames; /* NULL where the site is already known */

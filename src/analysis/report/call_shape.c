@@ -39,7 +39,7 @@ static bool add_calls(struct shaper *shaper, uint32_t site, uint32_t *call)
 static bool add_entry(struct shaper *shaper, uint32_t index)
 {
     const struct profile_entry *entry = &shaper->profile->entries.items[index];
-    const struct profile_stack *stacks = shaper->profile->stacks.items;
+    const struct stack_node *stacks = shaper->profile->stacks.items;
     uint32_t *known = shaper->call_of_stack.items;
     uint32_t stack = entry->stack;
     for (; stack && known[stack] < shaper->part.first_call; stack = stacks[stack].caller)
@@ -62,7 +62,7 @@ static bool add_entry(struct shaper *shaper, uint32_t index)
 static void prefetch_entries(const struct shaper *shaper, const struct keyed *order)
 {
     const struct profile_entry *entries = shaper->profile->entries.items;
-    const struct profile_stack *stacks = shaper->profile->stacks.items;
+    const struct stack_node *stacks = shaper->profile->stacks.items;
     const uint32_t *known = shaper->call_of_stack.items;
     uint32_t far = entries[order[2 * LOOKAHEAD].value].stack;
     uint32_t near = stacks[entries[order[LOOKAHEAD].value].stack].caller;

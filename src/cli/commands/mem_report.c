@@ -43,7 +43,8 @@ static struct error *dump_accesses(struct invocation *invocation,
     AUTO(output) struct output out = paged_stdout();
     struct dump dump = {filter, options->display.separator ?: " "};
     access_heading_print(&out);
-    TRY(session_replay(session, &(struct replay){.hit = dump_hit, .context = &dump, .out = &out}));
+    TRY(session_visit(session, &(struct visitor){HIT_EVERYTHING, VISIT_PARALLEL, .hit = dump_hit,
+                                                 .context = &dump, .out = &out}));
     return output_flush(&out);
 }
 

@@ -354,12 +354,12 @@ struct error *script_text(struct session *session, const struct script_options *
     TRY(script_fields_check(&options->fields, script.header));
     TRY_ALLOC(VEC_RESIZE(&script.printers, session_workers(session)));
     TRY(tracepoints_new(script.header, &script.tracepoints));
-    struct replay replay = {.hit = put_hit,
-                            .side =
-                                options->shown_records || options->show_rounds ? put_side : NULL,
-                            .context = &script,
-                            .grain = functions_suffice(&script) ? GRAIN_FUNCTION : GRAIN_ADDRESS,
-                            .serial = lines_depend_on_order(&script),
-                            .out = out};
-    return session_replay(session, &replay);
+    struct visitor visitor = {
+        .hit = put_hit,
+        .side = options->shown_records || options->show_rounds ? put_side : NULL,
+        .context = &script,
+        .fields = functions_suffice(&script) ? HIT_FUNCTION_STACK : HIT_EVERYTHING,
+        .order = lines_depend_on_order(&script) ? VISIT_SERIAL : VISIT_PARALLEL,
+        .out = out};
+    return session_visit(session, &visitor);
 }

@@ -151,11 +151,6 @@ bool frame_style_needs_only_functions(struct frame_style style)
     return style.in_stack && !style.inlines && !(style.fields & (SCRIPT_DSOFF | SCRIPT_SRCLINE));
 }
 
-static bool shows_offsets(const struct frame_style *style)
-{
-    return (style->fields & SCRIPT_SYM) && (style->fields & SCRIPT_SYMOFF);
-}
-
 __attribute__((noinline)) static struct error *remember_function(struct frame_texts *texts,
                                                                  const struct location *location)
 {
@@ -163,10 +158,12 @@ __attribute__((noinline)) static struct error *remember_function(struct frame_te
     uint32_t start = start_text(texts);
     if (location->id >= texts->functions.count)
         TRY_ALLOC(VEC_RESIZE(&texts->functions, location->id + 1));
-    if (texts->style.fields & SCRIPT_SYM) {
+    uint32_t fields = texts->style.fields;
+    bool shows_offset = (fields & SCRIPT_SYM) && (fields & SCRIPT_SYMOFF) && location->function;
+    if (fields & SCRIPT_SYM) {
         output_char(text, ' ');
         script_symbol(location, 0, text);
-        output_string(text, shows_offsets(&texts->style) ? "+0x" : "");
+        output_string(text, shows_offset ? "+0x" : "");
     }
     uint32_t middle = (uint32_t)text->size;
     if (texts->style.fields & SCRIPT_DSO) {
@@ -177,7 +174,7 @@ __attribute__((noinline)) static struct error *remember_function(struct frame_te
     output_reserve(text, COPY_STEP);
     TRY(output_flush(text));
     texts->functions.items[location->id] = (struct function_text){
-        start, middle - start, (uint32_t)text->size - middle, location->offset};
+        start, middle - start, (uint32_t)text->size - middle, shows_offset, location->offset};
     return NULL;
 }
 
@@ -195,7 +192,7 @@ static inline char *copy_in_steps(char *to, const char *from, size_t size)
 static inline struct error *put_in_function(struct frame_texts *texts, const struct frame *frame,
                                             unsigned back, struct output *out)
 {
-    uint32_t id = frame->function_id - 1;
+    uint32_t id = frame->location_id;
     if (UNLIKELY(id >= texts->functions.count || !texts->functions.items[id].start))
         TRY(remember_function(texts, frame->location));
     struct function_text text = texts->functions.items[id];
@@ -207,7 +204,7 @@ static inline struct error *put_in_function(struct frame_texts *texts, const str
     uint64_t offset = frame->offset - back;
     *at++ = '\t';
     at = copy_in_steps(hex_right_aligned(at, offset), before, text.size_before);
-    if (shows_offsets(&texts->style))
+    if (text.shows_offset)
         at = hex_unpadded(at, offset - text.offset);
     at = copy_in_steps(at, before + text.size_before, text.size_after);
     out->size = (size_t)(at - out->data);
@@ -222,19 +219,12 @@ static void put_cut(const struct frame_style *style, enum stack_end end, struct 
                       style->fields & SCRIPT_DSO ? " ([unknown])" : "");
 }
 
-static bool follows_call(const struct frame *frame)
-{
-    return frame->function_id
-               ? frame->follows_call
-               : !frame->location->in_kernel && frame->location->kind == ADDRESS_RETURN;
-}
-
 /* A tight loop lets memory fetch many at once. */
 static void fetch_functions(const struct frame_texts *texts, const struct stack *stack)
 {
     for (uint32_t i = 0; i < stack->count; i++) {
-        uint32_t id = stack->frames[i].function_id - 1;
-        if (id >= texts->functions.count)
+        uint32_t id = stack->frames[i].location_id;
+        if (!stack->frames[i].is_of_function || id >= texts->functions.count)
             continue;
         const char *text = texts->text.data + texts->functions.items[id].start;
         prefetch(text);
@@ -251,8 +241,9 @@ struct error *script_stack(struct frame_texts *texts, const struct stack *stack,
     for (uint32_t i = 0; i < stack->count; i++) {
         const struct frame *frame = &stack->frames[i];
         /* perf shows an unwound caller at the last byte of its call. */
-        struct spot spot = {frame->location, unwound && follows_call(frame)};
-        if (frame->function_id)
+        struct spot spot = {frame->location,
+                            unwound && frame->type == FRAME_RETURN && !frame->in_kernel};
+        if (frame->is_of_function)
             TRY(put_in_function(texts, frame, spot.back, out));
         else if (UNLIKELY(shows_virtual))
             TRY(put_location(&texts->style, spot, frame->address, out));

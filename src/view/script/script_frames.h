@@ -20,6 +20,7 @@ struct text_span {
 /* The two texts around a frame's offset in a function, one after the other. */
 struct function_text {
     uint32_t start, size_before, size_after;
+    bool shows_offset;
     uint64_t offset; /* of the function's first byte */
 };
 
