@@ -8,6 +8,7 @@ enum {
     FRAME_SIZE_MAX = 1 << 20,
     ENCODED_SP = 4,
     ENCODED_BP = 5,
+    ENCODED_R10 = 10,
 };
 
 /* One way through the code, with what it has done to the stack so far. */
@@ -15,6 +16,9 @@ struct path {
     size_t offset;
     int64_t pushed_top; /* slots below this offset hold what the path itself pushed */
     bool has_stored_bp;
+    uint32_t computed; /* It has a bit for each encoded register that V8's code has overwritten. */
+    int top_register;  /* This is what V8's code last pushed, or -1. */
+    int64_t top_slot;
     struct x86_epilogue frame;
 };
 
@@ -38,14 +42,19 @@ static int operand_register(const ZydisDecodedOperand *operand)
     return operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? encoded_number(operand->reg.value) : -1;
 }
 
+static unsigned dwarf_column(int encoded, int64_t word)
+{
+    static const uint8_t dwarf_64[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
+    return word == sizeof(uint64_t) ? dwarf_64[encoded] : (unsigned)encoded;
+}
+
 /* A register is loaded from `distance` bytes above the stack pointer. */
 static void note_restore(struct path *path, int encoded, int64_t distance, int64_t word)
 {
-    static const uint8_t dwarf_64[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
     int64_t slot = path->frame.return_offset + distance;
     if (encoded < 0 || slot < path->pushed_top)
         return;
-    unsigned column = word == sizeof(uint64_t) ? dwarf_64[encoded] : (unsigned)encoded;
+    unsigned column = dwarf_column(encoded, word);
     path->frame.popped |= 1U << column;
     path->frame.popped_from[column] = slot;
 }
@@ -150,6 +159,59 @@ static enum progress follow(struct path *path, const struct decoded *code, int64
     return writes_register(code, ENCODED_SP) ? move_stack_pointer(path, code) : GOES_ON;
 }
 
+/* The return address is on top of the stack. If the path pushed it, this finds where it is now. */
+static enum progress return_from_v8(struct path *path)
+{
+    struct x86_epilogue *frame = &path->frame;
+    if (path->top_register < 0 || path->top_slot != frame->return_offset)
+        return RETURNS;
+    if (path->computed >> path->top_register & 1)
+        return DEAD_END;
+    frame->return_column = (uint8_t)dwarf_column(path->top_register, sizeof(uint64_t));
+    frame->returns_by_register = !(frame->popped >> frame->return_column & 1);
+    frame->return_offset = frame->popped_from[frame->return_column];
+    path->pushed_top = 0;
+    return RETURNS;
+}
+
+static enum progress follow_v8(struct path *path, const struct decoded *code, size_t code_size)
+{
+    const ZydisDecodedOperand *first = &code->operands[0], *second = &code->operands[1];
+    int target = operand_register(first);
+    switch (code->instruction.meta.category) {
+    case ZYDIS_CATEGORY_CALL:
+        return restore_from_frame_pointer(path);
+    case ZYDIS_CATEGORY_RET:
+        return return_from_v8(path);
+    case ZYDIS_CATEGORY_UNCOND_BR:
+        if (first->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
+            path->offset += (size_t)first->imm.value.s;
+            return path->offset < code_size ? GOES_ON : DEAD_END;
+        }
+        /* These two forms are those of a switch. Any other is a tail call. */
+        if (first->type == ZYDIS_OPERAND_TYPE_MEMORY ? first->mem.index : target == ENCODED_R10)
+            return DEAD_END;
+        return return_from_v8(path);
+    case ZYDIS_CATEGORY_PUSH:
+        path->top_register = target;
+        path->top_slot = path->frame.return_offset - (int64_t)sizeof(uint64_t);
+        break;
+    case ZYDIS_CATEGORY_POP:
+        break;
+    default:
+        if (target == ENCODED_SP && second->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+            encoded_number(second->mem.base) != ENCODED_BP &&
+            (second->mem.index || encoded_number(second->mem.base) != ENCODED_SP))
+            return GOES_ON; /* It drops arguments, and then pushes the return address. */
+        if (target == ENCODED_BP && second->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+            encoded_number(second->mem.base) == ENCODED_BP)
+            return restore_from_frame_pointer(path);
+        if (target >= 0 && first->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+            path->computed |= 1U << target;
+    }
+    return follow(path, code, sizeof(uint64_t));
+}
+
 static bool is_plausible(const struct path *path)
 {
     const struct x86_epilogue *frame = &path->frame;
@@ -157,7 +219,8 @@ static bool is_plausible(const struct path *path)
            (frame->return_offset >= path->pushed_top && frame->return_offset < FRAME_SIZE_MAX);
 }
 
-bool x86_find_epilogue(enum arch arch, struct bytes code, size_t offset, struct x86_epilogue *out)
+static bool search(enum arch arch, bool is_v8, struct bytes code, size_t offset,
+                   struct x86_epilogue *out)
 {
     bool is_64 = arch == ARCH_X86_64;
     ZydisDecoder decoder;
@@ -165,7 +228,7 @@ bool x86_find_epilogue(enum arch arch, struct bytes code, size_t offset, struct 
                      is_64 ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);
 
     /* Branches that were not taken wait here, for when a path ends badly or runs in a circle. */
-    struct path path = {.offset = offset}, forks[FORKS_MAX];
+    struct path path = {.offset = offset, .top_register = -1}, forks[FORKS_MAX];
     size_t fork_count = 0, last_loop = SIZE_MAX;
     for (unsigned i = 0; i < INSTRUCTIONS_MAX; i++) {
         struct decoded next;
@@ -180,7 +243,8 @@ bool x86_find_epilogue(enum arch arch, struct bytes code, size_t offset, struct 
                 forks[fork_count] = path;
                 forks[fork_count++].offset += (size_t)next.operands[0].imm.value.s;
             }
-            progress = follow(&path, &next, is_64 ? sizeof(uint64_t) : sizeof(uint32_t));
+            progress = is_v8 ? follow_v8(&path, &next, code.size)
+                             : follow(&path, &next, is_64 ? sizeof(uint64_t) : sizeof(uint32_t));
         }
         if (progress == RETURNS && is_plausible(&path)) {
             *out = path.frame;
@@ -197,4 +261,14 @@ bool x86_find_epilogue(enum arch arch, struct bytes code, size_t offset, struct 
         }
     }
     return false;
+}
+
+bool x86_find_epilogue(enum arch arch, struct bytes code, size_t offset, struct x86_epilogue *out)
+{
+    return search(arch, false, code, offset, out);
+}
+
+bool x86_find_v8_epilogue(struct bytes code, size_t offset, struct x86_epilogue *out)
+{
+    return search(ARCH_X86_64, true, code, offset, out);
 }
