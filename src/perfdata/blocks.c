@@ -1,20 +1,12 @@
 /*
  * Turns the bytes of a recording into blocks of records. Most records are plain, and are used
  * where they were read. From the first that is not (swapped, misaligned, compressed or with a
- * payload), the rest of a block is copied record by record.
+ * payload), the rest of a block is copied record by record. Segments are segment_blocks.c's.
  */
 #include "perfdata/decompress.h"
 #include "perfdata/format.h"
+#include "perfdata/segment.h"
 #include "perfdata/stored.h"
-
-#include <inttypes.h>
-
-static void remove_front(byte_vec *bytes, size_t size)
-{
-    if (size)
-        memmove(bytes->items, bytes->items + size, bytes->count - size);
-    bytes->count -= size;
-}
 
 /* The making of one block. */
 struct filling {
@@ -31,12 +23,6 @@ static struct error *learn(const struct filling *filling, const struct perf_even
     if (!record_type_name(record->type) && !recording->unknown_records++)
         recording->unknown_type = record->type;
     return damage_from_error(recording, catalog_add_record(&recording->catalog, record));
-}
-
-/* With the evidence at hand, its journal is not worth another walk through the records. */
-static bool must_learn(const struct recording *recording, struct plain_run run)
-{
-    return run.needs_learning || (run.has_journal && !recording->catalog.header.evidence.size);
 }
 
 static struct error *learn_all(const struct filling *filling, struct bytes records)
@@ -61,59 +47,34 @@ static struct error *add_record(const struct filling *filling,
     return learn_from(filling, start);
 }
 
-static bool is_blank(uint64_t word)
-{
-    return !word || word == UINT64_MAX;
-}
-
-/* A sample whose end was wiped may still decode, but no real time or period is all one bit. */
-static bool is_blanked_sample(const struct recording *recording,
-                              const struct perf_event_header *record)
-{
-    if (record->type != PERF_RECORD_SAMPLE)
-        return false;
-    struct sample sample = {0};
-    error_free(sample_decode(recording, record, &sample));
-    uint64_t type = sample.event ? sample.event->attr.sample_type : 0;
-    return ((type & PERF_SAMPLE_TIME) && is_blank(sample.time)) ||
-           ((type & PERF_SAMPLE_PERIOD) && is_blank(sample.period));
-}
-
 /* The record that comes just before garbage may end in garbage too. */
 static void drop_last_if_broken(const struct filling *filling)
 {
     struct bytes records = {filling->records->items, filling->records->count};
     const struct perf_event_header *last = NULL;
-    RECORDS_EACH (record, records)
+    uint64_t time_before = 0;
+    RECORDS_EACH (record, records) {
+        if (last && last->type == PERF_RECORD_SAMPLE)
+            time_before = record_time(filling->recording, last);
         last = record;
-    if (!last ||
-        (record_decodes(filling->recording, last) && !is_blanked_sample(filling->recording, last)))
+    }
+    if (!last || record_is_credible(filling->recording, last, time_before))
         return;
     filling->recording->pass.samples -= last->type == PERF_RECORD_SAMPLE;
     filling->records->count = (size_t)((const uint8_t *)last - records.data);
 }
 
-static void end_at_garbage(const struct filling *filling, const char *what)
+static void stop_at_garbage(const struct filling *filling, const char *what)
 {
     struct recording *recording = filling->recording;
-    uint64_t position = recording->pass.position;
-    recording->pass.ended = true;
-    if (recording->seekable)
-        damage_to_records(recording,
-                          "is damaged: %s at offset %" PRIu64 ", and the last %" PRIu64
-                          " bytes of its data cannot be read",
-                          what, position, recording->pass.end - position);
-    else
-        damage_to_records(recording,
-                          "is damaged: %s at offset %" PRIu64 ", and what follows cannot be read",
-                          what, position);
+    struct pass *pass = &recording->pass;
+    damage_at(recording, what, pass->position);
     drop_last_if_broken(filling);
-}
-
-static void report_cut(struct recording *recording)
-{
-    damage_to_records(recording, "is cut short: it ends inside a record at offset %" PRIu64,
-                      recording->pass.position);
+    /* Nothing in a zstd stream can be read without all that came before. */
+    pass->ended = pass->decompressor;
+    pass->is_at_garbage = !pass->ended;
+    if (pass->ended && recording->seekable)
+        pass->skipped += pass->end - pass->position;
 }
 
 static void end_at_cut(struct recording *recording, size_t partial_size)
@@ -121,7 +82,7 @@ static void end_at_cut(struct recording *recording, size_t partial_size)
     const struct decompressor *decompressor = recording->pass.decompressor;
     recording->pass.ended = true;
     if (partial_size || (decompressor && decompressor->output.count))
-        report_cut(recording);
+        damage_by_cut(recording, recording->pass.position);
 }
 
 static struct error *add_decompressed(const struct filling *filling, byte_vec *bytes)
@@ -133,7 +94,7 @@ static struct error *add_decompressed(const struct filling *filling, byte_vec *b
     size_t start = filling->records->count;
     TRY_ALLOC(VEC_APPEND(filling->records, bytes->items, run.size));
     recording->pass.samples += run.samples;
-    if (must_learn(recording, run))
+    if (run.needs_learning)
         TRY(learn_from(filling, start));
     struct cursor in = stored_cursor(recording, bytes);
     cursor_take(&in, run.size);
@@ -142,8 +103,8 @@ static struct error *add_decompressed(const struct filling *filling, byte_vec *b
     while ((next = stored_peek(in, &header)) == NEXT_WHOLE && !stored_is_compressed(header.type))
         TRY(add_record(filling, &header, stored_take_body(&in, &header)));
     if (next != NEXT_PARTIAL)
-        end_at_garbage(filling, "compressed data holds no records");
-    remove_front(bytes, bytes->count - cursor_left(&in));
+        stop_at_garbage(filling, "compressed data holds no records");
+    bytes_remove_front(bytes, bytes->count - cursor_left(&in));
     return NULL;
 }
 
@@ -161,7 +122,7 @@ static struct error *decompress(const struct filling *filling)
             return damage_from_error(filling->recording, error);
         if (error) {
             error_free(error);
-            end_at_garbage(filling, "decompression fails");
+            stop_at_garbage(filling, "decompression fails");
         } else {
             TRY(add_decompressed(filling, &pass->decompressor->output));
         }
@@ -241,7 +202,7 @@ static struct error *add_last_scrap(const struct filling *filling, struct cursor
         end_at_cut(recording, size);
         return NULL;
     }
-    report_cut(recording);
+    damage_by_cut(recording, recording->pass.position);
     recording->pass.position += size;
     cursor_take(in, HEADER_SIZE);
     return add_compressed(filling, header->type, cursor_slice(in, size - HEADER_SIZE));
@@ -257,8 +218,8 @@ static struct error *add_rest(const struct filling *filling, struct cursor *in, 
         if (next == NEXT_PARTIAL && at_end)
             return add_last_scrap(filling, in, &header);
         if (next == NEXT_GARBAGE)
-            end_at_garbage(filling, "there is no record");
-        if (next != NEXT_WHOLE || filling->records->count >= BLOCK_SIZE)
+            stop_at_garbage(filling, "there is no record");
+        if (next != NEXT_WHOLE || filling->records->count >= BLOCK_SIZE || segment_starts_at(*in))
             break;
         struct cursor body = stored_take_body(in, &header);
         pass->position += header.size;
@@ -306,11 +267,11 @@ static struct error *fill(const struct filling *filling, size_t *plain_size)
     *plain_size = run.size;
     recording->pass.position += run.size;
     recording->pass.samples += run.samples;
-    if (must_learn(recording, run))
+    if (run.needs_learning)
         TRY(learn_from(filling, 0));
     struct cursor in = stored_cursor(recording, rest);
     TRY(add_rest(filling, &in, at_end));
-    remove_front(rest, rest->count - cursor_left(&in));
+    bytes_remove_front(rest, rest->count - cursor_left(&in));
     return NULL;
 }
 
@@ -323,14 +284,58 @@ static struct plain_run find_mapped_block(const struct recording *recording,
     if (pass->position >= end || pass->position % 8 || pass->decompressor)
         return (struct plain_run){0};
     struct cursor in = cursor_over(recording->mapped.data + pass->position, end - pass->position);
-    *start = sample_run_at(recording, (struct bytes){in.at, cursor_left(&in)});
-    cursor_take(&in, start->size);
-    struct plain_run run = stored_plain_run(in.at, cursor_left(&in));
+    struct plain_run run = stored_survey(recording, (struct bytes){in.at, cursor_left(&in)}, start);
     cursor_take(&in, run.size);
-    run.size += start->size;
-    run.samples += start->count;
     return stored_peek(in, &(struct perf_event_header){0}) == NEXT_PARTIAL ? run
                                                                            : (struct plain_run){0};
+}
+
+static struct error *read_segment(const struct filling *filling, const struct segment *segment,
+                                  struct block *block)
+{
+    struct recording *recording = filling->recording;
+    struct plain_run run = {0};
+    TRY(segment_read(recording, segment, block, &run));
+    recording_release_before(recording, block, recording->map_window);
+    recording->pass.samples += run.samples;
+    if (filling->first_visit && segment->flags & SEGMENT_IS_COMPRESSED)
+        recording->catalog.header.storage.compressed_records += segment->piece_count;
+    return run.needs_learning ? learn_all(filling, block->records) : NULL;
+}
+
+static struct error *skip_garbage(struct recording *recording)
+{
+    struct pass *pass = &recording->pass;
+    uint64_t start = pass->position;
+    TRY(resync(recording));
+    pass->skipped += pass->position - start;
+    pass->is_at_garbage = pass->expects_segment = false;
+    return NULL;
+}
+
+/* Reads records that are in no segment, as all of perf's are. */
+static struct error *read_records(const struct filling *filling, struct block *block)
+{
+    struct recording *recording = filling->recording;
+    struct pass *pass = &recording->pass;
+    uint64_t offset = pass->position;
+    struct plain_run run = find_mapped_block(recording, &block->start);
+    if (run.size) {
+        block->records = (struct bytes){recording->mapped.data + offset, run.size};
+        recording_release_before(recording, block, recording->map_window);
+        pass->position += run.size;
+        pass->samples += run.samples;
+        if (run.needs_learning)
+            TRY(learn_all(filling, block->records));
+    } else {
+        block->start = (struct sample_run){0};
+        TRY(fill(filling, &run.size));
+        block->records = (struct bytes){block->buffer.items, block->buffer.count};
+    }
+    uint64_t size = pass->position - offset;
+    block->place = (struct block_place){offset, size, block->records.size,
+                                        .plain = size == run.size && size == block->records.size};
+    return NULL;
 }
 
 struct error *block_read(struct recording *recording, struct block *block)
@@ -339,23 +344,12 @@ struct error *block_read(struct recording *recording, struct block *block)
     struct filling filling = {recording, &block->buffer, pass->blocks >= recording->blocks_learnt};
     pass->blocks++;
     recording->blocks_learnt = MAX(recording->blocks_learnt, pass->blocks);
-    block->buffer.count = 0;
-    uint64_t offset = pass->position;
-    struct plain_run run = find_mapped_block(recording, &block->start);
-    if (run.size) {
-        block->records = (struct bytes){recording->mapped.data + offset, run.size};
-        recording_release_before(recording, block, recording->map_window);
-        pass->position += run.size;
-        pass->samples += run.samples;
-        if (must_learn(recording, run))
-            TRY(learn_all(&filling, block->records));
-    } else {
-        block->start = (struct sample_run){0};
-        TRY(fill(&filling, &run.size));
-        block->records = (struct bytes){block->buffer.items, block->buffer.count};
-    }
-    uint64_t size = pass->position - offset;
-    block->place = (struct block_place){offset, size, block->records.size,
-                                        .plain = size == run.size && size == block->records.size};
-    return NULL;
+    *block = (struct block){.buffer = {block->buffer.items, 0, block->buffer.capacity}};
+    struct segment segment;
+    bool is_segment = false;
+    if (!pass->is_at_garbage && !is_decompressing(pass))
+        TRY(segment_find(recording, &segment, &is_segment));
+    if (pass->is_at_garbage)
+        return skip_garbage(recording);
+    return is_segment ? read_segment(&filling, &segment, block) : read_records(&filling, block);
 }

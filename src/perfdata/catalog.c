@@ -15,7 +15,7 @@ static uint16_t offset_after(uint64_t fields)
     return sizeof(struct perf_event_header) + size_of_fields(fields);
 }
 
-static void lay_out(struct known_event *known)
+void catalog_lay_out(struct known_event *known)
 {
     const struct perf_event_attr *attr = &known->event.attr;
     uint64_t type = attr->sample_type;
@@ -77,7 +77,7 @@ struct error *catalog_add_event(struct catalog *catalog, struct cursor attr, str
     catalog->defers_chains |= attr_take_deferral(&event->attr);
     catalog->lacks_threads |=
         !event->attr.sample_id_all || !(event->attr.sample_type & PERF_SAMPLE_TID);
-    lay_out(known);
+    catalog_lay_out(known);
     event->index = event->leader = (uint32_t)catalog->header.events.count;
     char name[EVENT_NAME_SIZE];
     TRY_ALLOC(event->name = arena_string(&catalog->arena, event_default_name(&event->attr, name)));

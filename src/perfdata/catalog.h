@@ -16,6 +16,7 @@ struct known_event {
     uint16_t time_offset;            /* in a sample; 0 if it has no time */
     uint16_t trailer_size;           /* of other records */
     uint16_t time_from_end;          /* in other records; 0 if they have no time */
+    uint16_t wait_offset;            /* of the raw data that off_cpu_samples.h converts, or 0 */
     struct known_event *same_config; /* the next in `unnamed` */
     bool named; /* the recording gave the name; it was not made from the attr */
 };
@@ -30,11 +31,14 @@ struct catalog {
     uint16_t id_offset, id_from_end;
     bool defers_chains; /* some event's attr asked for that, though it no longer says so */
     bool lacks_threads; /* some event has records that do not name their thread */
-    uint64_t id_count, kept_bytes; /* counted against the limits */
+    uint64_t id_count, kept_bytes;   /* counted against the limits */
+    uint32_t checked_size, checksum; /* These cover a pipe's first bytes, or are zeros. */
     byte_vec evidence_pieces, journal, split_record;
 };
 
 void catalog_cleanup(struct catalog *catalog);
+/* Works out the event's offsets from its attr. */
+void catalog_lay_out(struct known_event *known);
 
 /* `attr` and `ids` are in the recording's byte order. */
 struct error *catalog_add_event(struct catalog *catalog, struct cursor attr, struct cursor ids);

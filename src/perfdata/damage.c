@@ -17,6 +17,17 @@ void damage_to_records(struct recording *recording, const char *format, ...)
     va_end(arguments);
 }
 
+void damage_at(struct recording *recording, const char *what, uint64_t offset)
+{
+    damage_to_records(recording, "is damaged: %s at offset %" PRIu64, what, offset);
+}
+
+void damage_by_cut(struct recording *recording, uint64_t offset)
+{
+    damage_to_records(recording, "is cut short: it ends inside a record at offset %" PRIu64,
+                      offset);
+}
+
 void damage_to_header(struct recording *recording, const char *format, ...)
 {
     if (*recording->damage)
@@ -62,7 +73,12 @@ static void note_skipped(const struct recording *recording)
 struct error *damage_report(struct recording *recording)
 {
     const char *name = recording->name;
-    const char *damage = recording->damage;
+    char damage[2 * DAMAGE_TEXT_SIZE];
+    if (recording->pass.skipped)
+        snprintf(damage, sizeof damage, "%s, and %" PRIu64 " bytes of its data cannot be read",
+                 recording->damage, recording->pass.skipped);
+    else
+        snprintf(damage, sizeof damage, "%s", recording->damage);
     uint64_t samples = recording->pass.samples;
     if (*damage && recording->strict)
         return error_new(ERROR_FORMAT, "%s %s, and --strict was given", name, damage);

@@ -3,12 +3,23 @@
 #include "perfdata/format.h"
 #include "perfdata/record.h"
 
-struct extension_header {
-    struct perf_event_header header;
-    char magic[8];
-    uint32_t kind, size;
-    uint64_t time;
-};
+struct extension_header extension_header_of(uint32_t kind, uint64_t time, size_t payload_size)
+{
+    size_t size = sizeof(struct extension_header) + ALIGN_UP(payload_size, 8);
+    struct extension_header stored = {.header = {RECORD_HEADER_EVENT_TYPE, 0, (uint16_t)size},
+                                      .kind = kind,
+                                      .size = (uint32_t)payload_size,
+                                      .time = time};
+    memcpy(stored.magic, EXTENSION_MAGIC, sizeof stored.magic);
+    return stored;
+}
+
+bool extension_is_portable(const struct perf_event_header *record)
+{
+    uint32_t kind = extension_decode(record).kind;
+    return kind && kind != EXTENSION_SEGMENT && kind != EXTENSION_PIPE_CHECKSUM &&
+           record->size % 8 == 0;
+}
 
 struct extension_record extension_decode(const struct perf_event_header *record)
 {
@@ -28,13 +39,9 @@ struct error *extension_encode(const struct extension_record *extension, byte_ve
     struct bytes payload = extension->payload;
     if (payload.size > EXTENSION_PAYLOAD_MAX)
         return error_new(ERROR_LIMIT, "%zu bytes do not fit in a record", payload.size);
-    size_t end = records->count + sizeof(struct extension_header) + ALIGN_UP(payload.size, 8);
-    struct extension_header stored = {
-        .header = {RECORD_HEADER_EVENT_TYPE, 0, (uint16_t)(end - records->count)},
-        .kind = extension->kind,
-        .size = (uint32_t)payload.size,
-        .time = extension->time};
-    memcpy(stored.magic, EXTENSION_MAGIC, sizeof stored.magic);
+    struct extension_header stored =
+        extension_header_of(extension->kind, extension->time, payload.size);
+    size_t end = records->count + stored.header.size;
     TRY_ALLOC(VEC_RESERVE(records, end) && VEC_APPEND(records, &stored, sizeof stored) &&
               VEC_APPEND(records, payload.data, payload.size) && VEC_RESIZE(records, end));
     return NULL;

@@ -16,7 +16,9 @@ enum extension_kind {
     EXTENSION_RUNTIME_NOTICE,
     EXTENSION_FIRST_OF_HEAP = 16,
     EXTENSION_FIRST_OF_WAITS = 32,
-    EXTENSION_FIRST_OF_SEGMENTS = 48,
+    /* These describe how one file is stored, and are never copied to another. */
+    EXTENSION_SEGMENT = 48,
+    EXTENSION_PIPE_CHECKSUM,
 };
 
 enum { EXTENSION_PAYLOAD_MAX = 65000 };
@@ -27,6 +29,17 @@ struct extension_record {
     struct bytes payload;
 };
 
+/* This is how a record starts. Its payload follows, padded to 8 bytes. */
+struct extension_header {
+    struct perf_event_header header;
+    char magic[8];
+    uint32_t kind, size;
+    uint64_t time;
+};
+
+struct extension_header extension_header_of(uint32_t kind, uint64_t time, size_t payload_size);
+/* Returns whether a copy of the recording should keep `record`, which may be of any type. */
+bool extension_is_portable(const struct perf_event_header *record);
 /* Returns a record of kind EXTENSION_NONE if `record` is no extension, or is cut short. */
 struct extension_record extension_decode(const struct perf_event_header *record);
 /* Appends the record to `records`. A payload over EXTENSION_PAYLOAD_MAX is an ERROR_LIMIT. */

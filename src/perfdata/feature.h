@@ -16,6 +16,24 @@ static inline const char *feature_string(struct cursor *in)
     return string;
 }
 
+/* This is one entry of EVENT_DESC. */
+struct described_event {
+    struct cursor attr, ids;
+    const char *name;
+};
+
+static inline struct described_event described_event_take(struct cursor *in, uint32_t attr_size)
+{
+    struct described_event event = {.attr = cursor_slice(in, attr_size)};
+    uint64_t id_count = cursor_u32(in);
+    event.name = feature_string(in);
+    event.ids = cursor_slice(in, id_count * sizeof(uint64_t));
+    return event;
+}
+
+/* From feature_decode.c. */
+RETURNS_ERROR struct error *feature_damaged(uint32_t id);
+
 /* From feature_shape.c. False for contents that no writer would have made. */
 bool feature_has_its_shape(uint32_t id, struct cursor in);
 

@@ -37,7 +37,12 @@ const char *feature_name(uint32_t id)
                                                         "CPU_PMU_CAPS",
                                                         "CLOCK_DATA",
                                                         "HYBRID_TOPOLOGY",
-                                                        "PMU_CAPS"};
+                                                        "PMU_CAPS",
+                                                        "CPU_DOMAIN_INFO",
+                                                        "E_MACHINE",
+                                                        "CLN_SIZE"};
+    if (id == FEATURE_CHECKSUMS)
+        return "CHECKSUMS";
     if (id == FEATURE_EVIDENCE)
         return "EVIDENCE";
     if (id == FEATURE_SIMPLEPERF_META)
@@ -107,15 +112,13 @@ static void read_event_names(struct catalog *catalog, struct cursor *in)
     uint32_t count = cursor_u32(in);
     uint32_t attr_size = cursor_u32(in);
     for (uint32_t i = 0; i < count && !in->overrun; i++) {
-        cursor_take(in, attr_size);
-        uint64_t id_count = cursor_u32(in);
-        const char *name = feature_string(in);
-        struct cursor ids = cursor_slice(in, id_count * sizeof(uint64_t));
-        struct event *event = table_get_pointer(&catalog->events_by_id, cursor_u64(&ids));
-        if ((!event || !id_count) && i < catalog->header.events.count)
+        struct described_event described = described_event_take(in, attr_size);
+        bool has_ids = cursor_left(&described.ids);
+        struct event *event = table_get_pointer(&catalog->events_by_id, cursor_u64(&described.ids));
+        if ((!event || !has_ids) && i < catalog->header.events.count)
             event = catalog->header.events.items[i];
         if (event)
-            catalog_name_event(event, name);
+            catalog_name_event(event, described.name);
     }
 }
 
@@ -220,7 +223,7 @@ static struct error *remember(struct recording_header *header, uint32_t id, stru
     return NULL;
 }
 
-RETURNS_ERROR static struct error *damaged(uint32_t id)
+struct error *feature_damaged(uint32_t id)
 {
     return error_new(ERROR_FORMAT, "the %s section is damaged", feature_name(id));
 }
@@ -229,7 +232,7 @@ struct error *catalog_add_feature(struct catalog *catalog, uint32_t id, struct b
 {
     struct cursor in = catalog_cursor(catalog, contents);
     if (feature_name(id) && !feature_has_its_shape(id, in))
-        return damaged(id);
+        return feature_damaged(id);
     if (id == FEATURE_TRACING_DATA)
         TRY(read_tracing_data(catalog, contents));
     else if (id == FEATURE_BUILD_ID)
@@ -244,5 +247,5 @@ struct error *catalog_add_feature(struct catalog *catalog, uint32_t id, struct b
         catalog->header.evidence = contents;
     else
         read_plain_feature(&catalog->header, id, &in);
-    return in.overrun ? damaged(id) : remember(&catalog->header, id, contents);
+    return in.overrun ? feature_damaged(id) : remember(&catalog->header, id, contents);
 }

@@ -154,7 +154,7 @@ static bool has_branch_stacks(const struct recording_header *header)
 static bool put_copy(struct output *out, const struct recording_header *header, uint32_t id)
 {
     if (header->storage.swapped || !feature_name(id) || id == FEATURE_AUXTRACE ||
-        id == FEATURE_DIR_FORMAT || id == FEATURE_SIMPLEPERF_META)
+        id == FEATURE_DIR_FORMAT || id == FEATURE_CHECKSUMS || id == FEATURE_SIMPLEPERF_META)
         return false;
     return put_bytes(out, header_feature(header, id));
 }

@@ -1,5 +1,8 @@
 /* Reads all of the file format but its records: the header, the events and the feature sections. */
+#include "perfdata/checksum.h"
+#include "perfdata/feature.h"
 #include "perfdata/format.h"
+#include "perfdata/lost_header.h"
 #include "perfdata/reader.h"
 
 #include <inttypes.h>
@@ -61,6 +64,13 @@ static void take_feature_bits(struct cursor *in, struct file_header *header)
         header->features[i] = header->features[i] << 32 | header->features[i] >> 32;
 }
 
+RETURNS_ERROR static struct error *damaged_header(const struct recording *recording)
+{
+    return error_new(ERROR_FORMAT, "%s has a damaged header%s", recording->name,
+                     recording->repairing ? ", and no copy of it at its end"
+                                          : "; `locus repair` may be able to rebuild it");
+}
+
 static struct error *read_fixed_part(struct recording *recording, struct file_header *header)
 {
     uint8_t bytes[sizeof *header];
@@ -76,16 +86,13 @@ static struct error *read_fixed_part(struct recording *recording, struct file_he
     if (header->size >= sizeof *header)
         take_feature_bits(&in, header);
     if (in.overrun || !is_in_file(recording, header->attrs))
-        return error_new(ERROR_FORMAT,
-                         "%s is cut short inside its header, so nothing can be recovered",
-                         recording->name);
+        return error_new(ERROR_FORMAT, "%s is cut short inside its header", recording->name);
     if (header->size < offsetof(struct file_header, features) ||
         header->attr_entry_size < PERF_ATTR_SIZE_VER0 + sizeof(struct file_section) ||
         header->attr_entry_size > LIMIT_ATTR_SIZE || header->attrs.size < header->attr_entry_size ||
         header->data.offset < header->size || header->data.size > INT64_MAX ||
         header->data.offset > INT64_MAX)
-        return error_new(ERROR_FORMAT, "%s has a damaged header, so nothing can be recovered",
-                         recording->name);
+        return damaged_header(recording);
     return NULL;
 }
 
@@ -98,9 +105,7 @@ static struct error *read_events(struct recording *recording, const struct file_
             cursor_slice(&in, header->attr_entry_size - sizeof(struct file_section));
         struct file_section place = take_section(&in);
         if (place.size && !is_in_file(recording, place))
-            return error_new(ERROR_FORMAT,
-                             "%s has lost the ids of its events, so nothing can be recovered",
-                             recording->name);
+            return damaged_header(recording);
         struct cursor ids = {0};
         TRY(load_cursor(recording, place, &ids));
         TRY(damage_from_error(recording, catalog_add_event(&recording->catalog, attr, ids)));
@@ -146,15 +151,55 @@ static void locate_data(struct recording *recording, struct file_section data)
                           promised_end - MAX(file_size(recording), data.offset), data.size);
 }
 
-static struct error *read_feature(struct recording *recording, uint32_t id,
-                                  struct file_section section)
+/* The feature sections of one copy, of which the first is in the preamble. */
+struct sections {
+    struct bytes contents[FEATURE_BITS]; /* `data` is NULL for a feature that is absent. */
+};
+
+static struct error *load_feature(struct recording *recording, uint32_t id,
+                                  struct file_section section, struct sections *sections)
 {
     /* What we cannot use may be large, as simpleperf's symbols are, so it is only listed. */
     if (!feature_name(id))
         section.size = 0;
-    struct bytes contents = {0};
-    TRY(load(recording, section, &contents));
-    return damage_from_error(recording, catalog_add_feature(&recording->catalog, id, contents));
+    return load(recording, section, &sections->contents[id]);
+}
+
+static struct error *verify_events(struct recording *recording, const struct file_header *header,
+                                   struct cursor checksums)
+{
+    recording->has_checksums = true;
+    if (recording->rebuilds_header)
+        return NULL;
+    struct file_section place = {header->size,
+                                 header->attrs.offset + header->attrs.size - header->size};
+    struct bytes events = {0};
+    if (is_in_file(recording, place))
+        TRY(load(recording, place, &events));
+    return checksums_accept(checksums, CHECKSUM_OF_EVENTS, events) ? NULL
+                                                                   : damaged_header(recording);
+}
+
+/* A section with a wrong checksum is left out, and the first copy or the journal stands in. */
+static struct error *add_features(struct recording *recording, const struct file_header *header,
+                                  const struct sections *sections)
+{
+    struct catalog *catalog = &recording->catalog;
+    struct cursor checksums = catalog_cursor(catalog, sections->contents[FEATURE_CHECKSUMS]);
+    bool can_verify = checksums_are_sound(checksums);
+    if (can_verify)
+        TRY(verify_events(recording, header, checksums));
+    for (uint32_t id = 0; id < FEATURE_BITS; id++) {
+        struct bytes contents = sections->contents[id];
+        if (!contents.data)
+            continue;
+        bool is_sound = id == FEATURE_CHECKSUMS
+                            ? can_verify
+                            : !feature_name(id) || checksums_accept(checksums, id, contents);
+        TRY(damage_from_error(recording, is_sound ? catalog_add_feature(catalog, id, contents)
+                                                  : feature_damaged(id)));
+    }
+    return NULL;
 }
 
 static struct error *read_features(struct recording *recording, const struct file_header *header)
@@ -164,6 +209,7 @@ static struct error *read_features(struct recording *recording, const struct fil
     TRY(source_read_at(recording, header->data.offset + header->data.size, table, sizeof table,
                        &size));
     struct cursor in = catalog_cursor(&recording->catalog, (struct bytes){table, size});
+    struct sections sections = {0};
     unsigned count = 0;
     unsigned lost = 0;
     const char *first_lost = NULL;
@@ -175,10 +221,11 @@ static struct error *read_features(struct recording *recording, const struct fil
         /* Only a writer of ours that has not finished points back to the first copy. */
         recording->unfinished |= id == FEATURE_EVENT_DESC && section.offset < header->data.offset;
         if (!in.overrun && section.offset >= header->size && is_in_file(recording, section))
-            TRY(read_feature(recording, id, section));
+            TRY(load_feature(recording, id, section, &sections));
         else if (!lost++)
             first_lost = feature_name(id);
     }
+    TRY(add_features(recording, header, &sections));
     if (lost)
         damage_to_header(
             recording,
@@ -201,20 +248,52 @@ static struct error *read_preamble(struct recording *recording, const struct fil
     place.size = end - place.offset;
     struct cursor in = {0};
     TRY(load_cursor(recording, place, &in));
+    struct sections sections = {0};
     for (uint64_t last = 0;;) {
         uint64_t id = cursor_u64(&in);
         struct bytes contents = {.size = cursor_u64(&in)};
         contents.data = cursor_take(&in, contents.size);
         cursor_take(&in, -contents.size % 8);
         if (in.overrun || id <= last || id >= FEATURE_BITS)
-            return NULL;
+            return add_features(recording, header, &sections);
         last = id;
         /* Only these two are more complete at the end, if they are there. */
         if ((id != FEATURE_BUILD_ID && id != FEATURE_EVIDENCE) ||
             !header_feature(&recording->catalog.header, (uint32_t)id).data)
-            TRY(damage_from_error(
-                recording, catalog_add_feature(&recording->catalog, (uint32_t)id, contents)));
+            sections.contents[id] = contents;
     }
+}
+
+/* EVENT_DESC repeats the attrs and their ids. */
+static struct error *add_described_events(struct recording *recording, struct bytes description)
+{
+    struct cursor in = catalog_cursor(&recording->catalog, description);
+    uint32_t count = cursor_u32(&in);
+    for (uint32_t attr_size = cursor_u32(&in); count; count--) {
+        struct described_event event = described_event_take(&in, attr_size);
+        if (in.overrun)
+            return damaged_header(recording);
+        TRY(catalog_add_event(&recording->catalog, event.attr, event.ids));
+    }
+    return recording->catalog.first ? NULL : damaged_header(recording);
+}
+
+struct error *file_header_rebuild(struct recording *recording)
+{
+    struct part *part = recording->parts.items;
+    AUTO(file_view) struct file_view file = {0};
+    TRY(file_view_of_fd(&file, part->fd, recording->name));
+    struct found_features found = {0};
+    if (!lost_header_find_features((struct bytes){file.data, file.size}, &found))
+        return damaged_header(recording);
+    struct sections sections = {0};
+    for (uint32_t id = 0; id < FEATURE_BITS; id++)
+        if (found.sections[id].offset)
+            TRY(load_feature(recording, id, found.sections[id], &sections));
+    TRY(add_described_events(recording, sections.contents[FEATURE_EVENT_DESC]));
+    part->end = found.table_offset;
+    damage_to_records(recording, "has a damaged header, which was rebuilt from its end");
+    return add_features(recording, &(struct file_header){0}, &sections);
 }
 
 struct error *file_header_read(struct recording *recording)

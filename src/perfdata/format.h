@@ -53,9 +53,13 @@ enum feature_id {
     FEATURE_CLOCK_DATA,
     FEATURE_HYBRID_TOPOLOGY,
     FEATURE_PMU_CAPS,
+    FEATURE_CPU_DOMAIN_INFO, /* perf 6.1 knows none from here on. */
+    FEATURE_E_MACHINE,
+    FEATURE_CLN_SIZE,
     FEATURE_PERF_END,
     FEATURE_SIMPLEPERF_META = 129,
-    FEATURE_EVIDENCE = 236, /* ours */
+    FEATURE_CHECKSUMS = 235, /* These two are ours. */
+    FEATURE_EVIDENCE,
     FEATURE_BITS = 256,
 };
 

@@ -18,7 +18,7 @@ static struct error *add_feature(struct catalog *catalog, uint64_t id, const voi
                                  size_t size)
 {
     /* perf ends its features with an empty one whose id is the first that it does not know. */
-    if (!id || id >= FEATURE_BITS || (!size && !feature_name((uint32_t)id)))
+    if (!id || id >= FEATURE_BITS || (!size && id >= FEATURE_CPU_DOMAIN_INFO))
         return NULL;
     struct bytes contents = {0};
     TRY(catalog_keep(catalog, data, size, &contents));
@@ -57,11 +57,20 @@ static struct error *add_journal_piece(struct catalog *catalog, struct cursor in
     byte_vec *whole = &catalog->journal;
     uint64_t offset = cursor_u64(&in);
     struct cursor piece = cursor_slice(&in, cursor_u64(&in));
-    if (catalog->header.evidence.size || in.overrun || offset != whole->count ||
-        offset + cursor_left(&piece) > LIMIT_HEADER_BYTES)
+    if (in.overrun || offset != whole->count || offset + cursor_left(&piece) > LIMIT_HEADER_BYTES)
         return NULL;
     TRY_ALLOC(VEC_APPEND(whole, piece.at, cursor_left(&piece)));
     catalog->header.journal = (struct bytes){whole->items, whole->count};
+    return NULL;
+}
+
+static struct error *add_extension(struct catalog *catalog, struct cursor in)
+{
+    if (cursor_u32(&in) != EXTENSION_PIPE_CHECKSUM)
+        return NULL;
+    cursor_take(&in, sizeof(struct extension_header) - offsetof(struct extension_header, size));
+    catalog->checked_size = cursor_u32(&in);
+    catalog->checksum = cursor_u32(&in);
     return NULL;
 }
 
@@ -74,7 +83,7 @@ static struct error *add_event_type(struct catalog *catalog, struct cursor in)
     if (!in.overrun && !memcmp(start, JOURNAL_PIECE_MAGIC, sizeof config))
         return add_journal_piece(catalog, in);
     if (!in.overrun && !memcmp(start, EXTENSION_MAGIC, sizeof config))
-        return NULL;
+        return add_extension(catalog, in);
     const char *name = (const char *)in.at;
     return catalog_name_config(catalog, PERF_TYPE_TRACEPOINT, config, name,
                                strnlen(name, cursor_left(&in)));

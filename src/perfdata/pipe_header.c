@@ -1,5 +1,6 @@
 #include "perfdata/pipe_header.h"
 
+#include "perfdata/checksum.h"
 #include "perfdata/format.h"
 #include "perfdata/record.h"
 
@@ -29,7 +30,7 @@ static void put_feature(struct output *out, uint32_t id, const struct output *co
 static struct error *put_features(struct output *out, const struct feature_source *source)
 {
     AUTO(output) struct output contents = {0};
-    for (uint32_t id = FEATURE_HOSTNAME; id < FEATURE_PERF_END; id++) {
+    for (uint32_t id = FEATURE_HOSTNAME; id < FEATURE_CPU_DOMAIN_INFO; id++) {
         contents.size = 0;
         if (feature_encode(source, id, &contents) &&
             contents.size + sizeof(uint64_t) <= BODY_SIZE_MAX)
@@ -60,6 +61,16 @@ static void put_tracing_data(struct output *out, struct bytes data)
     output_padded(out, data.data, data.size, padded);
 }
 
+static void put_checksum(struct output *out)
+{
+    uint32_t payload[] = {(uint32_t)out->size,
+                          checksum_of((struct bytes){(const uint8_t *)out->data, out->size})};
+    struct extension_header header =
+        extension_header_of(EXTENSION_PIPE_CHECKSUM, 0, sizeof payload);
+    output_bytes(out, &header, sizeof header);
+    output_bytes(out, payload, sizeof payload);
+}
+
 struct error *pipe_header_encode(const struct feature_source *source, struct output *out)
 {
     const struct recording_header *header = source->header;
@@ -72,6 +83,7 @@ struct error *pipe_header_encode(const struct feature_source *source, struct out
         put_tracing_data(out, header->tracing_data);
     VEC_EACH (event, &header->events)
         put_name(out, *event);
+    put_checksum(out);
     /* This tells a reader that it has the whole header, and need not wait for a sample. */
     output_record_header(out, RECORD_FINISHED_ROUND, 0);
     return output_flush(out);

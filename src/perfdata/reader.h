@@ -23,7 +23,9 @@ struct pass {
     size_t part;
     uint64_t position, end; /* within that part */
     uint64_t blocks, samples;
+    uint64_t skipped; /* This many bytes were damaged. */
     bool ended;
+    bool is_at_garbage, expects_segment, takes_summaries;
     struct decompressor *decompressor; /* NULL until a compressed record is met */
 };
 
@@ -43,13 +45,15 @@ struct recording {
 
     struct pass pass;
     uint64_t blocks_learnt; /* how many, from the first, have been added to the catalog */
-    bool compressed;
+    bool compressed;        /* It has a zstd stream that runs through many blocks. */
+    bool has_checksums;     /* Its header says that all its records are in segments. */
+    bool rebuilds_header;
     byte_vec unread;  /* of a live pipe: bytes that arrived, and are in no block yet */
     byte_vec leading; /* of a live pipe: the records that recording_open went through */
     byte_vec opening; /* of a live pipe: every byte that arrived while `is_opening` */
     byte_vec scratch;
 
-    bool joins_chains, knows_chains;
+    bool joins_chains, knows_chains, converts_waits;
     struct deferred_chains deferred;
 
     char damage[DAMAGE_TEXT_SIZE]; /* the worst that is wrong with it; empty if nothing is */
@@ -67,17 +71,34 @@ struct error *source_read_at(const struct recording *recording, uint64_t offset,
                              size_t size, size_t *got);
 /* Waits for some bytes of a live pipe; none at its end. */
 struct error *source_read_some(struct recording *recording, void *buffer, size_t size, size_t *got);
+/* Shows the next `size` bytes of the pass until the next call. There are fewer only at its end. */
+struct error *source_peek(struct recording *recording, size_t size, struct bytes *out);
+/* Moves the pass over bytes that source_peek has shown. */
+void source_advance(struct recording *recording, size_t size);
 /* Copies all of a live pipe that is being opened to an unlinked file, which takes its place. */
 struct error *source_spool(struct recording *recording);
 
 /* From file_header.c: reads the events and features of the file format. */
 struct error *file_header_read(struct recording *recording);
+/* Does without the start of the file, by finding the features at its end. */
+struct error *file_header_rebuild(struct recording *recording);
 
 /* From blocks.c: the next records, perhaps none. Sets `pass.ended` after the last. */
 struct error *block_read(struct recording *recording, struct block *block);
 
+/* From recording.c: turns the samples that newer perfs store in parts into ordinary ones. */
+struct error *block_convert(const struct recording *recording, struct block *block);
+
+/* From resync.c: moves the pass from garbage to the next sound segment or record, or to its end. */
+struct error *resync(struct recording *recording);
+/* Returns whether a record next to garbage seems whole. `nearby_time` is a sound time, or 0. */
+bool record_is_credible(const struct recording *recording, const struct perf_event_header *record,
+                        uint64_t nearby_time);
+
 /* From damage.c. Lost records outrank a damaged header, and else the first report stands. */
 void damage_to_records(struct recording *recording, const char *format, ...) PRINTF(2, 3);
+void damage_at(struct recording *recording, const char *what, uint64_t offset);
+void damage_by_cut(struct recording *recording, uint64_t offset);
 void damage_to_header(struct recording *recording, const char *format, ...) PRINTF(2, 3);
 /* Turns an ERROR_FORMAT from the catalog into damage, and adds the file's name to other errors. */
 struct error *damage_from_error(struct recording *recording, struct error *error);

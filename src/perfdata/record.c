@@ -29,10 +29,12 @@ const char *record_type_name(uint32_t type)
                                          "AUX_OUTPUT_HW_ID",
                                          "CALLCHAIN_DEFERRED"};
     static const char *const recorder[] = {
-        "ATTR",      "EVENT_TYPE",    "TRACING_DATA", "BUILD_ID",       "FINISHED_ROUND",
-        "ID_INDEX",  "AUXTRACE_INFO", "AUXTRACE",     "AUXTRACE_ERROR", "THREAD_MAP",
-        "CPU_MAP",   "STAT_CONFIG",   "STAT",         "STAT_ROUND",     "EVENT_UPDATE",
-        "TIME_CONV", "FEATURE",       "COMPRESSED",   "FINISHED_INIT",  "COMPRESSED2"};
+        "ATTR",           "EVENT_TYPE",    "TRACING_DATA",    "BUILD_ID",
+        "FINISHED_ROUND", "ID_INDEX",      "AUXTRACE_INFO",   "AUXTRACE",
+        "AUXTRACE_ERROR", "THREAD_MAP",    "CPU_MAP",         "STAT_CONFIG",
+        "STAT",           "STAT_ROUND",    "EVENT_UPDATE",    "TIME_CONV",
+        "FEATURE",        "COMPRESSED",    "FINISHED_INIT",   "COMPRESSED2",
+        "BPF_METADATA",   "SCHEDSTAT_CPU", "SCHEDSTAT_DOMAIN"};
     static const char *const simpleperf[] = {
         [SIMPLEPERF_SPLIT - SIMPLEPERF_FIRST] = "SIMPLEPERF_SPLIT",
         [SIMPLEPERF_SPLIT_END - SIMPLEPERF_FIRST] = "SIMPLEPERF_SPLIT_END",

@@ -33,6 +33,9 @@ enum {
     RECORD_COMPRESSED,
     RECORD_FINISHED_INIT,
     RECORD_COMPRESSED2,
+    RECORD_BPF_METADATA,
+    RECORD_SCHEDSTAT_CPU,
+    RECORD_SCHEDSTAT_DOMAIN,
 };
 
 /* The record at `offset` if a whole one is there. The file behind `records` may have changed. */

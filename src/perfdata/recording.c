@@ -1,5 +1,7 @@
+#include "perfdata/checksum.h"
 #include "perfdata/decompress.h"
 #include "perfdata/format.h"
+#include "perfdata/off_cpu_samples.h"
 #include "perfdata/reader.h"
 
 #include <sys/mman.h>
@@ -13,11 +15,13 @@ static void start_part(struct recording *recording, size_t index)
     pass->position = recording->parts.items[index].start;
     pass->end = recording->parts.items[index].end;
     pass->ended = false;
+    pass->is_at_garbage = recording->rebuilds_header;
+    pass->expects_segment = recording->has_checksums;
 }
 
 static void start_pass(struct recording *recording)
 {
-    recording->pass.blocks = recording->pass.samples = 0;
+    recording->pass.blocks = recording->pass.samples = recording->pass.skipped = 0;
     start_part(recording, 0);
 }
 
@@ -28,6 +32,23 @@ static bool ends_leading_records(struct bytes records)
             record->type == RECORD_FINISHED_INIT)
             return true;
     return false;
+}
+
+static struct error *verify_leading_records(struct recording *recording)
+{
+    struct bytes start = {recording->opening.items,
+                          MIN(recording->catalog.checked_size, recording->pass.position)};
+    if (!start.size)
+        return NULL;
+    if (recording->seekable) {
+        TRY_ALLOC(VEC_RESERVE(&recording->scratch, start.size));
+        start.data = recording->scratch.items;
+        TRY(source_read_at(recording, 0, recording->scratch.items, start.size, &start.size));
+    }
+    if (checksum_of(start) != recording->catalog.checksum)
+        return error_new(ERROR_FORMAT, "%s has a damaged header, so its samples cannot be decoded",
+                         recording->name);
+    return NULL;
 }
 
 static struct error *read_leading_records(struct recording *recording)
@@ -45,6 +66,7 @@ static struct error *read_leading_records(struct recording *recording)
     if (!recording->catalog.first)
         return error_new(ERROR_FORMAT, "%s describes no event, so nothing can be recovered",
                          recording->name);
+    TRY(verify_leading_records(recording));
     if (recording->seekable)
         start_pass(recording);
     return damage_from_error(recording, catalog_settle(&recording->catalog));
@@ -80,20 +102,48 @@ static struct error *reopen_from_copy(struct recording_options options, struct r
     return read_head(fresh, &options);
 }
 
+/* Takes `cause`, which is why the header could not be read, and returns it if this fails too. */
+static struct error *reopen_without_header(const struct recording_options *options,
+                                           struct recording **damaged, struct error *cause)
+{
+    if (!options->repairing || cause->kind != ERROR_FORMAT || !(*damaged)->seekable)
+        return cause;
+    AUTO(recording) struct recording *fresh = calloc(1, sizeof *fresh);
+    if (!fresh)
+        return cause;
+    fresh->rebuilds_header = true;
+    struct recording_options again = *options;
+    again.use_fd = true;
+    again.fd = (*damaged)->parts.items[0].fd;
+    struct error *error = read_head(fresh, &again);
+    if (error) {
+        error_free(error);
+        return cause;
+    }
+    error_free(cause);
+    recording_close(*damaged);
+    *damaged = TAKE(fresh);
+    return NULL;
+}
+
 struct error *recording_open(const struct recording_options *options, struct recording **out)
 {
     AUTO(recording) struct recording *recording = calloc(1, sizeof *recording);
     TRY_ALLOC(recording);
-    TRY(read_head(recording, options));
+    struct error *error = read_head(recording, options);
+    if (error)
+        TRY(reopen_without_header(options, &recording, error));
     if (*recording->damage && recording->strict)
         return damage_report(recording);
     if (recording->catalog.defers_chains && !options->as_stored) {
         if (!recording->seekable)
             TRY(reopen_from_copy(*options, &recording));
         recording->joins_chains = true;
-        /* Every block will be a copy, and nothing would release the mapping behind it. */
-        file_view_cleanup(&recording->mapped);
     }
+    recording->converts_waits = !options->as_stored && off_cpu_adopt_events(&recording->catalog);
+    /* Every block will be a copy, and nothing would release the mapping behind it. */
+    if (recording->joins_chains || recording->converts_waits)
+        file_view_cleanup(&recording->mapped);
     recording->is_opening = false;
     vec_cleanup(&recording->opening);
     *out = TAKE(recording);
@@ -176,6 +226,15 @@ static struct error *learn_chains(struct recording *recording)
     return NULL;
 }
 
+struct error *block_convert(const struct recording *recording, struct block *block)
+{
+    if (recording->joins_chains || recording->converts_waits)
+        block->start = (struct sample_run){0};
+    if (recording->converts_waits)
+        TRY(off_cpu_convert(&recording->catalog, block));
+    return recording->joins_chains ? deferred_join(recording, block) : NULL;
+}
+
 struct error *recording_next_block(struct recording *recording, struct block *block)
 {
     if (recording->joins_chains && !recording->knows_chains)
@@ -183,7 +242,16 @@ struct error *recording_next_block(struct recording *recording, struct block *bl
     TRY(next_stored_block(recording, block));
     if (!block->records.size)
         return damage_report(recording);
-    return recording->joins_chains ? deferred_join(recording, block) : NULL;
+    return block_convert(recording, block);
+}
+
+struct error *recording_skim_block(struct recording *recording, struct block *block)
+{
+    recording->pass.takes_summaries =
+        recording->seekable && !recording->joins_chains && !recording->converts_waits;
+    struct error *error = recording_next_block(recording, block);
+    recording->pass.takes_summaries = false;
+    return error;
 }
 
 struct error *recording_rewind(struct recording *recording)
@@ -221,9 +289,4 @@ bool recording_can_reread(const struct recording *recording)
 uint64_t recording_data_end(const struct recording *recording)
 {
     return recording->seekable ? VEC_LAST(&recording->parts).end : 0;
-}
-
-bool recording_is_damaged(const struct recording *recording)
-{
-    return recording->records_lost;
 }

@@ -15,7 +15,7 @@ struct recording_options {
     bool strict;    /* damage is an error, not a warning */
     bool force;     /* accept a file that is neither this user's nor root's */
     bool repairing; /* a warning of damage need not recommend a repair */
-    bool as_stored; /* leave deferred call chains apart from their samples */
+    bool as_stored; /* leave deferred call chains and raw off-CPU samples as they are */
 
     /*
      * If not 0, the file is mapped rather than read, and about this much of it at a time counts as
@@ -50,9 +50,10 @@ struct sample_run {
 struct sample_run sample_run_at(const struct recording *recording, struct bytes records);
 
 struct block_place {
-    uint64_t offset, size; /* in the file */
-    uint64_t records_size; /* in a block, before deferred call chains are joined */
-    bool plain;            /* until then, the block is the bytes of the file */
+    uint64_t offset, size;        /* in the file */
+    uint64_t records_size;        /* in a block, before deferred call chains are joined */
+    bool plain;                   /* until then, the block is the bytes of the file */
+    uint16_t segment_header_size; /* If it is a segment, its header ends at `offset`. */
 };
 
 /*
@@ -74,10 +75,16 @@ static inline void block_cleanup(struct block *block)
 }
 
 /*
- * About 256 KiB of records, or what has arrived of a live pipe; none at the end. Damage ends the
- * recording at the last whole record, with one warning however often it is rewound.
+ * Reads up to about 256 KiB of records, or what has arrived of a live pipe. The block is empty at
+ * the end. Damaged records are left out, with one warning however often the recording is rewound.
  */
 struct error *recording_next_block(struct recording *recording, struct block *block);
+/*
+ * Does the same for a first pass that needs only the number and the times of samples. A compressed
+ * block that has nothing but samples and rounds may stay compressed. Then `records.data` is NULL,
+ * and `start` describes all `records.size` bytes.
+ */
+struct error *recording_skim_block(struct recording *recording, struct block *block);
 
 /* False for a pipe that was not spooled. After a rewind, the same blocks come again. */
 bool recording_can_rewind(const struct recording *recording);
@@ -89,7 +96,7 @@ struct error *recording_rewind(struct recording *recording);
  */
 struct error *recording_share_spool(const struct recording *recording, int *fd);
 
-/* Known once every block has been read: false for live pipes and for compressed records. */
+/* This is known once every block has been read. It is false for live pipes and perf's -z. */
 bool recording_can_reread(const struct recording *recording);
 /* Reads an earlier block again. Thread-safe. */
 struct error *recording_reread_block(const struct recording *recording, struct block_place place,
@@ -103,9 +110,6 @@ void recording_release_before(const struct recording *recording, const struct bl
 
 /* Where the data ends in the file, for progress; 0 if unknown. */
 uint64_t recording_data_end(const struct recording *recording);
-
-/* Whether records were lost to damage, among the blocks read so far. */
-bool recording_is_damaged(const struct recording *recording);
 
 /* The bytes that a record of a block takes in the file, with any payload that follows it. */
 uint64_t record_stored_size(const struct recording *recording,

@@ -2,7 +2,8 @@
 #include "base/file.h"
 #include "base/sort.h"
 #include "perfdata/format.h"
-#include "perfdata/reader.h"
+#include "perfdata/packed_copy.h"
+#include "perfdata/stored.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -41,6 +42,31 @@ struct error *source_read_some(struct recording *recording, void *buffer, size_t
     *got = (size_t)some;
     TRY_ALLOC(!recording->is_opening || VEC_APPEND(&recording->opening, buffer, *got));
     return NULL;
+}
+
+struct error *source_peek(struct recording *recording, size_t size, struct bytes *out)
+{
+    const struct pass *pass = &recording->pass;
+    size = MIN(size, pass->end - pass->position);
+    if (size && pass->position + size <= recording->mapped.size) {
+        *out = (struct bytes){recording->mapped.data + pass->position, size};
+        return NULL;
+    }
+    byte_vec *buffer = recording->seekable ? &recording->scratch : &recording->unread;
+    TRY_ALLOC(VEC_RESERVE(buffer, size + 1));
+    if (recording->seekable)
+        TRY(source_read_at(recording, pass->position, buffer->items, size, &buffer->count));
+    for (size_t got = 1; !recording->seekable && got && buffer->count < size; buffer->count += got)
+        TRY(source_read_some(recording, buffer->items + buffer->count, size - buffer->count, &got));
+    *out = (struct bytes){buffer->items, MIN(size, buffer->count)};
+    return NULL;
+}
+
+void source_advance(struct recording *recording, size_t size)
+{
+    recording->pass.position += size;
+    if (!recording->seekable)
+        bytes_remove_front(&recording->unread, size);
 }
 
 static struct error *open_input(const struct recording *recording,
@@ -158,6 +184,25 @@ struct error *source_spool(struct recording *recording)
     return NULL;
 }
 
+/* Puts an unlinked, decompressed copy in the place of a file that gzip or zstd made. */
+static struct error *unpack(struct recording *recording)
+{
+    if (!recording->seekable)
+        TRY(source_spool(recording));
+    AUTO(fd) int fd = open_unlinked_file();
+    if (fd < 0)
+        return error_errno(errno, "cannot create a temporary file (see $TMPDIR)");
+    struct part *part = recording->parts.items;
+    bool is_whole = false;
+    TRY(packed_copy_unpack(part->fd, recording->name, fd, &part->size, &is_whole));
+    if (!is_whole)
+        damage_to_header(recording, "does not decompress to its end");
+    close(part->fd);
+    part->fd = take_fd(&fd);
+    part->end = part->size;
+    return NULL;
+}
+
 struct error *recording_share_spool(const struct recording *recording, int *fd)
 {
     *fd = -1;
@@ -188,9 +233,10 @@ static struct error *identify(struct recording *recording, const uint8_t *start,
     uint64_t header_size = cursor_u64(&in);
     bool version_1 = !memcmp(start, FILE_MAGIC_V1, sizeof magic);
     if (!version_1 && magic != FILE_MAGIC && magic != __builtin_bswap64(FILE_MAGIC))
-        return error_new(ERROR_FORMAT,
-                         "%s is not a recording: it does not start like a perf.data file",
-                         recording->name);
+        return error_new(
+            ERROR_FORMAT, "%s is not a recording: it does not start like a perf.data file%s",
+            recording->name,
+            magic || recording->repairing ? "" : "; if it was one, try `locus repair`");
     if (in.overrun)
         return error_new(ERROR_FORMAT, "%s is cut short inside its header", recording->name);
     storage->first_version = version_1;
@@ -240,9 +286,15 @@ struct error *source_open(struct recording *recording, const struct recording_op
     TRY(open_input(recording, options, &fd));
     TRY(enter_directory(recording, &fd, &directory));
     TRY(add_first_part(recording, options, &fd));
+    if (recording->rebuilds_header)
+        return file_header_rebuild(recording);
     uint8_t start[PIPE_HEADER_SIZE] = {0};
     size_t size = 0;
     TRY(read_start(recording, start, &size));
+    if (packed_copy_starts((struct bytes){start, size})) {
+        TRY(unpack(recording));
+        TRY(read_start(recording, start, &size));
+    }
     TRY(identify(recording, start, size));
     bool pipe_format = recording->catalog.header.storage.pipe_format;
     if (!recording->seekable && (options->spool || !pipe_format))

@@ -1,6 +1,7 @@
 #include "perfdata/stored.h"
 
 #include "perfdata/format.h"
+#include "perfdata/segment.h"
 #include "perfdata/swap.h"
 
 enum {
@@ -95,13 +96,24 @@ struct plain_run stored_plain_run(const uint8_t *data, size_t size)
         } else if (record->type - 1 >= RECORD_CALLCHAIN_DEFERRED &&
                    record->type != RECORD_FINISHED_ROUND) {
             if (!is_plausible(record) || stored_is_compressed(record->type) ||
-                stored_has_payload(record))
+                stored_has_payload(record) || segment_starts_at(cursor_over(record, record->size)))
                 break;
-            run.has_journal |= record->type == RECORD_HEADER_EVENT_TYPE;
-            run.needs_learning |= record->type != RECORD_HEADER_EVENT_TYPE;
+            run.needs_learning |= !extension_is_portable(record);
         }
         run.size += record->size;
     }
+    return run;
+}
+
+struct plain_run stored_survey(const struct recording *recording, struct bytes bytes,
+                               struct sample_run *start)
+{
+    *start = sample_run_at(recording, bytes);
+    if (!bytes.size)
+        return (struct plain_run){0};
+    struct plain_run run = stored_plain_run(bytes.data + start->size, bytes.size - start->size);
+    run.size += start->size;
+    run.samples += start->count;
     return run;
 }
 
@@ -136,7 +148,7 @@ struct cursor stored_cursor(const struct recording *recording, const byte_vec *b
     return catalog_cursor(&recording->catalog, (struct bytes){bytes->items, bytes->count});
 }
 
-static struct error *normalize(const struct recording *recording, byte_vec *records)
+struct error *stored_normalize(const struct recording *recording, byte_vec *records)
 {
     AUTO(vec) byte_vec rest = {0};
     TRY(stored_split(recording, records, &rest, &(struct plain_run){0}));
@@ -147,6 +159,16 @@ static struct error *normalize(const struct recording *recording, byte_vec *reco
         cursor_take(&in, stored_payload_size(&header, body));
     }
     return NULL;
+}
+
+static struct error *reread_records(const struct recording *recording, struct block_place place,
+                                    byte_vec *records)
+{
+    TRY_ALLOC(VEC_RESERVE(records, BLOCK_SIZE));
+    /* A place is larger than a block only by a payload at its end. */
+    TRY(source_read_at(recording, place.offset, records->items, MIN(place.size, BLOCK_SIZE),
+                       &records->count));
+    return place.plain ? NULL : stored_normalize(recording, records);
 }
 
 struct error *recording_reread_block(const struct recording *recording, struct block_place place,
@@ -160,19 +182,15 @@ struct error *recording_reread_block(const struct recording *recording, struct b
         return NULL;
     }
     byte_vec *records = &block->buffer;
-    TRY_ALLOC(VEC_RESERVE(records, BLOCK_SIZE));
-    /* A place is larger than a block only by a payload at its end. */
-    TRY(source_read_at(recording, place.offset, records->items, MIN(place.size, BLOCK_SIZE),
-                       &records->count));
-    if (!place.plain)
-        TRY(normalize(recording, records));
+    TRY(place.segment_header_size && !place.plain ? segment_reread(recording, block)
+                                                  : reread_records(recording, place, records));
     if (records->count < place.records_size)
         return error_new(ERROR_FORMAT, "%s changed while it was being read", recording->name);
     block->records = (struct bytes){records->items, records->count};
     /* The first reading may have dropped a broken last record. */
     if (records->count > place.records_size)
         block->records.size = whole_records_within(block->records, place.records_size);
-    return recording->joins_chains ? deferred_join(recording, block) : NULL;
+    return block_convert(recording, block);
 }
 
 uint64_t record_stored_size(const struct recording *recording,

@@ -6,16 +6,16 @@
 #include "perfdata/writer.h"
 
 #include "base/file.h"
+#include "perfdata/checksum.h"
 #include "perfdata/format.h"
 #include "perfdata/pipe_header.h"
+#include "perfdata/segment.h"
 
 #include <errno.h>
 #include <zstd.h>
 
 enum {
     WRITE_THRESHOLD = 512 << 10,
-    /* So many bytes of records fit in one compressed record, even if they do not shrink. */
-    COMPRESSION_PIECE = 62 << 10,
     /* perf maps a buffer of this size for each compressed record. */
     EXPANDED_SIZE = 128 << 10,
     JOURNAL_PIECE = 32 << 10,
@@ -34,9 +34,11 @@ struct writer {
     struct feature_table first_features;
     uint64_t size;         /* of all that has been written */
     struct output pending; /* records, as they will be stored */
-    struct output plain;   /* records that wait to be compressed */
+    struct output plain;   /* records that are in no segment yet */
     ZSTD_CCtx *compressor;
-    uint64_t plain_total, compressed_total;
+    struct recording *events; /* for the times of compressed samples */
+    uint64_t plain_total, stored_total;
+    uint32_t events_checksum;
     uint64_t journal_size;
     bool failed;
 };
@@ -101,15 +103,37 @@ static struct error *write_header(struct writer *writer, const struct feature_ta
                     NULL);
 }
 
+/* The checksums come before the evidence, so that they outlive damage to the file's end. */
+static bool put_checksums(const struct writer *writer, const struct feature_table *table,
+                          struct output *out)
+{
+    struct section_checksum list[FEATURE_BITS] = {{CHECKSUM_OF_EVENTS, writer->events_checksum}};
+    size_t count = 1;
+    for (uint32_t id = 1; id < FEATURE_CHECKSUMS && !out->failure; id++) {
+        if (!(table->bits[id / 64] >> id % 64 & 1))
+            continue;
+        struct file_section section = table->sections[count - 1];
+        struct bytes contents = {bytes_of(out).data + section.offset, section.size};
+        list[count++] = (struct section_checksum){id, checksum_of(contents)};
+    }
+    list[count++] =
+        (struct section_checksum){FEATURE_EVIDENCE, checksum_of(writer->source.header->evidence)};
+    output_bytes(out, list, count * sizeof *list);
+    output_u32(out, checksum_of((struct bytes){(const uint8_t *)list, count * sizeof *list}));
+    return true;
+}
+
 /* Appends each feature behind a preamble_entry. The table's offsets are those in `out`. */
-static void put_features(const struct feature_source *source, struct output *out,
+static void put_features(const struct writer *writer, struct output *out,
                          struct feature_table *table)
 {
     for (uint32_t id = 1; id < FEATURE_BITS; id++) {
         size_t start = out->size;
         struct preamble_entry entry = {.id = id};
         output_bytes(out, &entry, sizeof entry);
-        if (!feature_encode(source, id, out) || out->failure) {
+        bool is_present = id == FEATURE_CHECKSUMS ? put_checksums(writer, table, out)
+                                                  : feature_encode(&writer->source, id, out);
+        if (!is_present || out->failure) {
             out->size = start;
             continue;
         }
@@ -138,8 +162,11 @@ static struct error *start_file(struct writer *writer)
         attr_encode(&(*event)->attr, writer->source.attr_size, &out);
         output_bytes(&out, &ids, sizeof ids);
     }
+    TRY(output_flush(&out));
+    writer->events_checksum =
+        checksum_of((struct bytes){bytes_of(&out).data + sizeof *file, out.size - sizeof *file});
     output_string(&out, PREAMBLE_MAGIC);
-    put_features(&writer->source, &out, &writer->first_features);
+    put_features(writer, &out, &writer->first_features);
     file->data.offset = out.size;
     /* This takes the room for the table now, so that a full disk cannot deny it later. */
     struct bytes table = table_bytes(&writer->first_features);
@@ -169,16 +196,14 @@ static void fall_back(struct writer *writer)
         writer->size = data_end(writer) + table.size;
 }
 
-/* Like whole_records_within, for stored records: compressed ones are not padded. */
-static size_t stored_records_within(struct bytes records, size_t limit)
+/* After a write that failed part-way, this keeps the pieces within its first `size` bytes. */
+static void keep_written_pieces(struct writer *writer, size_t size)
 {
-    size_t size = 0;
-    for (struct perf_event_header header; size + sizeof header <= limit; size += header.size) {
-        memcpy(&header, records.data + size, sizeof header);
-        if (!header.size || size + header.size > limit)
-            break;
-    }
-    return size;
+    uint8_t *stored = (uint8_t *)writer->pending.data;
+    struct bytes header = {0};
+    size = segments_shorten(stored, writer->pending.size, size, &header);
+    error_free(write_at(writer, data_end(writer) + (size_t)(header.data - stored), header, NULL));
+    writer->file.data.size += size;
 }
 
 static struct error *write_to_file(struct writer *writer)
@@ -191,8 +216,7 @@ static struct error *write_to_file(struct writer *writer)
     size_t done = 0;
     struct error *error = write_at(writer, data_end(writer), bytes_of(&writer->pending), &done);
     if (error) {
-        writer->file.data.size +=
-            stored_records_within(bytes_of(&writer->pending), done - MIN(done, table.size));
+        keep_written_pieces(writer, done - MIN(done, table.size));
         fall_back(writer);
         return error;
     }
@@ -213,42 +237,25 @@ static struct error *write_pending(struct writer *writer)
     return error;
 }
 
-static struct error *compress_piece(struct writer *writer, struct bytes piece)
-{
-    char *room = output_reserve(&writer->pending, RECORD_SIZE_MAX);
-    TRY_ALLOC(room);
-    struct perf_event_header header = {.type = RECORD_COMPRESSED};
-    ZSTD_inBuffer in = {piece.data, piece.size, 0};
-    ZSTD_outBuffer out = {room, RECORD_SIZE_MAX, sizeof header};
-    size_t left = ZSTD_compressStream2(writer->compressor, &out, &in, ZSTD_e_flush);
-    if (left)
-        return error_new(ERROR_SYSTEM, "cannot compress %s: %s", writer->options.name,
-                         ZSTD_isError(left) ? ZSTD_getErrorName(left) : "the records grew");
-    header.size = (uint16_t)out.pos;
-    memcpy(room, &header, sizeof header);
-    writer->pending.size += out.pos;
-    writer->plain_total += piece.size;
-    writer->compressed_total += out.pos;
-    return NULL;
-}
-
-/* Pieces end with a record where they can, so that a cut between them loses nothing more. */
-static struct error *compress_plain(struct writer *writer)
+/* Moves records into segments: all of them, or else only as many as fill a segment. */
+static struct error *make_segments(struct writer *writer, bool takes_all)
 {
     TRY(output_flush(&writer->plain));
+    const struct segment_encoder encoder = {writer->compressor, writer->events};
     struct bytes rest = bytes_of(&writer->plain);
-    writer->plain.size = 0;
-    while (rest.size) {
-        size_t run = whole_records_within(rest, COMPRESSION_PIECE);
-        if (!run)
-            run = whole_records_within(rest, RECORD_SIZE_MAX + 1);
-        if (!run)
-            run = rest.size;
-        for (size_t done = 0; done < run; done += COMPRESSION_PIECE)
-            TRY(compress_piece(
-                writer, (struct bytes){rest.data + done, MIN(run - done, COMPRESSION_PIECE)}));
-        rest = (struct bytes){rest.data + run, rest.size - run};
+    while (rest.size > (takes_all ? 0 : SEGMENT_RECORDS_MAX)) {
+        size_t size = whole_records_within(rest, SEGMENT_RECORDS_MAX);
+        if (!size)
+            return error_new(ERROR_USAGE, "a record for %s is not whole", writer->options.name);
+        size_t start = writer->pending.size;
+        TRY(segment_encode(&encoder, (struct bytes){rest.data, size}, &writer->pending));
+        writer->plain_total += size;
+        writer->stored_total += writer->pending.size - start;
+        rest = (struct bytes){rest.data + size, rest.size - size};
     }
+    if (rest.size)
+        memmove(writer->plain.data, rest.data, rest.size);
+    writer->plain.size = rest.size;
     return NULL;
 }
 
@@ -260,7 +267,7 @@ static struct error *start_compressor(struct writer *writer, int level)
     writer->source.compression_level = (uint32_t)level;
     writer->source.compression_ratio = 1;
     writer->source.expanded_size = EXPANDED_SIZE;
-    return NULL;
+    return recording_of_events(writer->source.header, &writer->events);
 }
 
 struct error *writer_open(const struct writer_options *options,
@@ -287,7 +294,7 @@ struct error *writer_open(const struct writer_options *options,
 
 struct error *writer_add_journal(struct writer *writer, struct bytes more)
 {
-    struct output *out = &writer->pending;
+    struct output *out = &writer->plain;
     struct journal_piece piece;
     memcpy(piece.magic, JOURNAL_PIECE_MAGIC, sizeof piece.magic);
     for (size_t done = 0; done < more.size; done += piece.size) {
@@ -301,15 +308,20 @@ struct error *writer_add_journal(struct writer *writer, struct bytes more)
     return output_flush(out);
 }
 
-struct error *writer_flush(struct writer *writer)
+static struct error *write_segments(struct writer *writer, bool takes_all)
 {
     if (writer->failed)
         return error_new(ERROR_SYSTEM, "an earlier write to %s failed", writer->options.name);
     const struct writer_companion *companion = &writer->options.companion;
     if (companion->take_news)
         TRY(writer_add_journal(writer, companion->take_news(companion->context)));
-    TRY(compress_plain(writer));
+    TRY(make_segments(writer, takes_all));
     return write_pending(writer);
+}
+
+struct error *writer_flush(struct writer *writer)
+{
+    return write_segments(writer, true);
 }
 
 struct error *writer_add(struct writer *writer, struct bytes records)
@@ -317,30 +329,27 @@ struct error *writer_add(struct writer *writer, struct bytes records)
     const struct writer_companion *companion = &writer->options.companion;
     if (companion->see)
         companion->see(companion->context, records);
-    struct output *out = writer->compressor ? &writer->plain : &writer->pending;
-    output_bytes(out, records.data, records.size);
-    if (writer->plain.size + writer->pending.size >= WRITE_THRESHOLD || writer->failed)
-        return writer_flush(writer);
-    return output_flush(out);
+    output_bytes(&writer->plain, records.data, records.size);
+    if (writer->plain.size >= WRITE_THRESHOLD || writer->failed)
+        return write_segments(writer, false);
+    return output_flush(&writer->plain);
 }
 
 struct error *writer_end_round(struct writer *writer)
 {
-    TRY(compress_plain(writer));
-    output_record_header(&writer->pending, RECORD_FINISHED_ROUND, 0);
-    return output_flush(&writer->pending);
+    output_record_header(&writer->plain, RECORD_FINISHED_ROUND, 0);
+    return output_flush(&writer->plain);
 }
 
 /* The final features go after their table, which replaces the old one once they are safe. */
 static struct error *write_final_features(struct writer *writer)
 {
-    if (writer->compressed_total)
+    if (writer->stored_total)
         writer->source.compression_ratio =
-            (uint32_t)((writer->plain_total + writer->compressed_total / 2) /
-                       writer->compressed_total);
+            (uint32_t)((writer->plain_total + writer->stored_total / 2) / writer->stored_total);
     AUTO(output) struct output out = {0};
     struct feature_table table = {0};
-    put_features(&writer->source, &out, &table);
+    put_features(writer, &out, &table);
     TRY(output_flush(&out));
     uint64_t offset =
         data_end(writer) + MAX(table_bytes(&table).size, table_bytes(&writer->first_features).size);
@@ -357,15 +366,15 @@ struct error *writer_finish(struct writer *writer)
 {
     if (writer->failed)
         return NULL; /* the failure was reported, and left the file as whole as it can be */
-    TRY(compress_plain(writer));
-    if (writer->options.pipe_format) {
-        TRY(pipe_trailer_encode(writer->source.header, &writer->pending));
-        return write_pending(writer);
-    }
+    if (writer->options.pipe_format)
+        TRY(pipe_trailer_encode(writer->source.header, &writer->plain));
     /* A data size of 0 is the mark of a recorder that was killed. */
-    if (!writer->file.data.size && !writer->pending.size)
+    else if (!writer->file.data.size && !writer->plain.size)
         TRY(writer_end_round(writer));
+    TRY(make_segments(writer, true));
     TRY(write_pending(writer));
+    if (writer->options.pipe_format)
+        return NULL;
     struct error *error = write_final_features(writer);
     if (error)
         fall_back(writer);
@@ -374,7 +383,7 @@ struct error *writer_finish(struct writer *writer)
 
 uint64_t writer_size(const struct writer *writer)
 {
-    return writer->size + writer->pending.size;
+    return writer->size + (writer->compressor ? 0 : writer->plain.size);
 }
 
 void writer_free(struct writer *writer)
@@ -382,6 +391,7 @@ void writer_free(struct writer *writer)
     if (!writer)
         return;
     ZSTD_freeCCtx(writer->compressor);
+    recording_close(writer->events);
     output_cleanup(&writer->pending);
     output_cleanup(&writer->plain);
     free(writer);

@@ -166,10 +166,11 @@ static struct error *on_hit(void *context, const struct hit *hit, UNUSED struct 
 }
 
 /* The writer makes the other records of a recorder anew from the header. */
-static bool is_copied(uint32_t type)
+static bool is_copied(const struct perf_event_header *record)
 {
-    return type < RECORD_HEADER_ATTR || type == RECORD_ID_INDEX || type == RECORD_THREAD_MAP ||
-           type == RECORD_CPU_MAP || type == RECORD_TIME_CONV;
+    uint32_t type = record->type;
+    return extension_is_portable(record) || type < RECORD_HEADER_ATTR || type == RECORD_ID_INDEX ||
+           type == RECORD_THREAD_MAP || type == RECORD_CPU_MAP || type == RECORD_TIME_CONV;
 }
 
 static struct error *on_side(void *context, const struct perf_event_header *record,
@@ -189,7 +190,7 @@ static struct error *on_side(void *context, const struct perf_event_header *reco
         forget_mappings(injector, decoded->task.pid);
     else if (type == PERF_RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC))
         forget_mappings(injector, decoded->comm.pid);
-    return is_copied(type) ? copy_record(injector, record, record->size) : NULL;
+    return is_copied(record) ? copy_record(injector, record, record->size) : NULL;
 }
 
 static bool lists_build_id(const struct recording_header *header, const char *path)
@@ -243,6 +244,7 @@ struct error *inject(struct session *session, const struct inject_options *optio
         TRY(add_build_ids(&injector, session));
 
     TRY(writer_open(&options->output, &injector.header, &injector.writer));
+    TRY(writer_add_journal(injector.writer, header->journal));
     AUTO(output) struct output unused = {0};
     struct replay replay = {on_hit, on_side, &injector, .serial = true, .out = &unused};
     TRY(session_replay(session, &replay));

@@ -25,6 +25,8 @@ static struct error *copy_record(const struct recording *recording,
 {
     if (record->type == RECORD_FINISHED_ROUND)
         return writer_end_round(writer);
+    if (extension_is_portable(record))
+        return writer_add(writer, (struct bytes){(const uint8_t *)record, record->size});
     /* What the recorder's other records said is in the new header, or is of no use without AUX
      * data. */
     if (record->type >= RECORD_HEADER_ATTR && record_type_name(record->type)) {
@@ -56,8 +58,7 @@ struct error *repair_write(struct recording *recording, const struct writer_opti
     }
     AUTO(writer) struct writer *writer = NULL;
     TRY(writer_open(options, &header, &writer));
-    if (!header.evidence.size)
-        TRY(writer_add_journal(writer, header.journal));
+    TRY(writer_add_journal(writer, header.journal));
     AUTO(block) struct block block = {0};
     do {
         TRY(recording_next_block(recording, &block));

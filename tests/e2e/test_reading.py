@@ -81,7 +81,7 @@ def test_what_is_unknown_is_skipped_with_one_note(box, pipe):
 @pytest.mark.parametrize("long_bits", [32, 64])
 def test_a_feature_past_the_first_word_of_a_big_endian_bitmap(box, long_bits):
     builder = perfdata.Builder(">")
-    save(box, builder.file(builder.records(), long_bits=long_bits, more_features={32: b"new"}))
+    save(box, builder.file(builder.records(), long_bits=long_bits, more_features={40: b"new"}))
     assert box.locus("script", "--strict", *EVERYTHING).stdout == EXPECTED
 
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model_recording.h"
-#include "perfdata/recording.h"
+#include "perfdata/reader.h"
 #include "perfdata/sample.h"
 
 #define ASSERT_FIELD(actual, field, otherwise)                                                     \
@@ -94,6 +94,11 @@ static inline uint64_t check_records(struct recording *recording)
         }
     } while (block.records.size);
     return samples;
+}
+
+static inline bool is_damaged(const struct recording *recording)
+{
+    return recording->records_lost;
 }
 
 static inline struct error *open_fd(int fd, struct recording **out)

@@ -10,7 +10,7 @@ static void check_whole(struct recording *recording, const struct model *model)
     check_early_header(recording);
     assert_int_equal(check_records(recording), model->samples);
     const struct recording_header *header = recording_header(recording);
-    assert_false(recording_is_damaged(recording));
+    assert_false(is_damaged(recording));
     assert_int_equal(header->evidence.size, EVIDENCE_SIZE);
     assert_memory_equal(header->evidence.data, model->evidence, EVIDENCE_SIZE);
     assert_int_equal(header->build_ids.count, 1);

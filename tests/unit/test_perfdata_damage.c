@@ -14,7 +14,7 @@ TEST(a_flushed_file_is_whole)
         assert_ok(open_fd(fd, &recording));
         check_early_header(recording);
         assert_int_equal(check_records(recording), model->samples);
-        assert_false(recording_is_damaged(recording));
+        assert_false(is_damaged(recording));
     }
 }
 
@@ -83,7 +83,7 @@ TEST(a_cut_in_a_compressed_file_loses_at_most_a_round)
 {
     uint64_t seed = 8;
     for (unsigned form = 2; form < 4; form++) {
-        AUTO(model) struct model *model = model_new(&seed, 60, ~(uint64_t)PERF_SAMPLE_STACK_USER);
+        AUTO(model) struct model *model = model_new(&seed, 100, ~(uint64_t)PERF_SAMPLE_STACK_USER);
         AUTO(fd) int fd = write_model(model, &seed, form_of(form), false);
         uint64_t before = model->samples;
         unsigned steps = 0;
@@ -97,23 +97,76 @@ TEST(a_cut_in_a_compressed_file_loses_at_most_a_round)
     }
 }
 
-TEST(garbage_at_the_end_keeps_the_samples_before_it)
+/* Returns how many samples are read, and requires each to be one of the model's, in its order. */
+static uint64_t count_true_samples(struct recording *recording, const struct model *model)
+{
+    const struct perf_event_header *original = record_at(records_of(model), 0);
+    AUTO(block) struct block block = {0};
+    AUTO(block) struct block again = {0};
+    uint64_t samples = 0;
+    do {
+        assert_ok(recording_next_block(recording, &block));
+        RECORDS_EACH (record, block.records) {
+            if (record->type != PERF_RECORD_SAMPLE)
+                continue;
+            while (original &&
+                   (original->size != record->size || memcmp(original, record, record->size) != 0))
+                original = record_after(records_of(model), original);
+            assert_non_null(original);
+            samples++;
+        }
+        if (block.records.size) {
+            assert_ok(recording_reread_block(recording, block.place, &again));
+            assert_int_equal(again.records.size, block.records.size);
+            assert_memory_equal(again.records.data, block.records.data, block.records.size);
+        }
+    } while (block.records.size);
+    return samples;
+}
+
+TEST(garbage_costs_only_the_samples_near_it_and_invents_none)
 {
     uint64_t seed = 9;
-    for (unsigned round = 0; round < 30; round++) {
-        AUTO(model) struct model *model = model_new(&seed, 300, UINT64_MAX);
-        AUTO(fd) int fd = write_model(model, &seed, form_of(round % 2), true);
-        AUTO(vec) u64_vec ends = sample_ends(fd);
-        size_t kept = 1 + random_below(&seed, ends.count - 1);
+    for (unsigned round = 0; round < 48; round++) {
+        AUTO(model) struct model *model = model_new(&seed, 8000, UINT64_MAX);
+        AUTO(fd) int fd = write_model(model, &seed, form_of(round), false);
         uint8_t garbage[4096];
-        for (size_t i = 0; i < sizeof garbage; i++)
-            garbage[i] = round % 3 ? (uint8_t)random_below(&seed, 256) : 0;
-        require(pwrite(fd, garbage, sizeof garbage, (off_t)ends.items[kept - 1]) > 0);
+        size_t size = round / 4 % 3 ? sizeof garbage : 1;
+        off_t offset = 8192 + (off_t)random_below(&seed, (uint64_t)lseek(fd, 0, SEEK_END) - 16384);
+        require(pread(fd, garbage, size, offset) > 0);
+        for (size_t i = 0; i < size; i++)
+            garbage[i] = round / 4 % 3 == 1 ? 0 : garbage[i] ^ (1 + random_below(&seed, 255));
+        require(pwrite(fd, garbage, size, offset) > 0);
         AUTO(recording) struct recording *recording = NULL;
         assert_ok(open_fd(fd, &recording));
-        assert_int_equal(check_records(recording), kept);
-        assert_true(recording_is_damaged(recording));
+        uint64_t most_lost = form_of(round).compression_level ? 2 * (256 << 10) : 4 * 4096;
+        assert_in_range(model->samples - count_true_samples(recording, model), 1,
+                        most_lost * model->samples / model->records.size);
+        assert_true(is_damaged(recording));
     }
+}
+
+TEST(a_first_pass_need_not_decompress_samples)
+{
+    uint64_t seed = 12;
+    AUTO(model) struct model *model = model_new(&seed, 0, UINT64_MAX);
+    struct perf_event_attr *attr = &model->header.events.items[0]->attr;
+    attr->sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TIME;
+    for (uint64_t time = 1; time <= 1000; time++) {
+        uint64_t sample[] = {0, 0, time};
+        memcpy(sample, &(struct perf_event_header){PERF_RECORD_SAMPLE, 0, sizeof sample}, 8);
+        output_bytes(&model->records, sample, sizeof sample);
+    }
+    AUTO(fd) int fd = write_model(model, &seed, form_of(2), true);
+    AUTO(recording) struct recording *recording = NULL;
+    assert_ok(open_fd(fd, &recording));
+    AUTO(block) struct block block = {0};
+    assert_ok(recording_skim_block(recording, &block));
+    assert_null(block.records.data);
+    assert_true(block.start.count == 1000 && block.start.earliest == 1 &&
+                block.start.latest == 1000);
+    assert_ok(recording_reread_block(recording, block.place, &block));
+    assert_memory_equal(block.records.data, model->records.data, 24);
 }
 
 static struct error *write_within(struct model *model, struct writer_options options, rlim_t limit)
@@ -169,7 +222,8 @@ int main(void)
         cmocka_unit_test(a_cut_anywhere_keeps_every_whole_sample),
         cmocka_unit_test(a_cut_in_a_large_file_keeps_every_whole_sample),
         cmocka_unit_test(a_cut_in_a_compressed_file_loses_at_most_a_round),
-        cmocka_unit_test(garbage_at_the_end_keeps_the_samples_before_it),
+        cmocka_unit_test(garbage_costs_only_the_samples_near_it_and_invents_none),
+        cmocka_unit_test(a_first_pass_need_not_decompress_samples),
         cmocka_unit_test(a_full_disk_leaves_a_whole_file),
         cmocka_unit_test(a_file_that_shrinks_is_an_error),
     };

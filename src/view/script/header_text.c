@@ -306,6 +306,17 @@ static void put_clock_data(struct section *section)
                   own % NS_PER_SECOND, name);
 }
 
+static void put_elf_machine(struct section *section)
+{
+    output_printf(section->out, "# e_machine : %u\n", cursor_u32(&section->in));
+    output_printf(section->out, "#   e_flags : %u\n", cursor_u32(&section->in));
+}
+
+static void put_cache_line_size(struct section *section)
+{
+    output_printf(section->out, "# cacheline size: %u\n", cursor_u32(&section->in));
+}
+
 /* A section is a labelled string, a fixed sentence, or has a function. */
 static const struct {
     const char *label, *sentence;
@@ -338,6 +349,9 @@ static const struct {
     [FEATURE_CLOCK_DATA] = {.put = put_clock_data},
     [FEATURE_HYBRID_TOPOLOGY] = {.put = put_hybrid_topology, .lengthy = true},
     [FEATURE_PMU_CAPS] = {.put = put_pmu_capabilities},
+    [FEATURE_CPU_DOMAIN_INFO] = {.sentence = "contains the scheduler's CPU domains"},
+    [FEATURE_E_MACHINE] = {.put = put_elf_machine},
+    [FEATURE_CLN_SIZE] = {.put = put_cache_line_size},
 };
 
 static void put_feature(const struct recording_header *header, uint32_t id, bool all,
@@ -376,7 +390,8 @@ void header_text(const struct recording_header *header, bool all, struct output 
                       header->evidence.size);
     if (!storage->pipe_format) {
         output_string(out, "# missing features: ");
-        for (uint32_t id = 1; id < FEATURE_PERF_END; id++)
+        /* A file from before the newest features does not miss them. */
+        for (uint32_t id = 1; id < FEATURE_CPU_DOMAIN_INFO; id++)
             if (!header_feature(header, id).data)
                 output_printf(out, "%s ", feature_name(id));
         output_char(out, '\n');
