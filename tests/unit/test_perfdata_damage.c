@@ -128,7 +128,9 @@ TEST(garbage_costs_only_the_samples_near_it_and_invents_none)
 {
     uint64_t seed = 9;
     for (unsigned round = 0; round < 48; round++) {
-        AUTO(model) struct model *model = model_new(&seed, 8000, UINT64_MAX);
+        AUTO(model)
+        struct model *model =
+            model_new(&seed, 8000, ~(uint64_t)(PERF_SAMPLE_STACK_USER | PERF_SAMPLE_TIME));
         AUTO(fd) int fd = write_model(model, &seed, form_of(round), false);
         uint8_t garbage[4096];
         size_t size = round / 4 % 3 ? sizeof garbage : 1;
