@@ -14,7 +14,6 @@ struct libdw_view {
     Dwarf *dwarf; /* NULL if libdw refused the sections, which `notes` then tells */
     Elf *elf;
     int fd;
-    byte_vec section_names;
 };
 
 struct error *libdw_view_open(struct libdw_view *view, const struct elf_image *image,

@@ -161,6 +161,7 @@ static struct error *read_sequence(struct line_table *table, const struct dwarf_
     enum stop stop = GOING;
     run->row = first_row;
     while ((stop = run_to_stop(&table->program, run)) == AT_ROW || stop == AT_NEW_FILE) {
+        table->uses_first_file |= !run->row.file;
         if (stop == AT_NEW_FILE) {
             struct line_file file = {cursor_string(&run->operands)};
             file.folder = cursor_uleb(&run->operands);
@@ -181,6 +182,29 @@ static struct error *read_sequence(struct line_table *table, const struct dwarf_
     return NULL;
 }
 
+/*
+ * In DWARF 5, gcc lists the unit's file twice, as number 0 and as the number that it uses. BOLT
+ * drops the second entry but keeps the numbers. Only if there is no other file is its place known.
+ */
+static struct error *mend_files_after_bolt(struct line_table *table, const struct dwarf_unit *unit)
+{
+    if (!unit->file->sections.is_from_bolt || unit->format.version < 5 || table->uses_first_file ||
+        !table->files.count || !table->files.items[0].name)
+        return NULL;
+    struct line_file own = table->files.items[0];
+    for (size_t i = 1; i < table->files.count; i++) {
+        const char *name = table->files.items[i].name;
+        if (name && !strcmp(basename(name), basename(own.name)))
+            return NULL;
+    }
+    table->has_lost_files = table->files.count > 1;
+    if (table->has_lost_files)
+        table->files.count = 0;
+    else
+        TRY_ALLOC(VEC_PUSH(&table->files, own));
+    return NULL;
+}
+
 struct error *line_table_read(struct line_table *table, const struct dwarf_unit *unit)
 {
     table->unit_folder = unit->folder;
@@ -194,7 +218,7 @@ struct error *line_table_read(struct line_table *table, const struct dwarf_unit 
         TRY(read_sequence(table, unit, &run));
     table->damaged = run.in.overrun;
     ranges_sort(&table->sequences);
-    return NULL;
+    return mend_files_after_bolt(table, unit);
 }
 
 void line_table_cleanup(struct line_table *table)

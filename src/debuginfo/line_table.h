@@ -35,6 +35,8 @@ struct line_table {
     VEC(struct line_mark) marks; /* few rows are ever asked for, so only some are kept */
     address_range_vec sequences; /* the value has the first mark's index above the count of marks */
     bool damaged;
+    bool uses_first_file; /* A row has file 0, which clang uses and gcc does not. */
+    bool has_lost_files;  /* BOLT has shifted their numbers, so none is given. */
 };
 
 /* Of a damaged table, it keeps the sequences that are whole. */

@@ -96,7 +96,8 @@ static void find_code(const struct elf_image *image, struct dwarf_sections *out)
 struct error *dwarf_sections_load(struct elf_image *image, const char *suffix, unsigned count,
                                   struct arena *arena, struct dwarf_sections *out)
 {
-    *out = (struct dwarf_sections){.swapped = image->swapped};
+    *out = (struct dwarf_sections){.swapped = image->swapped,
+                                   .is_from_bolt = elf_image_section(image, ".note.bolt_info")};
     find_code(image, out);
     for (unsigned i = 0; i < count; i++) {
         char name[sizeof ".debug_str_offsets.dwo"];

@@ -23,6 +23,7 @@ enum dwarf_section {
 struct dwarf_sections {
     struct bytes of[DEBUG_ALL_SECTIONS]; /* empty if absent */
     bool swapped;
+    bool is_from_bolt; /* LLVM's binary optimizer has rewritten them. */
     /* What the linker discarded keeps its DWARF, with addresses outside these. */
     uint64_t code_start, code_end;
 };

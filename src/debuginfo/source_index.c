@@ -143,8 +143,9 @@ static void tell_of_missing_shared_file(struct source_index *index)
              image->path);
 }
 
-static struct error *find_in_unit(struct source_index *index, struct unit_source *source,
-                                  uint64_t address, source_frame_vec *frames)
+static struct error *find_in_unit(struct source_index *index, const struct dwarf_unit *unit,
+                                  struct unit_source *source, uint64_t address,
+                                  source_frame_vec *frames)
 {
     struct line_row row = {0};
     bool has_row = line_table_find(&source->lines, address, &row);
@@ -157,6 +158,12 @@ static struct error *find_in_unit(struct source_index *index, struct unit_source
     struct source_frame frame = {.line = row.line};
     if (has_row)
         TRY(line_table_path(&source->lines, row.file, &source->paths, &frame.file));
+    if (has_row && !frame.file)
+        tell_of_damage(
+            index, unit,
+            source->lines.has_lost_files
+                ? "BOLT has mixed up the files of its line table, which it does not with -gdwarf-4"
+                : "its line table refers to a file that it does not list");
     for (; call; call = call->caller) {
         TRY(inlined_call_name(&source->inlines, call, &frame.function));
         if (!frame.function) {
@@ -183,7 +190,7 @@ struct error *source_index_find(struct source_index *index, uint64_t address,
     HOLD(&slot->lock);
     if (!slot->source)
         TRY(read_unit(index, unit, &slot->source));
-    struct error *error = find_in_unit(index, slot->source, address, frames);
+    struct error *error = find_in_unit(index, unit, slot->source, address, frames);
     if (error)
         frames->count = 0;
     return tolerate_limit(index, unit, error);

@@ -12,3 +12,6 @@ struct error *location_annotate(const struct location *location, uint32_t kind, 
 
 /* What the recording holds for this module, address and kind, or NULL. */
 const char *location_annotation(const struct location *location, uint32_t kind);
+/* Returns all that the recording holds for this address and kind, which are `*count` in a row. */
+const struct annotation *module_annotations(const struct module *module, uint64_t address,
+                                            uint32_t kind, size_t *count);

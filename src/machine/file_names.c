@@ -1,5 +1,6 @@
 /* Names an offset in a mapped file: from what the recording carries, or else from the file. */
 #include "base/sort.h"
+#include "machine/aliases.h"
 #include "machine/internal.h"
 
 #include <inttypes.h>
@@ -17,7 +18,9 @@ static struct error *layout_of(struct module_state *state, struct layout *out)
         return NULL;
     }
     TRY(module_find_file(state));
-    if (state->elf)
+    if (state->embedded && !(state->elf && state->embedded->is_elf))
+        *out = (struct layout){&state->embedded_segment, 1};
+    else if (state->elf)
         out->segments = elf_object_segments(state->elf, &out->count);
     return NULL;
 }
@@ -81,29 +84,43 @@ struct error *file_place_in_bss(const struct mapping *file, uint64_t address, st
     return NULL;
 }
 
+static const symbol_vec *carried_symbols(const struct module_state *state)
+{
+    if (state->evidence)
+        return &state->evidence->symbols;
+    return state->embedded ? &state->embedded->symbols : NULL;
+}
+
+/* Whether the recording has every symbol that the file had for the sampled addresses. */
+static bool carries_all_symbols(const struct module_state *state)
+{
+    return !state->machine->evidence->is_partial && state->evidence &&
+           state->evidence->state != FILE_WAS_CHANGED;
+}
+
 static struct error *find_symbol(struct answer *out, bool guess)
 {
     struct module_state *state = state_of(out->module);
     if (out->reason != REASON_STRIPPED)
         return NULL;
-    const struct symbol *carried =
-        state->evidence ? symbols_find(&state->evidence->symbols, out->address) : NULL;
+    const symbol_vec *all_carried = carried_symbols(state);
+    const struct symbol *carried = all_carried ? symbols_find(all_carried, out->address) : NULL;
     if (carried && is_guess(carried->source) == guess) {
         note(state->machine->options.steps, NOTE_INFO, "the recording carries this symbol");
         out->symbol = *carried;
-    } else {
+        out->symbol.is_folded = aliases_show_folding(out->module, carried->start);
+    } else if (!state->embedded || state->embedded->is_elf) {
         /* Even where the recorder found nothing, debug files may have been installed since. */
         TRY(module_find_file(state));
         if (state->elf && guess)
             TRY(elf_object_guess(state->elf, out->address, &out->symbol));
         else if (state->elf)
             TRY(elf_object_symbol(state->elf, out->address, &out->symbol));
-        else if (guess && (state->machine->evidence->is_partial ||
-                           (state->evidence && state->evidence->state == FILE_WAS_CHANGED)))
-            out->reason = state->why_no_elf; /* the journal may have ended before its first use */
+        else if (guess && !carries_all_symbols(state))
+            out->reason = state->why_no_elf;
     }
     if (out->symbol.source != SOURCE_NONE && out->symbol.source != SOURCE_UNWIND_ENTRY)
-        out->reason = REASON_NONE;
+        out->reason = out->symbol.is_folded ? REASON_FOLDED : REASON_NONE;
     return NULL;
 }
 
@@ -122,9 +139,9 @@ static uint64_t next_symbol_start(const struct module_state *state, uint64_t add
     uint64_t next = UINT64_MAX;
     if (atomic_load_explicit(&state->looked_for, memory_order_acquire) && state->elf)
         next = elf_object_next_start(state->elf, address);
-    if (!state->evidence)
+    const symbol_vec *carried = carried_symbols(state);
+    if (!carried)
         return next;
-    const symbol_vec *carried = &state->evidence->symbols;
     size_t i = count_at_or_below(carried->items, carried->count, sizeof *carried->items, address);
     return i < carried->count ? MIN(next, carried->items[i].start) : next;
 }
@@ -139,7 +156,7 @@ struct error *file_symbol_is_unbroken(const struct answer *answer, bool *out)
     if (symbol->source == SOURCE_PERF_MAP) {
         const struct module_state *state = state_of(answer->module);
         *out = state->looked_for && !state->elf &&
-               !(state->evidence && state->evidence->symbols.count);
+               !(carried_symbols(state) && carried_symbols(state)->count);
         return NULL;
     }
     if (next_symbol_start(state_of(answer->module), symbol->start) - symbol->start < symbol->size)

@@ -7,6 +7,7 @@
 #include "machine/evidence.h"
 #include "machine/machine.h"
 #include "machine/runtime_functions.h"
+#include "machine/simpleperf.h"
 #include "object/kernel.h"
 
 #include <stdatomic.h>
@@ -71,6 +72,8 @@ struct module_state {
     bool is_anonymous;               /* no file holds its bytes, even if it has a file's name */
     bool superseded;                 /* a later file on the same device took its path */
     struct file_evidence *evidence;
+    const struct simpleperf_file *embedded; /* These symbols serve if the file itself has none. */
+    struct segment embedded_segment;
     uint64_t first_mapped;
     struct mmap_record last_mapping; /* for /proc/PID/map_files */
     struct kernel_module kernel_module;
@@ -108,7 +111,7 @@ struct machine {
     const struct recording_header *header;
     struct naming_options options;
     struct search_paths search;
-    atomic_bool debuginfod_stalled;
+    atomic_bool debuginfod_stalled, told_of_demangler, told_of_other_kernel;
     struct recording_stamp stamp;
     int tmp_fd; /* where perf maps are; below the symfs if there is one */
     struct table pids_with_maps;
@@ -118,6 +121,7 @@ struct machine {
     uint64_t now;   /* the time of the last record applied */
     uint64_t epoch; /* grows whenever an earlier answer may have changed */
     struct evidence *evidence, stored_evidence;
+    struct simpleperf_symbols simpleperf;
     struct table sightings_by_pid; /* each a u32_vec of indices */
     size_t indexed_sightings, judged_sightings;
     size_t harvested_locations;

@@ -153,6 +153,16 @@ static struct error *name_in_kernel(struct machine *machine, struct answer *out)
         TRY(kernel_of(machine, &kernel));
         TRY(kernel_symbol(kernel, module, out->address, &out->symbol, &out->reason));
     }
+    if (carried && out->symbol.source != SOURCE_NONE && out->symbol.start != carried->start &&
+        out->symbol.source == carried->source) {
+        if (!atomic_exchange(&machine->told_of_other_kernel, true))
+            note(machine->options.notes, NOTE_WARNING,
+                 "%s is of another kernel: it has %s where the recorded one had %s.\n"
+                 "The names in the recording are used instead.",
+                 machine->options.kallsyms ?: machine->options.vmlinux, out->symbol.name,
+                 carried->name);
+        out->symbol = (struct symbol){0};
+    }
     if (carried && out->symbol.source == SOURCE_NONE) {
         note(machine->options.steps, NOTE_INFO, "the recording carries this symbol");
         out->symbol = *carried;

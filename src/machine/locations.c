@@ -1,4 +1,5 @@
 /* Interning of functions and locations. */
+#include "machine/aliases.h"
 #include "machine/internal.h"
 
 #include <inttypes.h>
@@ -62,7 +63,7 @@ static struct error *function_intern(struct machine *machine, const struct answe
     state->function = wanted;
     TRY_ALLOC(set_add(&shard->functions, hash, state));
     *out = &state->function;
-    return NULL;
+    return aliases_keep(*out, symbol->is_folded);
 }
 
 static bool is_same_location(const void *item, const void *key)
@@ -106,6 +107,15 @@ struct error *location_intern(struct machine *machine, const struct answer *answ
     return NULL;
 }
 
+static void tell_of_missing_demangler(struct machine *machine, const char *name)
+{
+    if (!strncmp(name, "_Z", 2) && !demangler_has_llvm() &&
+        !atomic_exchange(&machine->told_of_demangler, true))
+        note(machine->options.notes, NOTE_INFO,
+             "some C++ names stay mangled, since they need the demangler of LLVM 18 or later.\n"
+             "Install its library: libllvm19 on Debian and Ubuntu, llvm-libs on Fedora.");
+}
+
 const char *function_name(const struct function *function)
 {
     struct function_state *state = (struct function_state *)function;
@@ -118,6 +128,8 @@ const char *function_name(const struct function *function)
     AUTO(heap)
     char *plain =
         as_stored ? NULL : demangle(function->raw_name, machine->options.demangle_parameters);
+    if (!as_stored && !plain)
+        tell_of_missing_demangler(machine, function->raw_name);
     struct shard *shard = shard_for(machine, hash_u64(function->id));
     HOLD(&shard->lock);
     shown = atomic_load(&state->shown_name);

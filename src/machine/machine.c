@@ -48,6 +48,7 @@ void machine_free(struct machine *machine)
     locations_cleanup(machine);
     sightings_cleanup(machine);
     evidence_cleanup(&machine->stored_evidence);
+    simpleperf_symbols_cleanup(&machine->simpleperf);
     vec_cleanup(&machine->generated);
     table_cleanup(&machine->runtime_functions);
     vec_cleanup(&machine->runtime_notices);
@@ -100,15 +101,37 @@ bool wall_clock_bounds(const struct machine *machine, uint64_t time, struct span
     return true;
 }
 
+/* Passes on only a lack of memory. `*is_read` says whether there was no error. */
+static struct error *tolerate_damage(struct machine *machine, struct error *error,
+                                     const char *substitute, bool *is_read)
+{
+    *is_read = !error;
+    if (!error || error->kind == ERROR_NO_MEMORY)
+        return error;
+    note(machine->options.notes, NOTE_WARNING,
+         "the names stored in the recording cannot be read: %s.\nNames come from %s instead.",
+         error->message, substitute);
+    evidence_cleanup(&machine->stored_evidence);
+    error_free(error);
+    return NULL;
+}
+
 static struct error *decode_evidence(struct machine *machine)
 {
+    static const char files[] = "the files on this machine";
     const struct recording_header *header = machine->header;
-    if (header->evidence.size)
-        return evidence_decode(header->evidence, &machine->stored_evidence);
+    struct evidence *evidence = &machine->stored_evidence;
     /* Only a recording that was read to its end has a stamp, and all of its journal. */
-    if (header->journal.size && machine->stamp.last_time)
-        return evidence_decode_journal(header->journal, &machine->stored_evidence);
-    return NULL;
+    bool has_journal = header->journal.size && machine->stamp.last_time;
+    bool is_read = false;
+    if (header->evidence.size)
+        TRY(tolerate_damage(machine, evidence_decode(header->evidence, evidence),
+                            has_journal ? "its journal" : files, &is_read));
+    if (!is_read && has_journal)
+        TRY(tolerate_damage(machine, evidence_decode_journal(header->journal, evidence), files,
+                            &is_read));
+    return is_read ? NULL
+                   : simpleperf_read(header, &machine->simpleperf, &evidence->kernel_symbols);
 }
 
 /* Deferred to the first record, when the header of a file in the pipe format is complete. */
@@ -121,19 +144,8 @@ static struct error *start(struct machine *machine)
     machine->timed = header_is_timed(header);
     machine->on_this_host =
         !header->hostname || (!uname(&host) && !strcmp(host.nodename, header->hostname));
-    if (!machine->options.gathered) {
-        struct error *error = decode_evidence(machine);
-        if (error && error->kind == ERROR_NO_MEMORY)
-            return error;
-        if (error) {
-            note(machine->options.notes, NOTE_WARNING,
-                 "the names stored in the recording cannot be read: %s.\n"
-                 "Names come from the files on this machine instead.",
-                 error->message);
-            evidence_cleanup(&machine->stored_evidence);
-        }
-        error_free(error);
-    }
+    if (!machine->options.gathered)
+        TRY(decode_evidence(machine));
     return sightings_index(machine);
 }
 

@@ -82,6 +82,9 @@ static struct error *file_module(struct machine *machine, const struct mmap_reco
     if (evidence_knows_time(machine->evidence, time) || wanted.module.kind == MODULE_VDSO)
         wanted.evidence = evidence_file(machine->evidence, &wanted.key, time);
     wanted.module.build_id = wanted.evidence ? wanted.evidence->build_id : mmap->build_id;
+    wanted.embedded = simpleperf_find(&machine->simpleperf, mmap->path);
+    if (wanted.embedded)
+        wanted.embedded_segment = simpleperf_segment(wanted.embedded, mmap);
     struct module_state *state = NULL;
     TRY(intern_module(machine, &wanted, &state));
     if (!state->key.generation)
@@ -110,6 +113,8 @@ struct error *mapping_of_record(struct machine *machine, const struct mmap_recor
     if (!is_shared && path[0] == '[' && is_anonymous_path(path))
         return module_named(machine, MODULE_REGION, path, path, 0, &out->module);
     out->offset = !strcmp(path, VDSO_PATH) ? 0 : mmap->offset;
+    if (simpleperf_maps_jit_code(mmap))
+        out->offset = mmap->start;
     return file_module(machine, mmap, time, &out->module);
 }
 
@@ -214,18 +219,26 @@ struct error *location_annotate(const struct location *location, uint32_t kind, 
     return NULL;
 }
 
-const char *location_annotation(const struct location *location, uint32_t kind)
+const struct annotation *module_annotations(const struct module *module, uint64_t address,
+                                            uint32_t kind, size_t *count)
 {
-    const struct module_state *state = state_of(location->module);
+    const struct module_state *state = state_of(module);
+    *count = 0;
     if (!state->evidence || state->machine->options.gathered)
         return NULL;
     const struct annotation *all = state->evidence->annotations.items;
-    size_t count = state->evidence->annotations.count;
-    for (size_t i = count_at_or_below(all, count, sizeof *all, location->address);
-         i > 0 && all[i - 1].address == location->address; i--)
-        if (all[i - 1].kind == kind)
-            return all[i - 1].text;
-    return NULL;
+    size_t i = count_at_or_below(all, state->evidence->annotations.count, sizeof *all, address);
+    for (; i > 0 && all[i - 1].address == address && all[i - 1].kind >= kind; i--)
+        *count += all[i - 1].kind == kind;
+    return *count ? &all[i] : NULL;
+}
+
+const char *location_annotation(const struct location *location, uint32_t kind)
+{
+    size_t count = 0;
+    const struct annotation *all =
+        module_annotations(location->module, location->address, kind, &count);
+    return all ? all[count - 1].text : NULL;
 }
 
 void modules_cleanup(struct machine *machine)

@@ -37,9 +37,11 @@ static int on_progress(debuginfod_client *client, long received, long total)
 {
     void *library = load_library();
     struct transfer *transfer = LIBRARY_FUNCTION(library, debuginfod_get_user_data)(client);
+    bool has_server = LIBRARY_FUNCTION(library, debuginfod_get_url)(client) != NULL;
     dlclose(library);
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
-    if (total > 0 && received != transfer->received) {
+    /* Until a server answers, the library counts its own attempts in place of bytes. */
+    if (has_server && received != transfer->received) {
         transfer->received = received;
         transfer->last_progress = now;
         if (received < total)

@@ -406,6 +406,15 @@ struct error *elf_object_guess(struct elf_object *object, uint64_t address, stru
     return NULL;
 }
 
+struct error *elf_object_aliases(struct elf_object *object, const struct symbol *symbol,
+                                 string_vec *names)
+{
+    for (enum part part = 0; part < TABLE_COUNT; part++)
+        if (object->loaded >> part & 1 && object->tables[part].source == symbol->source)
+            return symbol_table_aliases(&object->tables[part], symbol, names);
+    return NULL;
+}
+
 uint64_t elf_object_next_start(const struct elf_object *object, uint64_t address)
 {
     uint64_t next = UINT64_MAX;

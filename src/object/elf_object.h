@@ -61,6 +61,9 @@ struct error *elf_object_symbol(struct elf_object *object, uint64_t address, str
 struct error *elf_object_guess(struct elf_object *object, uint64_t address, struct symbol *out);
 struct error *elf_object_symbol_named(struct elf_object *object, const char *name,
                                       struct symbol *out);
+/* Appends the other names of a symbol that elf_object_symbol gave. They last as the object does. */
+struct error *elf_object_aliases(struct elf_object *object, const struct symbol *symbol,
+                                 string_vec *names);
 /* Where the next symbol or label starts, in the tables loaded so far; UINT64_MAX if none does. */
 uint64_t elf_object_next_start(const struct elf_object *object, uint64_t address);
 

@@ -5,7 +5,9 @@
 #define MAGIC_GO_1_18 0xfffffff0U
 #define MAGIC_GO_1_20 0xfffffff1U
 
-enum { TEXT_START_WORD = 2, FIXED_HEADER_SIZE = 8, LARGEST_PADDING = 64 };
+/* These count words: in the table's header, and in the runtime's `moduledata`. */
+enum { TEXT_START_WORD = 2, MODULE_MAX_PC_WORD = 21, MODULE_TEXT_WORD = 22 };
+enum { FIXED_HEADER_SIZE = 8, LARGEST_PADDING = 64 };
 
 static uint64_t read_field(const struct go_pclntab *table, struct cursor *in)
 {
@@ -37,6 +39,24 @@ static uint64_t relocated_pointer(const struct elf_image *image, uint64_t addres
     return 0;
 }
 
+static uint64_t pointer_at(const struct elf_image *image, uint64_t address)
+{
+    struct cursor in = elf_image_cursor(image, elf_image_bytes_at(image, address));
+    return elf_image_word(image, &in) ?: relocated_pointer(image, address);
+}
+
+/* Since Go 1.26 only the module's data has the start. Its end of code must agree with the table. */
+static uint64_t text_start_in_module(const struct elf_image *image, const struct go_pclntab *table,
+                                     size_t word_size)
+{
+    const struct elf_section *module = elf_image_section(image, ".go.module");
+    if (!module)
+        return 0;
+    uint64_t start = pointer_at(image, module->address + MODULE_TEXT_WORD * word_size);
+    uint64_t end = pointer_at(image, module->address + MODULE_MAX_PC_WORD * word_size);
+    return end - start == row_start(table, table->count) ? start : 0;
+}
+
 /* For a header that does not tell. .text starts with Go's code if it has room for no other. */
 static uint64_t find_text_start(const struct elf_image *image, const struct go_pclntab *table,
                                 uint64_t header_address)
@@ -44,6 +64,7 @@ static uint64_t find_text_start(const struct elf_image *image, const struct go_p
     size_t word_size = image->is_64 ? sizeof(uint64_t) : sizeof(uint32_t);
     uint64_t start =
         relocated_pointer(image, header_address + FIXED_HEADER_SIZE + TEXT_START_WORD * word_size);
+    start = start ?: text_start_in_module(image, table, word_size);
     const struct elf_section *text = elf_image_section(image, ".text");
     if (!start && text && text->size - row_start(table, table->count) < LARGEST_PADDING)
         return text->address;

@@ -8,8 +8,10 @@
 #include "object/kallsyms.h"
 
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/utsname.h>
+#include <sys/vfs.h>
 
 enum {
     NOTES_LIMIT = 1 << 20,
@@ -157,23 +159,33 @@ static bool place(struct kernel *kernel, const char *path, bool named, uint64_t 
 
 /*
  * A list has no build id, but perf ends the kernel's mapping at _etext or _edata. An end that is
- * round or far away is a recorder's guess, and tells nothing.
+ * round or far away may be a recorder's guess, or one that many kernels have, and tells nothing.
  */
 static struct error *has_recorded_size(const struct kernel *kernel, struct kallsyms *list,
-                                       uint64_t reference, bool *out)
+                                       const char *path, uint64_t reference, bool *out)
 {
     uint64_t end = kernel->options.end_address;
     uint64_t size = end - kernel->options.reference_address;
-    *out = true;
-    if (!reference || size > LARGEST_KERNEL || end % SMALLEST_PAGE == 0 ||
-        (end + 1) % SMALLEST_PAGE == 0)
-        return NULL;
     uint64_t text_end = 0;
     uint64_t data_end = 0;
     TRY(kallsyms_address_of(list, "_etext", &text_end));
     TRY(kallsyms_address_of(list, "_edata", &data_end));
-    *out = !text_end || text_end == reference + size || data_end == reference + size;
+    bool agrees = text_end == reference + size || data_end == reference + size;
+    bool can_tell = reference && text_end && size <= LARGEST_KERNEL && end % SMALLEST_PAGE &&
+                    (end + 1) % SMALLEST_PAGE;
+    *out = agrees || !can_tell;
+    if (!agrees && !can_tell && reference && kernel->options.release)
+        note(kernel->search.notes, NOTE_WARNING,
+             "nothing shows that %s lists the recorded kernel, %s.\n"
+             "Its names are right only if it does.",
+             path, kernel->options.release);
     return NULL;
+}
+
+static bool is_in_proc(int fd)
+{
+    struct statfs system;
+    return !fstatfs(fd, &system) && system.f_type == PROC_SUPER_MAGIC;
 }
 
 /* A recording that lost its header may still show, by its kernel's exact bounds, that it is ours.
@@ -203,7 +215,12 @@ static struct error *open_list(struct kernel *kernel, const char *path, enum lis
     int fd = -1;
     AUTO(kallsyms) struct kallsyms *list = NULL;
     TRY(file_open_regular(path, &fd));
+    bool is_running = is_in_proc(fd);
     TRY(kallsyms_open(fd, path, origin == LIST_RUNNING, &list));
+    if (is_running && !is_unidentified(&kernel->options) && !is_running_here(&kernel->options)) {
+        refuse(kernel, path, named, "it lists the running kernel, and another was recorded");
+        return NULL;
+    }
     if (kallsyms_is_hidden(list)) {
         kernel->reason = REASON_KERNEL_HIDDEN;
         refuse(kernel, path, named, "its addresses are all zero (kernel.kptr_restrict)");
@@ -213,8 +230,8 @@ static struct error *open_list(struct kernel *kernel, const char *path, enum lis
     bool fits = true;
     if (has_reference(kernel))
         TRY(kallsyms_address_of(list, kernel->options.reference_name, &reference));
-    if (named)
-        TRY(has_recorded_size(kernel, list, reference, &fits));
+    if (named && (!is_running || is_unidentified(&kernel->options)))
+        TRY(has_recorded_size(kernel, list, path, reference, &fits));
     else if (is_unidentified(&kernel->options))
         TRY(has_recorded_bounds(kernel, list, reference, &fits));
     if (!fits) {

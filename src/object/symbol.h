@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "object/demangle.h"
 
 /* The values of both enums are stored in recordings: add only at the end. */
 enum symbol_source {
@@ -37,6 +38,7 @@ enum reason {
     REASON_RUNTIME_REFUSED,
     REASON_RUNTIME_UNSUPPORTED,
     REASON_RUNTIME_UNPROVED,
+    REASON_FOLDED, /* It comes with a name: one of the functions that share this code. */
     REASON_COUNT
 };
 
@@ -44,6 +46,7 @@ struct symbol {
     uint64_t start, size;
     const char *name; /* not demangled; owned by its object; NULL for SOURCE_UNWIND_ENTRY */
     enum symbol_source source;
+    bool is_folded; /* Other functions have the same code, as after a linker's --icf. */
 };
 
 enum symbol_kind { SYMBOL_FUNCTION, SYMBOL_IFUNC, SYMBOL_DATA, SYMBOL_LABEL };
@@ -51,11 +54,12 @@ enum symbol_kind { SYMBOL_FUNCTION, SYMBOL_IFUNC, SYMBOL_DATA, SYMBOL_LABEL };
 typedef struct error *symbol_visitor(void *context, const struct symbol *symbol,
                                      enum symbol_kind kind);
 
-/* "no-mapping" and so on. */
+/* Returns whether a name comes with this reason, but may not be that of what ran. */
+static inline bool reason_is_doubt(enum reason reason)
+{
+    return reason == REASON_AMBIGUOUS || reason == REASON_FOLDED;
+}
+
+/* These return the words that reports and `explain` use, such as "no-mapping". */
 const char *reason_name(enum reason reason);
 const char *symbol_source_name(enum symbol_source source);
-
-/* Whether `name` starts like one that demangle knows. */
-bool is_mangled(const char *name);
-/* A malloc'ed C++, Rust or OCaml name as perf shows it, or NULL if `name` is not mangled. */
-char *demangle(const char *name, bool with_parameters);

@@ -1,5 +1,10 @@
 #include "object/symbol_table.h"
 
+#include "arch/code_flow.h"
+
+/* This bit of a row's choice among its aliases says that they are separate functions. */
+#define FOLDED (UINT32_C(1) << 31)
+
 static size_t entry_size(const struct elf_image *image)
 {
     return image->is_64 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
@@ -178,6 +183,7 @@ struct error *symbol_table_build(struct symbol_table *table, const struct elf_sy
         struct elf_symbol symbol = decode(symbols, i);
         if (!names_an_address(symbols, &symbol))
             continue;
+        table->has_local_functions |= symbol.binding == STB_LOCAL && symbol.type == STT_FUNC;
         struct keyed row = {symbol.address, MIN(symbol.size, UINT32_MAX) << 32 | i};
         TRY_ALLOC(symbol.size ? VEC_PUSH(&table->sized, row) : VEC_PUSH(&table->labels, row));
     }
@@ -236,6 +242,41 @@ static const struct keyed *best_alias(const struct symbol_table *table, const st
     return best;
 }
 
+/* A library gives one function several names by making them weak, reserved or versioned. */
+static bool is_function_of_its_own(const struct elf_symbol *symbol)
+{
+    return symbol->type == STT_FUNC &&
+           (is_mangled(symbol->name) ||
+            (symbol->name[0] != '_' && symbol->binding != STB_WEAK && !strchr(symbol->name, '@')));
+}
+
+/* A compiler adds suffixes such as .localalias, and several symbols stand for one constructor. */
+static bool is_same_in_source(const char *first, const char *second)
+{
+    AUTO(heap) char *first_plain = demangle(first, false);
+    AUTO(heap) char *second_plain = demangle(second, false);
+    if (first_plain && second_plain)
+        return !strcmp(first_plain, second_plain);
+    size_t length = MIN(strlen(first), strlen(second));
+    const char *rest = first[length] ? first + length : second + length;
+    return !strncmp(first, second, length) && (!*rest || *rest == '.');
+}
+
+static bool is_folded(const struct symbol_table *table, const struct keyed *last, uint64_t end)
+{
+    const char *first = NULL;
+    for (size_t i = (size_t)(last - table->sized.items) + 1;
+         i && table->sized.items[i - 1].key == last->key; i--) {
+        struct elf_symbol symbol = row_symbol(table, &table->sized.items[i - 1]);
+        if (symbol.address + symbol.size != end || !is_function_of_its_own(&symbol))
+            continue;
+        if (first && !is_same_in_source(first, symbol.name))
+            return true;
+        first = symbol.name;
+    }
+    return false;
+}
+
 static struct symbol as_symbol(const struct symbol_table *table, const struct elf_symbol *symbol)
 {
     return (struct symbol){symbol->address, symbol->size, symbol->name, table->source};
@@ -259,14 +300,28 @@ bool symbol_table_find(const struct symbol_table *table, uint64_t address, struc
     uint32_t chosen = atomic_load_explicit(&table->chosen[found - 1], memory_order_relaxed);
     if (!chosen) {
         chosen = (uint32_t)(best_alias(table, rows, last, 0) - rows) + 1;
+        chosen |= is_folded(table, last, row_end(table, &rows[chosen - 1])) ? FOLDED : 0;
         atomic_store_explicit(&table->chosen[found - 1], chosen, memory_order_relaxed);
     }
-    const struct keyed *best = &rows[chosen - 1];
+    const struct keyed *best = &rows[(chosen & ~FOLDED) - 1];
     if (row_end(table, best) <= address)
         best = best_alias(table, rows, last, address + 1);
     struct elf_symbol symbol = row_symbol(table, best);
     *out = as_symbol(table, &symbol);
+    out->is_folded = chosen & FOLDED;
     return true;
+}
+
+struct error *symbol_table_aliases(const struct symbol_table *table, const struct symbol *symbol,
+                                   string_vec *names)
+{
+    for (size_t i = sized_at_or_below(table, symbol->start);
+         i && table->sized.items[i - 1].key == symbol->start; i--) {
+        struct elf_symbol other = row_symbol(table, &table->sized.items[i - 1]);
+        if (other.size == symbol->size && strcmp(other.name, symbol->name) != 0)
+            TRY_ALLOC(VEC_PUSH(names, other.name));
+    }
+    return NULL;
 }
 
 bool symbol_table_ifunc(const struct symbol_table *table, uint64_t address, struct symbol *out)
@@ -294,6 +349,34 @@ static uint64_t sized_boundary_after(const struct symbol_table *table, uint64_t 
     return next < table->sized.count ? table->sized.items[next].key : UINT64_MAX;
 }
 
+/*
+ * Where local symbols were stripped, other functions may follow a label's. So it ends with the last
+ * instruction that its own code leads to, or at `limit` if that cannot be told.
+ */
+static uint64_t end_of_reach(const struct elf_image *image, uint64_t start, uint64_t limit)
+{
+    enum arch arch = arch_from_elf(image->machine);
+    struct bytes code = elf_image_bytes_at(image, start);
+    code.size = MIN(code.size, MIN(limit - start, FUNCTION_SIZE_MAX));
+    uint64_t furthest_target = start;
+    struct effect effect;
+    for (size_t at = 0; at < code.size; at += effect.length) {
+        struct bytes rest = {code.data + at, code.size - at};
+        bool is_decoded =
+            arch == ARCH_X86_64
+                ? effect_decode_x86_64(rest, start + at, &effect)
+                : arch == ARCH_AARCH64 && effect_decode_aarch64(rest, start + at, &effect);
+        if (!is_decoded || effect.control == CONTROL_INDIRECT)
+            break;
+        bool is_jump = effect.control == CONTROL_BRANCH || effect.control == CONTROL_JUMP;
+        if (is_jump && effect.target < limit)
+            furthest_target = MAX(furthest_target, effect.target);
+        if (!effect_falls_through(&effect) && furthest_target <= start + at)
+            return start + at + effect.length;
+    }
+    return limit;
+}
+
 bool symbol_table_label(const struct symbol_table *table, uint64_t address, struct symbol *out)
 {
     const struct keyed *rows = table->labels.items;
@@ -309,6 +392,8 @@ bool symbol_table_label(const struct symbol_table *table, uint64_t address, stru
     end = MIN(end, section->address + section->size);
     if (found < table->labels.count)
         end = MIN(end, rows[found].key);
+    if (address < end && !table->has_local_functions)
+        end = end_of_reach(table->symbols.image, label.address, end);
     if (address >= end)
         return false;
     *out = (struct symbol){label.address, end - label.address, label.name, SOURCE_LABEL};

@@ -35,6 +35,7 @@ struct symbol_table {
     VEC(struct keyed) sized, labels; /* the address, then the size and the index in one word */
     uint32_t *enclosing;             /* 1 + the last earlier row that reaches past each row */
     _Atomic uint32_t *chosen;        /* 1 + the best alias, once a row has been asked for */
+    bool has_local_functions;        /* So nothing suggests that symbols have been stripped. */
 };
 
 struct error *symbol_table_build(struct symbol_table *table, const struct elf_symbols *symbols,
@@ -43,6 +44,9 @@ void symbol_table_cleanup(struct symbol_table *table);
 
 /* The innermost sized symbol that covers `address`. */
 bool symbol_table_find(const struct symbol_table *table, uint64_t address, struct symbol *out);
+/* Appends the names of the other symbols that have this one's start and size. */
+struct error *symbol_table_aliases(const struct symbol_table *table, const struct symbol *symbol,
+                                   string_vec *names);
 /* The ifunc whose resolver is at `address`. */
 bool symbol_table_ifunc(const struct symbol_table *table, uint64_t address, struct symbol *out);
 /* The last sizeless symbol at or before `address`, if no other symbol or section intervenes. */

@@ -165,7 +165,8 @@ def test_a_silent_debuginfod_is_given_up(box):
 GO = "package main\n//go:noinline\nfunc work() { println() }\nfunc main() { work() }\n"
 
 
-@pytest.mark.parametrize("flags", [[], ["-ldflags=-linkmode=external"]])
+@pytest.mark.parametrize("flags", [[], ["-ldflags=-linkmode=external"],
+                                   ["-ldflags=-linkmode=external", "-buildmode=pie"]])
 def test_stripped_go(box, flags):
     need("go", "gcc")
     (box.path / "main.go").write_text(GO)

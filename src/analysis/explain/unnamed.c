@@ -3,6 +3,7 @@
 
 #include "base/table.h"
 #include "base/workers.h"
+#include "machine/aliases.h"
 
 /* A tally's key is a module's id and one of these causes. */
 enum {
@@ -13,7 +14,7 @@ enum {
 
 struct tally {
     uint64_t samples, with_unnamed_callers;
-    struct table by_cause;
+    struct table by_cause, by_folded_function;
     struct table last_counted; /* by a caller's path and reason: the number of that sample */
     char apart[64];            /* from the next worker's cache line */
 };
@@ -26,6 +27,7 @@ static void tallies_cleanup(struct tallies *tallies)
 {
     for (size_t i = 0; i < WORKERS_MAX; i++) {
         table_cleanup(&tallies->of_worker[i].by_cause);
+        table_cleanup(&tallies->of_worker[i].by_folded_function);
         table_cleanup(&tallies->of_worker[i].last_counted);
     }
 }
@@ -69,6 +71,8 @@ static struct error *count_hit(void *context, const struct hit *hit)
     tally->samples++;
     if (hit->location->reason)
         TRY_ALLOC(add(&tally->by_cause, key_of(hit->location->module, hit->location->reason), 1));
+    if (hit->location->reason == REASON_FOLDED)
+        TRY_ALLOC(add(&tally->by_folded_function, (uintptr_t)hit->location->function, 1));
     struct stack stack;
     TRY(hit_stack(hit, UINT32_MAX, &stack));
     TRY(count_callers(tally, hit, &stack));
@@ -118,12 +122,57 @@ static struct error *join(const struct machine *machine, const struct tallies *t
     return NULL;
 }
 
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+static int compare_folded(const void *left, const void *right)
+{
+    const struct folded_row *a = left;
+    const struct folded_row *b = right;
+    return COMPARE(b->samples, a->samples)
+               ?: strcmp(a->function->raw_name, b->function->raw_name)
+               ?: strcmp(a->function->module->path, b->function->module->path);
+}
+
+static struct error *list_other_names(struct folded_row *row, struct interner *names)
+{
+    AUTO(vec) string_vec aliases = {0};
+    AUTO(table) struct table listed = {0};
+    TRY(function_aliases(row->function, &aliases));
+    VEC_EACH (alias, &aliases) {
+        AUTO(heap) char *plain = demangle(*alias, false);
+        const char *name = intern(names, plain ?: *alias);
+        TRY_ALLOC(name);
+        if (!table_get(&listed, (uintptr_t)name) && strcmp(name, function_name(row->function)) != 0)
+            TRY_ALLOC(add(&listed, (uintptr_t)name, 1) && VEC_PUSH(&row->other_names, name));
+    }
+    VEC_SORT(&row->other_names, compare_names);
+    return NULL;
+}
+
+static struct error *list_folded(const struct tallies *tallies, struct unnamed *out)
+{
+    AUTO(table) struct table joined = {0};
+    for (size_t i = 0; i < WORKERS_MAX; i++)
+        TABLE_EACH (slot, &tallies->of_worker[i].by_folded_function)
+            TRY_ALLOC(add(&joined, slot->key, slot->value));
+    TABLE_EACH (slot, &joined) {
+        struct folded_row row = {(const void *)(uintptr_t)slot->key, slot->value};
+        TRY_ALLOC(VEC_PUSH(&out->folded, row));
+        TRY(list_other_names(&VEC_LAST(&out->folded), &out->names));
+    }
+    VEC_SORT(&out->folded, compare_folded);
+    return NULL;
+}
+
 struct error *unnamed_count(struct session *session, struct unnamed *out)
 {
     const struct machine *machine = session_machine(session);
     AUTO(tallies) struct tallies tallies = {0};
     AUTO(table) struct table joined = {0};
-    TRY(session_scan(session, GRAIN_FUNCTION, count_hit, &tallies));
+    TRY(session_scan(session, HIT_FUNCTION_STACK, count_hit, &tallies));
     TRY(join(machine, &tallies, &joined));
     for (size_t i = 0; i < WORKERS_MAX; i++) {
         out->samples += tallies.of_worker[i].samples;
@@ -144,7 +193,7 @@ struct error *unnamed_count(struct session *session, struct unnamed *out)
     VEC_SORT(&out->rows, compare_rows);
     VEC_SORT(&out->callers, compare_rows);
     VEC_SORT(&out->cuts, compare_cuts);
-    return NULL;
+    return list_folded(&tallies, out);
 }
 
 void unnamed_cleanup(struct unnamed *unnamed)
@@ -152,4 +201,8 @@ void unnamed_cleanup(struct unnamed *unnamed)
     vec_cleanup(&unnamed->rows);
     vec_cleanup(&unnamed->callers);
     vec_cleanup(&unnamed->cuts);
+    VEC_EACH (row, &unnamed->folded)
+        vec_cleanup(&row->other_names);
+    vec_cleanup(&unnamed->folded);
+    interner_cleanup(&unnamed->names);
 }

@@ -1,6 +1,7 @@
 /* What has no name, or no whole stack, in a recording: how much, why, and what would mend it. */
 #pragma once
 
+#include "base/intern.h"
 #include "session/session.h"
 
 struct unnamed_row {
@@ -15,12 +16,21 @@ struct cut_row {
     uint64_t samples;
 };
 
+/* Code that several functions share. */
+struct folded_row {
+    const struct function *function;
+    uint64_t samples;
+    string_vec other_names; /* They are as reports show them, sorted, and each is there once. */
+};
+
 /* Rows are largest first. */
 struct unnamed {
     uint64_t samples, with_unnamed_callers;
     VEC(struct unnamed_row) rows;    /* of sampled addresses */
     VEC(struct unnamed_row) callers; /* a sample may be in several */
     VEC(struct cut_row) cuts;
+    VEC(struct folded_row) folded;
+    struct interner names;
 };
 
 struct error *unnamed_count(struct session *session, struct unnamed *out);

@@ -28,6 +28,8 @@ void unnamed_describe(struct output *out, const struct module *module, enum reas
                                        "only the interpreter's own functions.",
         [REASON_RUNTIME_UNPROVED] = "The runtime's memory had changed or gone by the time it was "
                                     "read, so these frames could not be proved.",
+        [REASON_FOLDED] = "Several functions share this code, because they were identical or are "
+                          "aliases. One name stands for them all.",
     };
     bool is_gap = reason == REASON_STRIPPED && is_in_kernel(module);
     output_string(out, is_gap ? "The kernel lists no symbol here." : meanings[reason]);
@@ -91,6 +93,9 @@ void unnamed_advise(struct output *out, const struct module *module, enum reason
         [REASON_RUNTIME_UNPROVED] =
             "For Python, record as root or with CAP_BPF and CAP_PERFMON. Otherwise leave the "
             "recorder a free CPU, so that it reads the process sooner.",
+        [REASON_FOLDED] =
+            "The callers tell which was meant. To keep them apart, link without --icf, and compile "
+            "with -fno-ipa-icf (gcc) or -Zmerge-functions=disabled (rustc).",
     };
     if (reason == REASON_STRIPPED)
         advise_on_stripped(out, module);

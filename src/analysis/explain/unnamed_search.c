@@ -81,7 +81,7 @@ struct error *unnamed_search(struct session *session, const struct address_query
                              struct address_context *out)
 {
     struct search search = {query};
-    TRY(session_scan(session, GRAIN_ADDRESS, consider_hit, &search));
+    TRY(session_scan(session, HIT_EVERYTHING, consider_hit, &search));
     struct finding best = {0};
     for (size_t i = 0; i < WORKERS_MAX; i++)
         merge(&best, &search.of_worker[i]);

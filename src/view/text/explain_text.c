@@ -2,10 +2,11 @@
 
 #include "analysis/report/rows.h"
 #include "base/clock.h"
+#include "base/json.h"
 
 #include <inttypes.h>
 
-enum { TEXT_WIDTH = 80, INDENT = 9 };
+enum { TEXT_WIDTH = 80, INDENT = 9, FOLDED_ROWS_SHOWN = 10, OTHER_NAMES_SHOWN = 8 };
 
 /* Writes and empties `text`, wrapped at spaces. */
 static void put_paragraph(struct output *out, const char *label, struct output *text)
@@ -83,6 +84,26 @@ static void put_cuts(struct output *out, const struct unnamed *unnamed)
     }
 }
 
+static void put_folded(struct output *out, const struct unnamed *unnamed)
+{
+    if (unnamed->folded.count)
+        output_string(out,
+                      "\nThese functions share their code with others. --json lists them all.\n");
+    for (size_t i = 0; i < MIN(unnamed->folded.count, FOLDED_ROWS_SHOWN); i++) {
+        const struct folded_row *row = &unnamed->folded.items[i];
+        output_printf(out, "\n%6.2f%%  ", percent_of(row->samples, unnamed->samples));
+        output_printable(out, function_name(row->function));
+        size_t count = row->other_names.count;
+        for (size_t name = 0; name < MIN(count, OTHER_NAMES_SHOWN); name++) {
+            output_printf(out, "\n%*s", INDENT, "= ");
+            output_printable(out, row->other_names.items[name]);
+        }
+        if (count > OTHER_NAMES_SHOWN)
+            output_printf(out, "\n%*sand %zu more", INDENT, "", count - OTHER_NAMES_SHOWN);
+        output_char(out, '\n');
+    }
+}
+
 void explain_summary_text(struct output *out, const struct unnamed *unnamed)
 {
     uint64_t nameless = 0;
@@ -99,52 +120,73 @@ void explain_summary_text(struct output *out, const struct unnamed *unnamed)
         put_row_heading(out, row->samples, unnamed->samples, reason_name(row->reason), row->module);
         put_reason(out, row->module, row->reason);
     }
+    put_folded(out, unnamed);
     put_callers(out, unnamed);
     put_cuts(out, unnamed);
 }
 
-static void put_member(struct output *out, const char *key, const char *value)
+static void begin_json_row(struct json *json)
 {
-    output_printf(out, ", \"%s\": ", key);
-    if (value)
-        output_json_string(out, value);
-    else
-        output_string(out, "null");
+    json_break_line(json, 2);
+    json_begin_object(json, NULL);
 }
 
-static void put_json_row(struct output *out, bool is_first, const char *reason,
-                         const struct module *module, uint64_t samples, struct output *fix)
+/* Writes and empties `fix`. */
+static void put_json_row(struct json *json, const char *reason, const struct module *module,
+                         uint64_t samples, struct output *fix)
 {
-    output_printf(out, "%s\n  {\"reason\": \"%s\"", is_first ? "" : ",", reason);
-    put_member(out, "object", module->path);
-    output_printf(out, ", \"samples\": %" PRIu64, samples);
-    put_member(out, "fix", output_text(fix));
-    output_char(out, '}');
+    begin_json_row(json);
+    json_string(json, "reason", reason);
+    json_string(json, "object", module->path);
+    json_unsigned(json, "samples", samples);
+    json_string(json, "fix", output_text(fix));
+    json_end_object(json);
     fix->size = 0;
+}
+
+static void put_json_folded(struct json *json, const struct folded_row *row)
+{
+    begin_json_row(json);
+    json_string(json, "symbol", function_name(row->function));
+    json_string(json, "object", row->function->module->path);
+    json_unsigned(json, "samples", row->samples);
+    json_begin_array(json, "other_names");
+    VEC_EACH (name, &row->other_names)
+        json_string(json, NULL, *name);
+    json_end_array(json);
+    json_end_object(json);
 }
 
 void explain_summary_json(struct output *out, const struct unnamed *unnamed)
 {
     AUTO(output) struct output fix = {0};
-    output_printf(out, "{\"samples\": %" PRIu64 ", \"unnamed\": [", unnamed->samples);
+    struct json json = {.out = out};
+    json_begin_object(&json, NULL);
+    json_unsigned(&json, "samples", unnamed->samples);
+    json_begin_array(&json, "unnamed");
     VEC_EACH (row, &unnamed->rows) {
         unnamed_advise(&fix, row->module, row->reason);
-        put_json_row(out, row == unnamed->rows.items, reason_name(row->reason), row->module,
-                     row->samples, &fix);
+        put_json_row(&json, reason_name(row->reason), row->module, row->samples, &fix);
     }
-    output_string(out, "], \"cut_stacks\": [");
+    json_end_array(&json);
+    json_begin_array(&json, "cut_stacks");
     VEC_EACH (row, &unnamed->cuts) {
         cut_advise(&fix, row->end);
-        put_json_row(out, row == unnamed->cuts.items, stack_end_name(row->end), row->module,
-                     row->samples, &fix);
+        put_json_row(&json, stack_end_name(row->end), row->module, row->samples, &fix);
     }
-    output_string(out, "], \"unnamed_callers\": [");
+    json_end_array(&json);
+    json_begin_array(&json, "unnamed_callers");
     VEC_EACH (row, &unnamed->callers) {
         caller_advise(&fix, row->module, row->reason);
-        put_json_row(out, row == unnamed->callers.items, reason_name(row->reason), row->module,
-                     row->samples, &fix);
+        put_json_row(&json, reason_name(row->reason), row->module, row->samples, &fix);
     }
-    output_string(out, "]}\n");
+    json_end_array(&json);
+    json_begin_array(&json, "folded");
+    VEC_EACH (row, &unnamed->folded)
+        put_json_folded(&json, row);
+    json_end_array(&json);
+    json_end_object(&json);
+    json_end_line(&json);
 }
 
 void explain_address_text(struct output *out, const struct explanation *explanation)
@@ -190,18 +232,23 @@ void explain_address_json(struct output *out, const struct explanation *explanat
     const struct function *function = location->function;
     AUTO(output) struct output fix = {0};
     unnamed_advise(&fix, location->module, location->reason);
-    output_printf(out, "{\"address\": \"0x%" PRIx64 "\", \"pid\": %d, \"time\": %" PRIu64,
-                  context->address, context->pid, context->task.moment.time);
-    put_member(out, "object", location->module->path);
-    output_printf(out, ", \"offset\": \"0x%" PRIx64 "\"", location->offset);
-    put_member(out, "symbol", function ? function_name(function) : NULL);
-    put_member(out, "source", function ? symbol_source_name(function->source) : NULL);
-    put_member(out, "reason", location->reason ? reason_name(location->reason) : NULL);
-    put_member(out, "fix", location->reason ? output_text(&fix) : NULL);
-    output_string(out, ", \"steps\": [");
+    struct json json = {.out = out};
+    json_begin_object(&json, NULL);
+    json_address(&json, "address", context->address);
+    json_signed(&json, "pid", context->pid);
+    json_unsigned(&json, "time", context->task.moment.time);
+    json_string(&json, "object", location->module->path);
+    json_address(&json, "offset", location->offset);
+    json_string(&json, "symbol", function ? function_name(function) : NULL);
+    json_string(&json, "source", function ? symbol_source_name(function->source) : NULL);
+    json_string(&json, "reason", location->reason ? reason_name(location->reason) : NULL);
+    json_string(&json, "fix", location->reason ? output_text(&fix) : NULL);
+    json_begin_array(&json, "steps");
     VEC_EACH (step, &explanation->steps) {
-        output_string(out, step == explanation->steps.items ? "\n  " : ",\n  ");
-        output_json_string(out, *step);
+        json_break_line(&json, 2);
+        json_string(&json, NULL, *step);
     }
-    output_string(out, "]}\n");
+    json_end_array(&json);
+    json_end_object(&json);
+    json_end_line(&json);
 }
