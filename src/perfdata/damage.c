@@ -58,7 +58,7 @@ static void note_skipped(const struct recording *recording)
                  recording->unknown_records, recording->unknown_type);
     unsigned features = 0;
     VEC_EACH (feature, &recording->catalog.header.features)
-        features += !feature_name(feature->id);
+        features += !feature_name(feature->id) && !feature->contents.size;
     if (features)
         snprintf(parts[1], sizeof parts[1], ", %u unknown feature section%s", features,
                  features == 1 ? "" : "s");

@@ -159,8 +159,8 @@ struct sections {
 static struct error *load_feature(struct recording *recording, uint32_t id,
                                   struct file_section section, struct sections *sections)
 {
-    /* What we cannot use may be large, as simpleperf's symbols are, so it is only listed. */
-    if (!feature_name(id))
+    /* What we cannot use may be large, so it is only listed. */
+    if (!feature_name(id) && id != FEATURE_SIMPLEPERF_FILES && id != FEATURE_SIMPLEPERF_FILES2)
         section.size = 0;
     return load(recording, section, &sections->contents[id]);
 }

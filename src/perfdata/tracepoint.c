@@ -2,7 +2,7 @@
 
 #include "base/table.h"
 #include "base/workers.h"
-#include "perfdata/rehearsal.h"
+#include "perfdata/subprocess.h"
 #include "perfdata/tracepoint_guard.h"
 #include "perfdata/tracing_data.h"
 
@@ -127,7 +127,8 @@ static struct error *list_safe_formats(struct tracepoints *tracepoints)
 {
     size_t count = tracepoints->data.formats.count;
     for (size_t next = 0, crashes = 0; next < count && crashes < CRASHES_MAX; next++, crashes++) {
-        for (size_t end = rehearse(next, count, try_format, tracepoints); next < end; next++) {
+        for (size_t end = run_in_subprocess(next, count, try_format, tracepoints); next < end;
+             next++) {
             const struct tracepoint_format *format = &tracepoints->data.formats.items[next];
             char name[TRACEPOINT_NAME_SIZE];
             uint64_t id = 0;

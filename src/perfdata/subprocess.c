@@ -1,4 +1,4 @@
-#include "perfdata/rehearsal.h"
+#include "perfdata/subprocess.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -27,8 +27,8 @@ static void catch_crashes(void)
     close(STDERR_FILENO);
 }
 
-size_t rehearse(size_t first, size_t count, void (*step)(void *context, size_t index),
-                void *context)
+size_t run_in_subprocess(size_t first, size_t count, void (*step)(void *context, size_t index),
+                         void *context)
 {
     volatile size_t *reached =
         mmap(NULL, sizeof *reached, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
