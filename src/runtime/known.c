@@ -1,5 +1,7 @@
 #include "runtime/known.h"
 
+#include "runtime/v8/v8.h"
+
 /* These have no reader, so all that is known of them is said in a notice. */
 static const struct runtime ruby = {"Ruby", "ruby_init"};
 static const struct runtime php = {"PHP", "zend_execute_scripts"};
@@ -9,7 +11,7 @@ static const struct runtime lua = {"Lua", "lua_gettop"};
 const struct runtime *const *known_runtimes(void)
 {
     static const struct runtime *const runtimes[] = {
-        &ruby, &php, &perl, &lua, NULL,
+        &v8_runtime, &ruby, &php, &perl, &lua, NULL,
     };
     _Static_assert(COUNT_OF(runtimes) <= RUNTIMES_MAX, "a mask of runtimes has too few bits");
     return runtimes;
