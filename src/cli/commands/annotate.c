@@ -4,6 +4,7 @@
 #include "cli/profile_input.h"
 #include "cli/suggest.h"
 #include "debuginfo/source_functions.h"
+#include "machine/aliases.h"
 #include "view/text/listing_text.h"
 
 struct annotate_options {
@@ -120,6 +121,11 @@ static struct error *check_options(const struct annotate_options *options,
     return NULL;
 }
 
+static bool is_same_name(const void *wanted, const char *name)
+{
+    return !strcmp(wanted, name);
+}
+
 static bool is_chosen(const struct annotator *run, const struct function_tally *each)
 {
     const struct function *function = each->function->symbol;
@@ -127,7 +133,7 @@ static bool is_chosen(const struct annotator *run, const struct function_tally *
         return function && symbol_name_matches(run->symbol, function->raw_name);
     if (run->symbol)
         return !strcmp(profile_function_name(each->function), run->symbol) ||
-               (function && !strcmp(function->raw_name, run->symbol));
+               (function && function_has_name(function, is_same_name, run->symbol));
     uint64_t total = run->profile->events.items[run->listing.first_event].total.period;
     return function && 100.0 * (double)each->tally.period >=
                            run->options->display.percent_limit * (double)total;
