@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/intern.h"
 #include "base/workers.h"
+#include "machine/aliases.h"
 #include "session/ranges.h"
 
 enum { NAME_FILE_LIMIT = 64 << 20 };
@@ -179,6 +180,11 @@ bool filter_takes_thread(struct filter *filter, const struct hit *hit)
                    : remember(verdicts, id, lists(&filter->comms, hit->task.comm));
 }
 
+static bool is_listed_name(const void *list, const char *name)
+{
+    return lists(list, name);
+}
+
 static bool location_is_listed(const struct filter *filter, const struct location *location)
 {
     const struct module *module = location->module;
@@ -186,8 +192,7 @@ static bool location_is_listed(const struct filter *filter, const struct locatio
     if (!lists(&filter->dsos, module->name) && !lists(&filter->dsos, module->path))
         return false;
     return !filter->symbols.count ||
-           (function && (lists(&filter->symbols, function->raw_name) ||
-                         lists(&filter->symbols, function_name(function))));
+           (function && function_has_name(function, is_listed_name, &filter->symbols));
 }
 
 bool filter_takes_location(struct filter *filter, unsigned worker, const struct location *location)
