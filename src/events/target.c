@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "events/system_files.h"
+#include "events/target_descendants.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -148,6 +149,8 @@ static struct error *choose_kind(struct target *target)
     bool whole_cpus = options->all_cpus || options->cgroups;
     if (!!options->pids + !!options->tids + !!options->user + whole_cpus > 1)
         return error_new(ERROR_USAGE, "choose one of -p, -t, -u and -a or -G");
+    if (options->descendants && !options->pids)
+        return error_new(ERROR_USAGE, "--descendants goes with -p");
     if (options->pids || options->tids) {
         target->kind = options->pids ? TARGET_PROCESSES : TARGET_THREADS;
         return find_named(target, options->pids ?: options->tids);
@@ -191,6 +194,8 @@ struct error *target_open(struct target *target, const struct target_options *op
         return error_errno(errno, "cannot watch the target");
     TRY(find_cpus(target));
     TRY(choose_kind(target));
+    if (options->descendants)
+        TRY(add_descendants(&target->named));
     if (workload)
         target->command_fd = watch_process(target, workload_pid(workload));
     if (!names_running_tasks(target))
@@ -231,7 +236,11 @@ struct error *target_list_threads(const struct target *target, thread_vec *threa
     threads->count = 0;
     if (target->kind == TARGET_USER)
         return list_threads_of_user(target->uid, threads);
-    VEC_EACH (task, &target->named) {
+    AUTO(vec) thread_vec tasks = {0};
+    TRY_ALLOC(VEC_APPEND(&tasks, target->named.items, target->named.count));
+    if (target->options.descendants)
+        TRY(add_descendants(&tasks)); /* More may have been born since the target was opened. */
+    VEC_EACH (task, &tasks) {
         if (target->kind == TARGET_PROCESSES)
             TRY(process_list_threads(task->pid, threads));
         else

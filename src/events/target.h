@@ -11,7 +11,8 @@ struct target_options {
     bool all_cpus;
     bool per_thread; /* a buffer for each thread, not each CPU; children are not followed */
     bool no_inherit;
-    bool inherit; /* follow children even when sampling the threads of -t */
+    bool descendants; /* with -p, also the processes that already descend from those */
+    bool inherit;     /* follow children even when sampling the threads of -t */
 };
 
 enum target_kind { TARGET_COMMAND, TARGET_PROCESSES, TARGET_THREADS, TARGET_USER, TARGET_CPUS };
