@@ -1,0 +1,191 @@
+#include "runtime/cpython/late.h"
+
+#include "base/clock.h"
+#include "base/sort.h"
+
+enum { KNOWN_CODES_MAX = 1 << 16, BYTECODE_SIZE_MAX = 1 << 22, UNIT = 2, WORD = sizeof(uint64_t) };
+/* A code object is looked for at most this far before an instruction. */
+enum { SEARCH_BACK = 16384, LOWEST_ADDRESS = 65536 };
+#define HIGHEST_ADDRESS (UINT64_C(1) << 47)
+
+void late_reader_cleanup(struct late_reader *late)
+{
+    python_codes_cleanup(&late->codes);
+    vec_cleanup(&late->known);
+}
+
+static size_t count_starting_by(const struct late_reader *late, uint64_t address)
+{
+    return count_at_or_below(late->known.items, late->known.count, sizeof *late->known.items,
+                             address);
+}
+
+static const struct known_code *known_around(const struct late_reader *late, uint64_t pointer)
+{
+    size_t count = count_starting_by(late, pointer);
+    const struct known_code *known = count ? &late->known.items[count - 1] : NULL;
+    return known && pointer <= known->end ? known : NULL;
+}
+
+static bool is_unchanged(const struct late_reader *late, const struct known_code *known)
+{
+    return has_code(late->walker, known->address, known->digest);
+}
+
+/* Returns the code whose bytecode is at `pointer`, if it has stayed there since it was learnt. */
+static const struct known_code *code_around(const struct late_reader *late, uint64_t pointer)
+{
+    const struct known_code *known = known_around(late, pointer);
+    return known && is_unchanged(late, known) ? known : NULL;
+}
+
+static struct error *learn(struct late_reader *late, uint64_t address)
+{
+    struct walker *walker = late->walker;
+    if (!read_lone_code(walker, address))
+        return NULL;
+    struct known_code code = {
+        .start = walker->code.bytecode, .address = address, .digest = walker->code.digest};
+    uint64_t size = walker->code.units * UNIT;
+    if (walker->python.layout.minor < 11) {
+        size = read_word(walker, code.start + OBJECT_SIZE);
+        code.start += BYTES_DATA;
+    }
+    code.end = code.start + size;
+    if (size > BYTECODE_SIZE_MAX || code.end <= code.start || code_around(late, code.start))
+        return NULL;
+    code.since = clock_ns(late->clock);
+    if (late->known.count == KNOWN_CODES_MAX)
+        late->known.count = 0;
+    TRY_ALLOC(VEC_RESERVE(&late->known, late->known.count + 1));
+    struct known_code *all = late->known.items;
+    size_t after = count_starting_by(late, code.end), first = after;
+    while (first && all[first - 1].end >= code.start)
+        first--;
+    memmove(all + first + 1, all + after, (late->known.count - after) * sizeof *all);
+    all[first] = code;
+    late->known.count += first + 1 - after;
+    return NULL;
+}
+
+/* From 3.11, bytecode lies at the end of its code object. */
+static struct error *learn_around(struct late_reader *late, uint64_t pointer)
+{
+    enum { STEP = 512 };
+    uint64_t words[STEP / WORD], end = pointer / STEP * STEP + STEP;
+    for (uint64_t block = end - STEP; block >= LOWEST_ADDRESS && end - block <= SEARCH_BACK;
+         block -= STEP) {
+        if (!remote_read(late->walker->memory, block, words, STEP))
+            break;
+        for (size_t i = COUNT_OF(words); i--;)
+            if (words[i] == late->walker->python.code_type && block + i * WORD < pointer)
+                return learn(late, block + i * WORD - OBJECT_TYPE);
+    }
+    return NULL;
+}
+
+/* Before 3.12, the loop keeps a code object's address or, in 3.11, that of its first instruction.
+ */
+static struct error *learn_from(struct late_reader *late, const uint64_t *words, size_t count)
+{
+    const struct python_layout *layout = &late->walker->python.layout;
+    if (layout->minor >= 12)
+        return learn_around(late, words[late->instruction_register]);
+    for (size_t i = 0; i < count; i++)
+        if (words[i] >= LOWEST_ADDRESS && words[i] < HIGHEST_ADDRESS && words[i] % WORD == 0)
+            TRY(learn(late, words[i] - (layout->minor == 11 ? layout->code_bytecode : 0)));
+    return NULL;
+}
+
+/*
+ * Around many calls, 3.11's loop spills its instruction pointer. Stale pointers lie in its frame
+ * too, but only the running code has that of its first instruction beside one to a later one.
+ */
+static const struct known_code *find_spilled(const struct late_reader *late, const uint64_t *words,
+                                             size_t count, uint64_t *pointer)
+{
+    const struct known_code *found = NULL;
+    for (size_t i = SAVED_REGISTERS; i < count; i++) {
+        const struct known_code *code = known_around(late, words[i]);
+        if (!code || code->start != words[i] || code == found)
+            continue;
+        for (size_t j = 0; j < count; j++) {
+            if (words[j] <= code->start || words[j] > code->end)
+                continue;
+            if (found && found != code)
+                return NULL;
+            /* Of two places in the code, either may be the stale one. */
+            *pointer = !found || *pointer == words[j] ? words[j] : 0;
+            found = code;
+        }
+    }
+    return found && is_unchanged(late, found) ? found : NULL;
+}
+
+/* As a call of the loop begins and ends, its registers are still or again those of the next out. */
+static bool has_outer_pointer(const struct native_stack *stack, const struct native_frame *call,
+                              unsigned index)
+{
+    const struct native_frame *outer = call->is_caller ? NULL : native_outer_call(stack, call);
+    return outer && outer->registers[index] == call->registers[index];
+}
+
+struct error *late_name_call(struct late_reader *late, const struct native_stack *stack,
+                             const struct native_frame *call, uint64_t time, uint64_t *address)
+{
+    *address = FRAME_UNPROVED;
+    unsigned index = late->instruction_register;
+    if (index >= SAVED_REGISTERS || has_outer_pointer(stack, call, index))
+        return NULL;
+    uint64_t words[FRAME_WORDS_MAX], pointer = call->registers[index];
+    const struct known_code *code = code_around(late, pointer);
+    size_t count = code ? 0 : native_frame_words(stack, call, words);
+    if (!code && late->walker->python.layout.minor == 11)
+        code = find_spilled(late, words, count, &pointer);
+    if (!code)
+        return learn_from(late, words, count);
+    /* Code that was first seen after the sample may have taken the place of other code. */
+    if (code->since > time)
+        return NULL;
+    python_codes_trim(&late->codes);
+    struct walk_frame frame = {code->address, code->digest,
+                               .position = (int64_t)(pointer - code->start) - UNIT};
+    TRY(python_codes_name(&late->codes, late->names, late->walker, &frame, address));
+    if (!pointer && is_runtime_address(*address))
+        *address = runtime_address(runtime_address_id(*address), 0);
+    return NULL;
+}
+
+static bool stack_is_unchanged(struct remote *memory, const struct frame_state *state)
+{
+    uint8_t now[4096];
+    for (size_t done = 0; done < state->stack.size; done += sizeof now) {
+        size_t size = MIN(sizeof now, state->stack.size - done);
+        if (!remote_read_now(memory, state->stack_address + done, now, size) ||
+            memcmp(now, state->stack.data + done, size) != 0)
+            return false;
+    }
+    return state->stack.size;
+}
+
+struct error *late_walk_blocked(struct late_reader *late, const struct native_stack *stack,
+                                python_frame_vec *frames, bool *is_found)
+{
+    struct walker *walker = late->walker;
+    *is_found = false;
+    if (!stack_is_unchanged(walker->memory, &stack->state))
+        return NULL;
+    AUTO(heap) struct python_walk *walk = malloc(sizeof *walk);
+    TRY_ALLOC(walk);
+    walk->count = walk->is_whole = 0;
+    remote_refresh(walker->memory);
+    begin_search(walker, stack->state.stack_address);
+    for (size_t i = 0; i < WALK_THREADS_MAX && search_step(walker);)
+        i++;
+    for (size_t i = 0; i < WALK_STEPS_MAX && walk_step(walker, walk);)
+        i++;
+    *is_found = walk->count && stack_is_unchanged(walker->memory, &stack->state);
+    python_codes_trim(&late->codes);
+    return *is_found ? python_codes_name_walk(&late->codes, late->names, walker, walk, frames)
+                     : NULL;
+}

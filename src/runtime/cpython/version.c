@@ -1,0 +1,111 @@
+#include "runtime/cpython/version.h"
+
+#include "base/cursor.h"
+
+enum { OLDEST_MINOR = 9, FIRST_WITH_DEBUG_OFFSETS = 13 };
+
+/*
+ * These are for 64-bit builds, in the order of struct python_layout. From 3.13, each number is not
+ * the offset itself but its place in _Py_DebugOffsets.
+ */
+static const struct python_layout layouts[] = {
+    {9, 32, 0, 8, 8, 176, 24, 0, 24, 32, 104, 0, 112, 104, 40, 120, 48, 48},
+    {10, 32, 0, 8, 8, 176, 24, 0, 24, 32, 96, 0, 112, 104, 40, 120, 48, 48},
+    {11, 40, 0, 16, 8, 152, 56, 8, 48, 32, 56, 68, 128, 112, 72, 136, 184, 48},
+    {12, 40, 0, 72, 8, 136, 56, 0, 8, 0, 56, 70, 128, 112, 68, 136, 192, 40},
+    {13, 40, 64, 72, 168, 192, 184, 0, 232, 240, 248, 264, 296, 280, 312, 304, 344, 560},
+    {14, 40, 64, 72, 192, 216, 208, 0, 256, 264, 272, 288, 336, 320, 352, 344, 384, 640},
+};
+
+/* Replaces a place in _Py_DebugOffsets with the offset that is stored there. */
+static bool look_up(struct bytes offsets, uint32_t *field, uint32_t most)
+{
+    struct cursor in = cursor_over(offsets.data, offsets.size);
+    cursor_take(&in, *field);
+    uint64_t offset = cursor_u64(&in);
+    *field = (uint32_t)offset;
+    return !in.overrun && offset <= most;
+}
+
+static const char *read_debug_offsets(struct bytes offsets, struct python_layout *layout)
+{
+    static const char cookie[] = "xdebugpy";
+    struct cursor in = cursor_over(offsets.data, offsets.size);
+    const uint8_t *start = cursor_take(&in, strlen(cookie));
+    cursor_u64(&in);
+    bool is_free_threaded = cursor_u64(&in);
+    if (in.overrun || memcmp(start, cookie, strlen(cookie)) != 0)
+        return "without debug offsets";
+    if (is_free_threaded)
+        return "free-threaded";
+    uint32_t *far[] = {&layout->runtime_interpreters, &layout->interpreter_next,
+                       &layout->interpreter_threads};
+    uint32_t *near[] = {&layout->thread_next,     &layout->thread_id,  &layout->thread_frame,
+                        &layout->frame_previous,  &layout->frame_code, &layout->frame_position,
+                        &layout->frame_mark,      &layout->code_name,  &layout->code_file,
+                        &layout->code_first_line, &layout->code_lines, &layout->code_bytecode,
+                        &layout->ascii_size};
+    bool ok = true;
+    for (size_t i = 0; i < COUNT_OF(far); i++)
+        ok &= look_up(offsets, far[i], UINT32_MAX);
+    for (size_t i = 0; i < COUNT_OF(near); i++)
+        ok &= look_up(offsets, near[i], FIELD_OFFSET_MAX);
+    return ok ? NULL : "with unexpected debug offsets";
+}
+
+const char *python_layout_of(uint32_t minor, struct bytes runtime, struct python_layout *out)
+{
+    *out = (struct python_layout){.minor = minor};
+    if (minor - OLDEST_MINOR >= COUNT_OF(layouts))
+        return "not one of 3.9 to 3.14";
+    *out = layouts[minor - OLDEST_MINOR];
+    return minor < FIRST_WITH_DEBUG_OFFSETS ? NULL : read_debug_offsets(runtime, out);
+}
+
+static struct cursor file_at(const struct runtime_image *image, uint64_t address)
+{
+    struct bytes bytes = elf_object_bytes_at(image->elf, address - image->bias);
+    return cursor_over(bytes.data, bytes.size);
+}
+
+/* Py_Version came with 3.11. An older version is told by a function that it was first to have. */
+static struct error *find_minor(const struct runtime_image *image, uint32_t *minor)
+{
+    static const char *const first_in[] = {[6] = "_PyEval_EvalFrameDefault",
+                                           [7] = "PyContext_New",
+                                           [8] = "PyConfig_Read",
+                                           [9] = "PyFrame_GetCode",
+                                           [10] = "Py_NewRef"};
+    uint64_t address = 0;
+    TRY(runtime_image_symbol(image, "Py_Version", &address));
+    if (address) {
+        struct cursor in = file_at(image, address);
+        *minor = cursor_u32(&in) >> 16 & UINT8_MAX;
+        return NULL;
+    }
+    for (uint32_t i = COUNT_OF(first_in) - 1; first_in[i] && !address; i--) {
+        *minor = i;
+        TRY(runtime_image_symbol(image, first_in[i], &address));
+    }
+    return NULL;
+}
+
+struct error *python_identify(const struct runtime_image *image, struct python *out,
+                              const char **refusal)
+{
+    uint32_t minor = 0;
+    uint64_t trace_refs = 0;
+    TRY(find_minor(image, &minor));
+    TRY(runtime_image_symbol(image, "_PyRuntime", &out->runtime));
+    TRY(runtime_image_symbol(image, "PyCode_Type", &out->code_type));
+    TRY(runtime_image_symbol(image, "_Py_ForgetReference", &trace_refs));
+    *refusal = python_layout_of(minor, elf_object_bytes_at(image->elf, out->runtime - image->bias),
+                                &out->layout);
+    if (elf_object_arch(image->elf) != ARCH_X86_64)
+        *refusal = "not for x86-64";
+    else if (!out->runtime || !out->code_type)
+        *refusal = *refusal ?: "without its exported symbols";
+    else if (trace_refs && minor < FIRST_WITH_DEBUG_OFFSETS)
+        *refusal = "built with Py_TRACE_REFS"; /* Every object then has a longer header. */
+    return NULL;
+}

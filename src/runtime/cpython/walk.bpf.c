@@ -1,0 +1,188 @@
+/* The BPF program that walks a thread's Python frames as its sample is taken. */
+#ifdef __bpf__
+#include <linux/bpf.h>
+
+#include <bpf/bpf_helpers.h>
+
+#include "runtime/cpython/walk.h"
+
+#define KERNEL_TYPE __attribute__((preserve_access_index))
+
+/* libbpf finds the offsets of these fields in the running kernel's BTF. */
+struct mm_struct {
+    unsigned long start_code, end_code, start_data, end_data, start_stack;
+} KERNEL_TYPE;
+
+struct thread_struct {
+    unsigned long fsbase;
+} KERNEL_TYPE;
+
+struct task_struct {
+    struct mm_struct *mm;
+    struct thread_struct thread;
+} KERNEL_TYPE;
+
+struct pt_regs {
+    unsigned long ip, sp;
+} KERNEL_TYPE;
+
+/* A probe's program can be interrupted by a timer's, so each kind has its own scratch space. */
+enum slot { SLOT_EVENT, SLOT_TRACEPOINT, SLOT_PROBE, SLOTS };
+enum { PROCESSES_MAX = 4096, SENT_SLOTS = 1 << 15, RING_SIZE = 8 << 20, KEEP_SAMPLE = 1 };
+
+#define INITIAL_PID_NAMESPACE 0xeffffffcU
+
+struct scratch {
+    uint64_t is_busy;
+    struct walker walker;
+    struct python_walk walk;
+};
+
+struct history {
+    uint64_t losses;
+    uint64_t sent[SENT_SLOTS]; /* These are the digests of code objects that locus has. */
+};
+
+#define DEFINE_MAP(name, kind, key_type, value_type, entries)                                      \
+    struct {                                                                                       \
+        __uint(type, kind);                                                                        \
+        __uint(key_size, sizeof(key_type));                                                        \
+        __uint(value_size, sizeof(value_type));                                                    \
+        __uint(max_entries, entries);                                                              \
+    } name SEC(".maps")
+
+DEFINE_MAP(settings, BPF_MAP_TYPE_ARRAY, uint32_t, struct walk_settings, 1);
+DEFINE_MAP(processes, BPF_MAP_TYPE_LRU_HASH, struct process_key, struct python, PROCESSES_MAX);
+DEFINE_MAP(histories, BPF_MAP_TYPE_ARRAY, uint32_t, struct history, 1);
+DEFINE_MAP(scratches, BPF_MAP_TYPE_PERCPU_ARRAY, uint32_t, struct scratch, SLOTS);
+DEFINE_MAP(copies, BPF_MAP_TYPE_PERCPU_ARRAY, uint32_t, struct code_copy, SLOTS);
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, RING_SIZE);
+} messages SEC(".maps");
+
+/* The kernel lets only programs under a GPL-compatible licence read user memory. */
+char licence[] SEC("license") = "Dual MIT/GPL";
+
+struct context {
+    struct scratch *scratch;
+    struct code_copy *copy;
+    struct history *history;
+    struct walk_settings *settings;
+};
+
+static long search_once(uint32_t index, struct context *context)
+{
+    return !search_step(&context->scratch->walker);
+}
+
+/* Code objects may be freed before locus could read them, so each is sent when it is first met. */
+static long walk_once(uint32_t index, struct context *context)
+{
+    struct walker *walker = &context->scratch->walker;
+    struct code_copy *copy = context->copy;
+    if (!walk_step(walker, &context->scratch->walk))
+        return 1;
+    uint64_t *sent = &context->history->sent[(walker->code.digest >> 1) % SENT_SLOTS];
+    uint64_t stamp = walker->code.digest + context->settings->epoch;
+    if (!context->scratch->walk.count || *sent == stamp || !copy_code(walker, copy))
+        return 0;
+    uint64_t size = offsetof(struct code_copy, lines) + at_most(copy->lines_size, LINE_TABLE_MAX);
+    if (bpf_ringbuf_output(&messages, copy, size, BPF_RB_NO_WAKEUP) == 0)
+        *sent = stamp;
+    return 0;
+}
+
+/* Returns 0 if the thread has no id in locus's namespace that a program can ask for. */
+WALK_INLINE uint32_t current_tid(const struct walk_settings *told)
+{
+    struct bpf_pidns_info ids = {0};
+    if (told->namespace_inode == INITIAL_PID_NAMESPACE)
+        return (uint32_t)bpf_get_current_pid_tgid();
+    bpf_get_ns_current_pid_tgid(told->namespace_device, told->namespace_inode, &ids, sizeof ids);
+    return ids.pid;
+}
+
+WALK_INLINE bool send_walk(struct task_struct *task, const struct context *context)
+{
+    struct walker *walker = &context->scratch->walker;
+    struct python_walk *walk = &context->scratch->walk;
+    const struct pt_regs *registers = (const void *)bpf_task_pt_regs(task);
+    walk->kind = MESSAGE_WALK;
+    walk->tid = current_tid(context->settings);
+    walk->runtime = walker->python.runtime;
+    walk->sp = registers->sp;
+    walk->pc = registers->ip;
+    walk->losses = context->history->losses;
+    walk->count = walk->is_whole = 0;
+    if (!walk->tid)
+        return true;
+    begin_search(walker, task->thread.fsbase);
+    bpf_loop(WALK_THREADS_MAX, search_once, (void *)context, 0);
+    if (walker->found_id == walker->wanted_id)
+        bpf_loop(WALK_STEPS_MAX, walk_once, (void *)context, 0);
+    else
+        walk->is_whole = !walker->thread && !walker->interpreter;
+    walk->ended = bpf_ktime_get_ns();
+    uint64_t size = offsetof(struct python_walk, frames) +
+                    at_most(walk->count, WALK_FRAMES_MAX) * sizeof(struct walk_frame);
+    return bpf_ringbuf_output(&messages, walk, size, BPF_RB_NO_WAKEUP) == 0;
+}
+
+WALK_INLINE void walk_current_thread(uint32_t slot)
+{
+    uint64_t started = bpf_ktime_get_ns();
+    struct task_struct *task = bpf_get_current_task_btf();
+    const struct mm_struct *mm = task->mm;
+    if (!mm)
+        return;
+    struct process_key key = {mm->start_code, mm->start_stack};
+    uint64_t base = key.start_code;
+    const struct python *python = bpf_map_lookup_elem(&processes, &key);
+    /* A tracepoint runs its program in every process, also in those that are not recorded. */
+    if (!python && slot == SLOT_EVENT) {
+        key = (struct process_key){0, 0, mm->end_code - base, mm->end_data - mm->start_data};
+        python = bpf_map_lookup_elem(&processes, &key);
+    }
+    if (!python)
+        return;
+    uint32_t first = 0;
+    struct context context = {
+        bpf_map_lookup_elem(&scratches, &slot), bpf_map_lookup_elem(&copies, &slot),
+        bpf_map_lookup_elem(&histories, &first), bpf_map_lookup_elem(&settings, &first)};
+    if (!context.scratch || !context.copy || !context.history || !context.settings)
+        return;
+    bool is_sent = false;
+    /* A uprobe's program can also be preempted by another run of itself. */
+    if (__sync_lock_test_and_set(&context.scratch->is_busy, 1) == 0) {
+        struct walker *walker = &context.scratch->walker;
+        walker->python = *python;
+        walker->python.runtime += base;
+        walker->python.code_type += base;
+        context.scratch->walk.started = started;
+        is_sent = send_walk(task, &context);
+        context.scratch->is_busy = 0;
+    }
+    if (!is_sent)
+        __sync_fetch_and_add(&context.history->losses, 1);
+}
+
+SEC("perf_event") int on_event(void *context)
+{
+    walk_current_thread(SLOT_EVENT);
+    return KEEP_SAMPLE;
+}
+
+SEC("tracepoint") int on_tracepoint(void *context)
+{
+    walk_current_thread(SLOT_TRACEPOINT);
+    return KEEP_SAMPLE;
+}
+
+SEC("kprobe") int on_probe(void *context)
+{
+    walk_current_thread(SLOT_PROBE);
+    return KEEP_SAMPLE;
+}
+#endif
