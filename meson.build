@@ -28,6 +28,15 @@ foreach feature, name : {'capstone': 'capstone', 'ncurses': 'ncursesw',
   built_with += optional.found() ? [feature] : []
   built_without += optional.found() ? [] : [feature]
 endforeach
+# libbpf is loaded only when a Python process is recorded, and clang compiles the program for it.
+libbpf = dependency('libbpf', version: '>= 1.0', include_type: 'system', required: get_option('bpf'))
+bpf_clang = find_program('clang', native: true, required: get_option('bpf'))
+if libbpf.found() and bpf_clang.found() and host_machine.cpu_family() == 'x86_64'
+  dependencies += libbpf.partial_dependency(compile_args: true, includes: true)
+  built_with += 'bpf'
+else
+  built_without += 'bpf'
+endif
 features = configuration_data()
 features.set_quoted('LOCUS_BUILT_WITH', ' '.join(built_with))
 features.set_quoted('LOCUS_BUILT_WITHOUT', ' '.join(built_without))
@@ -42,6 +51,7 @@ library_folders = ['src/base', 'src/arch', 'src/perfdata', 'src/object', 'src/de
 
 # Each of these folders adds the sources that it makes while building.
 generated = []
+subdir('src/runtime/cpython')
 subdir('src/view/export')
 subdir('src/view/page')
 core = static_library('locus-core', generated,
