@@ -57,13 +57,19 @@ static int walk_without_links(int root_fd, const char *path)
     return at;
 }
 
-struct error *file_open_beneath(int root_fd, const char *path, int *fd)
+int file_locate_beneath(int root_fd, const char *path)
 {
     struct open_how how = {.flags = O_PATH | O_CLOEXEC,
                            .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    AUTO(fd) int handle = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof how);
+    int handle = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof how);
     if (handle < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN))
-        handle = walk_without_links(root_fd, path);
+        return walk_without_links(root_fd, path);
+    return handle;
+}
+
+struct error *file_open_beneath(int root_fd, const char *path, int *fd)
+{
+    AUTO(fd) int handle = file_locate_beneath(root_fd, path);
     return reopen_if_regular(handle, root_fd, path, fd);
 }
 

@@ -10,6 +10,8 @@
 struct error *file_open_regular(const char *path, int *fd);
 /* The same, but `path` and every link in it stay below the directory `root_fd`. */
 struct error *file_open_beneath(int root_fd, const char *path, int *fd);
+/* Returns an O_PATH handle of a file of any kind below `root_fd`, or -1 with errno set. */
+int file_locate_beneath(int root_fd, const char *path);
 
 /* Appends the rest of `fd` to `contents`. A NUL that is not counted follows. Works on /proc. */
 struct error *file_read_fd(int fd, const char *name, size_t limit, byte_vec *contents);
