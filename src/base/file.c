@@ -205,8 +205,19 @@ struct error *file_draft_open(struct file_draft *draft, const char *path, unsign
     return draft->fd < 0 ? error_errno(errno, "cannot open %s", draft->path) : NULL;
 }
 
+struct error *file_draft_keep_old(struct file_draft *draft, const char *input)
+{
+    char *old = NULL;
+    TRY_ALLOC(asprintf(&old, "%s.old", draft->path) >= 0);
+    draft->old = old;
+    struct stat status;
+    return stat(old, &status) ? NULL : refuse_inputs(old, &status, &input, 1);
+}
+
 struct error *file_draft_commit(struct file_draft *draft)
 {
+    if (draft->old && rename(draft->path, draft->old) && errno != ENOENT)
+        return error_errno(errno, "cannot rename %s to %s", draft->path, draft->old);
     if (close(take_fd(&draft->fd)) || (draft->temporary && rename(draft->temporary, draft->path)))
         return error_errno(errno, "cannot write %s", draft->path);
     free(TAKE(draft->temporary));
@@ -221,6 +232,7 @@ void file_draft_cleanup(struct file_draft *draft)
         unlink(draft->temporary);
     free(draft->path);
     free(draft->temporary);
+    free(draft->old);
     *draft = (struct file_draft){0};
 }
 

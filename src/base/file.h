@@ -45,12 +45,14 @@ void file_view_cleanup(struct file_view *view);
  */
 struct file_draft {
     int fd;
-    char *path, *temporary;
+    char *path, *temporary, *old;
 };
 
 /* Refuses a `path` that is one of the `inputs`. A zeroed draft is safe to clean up. */
 struct error *file_draft_open(struct file_draft *draft, const char *path, unsigned mode,
                               const char *const *inputs, size_t input_count);
+/* Has the commit rename the earlier file to PATH.old. It fails if that name is `input`. */
+struct error *file_draft_keep_old(struct file_draft *draft, const char *input);
 struct error *file_draft_commit(struct file_draft *draft);
 void file_draft_cleanup(struct file_draft *draft);
 

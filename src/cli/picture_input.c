@@ -1,5 +1,7 @@
 #include "cli/picture_input.h"
 
+#include "perfdata/overwrite.h"
+
 #include <strings.h>
 #include <sys/stat.h>
 
@@ -73,6 +75,7 @@ struct error *picture_file_open(struct picture_file *file, const char *path,
                                 const struct input_options *input)
 {
     TRY(input_open_output(input, path, DEFFILEMODE, &file->draft));
+    TRY(overwrite_refuse(path));
     file->out = output_to(file->draft.fd, file->draft.path);
     return NULL;
 }

@@ -45,6 +45,7 @@ struct event_spec {
     const char *unit;             /* from sysfs, such as "Joules"; or NULL */
     double scale;                 /* from sysfs; 0 if there is none */
     struct call_graph call_graph; /* from call-graph=, stack-size= and max-stack= */
+    uint64_t mode_filter;         /* the bits of config2 without which its PMU excludes no mode */
     uint64_t max_events;          /* from nr=, for `trace`; 0 for no limit */
     bool is_default;              /* cycles that becomes cpu-clock where there is no PMU */
     bool modes_given;             /* u, k or h was typed, so never fall back to user-only */

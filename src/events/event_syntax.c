@@ -12,6 +12,7 @@
 #include "events/tracepoints.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <linux/hw_breakpoint.h>
 
 #define BREAKPOINT_PREFIX "mem:"
@@ -23,7 +24,9 @@ struct parser {
     const struct event_sources *sources;
     pmu_vec pmus;
     bool pmus_listed;
-    bool in_group;
+    /* On a machine with several kinds of core, a group is parsed once for each. */
+    const struct pmu *group_pmu;
+    bool group_has_generic, group_has_other_core;
 };
 
 /* One event's text, cut into its parts. */
@@ -240,6 +243,12 @@ static struct error *add_on_pmu(struct parser *parser, const struct pmu *pmu,
     TRY(event_list_add(parser->list, text->whole, &(struct perf_event_attr){.type = pmu->type},
                        &spec));
     spec->pmu_cpus = pmu->cpus;
+    parser->group_has_other_core |= pmu->is_core && pmu != parser->group_pmu;
+    /* AMD's IBS samples every mode, and leaves it to the kernel to drop some. */
+    struct perf_event_attr filtered = {0};
+    if (pmu_has_field(pmu, "swfilt"))
+        TRY(pmu_set_field(pmu, "swfilt", 1, &filtered));
+    spec->mode_filter = filtered.config2;
     return complete(parser, parser->list->specs.count - 1, pmu, text);
 }
 
@@ -258,18 +267,24 @@ static struct error *add_as_term(struct parser *parser, const struct pmu *pmu, b
     return add_on_pmu(parser, pmu, &spelled);
 }
 
+static size_t count_core_kinds(const struct parser *parser)
+{
+    size_t kinds = 0;
+    VEC_EACH (pmu, &parser->pmus)
+        kinds += pmu->is_core;
+    return kinds;
+}
+
 /* On a machine with two kinds of core, an event counts everywhere only as one for each kind. */
 static struct error *add_hardware(struct parser *parser, const struct perf_event_attr *attr,
                                   const struct event_text *text)
 {
     TRY(list_pmus_once(parser));
-    size_t kinds = 0;
-    VEC_EACH (pmu, &parser->pmus)
-        kinds += pmu->is_core;
-    if (kinds < 2 || parser->in_group)
+    if (count_core_kinds(parser) < 2)
         return add_plain(parser, attr, text);
+    parser->group_has_generic = true;
     VEC_EACH (pmu, &parser->pmus)
-        if (pmu->is_core)
+        if (pmu->is_core && (!parser->group_pmu || pmu == parser->group_pmu))
             TRY(add_as_term(parser, pmu, true, text));
     return NULL;
 }
@@ -285,9 +300,29 @@ static struct error *add_from_sysfs(struct parser *parser, const struct event_te
     if (parser->list->specs.count > first)
         return NULL;
     char terms[SYSFS_LINE_SIZE];
-    VEC_EACH (pmu, &parser->pmus)
-        if (pmu_read_event(pmu, text->head, "", terms))
-            TRY(add_as_term(parser, pmu, false, text));
+    VEC_EACH (pmu, &parser->pmus) {
+        if (!pmu_read_event(pmu, text->head, "", terms))
+            continue;
+        bool is_one_kind = pmu->is_core && count_core_kinds(parser) > 1;
+        parser->group_has_generic |= is_one_kind;
+        if (is_one_kind && parser->group_pmu && pmu != parser->group_pmu)
+            continue;
+        TRY(add_as_term(parser, pmu, is_one_kind, text));
+    }
+    return NULL;
+}
+
+/* These write to an AUX buffer, which the recorder does not map, so their recordings are empty. */
+static struct error *refuse_hardware_trace(const char *name)
+{
+    static const char *const patterns[] = {"intel_pt", "intel_bts", "cs_etm",
+                                           "arm_spe*", "hisi_ptt*", "vpa_dtl"};
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (!fnmatch(patterns[i], name, 0))
+            return error_new(ERROR_USAGE,
+                             "%s is a hardware trace, which locus does not record.\n"
+                             "Sample branches with -b or memory with `locus mem`, or use perf",
+                             name);
     return NULL;
 }
 
@@ -295,6 +330,7 @@ static struct error *add_named(struct parser *parser, struct event_text *text)
 {
     char *rest = text->head;
     const char *name = strsep(&rest, ":");
+    TRY(refuse_hardware_trace(name));
     uint32_t type = 0;
     uint64_t config = 0;
     bool is_generic = event_catalog_find(name, &type, &config);
@@ -348,23 +384,58 @@ static struct error *join_group(struct event_list *list, size_t leader, const ch
     return NULL;
 }
 
-static struct error *parse_group(struct parser *parser, const char *brace)
+static struct error *parse_members(struct parser *parser, const char *name, const char *brace)
 {
-    const char *name = copy_trimmed(parser, parser->at, brace), *modifiers = NULL;
-    TRY_ALLOC(name);
+    const char *modifiers = NULL;
     size_t leader = parser->list->specs.count;
-    parser->in_group = true;
     parser->at = brace;
     do {
         parser->at++;
         TRY(parse_event(parser));
     } while (*parser->at == ',');
-    parser->in_group = false;
     if (*parser->at != '}')
         return error_new(ERROR_USAGE, "a group lacks its closing '}'");
     parser->at++;
     TRY(take_modifiers(parser, &modifiers));
     return join_group(parser->list, leader, name, modifiers);
+}
+
+/* The kernel cannot schedule a group across PMUs, so each kind of core gets its own copy. */
+static struct error *parse_group(struct parser *parser, const char *brace)
+{
+    const char *name = copy_trimmed(parser, parser->at, brace);
+    TRY_ALLOC(name);
+    TRY(list_pmus_once(parser));
+    if (count_core_kinds(parser) < 2)
+        return parse_members(parser, name, brace);
+    struct event_list *list = parser->list;
+    size_t first = list->specs.count;
+    const char *end = brace;
+    struct error *error = NULL;
+    VEC_EACH (pmu, &parser->pmus) {
+        if (!pmu->is_core)
+            continue;
+        size_t leader = list->specs.count;
+        parser->group_pmu = pmu;
+        parser->group_has_generic = parser->group_has_other_core = false;
+        TRY(error_if_fatal(error));
+        error = parse_members(parser, name, brace);
+        if (!parser->group_has_generic)
+            break;
+        /* One kind of core may lack an event that the other has. */
+        if (error || parser->group_has_other_core)
+            list->specs.count = leader;
+        for (size_t i = leader; i < list->specs.count; i++)
+            list->specs.items[i].pmu_cpus = pmu->cpus;
+        end = error ? end : parser->at;
+    }
+    parser->group_pmu = NULL;
+    if (!parser->group_has_generic || list->specs.count == first)
+        return error || list->specs.count > first
+                   ? error
+                   : error_new(ERROR_USAGE, "a group cannot mix events of two kinds of core");
+    parser->at = end;
+    return error_if_fatal(error);
 }
 
 static struct error *parse_list(struct parser *parser)

@@ -86,3 +86,27 @@ struct error *packed_copy_unpack(int from, const char *name, int to, uint64_t *s
     *is_whole = unpacking.is_whole;
     return NULL;
 }
+
+uint64_t packed_copy_first_word(struct bytes file)
+{
+    uint64_t word = 0;
+    if (is_gzip(file)) {
+        enum { WITH_GZIP_HEADER = 16 };
+        z_stream stream = {(Bytef *)file.data, (uInt)MIN(file.size, CHUNK),
+                           .next_out = (Bytef *)&word, .avail_out = sizeof word};
+        if (inflateInit2(&stream, MAX_WBITS + WITH_GZIP_HEADER) == Z_OK)
+            inflate(&stream, Z_SYNC_FLUSH);
+        inflateEnd(&stream);
+    } else if (packed_copy_starts(file)) {
+        ZSTD_DCtx *stream = ZSTD_createDCtx();
+        ZSTD_inBuffer in = {file.data, MIN(file.size, CHUNK), 0};
+        ZSTD_outBuffer out = {&word, sizeof word, 0};
+        while (stream && !out.pos && in.pos < in.size &&
+               !ZSTD_isError(ZSTD_decompressStream(stream, &out, &in)))
+            continue;
+        ZSTD_freeDCtx(stream);
+    } else if (file.size >= sizeof word) {
+        memcpy(&word, file.data, sizeof word);
+    }
+    return word;
+}

@@ -11,3 +11,5 @@ bool packed_copy_starts(struct bytes start);
  */
 struct error *packed_copy_unpack(int from, const char *name, int to, uint64_t *size,
                                  bool *is_whole);
+/* Returns the first 8 bytes of a file's contents, after decompression if it is such a copy. */
+uint64_t packed_copy_first_word(struct bytes file);

@@ -139,6 +139,7 @@ static struct error *add_kallsyms(struct archiver *archiver, const struct module
         return error;
     bool usable = !error && text.count;
     error_free(error); /* a recording by locus holds its kernel names anyway */
+    archiver->totals->has_kallsyms |= usable;
     struct bytes contents = {text.items, text.count};
     return usable ? add_by_build_id(archiver, "[kernel.kallsyms]", &kernel->build_id, "kallsyms",
                                     contents)

@@ -7,6 +7,7 @@
 struct archive_totals {
     uint64_t files, bytes;
     uint64_t without_build_id; /* these go below symfs/, by their paths */
+    bool has_kallsyms;
 };
 
 struct error *archive_sampled_files(struct session *session, struct tar *tar,

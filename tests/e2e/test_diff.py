@@ -58,11 +58,34 @@ def test_perfs_options(program, options, first, last):
     assert (lines[0], lines[-1]) == (first, last)
 
 
-@pytest.mark.parametrize("limit, culprits", [
-    ("15.1", []), ("14.9%", ["beta"]), ("0", ["beta", "omega"])])
-def test_only_growth_beyond_the_limit_and_noise_fails(program, limit, culprits):
-    done = program.box.locus("diff", "--fail-above", limit, status=1 if culprits else 0)
+@pytest.mark.parametrize("counts, limit, culprits", [
+    (dict(alpha=1000, beta=600, delta=400), "35", ["the", "alpha"]),
+    (dict(alpha=1000, beta=600, delta=400), "100.1%", []),
+    (dict(alpha=100, beta=300, delta=200), "0", []),
+    (dict(alpha=100, beta=500, delta=200, omega=5), "19.9", ["beta"]),
+    (dict(alpha=510, beta=310, delta=210, omega=5), "0", []),
+], ids=["all slower", "under the limit", "one faster", "hidden by a gain", "noise"])
+def test_the_gate_is_on_cost(program, counts, limit, culprits):
+    done = program.box.locus("diff", "perf.data.old", program.write("gate.data", samples(**counts)),
+                             "--fail-above", limit, status=1 if culprits else 0)
     assert [line.split()[1] for line in done.stderr.splitlines()] == culprits
+
+
+def test_children_count_a_recursive_caller_once(program):
+    program.write("deep.data", [Sample(("main", "beta", "beta", "alpha"))] * 3 + [Sample(("main",))])
+    rows = rows_of(program.box, "--children", "perf.data.old", "deep.data")
+    assert {name: [side["samples"] for side in row] for name, row in rows.items()} == {
+        "main": [1000, 4], "alpha": [500, 3], "beta": [300, 3], "delta": [200, 0]}
+
+
+def test_an_event_that_one_of_three_lacks_is_not_compared_there(program):
+    both = program.write("both.data", samples(alpha=9) + [Sample(("main",), event="page-faults")])
+    done = program.box.locus("diff", "--json", "-e", "cpu-clock", both, both, "perf.data")
+    assert "no samples" not in done.stderr
+    done = program.box.locus("diff", "--json", both, both, "perf.data")
+    assert "perf.data has no samples of page-faults" in done.stderr
+    row, = json.loads(done.stdout)["events"][1]["rows"]
+    assert [side["delta"] for side in row["recordings"][1:]] == [0, None]
 
 
 def test_samplings_of_one_run_are_within_noise(program):
@@ -107,3 +130,27 @@ def test_nothing_to_compare_is_not_a_pass(program, other):
     done = program.box.locus("diff", "perf.data", program.write("other.data", other),
                              "--fail-above", "1", status=1)
     assert "no event has samples in both" in done.stderr
+
+
+@pytest.mark.parametrize("command", [
+    "flame -o", "export --format folded -o", "export --format pprof -o", "archive -o", "list -o",
+    "diff --flame"])
+@pytest.mark.parametrize("copier", ["cat", "gzip", "zstd"])
+def test_no_output_overwrites_a_recording(program, command, copier):
+    need(copier)
+    box = program.box
+    box.sh(f"{copier} < perf.data > precious.html")
+    before = (box.path / "precious.html").read_bytes()
+    words = [word for word in command.split() if word != "true"] + ["precious.html"]
+    done = box.locus(*words, *["true"] * ("true" in command), status=2)
+    assert "is a recording" in done.stderr and (box.path / "precious.html").read_bytes() == before
+
+
+@pytest.mark.parametrize("command", ["repair", "inject"])
+def test_a_recording_that_is_replaced_by_another_is_kept(program, command):
+    box = program.box
+    box.sh("cp perf.data.old out.data")
+    box.locus(command, "-i", "perf.data", "-o", "out.data")
+    box.sh("cmp perf.data.old out.data.old")
+    assert "also an input" in box.locus(command, "-i", "out.data.old", "-o", "out.data",
+                                        status=2).stderr

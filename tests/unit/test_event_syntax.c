@@ -32,6 +32,10 @@ static const char *const files[][2] = {
     {HYBRID_PMUS "cpu_atom/cpus", "4-7"},
     {HYBRID_PMUS "cpu_core/type", "4"},
     {HYBRID_PMUS "cpu_core/cpus", "0-3"},
+    {HYBRID_PMUS "cpu_core/format/event", "config:0-7"},
+    {HYBRID_PMUS "cpu_core/events/slots", "event=0x4"},
+    {HYBRID_PMUS "ibs_op/type", "11"},
+    {HYBRID_PMUS "ibs_op/format/swfilt", "config2:0"},
     {"tracing/events/sched/enable", "0"},
     {"tracing/events/sched/sched_switch/id", "301"},
     {"tracing/events/sched/sched_wakeup/id", "302"},
@@ -158,6 +162,23 @@ TEST(a_hybrid_machine_gets_an_event_for_each_kind_of_core)
     assert_string_equal(specs[1].pmu_cpus, "0-3");
 }
 
+TEST(a_hybrid_machine_gets_a_group_for_each_kind_of_core)
+{
+    AUTO(event_list) struct event_list list = {0};
+    const struct event_spec *specs = parse(
+        &list, "{cycles,cs}:u,{cpu_core/cycles/,branches},{slots,cycles},{cs,faults},ibs_op//", 11,
+        &hybrid);
+    static const char *const cpus[] = {"4-7", "4-7", "0-3", "0-3", "0-3", "0-3", "0-3", "0-3"};
+    for (uint32_t i = 0; i < COUNT_OF(cpus); i++) {
+        assert_int_equal(specs[i].leader, i / 2 * 2);
+        assert_string_equal(specs[i].pmu_cpus, cpus[i]);
+    }
+    assert_true(specs[2].attr.exclude_kernel && !specs[9].pmu_cpus && specs[9].leader == 8);
+    assert_int_equal(specs[10].mode_filter, 1);
+    assert_fails(event_list_parse(&list, "{cycles,nonesuch}", &hybrid), "nonesuch");
+    assert_fails(event_list_parse(&list, "intel_pt//u", &hybrid), "hardware trace");
+}
+
 TEST(a_group_shares_its_leader_and_modifiers)
 {
     AUTO(event_list) struct event_list list = {0};
@@ -269,6 +290,7 @@ int main(void)
         cmocka_unit_test(terms_override_a_named_event_and_set_its_sampling),
         cmocka_unit_test(patterns_give_an_event_for_each_match),
         cmocka_unit_test(a_hybrid_machine_gets_an_event_for_each_kind_of_core),
+        cmocka_unit_test(a_hybrid_machine_gets_a_group_for_each_kind_of_core),
         cmocka_unit_test(a_group_shares_its_leader_and_modifiers),
         cmocka_unit_test(breakpoints_have_an_address_a_length_and_an_access),
         cmocka_unit_test(a_probe_keeps_its_path_apart_from_its_terms),

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "cli/input.h"
+#include "perfdata/overwrite.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -28,6 +29,10 @@ static void summarize(const struct notes *notes, const char *output,
          "wrote %s: %" PRIu64 " files, %.1f MB unpacked. On the other machine, run\n"
          "mkdir -p ~/.debug && tar xf %s -C ~/.debug",
          output, totals->files, (double)totals->bytes / 1e6, output);
+    if (totals->has_kallsyms)
+        note(notes, NOTE_WARNING,
+             "it includes kallsyms, the addresses of the kernel's symbols, which are secret until "
+             "the next boot.\nShare it only with those who may know them.");
     if (totals->without_build_id)
         note(notes, NOTE_INFO,
              "files without a build id (%" PRIu64 ") also need --symfs ~/.debug/symfs",
@@ -49,6 +54,7 @@ static struct error *run_archive(struct invocation *invocation)
     const char *output = arguments->output ? arguments->output : beside_input;
     AUTO(file_draft) struct file_draft draft = {0};
     TRY(input_open_output(&arguments->input, output, ARCHIVE_MODE, &draft));
+    TRY(overwrite_refuse(output));
     AUTO(tar) struct tar tar = {0};
     TRY(tar_open(&tar, draft.fd, draft.path));
     struct archive_totals totals;
@@ -71,7 +77,8 @@ static const struct command archive_command = {
         "A recording by locus already holds its names. Source lines, disassembly and DWARF "
         "unwinding need the sampled files too, and this bundles them in the layout of "
         "~/.debug. Unpack the archive there, or anywhere and name it with --buildid-dir. "
-        "perf reads it too. Source files are not included.",
+        "perf reads it too. Source files are not included. If the kernel was sampled, its symbols "
+        "and their addresses (kallsyms) are.",
     .examples = "locus archive perf.data\n"
                 "mkdir bundle && tar xf perf.data.tar.gz -C bundle\n"
                 "locus annotate --buildid-dir bundle",

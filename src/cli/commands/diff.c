@@ -4,6 +4,7 @@
 #include "view/text/comparison_text.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <math.h>
 
 struct diff_options {
@@ -86,7 +87,9 @@ static struct error *parse_limit(void *field, const char *argument)
 
 static const struct option_spec diff_specs[] = {
     {0, "fail-above", OPTION_CUSTOM, FIELD(fail_above), "PERCENT",
-     "exit with 1 if a share grew by more points than this, beyond noise", parse_limit},
+     "exit with 1 if a cost grew by more than this share of the baseline", parse_limit},
+    {0, "children", OPTION_FLAG, FIELD(comparison.children), NULL,
+     "count what a function calls as part of it"},
     {0, "flame", OPTION_STRING, FIELD(flame), "FILE",
      "also draw a differential flame graph: a page, or FILE.svg"},
     {0, "json", OPTION_FLAG, FIELD(json), NULL, "print the rows as JSON"},
@@ -155,6 +158,35 @@ static struct error *require_common_events(const struct comparisons *all, const 
     return NULL;
 }
 
+/* A recording's first real event stands for it, since one flag sets all their stacks. */
+static const char *stack_kind_of(const struct session *session)
+{
+    const struct recording_header *header = recording_header(session_recording(session));
+    VEC_EACH (event, &header->events)
+        if (!event_is_dummy(*event))
+            return event_stack_kind(*event);
+    return event_stack_kind(header->events.items[0]);
+}
+
+static void warn_of_unlike_sides(const struct invocation *invocation,
+                                 const struct profile_input *input, const struct comparisons *all)
+{
+    const char *const *paths = ((struct diff_options *)invocation->options)->input.paths.items;
+    const char *baseline = stack_kind_of(input->sessions.items[0]);
+    for (size_t i = 1; i < input->sessions.count; i++) {
+        const char *kind = stack_kind_of(input->sessions.items[i]);
+        if (strcmp(kind, baseline) != 0)
+            note(invocation->notes, NOTE_WARNING,
+                 "%s has %s, but %s has %s, so their callers and overhead differ.\n"
+                 "Record both with the same --call-graph.",
+                 paths[0], baseline, paths[i], kind);
+        VEC_EACH (comparison, &all->of_events)
+            if (!comparison->totals.items[i].samples)
+                note(invocation->notes, NOTE_INFO, "%s has no samples of %s to compare", paths[i],
+                     comparison_event_name(comparison));
+    }
+}
+
 static struct error *compare(const struct invocation *invocation, const struct profile *profile,
                              struct comparisons *all)
 {
@@ -184,38 +216,45 @@ static struct error *print(const struct diff_options *options, const struct comp
     AUTO(output)
     struct output out =
         options->json ? output_to(STDOUT_FILENO, "standard output") : paged_stdout();
+    if (options->json) {
+        comparisons_json(all->of_events.items, all->of_events.count, &out);
+        return output_flush(&out);
+    }
     struct comparison_style style = options->style;
     style.no_headings = options->input.quiet;
-    output_string(&out, options->json ? "{\"events\": [" : "");
     VEC_EACH (comparison, &all->of_events) {
-        if (comparison != all->of_events.items)
-            output_string(&out, options->json ? ", " : "\n");
-        if (options->json)
-            comparison_json(comparison, &out);
-        else
-            TRY(comparison_text(comparison, &style, &out));
+        output_string(&out, comparison == all->of_events.items ? "" : "\n");
+        TRY(comparison_text(comparison, &style, &out));
     }
-    output_string(&out, options->json ? "]}\n" : "");
     return output_flush(&out);
 }
 
-static void judge_row(struct invocation *invocation, const struct comparison *comparison,
-                      const struct comparison_row *row)
+static void judge(struct invocation *invocation, const struct comparison *comparison,
+                  size_t recording, const char *name, struct change change)
 {
     const struct diff_options *options = invocation->options;
+    if (change_cost_percent(change) <= options->fail_above || change_cost_is_noise(change))
+        return;
+    note(invocation->notes, NOTE_WARNING,
+         "%s grew from %" PRIu64 " to %" PRIu64 " %s in %s: by %.2f%% of the baseline's total, "
+         "which is more than %g%%",
+         name, change.before.part.period, change.after.part.period,
+         comparison_event_name(comparison), options->input.paths.items[recording],
+         change_cost_percent(change), options->fail_above);
+    invocation->exit_status = EXIT_FAILURE;
+}
+
+static void judge_event(struct invocation *invocation, const struct comparison *comparison)
+{
     for (size_t i = 1; i < comparison->totals.count; i++) {
-        struct change change = comparison_change(comparison, row, i);
-        if (change_points(change) <= options->fail_above || change_is_noise(change))
-            continue;
-        size_t key = KEY_SYMBOL;
-        while (key && !*row->texts[key])
-            key--;
-        note(invocation->notes, NOTE_WARNING,
-             "%s grew from %.2f%% to %.2f%% of %s in %s, which is more than %g points",
-             row->texts[key], share_percent(change.before), share_percent(change.after),
-             comparison->profile->events.items[comparison->event].event->name,
-             options->input.paths.items[i], options->fail_above);
-        invocation->exit_status = EXIT_FAILURE;
+        judge(invocation, comparison, i, "the total", comparison_total_change(comparison, i));
+        VEC_EACH (row, &comparison->rows) {
+            size_t key = KEY_SYMBOL;
+            while (key && !*row->texts[key])
+                key--;
+            judge(invocation, comparison, i, row->texts[key],
+                  comparison_change(comparison, row, i));
+        }
     }
 }
 
@@ -239,16 +278,17 @@ static struct error *run_diff(struct invocation *invocation)
     AUTO(comparisons) struct comparisons all = {0};
     TRY(choose_recordings(invocation));
     TRY(profile_input_open(&input, &options->input, invocation));
-    struct profile_options wanted = {
-        .filter = options->filter, .stacks = options->flame != NULL, .by_thread = true};
+    struct profile_options wanted = {.filter = options->filter,
+                                     .stacks = options->flame || options->comparison.children,
+                                     .by_thread = true};
     TRY(picture_input_read(&input, wanted, TRISTATE_NO, invocation->notes));
     TRY(compare(invocation, input.profile, &all));
+    warn_of_unlike_sides(invocation, &input, &all);
     if (options->flame)
         TRY(draw(options, all.of_events.items));
     struct error *error = print(options, &all);
     VEC_EACH (comparison, &all.of_events)
-        VEC_EACH (row, &comparison->rows)
-            judge_row(invocation, comparison, row);
+        judge_event(invocation, comparison);
     /* A reader that closes the pipe early, as head does, must not hide the verdict. */
     if (error && error->errno_value == EPIPE && invocation->exit_status)
         error_free(TAKE(error));

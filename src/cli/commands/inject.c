@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "cli/input.h"
+#include "perfdata/overwrite.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -65,6 +66,7 @@ static struct error *run_inject(struct invocation *invocation)
 
     AUTO(file_draft) struct file_draft draft = {0};
     TRY(input_open_output(&arguments->input, output, RECORDING_MODE, &draft));
+    TRY(overwrite_keep_old(&draft, input_path(&arguments->input, 0)));
     char folder[PATH_MAX];
     TRY(find_jit_folder(&draft, folder));
     struct inject_options options = {

@@ -4,6 +4,7 @@
 #include "events/counters.h"
 #include "events/event_catalog.h"
 #include "events/tally.h"
+#include "perfdata/overwrite.h"
 
 #include <fnmatch.h>
 
@@ -163,8 +164,10 @@ static struct error *run(struct invocation *invocation)
 {
     const struct list_options *options = invocation->options;
     AUTO(file_draft) struct file_draft draft = {0};
-    if (options->output)
+    if (options->output) {
+        TRY(overwrite_refuse(options->output));
         TRY(file_draft_open(&draft, options->output, 0666, NULL, 0));
+    }
     AUTO(output)
     struct output out = options->output ? output_to(draft.fd, options->output) : paged_stdout();
     TRY(list_events(invocation, &out));

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "cli/input.h"
+#include "perfdata/overwrite.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -45,6 +46,7 @@ static struct error *write_copy(struct recording *recording, const char *input, 
 {
     AUTO(file_draft) struct file_draft draft = {0};
     TRY(file_draft_open(&draft, output, S_IRUSR | S_IWUSR, &input, 1));
+    TRY(overwrite_keep_old(&draft, input));
     if (isatty(draft.fd))
         return error_new(ERROR_USAGE, "%s is a terminal; name a file with -o", draft.path);
     const struct recording_storage *storage = &recording_header(recording)->storage;

@@ -1,9 +1,12 @@
 #include "view/text/comparison_text.h"
 
 #include "analysis/report/code_keys.h"
+#include "base/json.h"
+#include "view/text/separated.h"
 #include "view/text/text_width.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 /* Two spaces stand before each column. The first of them can hold the mark of the one before. */
 enum { GAP = 2, BASELINE_WIDTH = 8, NUMBER_WIDTH = 14, WIDEST_PADDED_KEY = 100 };
@@ -38,18 +41,6 @@ static void printer_cleanup(struct printer *printer)
     output_cleanup(&printer->cell);
 }
 
-static void print_separated(struct printer *printer, const char *text)
-{
-    const char *separator = printer->style->separator;
-    output_string(printer->out, printer->is_first_cell ? "" : separator);
-    for (const char *found = NULL; *separator && (found = strstr(text, separator));
-         text = found + strlen(separator)) {
-        output_bytes(printer->out, text, (size_t)(found - text));
-        output_char(printer->out, '.');
-    }
-    output_string(printer->out, text);
-}
-
 /* Prints `printer->cell`, or its heading, and returns the padding that a left-aligned one lacks. */
 static size_t print_cell(struct printer *printer, const char *title, size_t width, bool is_number)
 {
@@ -63,7 +54,11 @@ static size_t print_cell(struct printer *printer, const char *title, size_t widt
     const char *text = output_text(cell) ? cell->data : "";
     size_t padding = width - MIN(width, text_width(text, strlen(text)));
     if (printer->style->separator) {
-        print_separated(printer, text);
+        output_string(printer->out, printer->is_first_cell ? "" : printer->style->separator);
+        if (is_number)
+            output_string(printer->out, text);
+        else
+            separated_name(printer->out, text, printer->style->separator);
         padding = 0;
     } else {
         bool follows_hash = printer->is_first_cell && printer->line != LINE_ROW;
@@ -158,11 +153,6 @@ static const char *name_of_recording(const struct comparison *comparison, size_t
     return recording_name(session_recording(comparison->profile->sessions.items[index]));
 }
 
-static const char *event_name_of(const struct comparison *comparison)
-{
-    return comparison->profile->events.items[comparison->event].event->name;
-}
-
 /* Shares hide a change that is the same everywhere, so the totals stand below them. */
 static void print_totals(const struct comparison *comparison, struct output *out)
 {
@@ -173,7 +163,7 @@ static void print_totals(const struct comparison *comparison, struct output *out
         output_printable(out, name_of_recording(comparison, i));
         output_printf(out, ": %" PRIu64 " samples, event count %" PRIu64, totals[i].samples,
                       totals[i].period);
-        if (i)
+        if (i && totals[i].samples)
             output_printf(out, " (%.2f%% of the baseline's)",
                           percent_of(totals[i].period, totals[0].period));
         output_char(out, '\n');
@@ -189,7 +179,7 @@ struct error *comparison_text(const struct comparison *comparison,
     measure_keys(&printer);
     if (!style->no_headings) {
         output_string(out, "# Event '");
-        output_printable(out, event_name_of(comparison));
+        output_printable(out, comparison_event_name(comparison));
         output_string(out, "'\n#\n");
         print_line(&printer, LINE_TITLES, NULL);
         if (!style->separator) {
@@ -204,51 +194,66 @@ struct error *comparison_text(const struct comparison *comparison,
     return output_flush(&printer.cell);
 }
 
-static void tally_json(struct tally tally, struct output *out)
+static void tally_json(struct json *json, struct tally tally)
 {
-    output_printf(out, "\"samples\": %" PRIu64 ", \"period\": %" PRIu64, tally.samples,
-                  tally.period);
+    json_unsigned(json, "samples", tally.samples);
+    json_unsigned(json, "period", tally.period);
 }
 
-static void row_json(const struct comparison *comparison, const struct comparison_row *row,
-                     struct output *out)
+static void row_json(struct json *json, const struct comparison *comparison,
+                     const struct comparison_row *row)
 {
-    output_char(out, '{');
-    for (unsigned i = 0; i < comparison->options.key_count; i++) {
-        output_printf(out, "\"%s\": ", KEY_NAMES[comparison->options.keys[i]]);
-        output_json_string(out, row->texts[comparison->options.keys[i]]);
-        output_string(out, ", ");
-    }
-    output_string(out, "\"recordings\": [");
+    json_break_line(json, 2);
+    json_begin_object(json, NULL);
+    for (unsigned i = 0; i < comparison->options.key_count; i++)
+        json_string(json, KEY_NAMES[comparison->options.keys[i]],
+                    row->texts[comparison->options.keys[i]]);
+    json_begin_array(json, "recordings");
     for (size_t i = 0; i < comparison->totals.count; i++) {
         struct change change = comparison_change(comparison, row, i);
-        output_string(out, i ? ", {" : "{");
-        tally_json(change.after.part, out);
-        output_printf(out, ", \"overhead\": %.4f", share_percent(change.after));
-        if (i)
-            output_printf(out, ", \"delta\": %.4f, \"within_noise\": %s", change_points(change),
-                          change_is_noise(change) ? "true" : "false");
-        output_char(out, '}');
+        json_begin_object(json, NULL);
+        tally_json(json, change.after.part);
+        json_fixed(json, "overhead", share_percent(change.after), 4);
+        if (i) {
+            bool has_event = change.after.whole.samples;
+            json_fixed(json, "delta", has_event ? change_points(change) : NAN, 4);
+            json_bool(json, "within_noise", change_is_noise(change));
+            json_fixed(json, "cost_delta", has_event ? change_cost_percent(change) : NAN, 4);
+        }
+        json_end_object(json);
     }
-    output_string(out, "]}");
+    json_end_array(json);
+    json_end_object(json);
 }
 
-void comparison_json(const struct comparison *comparison, struct output *out)
+static void event_json(struct json *json, const struct comparison *comparison)
 {
-    output_string(out, "{\"name\": ");
-    output_json_string(out, event_name_of(comparison));
-    output_string(out, ", \"recordings\": [");
+    json_begin_object(json, NULL);
+    json_string(json, "name", comparison_event_name(comparison));
+    json_begin_array(json, "recordings");
     for (size_t i = 0; i < comparison->totals.count; i++) {
-        output_string(out, i ? ", {\"path\": " : "{\"path\": ");
-        output_json_string(out, name_of_recording(comparison, i));
-        output_string(out, ", ");
-        tally_json(comparison->totals.items[i], out);
-        output_char(out, '}');
+        json_begin_object(json, NULL);
+        json_string(json, "path", name_of_recording(comparison, i));
+        tally_json(json, comparison->totals.items[i]);
+        json_end_object(json);
     }
-    output_string(out, "], \"rows\": [");
-    VEC_EACH (row, &comparison->rows) {
-        output_string(out, row == comparison->rows.items ? "\n  " : ",\n  ");
-        row_json(comparison, row, out);
-    }
-    output_string(out, "\n]}");
+    json_end_array(json);
+    json_begin_array(json, "rows");
+    VEC_EACH (row, &comparison->rows)
+        row_json(json, comparison, row);
+    json_break_line(json, 0);
+    json_end_array(json);
+    json_end_object(json);
+}
+
+void comparisons_json(const struct comparison *comparisons, size_t count, struct output *out)
+{
+    struct json json = {.out = out};
+    json_begin_object(&json, NULL);
+    json_begin_array(&json, "events");
+    for (size_t i = 0; i < count; i++)
+        event_json(&json, &comparisons[i]);
+    json_end_array(&json);
+    json_end_object(&json);
+    json_end_line(&json);
 }

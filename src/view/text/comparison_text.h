@@ -11,5 +11,5 @@ struct comparison_style {
 struct error *comparison_text(const struct comparison *comparison,
                               const struct comparison_style *style, struct output *out);
 
-/* One JSON object. */
-void comparison_json(const struct comparison *comparison, struct output *out);
+/* Writes one JSON document with an entry for each comparison. */
+void comparisons_json(const struct comparison *comparisons, size_t count, struct output *out);
