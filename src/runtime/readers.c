@@ -161,7 +161,8 @@ static struct error *recognise(struct runtime_readers *readers, struct process_r
                               image.path);
     uint8_t byte = 0;
     errno = 0;
-    if (!remote_read_now(&process->process.memory, mapping->start, &byte, 1) && errno == EPERM)
+    if (!runtime->is_memory_optional &&
+        !remote_read_now(&process->process.memory, mapping->start, &byte, 1) && errno == EPERM)
         return runtime_refuse(&process->process, runtime, REASON_RUNTIME_REFUSED, "%s", image.path);
     process->process.arch = elf_object_arch(image.elf);
     TRY(runtime->recognise(&process->process, &image, &process->readers[index]));

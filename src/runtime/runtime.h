@@ -43,6 +43,7 @@ struct runtime {
     const char *marker; /* The runtime's executable or library exports this symbol. */
     /* Unless this is set, a process that writes a perf map or a jitdump is left to that. */
     bool reads_beside_maps;
+    bool is_memory_optional; /* It is of use even if the process's memory may not be read. */
 
     /* Optional. They are called once, before sampling starts and after every reader is closed. */
     struct error *(*start)(const struct runtime_setup *setup, void **shared);
