@@ -37,6 +37,8 @@ const struct option_spec event_option_specs[] = {
 const struct option_spec target_option_specs[] = {
     {'p', "pid", OPTION_STRING, TARGET(pids), "PIDS", "running processes, with all their threads",
      NULL},
+    {0, "descendants", OPTION_FLAG, TARGET(descendants), NULL,
+     "with -p, also the processes that already descend from them", NULL},
     {'t', "tid", OPTION_STRING, TARGET(tids), "TIDS", "running threads", NULL},
     {'u', "uid", OPTION_STRING, TARGET(user), "USER", "all the processes of a user", NULL},
     {'a', "all-cpus", OPTION_FLAG, TARGET(all_cpus), NULL,

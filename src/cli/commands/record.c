@@ -5,6 +5,7 @@
 #include "cli/record_setup.h"
 #include "cli/signals.h"
 #include "cli/stop_signals.h"
+#include "events/target_descendants.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -108,12 +109,15 @@ static struct error *explain_failure(struct run *run, struct error *failure)
 static struct error *record(struct run *run)
 {
     run->file.output.compression_level = run->options->compression_level;
+    AUTO(vec) cpu_use_vec uses = {0};
+    TRY(left_out_begin(&run->target, &uses));
     stop_signals_forward(run->recorder);
     struct error *error = recorder_run(run->recorder, &run->file.output);
     stop_signals_forward(NULL);
     if (error)
         return explain_failure(run, error);
     print_summary(run);
+    left_out_warn(&uses, run->invocation->notes);
     return NULL;
 }
 
