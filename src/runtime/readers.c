@@ -216,6 +216,7 @@ struct error *runtime_readers_acquire(struct runtime_readers *readers, const str
     if (process->batch != readers->batch)
         remote_refresh(&process->process.memory);
     process->batch = readers->batch;
+    process->process.moment = moment;
     process->process.memory.is_gone = state.ended != UINT64_MAX;
     if (process->code_files != state.code_files)
         TRY(search_process(readers, process, moment));

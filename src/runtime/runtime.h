@@ -28,6 +28,7 @@ struct runtime_process {
     enum arch arch;
     struct remote memory;
     struct runtime_names *names;
+    const struct moment *moment; /* This is of the sample that the reader is being shown. */
 };
 
 /* A mapped ELF file that has the runtime's marker. Only `bias` may be kept after the call. */
