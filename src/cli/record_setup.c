@@ -1,6 +1,8 @@
 #include "cli/record_setup.h"
 
+#include "cli/descriptor_limit.h"
 #include "cli/signals.h"
+
 static struct error *filter_events_from(struct event_list *list, size_t first, const char *filter)
 {
     size_t filtered = 0;
@@ -58,6 +60,7 @@ struct error *subject_open(struct target *target, const struct target_options *o
     struct workload *workload = NULL;
     if (invocation->argc)
         TRY(workload_prepare(&command, &workload));
+    descriptor_limit_raise();
     /* Even a target that fails to open holds the command, for subject_cleanup. */
     return target_open(target, &chosen, workload);
 }
@@ -66,4 +69,5 @@ void subject_cleanup(struct target *target)
 {
     workload_free(target->workload);
     target_cleanup(target);
+    descriptor_limit_restore();
 }
