@@ -16,6 +16,12 @@ foreach name : ['libelf', 'libdw', 'libzstd', 'liblzma', 'zlib', 'libdeflate', '
                 'libtracefs']
   dependencies += dependency(name, include_type: 'system')
 endforeach
+# On x86, xxHash's library picks the widest vectors at run time. Elsewhere its header is enough.
+xxhash = cc.find_library('xxhash', required: false)
+if xxhash.found() and cc.has_function('XXH3_64bits_dispatch', dependencies: xxhash,
+                                      prefix: '#include <xxh_x86dispatch.h>')
+  dependencies += declare_dependency(dependencies: xxhash, compile_args: '-DHAVE_XXH_DISPATCH')
+endif
 
 built_with = []
 built_without = []
