@@ -45,12 +45,12 @@ static void stop(void *context)
     free(shared);
 }
 
-static struct error *name_gap(struct runtime_names *names, const char *name, uint64_t *address)
+static struct error *name_gap(struct runtime_names *names, const char *name, enum reason reason,
+                              uint64_t *address)
 {
     uint32_t id = 0;
-    TRY(runtime_names_intern(
-        names, &(struct runtime_function){name, "[python]", .reason = REASON_RUNTIME_UNPROVED},
-        &id));
+    TRY(runtime_names_intern(names, &(struct runtime_function){name, "[python]", .reason = reason},
+                             &id));
     *address = runtime_address(id, 0);
     return NULL;
 }
@@ -67,8 +67,10 @@ struct error *cpython_reader_new(struct runtime_process *process, const struct p
         .loop = *loop,
         .walker = {*python, &process->memory},
         .late = {&reader->walker, process->names, shared->clock, loop->instruction_register}};
-    TRY(name_gap(process->names, "[unproved Python frames]", &reader->python_gap));
-    TRY(name_gap(process->names, "[missing native frames]", &reader->native_gap));
+    TRY(name_gap(process->names, "[unproved Python frames]", REASON_RUNTIME_UNPROVED,
+                 &reader->python_gap));
+    /* The stack's end says why these are missing. */
+    TRY(name_gap(process->names, "[missing native frames]", REASON_NONE, &reader->native_gap));
     if (reader->exact && !process->memory.is_gone)
         exact_walks_watch(reader->exact, process->pid, python);
     *out = TAKE(reader);
