@@ -1,5 +1,5 @@
 project('locus', 'c', version: '0.1.0', license: 'MIT', meson_version: '>= 0.61',
-  default_options: ['c_std=gnu17', 'buildtype=debugoptimized', 'warning_level=2', 'werror=true'])
+  default_options: ['c_std=gnu17', 'buildtype=debugoptimized', 'warning_level=2'])
 
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64',

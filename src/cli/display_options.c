@@ -154,7 +154,7 @@ struct error *recorded_fields_add(struct recorded_fields *fields, const struct s
         if (event_is_dummy(event))
             continue;
         fields->stacks |= event_has_stacks(event);
-        fields->user_stacks |= !!(attr->sample_type & PERF_SAMPLE_STACK_USER);
+        fields->user_stacks |= attr_is_unwound(attr);
         fields->branches |= (attr->sample_type & PERF_SAMPLE_BRANCH_STACK) &&
                             !(attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
         fields->inferred_addresses |= event_infers_addresses(event);

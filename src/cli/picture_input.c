@@ -9,7 +9,7 @@ static bool has_user_stacks(const struct profile_input *input)
 {
     for (size_t i = 0; i < input->sessions.count; i++)
         VEC_EACH (event, &recording_header(session_recording(input->sessions.items[i]))->events)
-            if ((*event)->attr.sample_type & PERF_SAMPLE_STACK_USER)
+            if (attr_is_unwound(&(*event)->attr))
                 return true;
     return false;
 }

@@ -72,9 +72,7 @@ static struct error *enable_call_graph(void *field, UNUSED const char *argument)
 {
     struct call_graph *graph = field;
     if (!graph->mode)
-        *graph = (struct call_graph){
-            .mode = registers_for_unwinding(arch_of_host()) ? CALL_GRAPH_AUTO : CALL_GRAPH_FP,
-            .is_implied = true};
+        *graph = call_graph_default();
     return NULL;
 }
 

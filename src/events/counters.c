@@ -222,6 +222,20 @@ static struct error *handle_failure(struct opener *opener, uint32_t index, pid_t
     return NULL;
 }
 
+static struct error *open_small_copy(struct opener *opener, uint32_t index, pid_t tid, int cpu)
+{
+    const struct event_spec *spec = &opener->counters->events->specs.items[index];
+    struct perf_event_attr attr = spec->attr;
+    copy_side_band(&attr, &(struct perf_event_attr){0});
+    attr.sample_stack_user = spec->small_stack_size;
+    attr.enable_on_exec = false;
+    int fd = open_attr(attr, spec->cgroup ? opener->states.items[index].cgroup_fd : tid, cpu, -1,
+                       spec->cgroup ? PERF_FLAG_PID_CGROUP : 0);
+    if (fd < 0)
+        return error_errno(-fd, "cannot open %s", spec->name);
+    return keep_counter(opener, (struct counter){fd, index, cpu, tid, .copies_small_stack = true});
+}
+
 static struct error *open_event(struct opener *opener, uint32_t index, pid_t tid, int cpu)
 {
     const struct event_spec *spec = &opener->counters->events->specs.items[index];
@@ -240,7 +254,8 @@ static struct error *open_event(struct opener *opener, uint32_t index, pid_t tid
     }
     state->latest_fd = fd;
     state->is_settled = true;
-    return keep_counter(opener, (struct counter){.fd = fd, .event = index, .cpu = cpu, .tid = tid});
+    TRY(keep_counter(opener, (struct counter){.fd = fd, .event = index, .cpu = cpu, .tid = tid}));
+    return spec->small_stack_size ? open_small_copy(opener, index, tid, cpu) : NULL;
 }
 
 static struct error *open_tracker(struct opener *opener, pid_t tid, int cpu)
@@ -297,7 +312,10 @@ static struct error *open_on_thread(struct opener *opener, pid_t tid)
 static struct error *reserve_for_threads(struct opener *opener, size_t threads)
 {
     const struct target *target = opener->target;
-    size_t events = threads * opener->states.count * (opener->any_cpu ? 1 : target->cpus.count);
+    size_t each = 0;
+    VEC_EACH (spec, &opener->counters->events->specs)
+        each += spec->small_stack_size ? 2 : 1;
+    size_t events = threads * each * (opener->any_cpu ? 1 : target->cpus.count);
     size_t trackers = threads * (opener->any_cpu ? 1 : target->online_cpus.count);
     struct error *error =
         reserve_descriptors(opener, events + (opener->counters->has_tracker ? trackers : 0));
@@ -430,6 +448,34 @@ struct error *counters_open(struct counters *counters, struct event_list *events
     return NULL;
 }
 
+static struct error *switch_counter(const struct counter *counter, bool enabled)
+{
+    if (ioctl(counter->fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) != 0)
+        return error_errno(errno, "cannot %s a counter", enabled ? "start" : "stop");
+    return NULL;
+}
+
+static bool has_two_sizes(const struct counters *counters, const struct counter *counter)
+{
+    return counter->event != COUNTER_TRACKER &&
+           counters->events->specs.items[counter->event].small_stack_size;
+}
+
+static bool is_standing_by(const struct counters *counters, const struct counter *counter)
+{
+    return has_two_sizes(counters, counter) &&
+           counter->copies_small_stack != counters->copies_small_stacks;
+}
+
+struct error *counters_choose_stack_copy(struct counters *counters, bool small)
+{
+    counters->copies_small_stacks = small;
+    VEC_EACH (counter, &counters->open)
+        if (counters->is_enabled && has_two_sizes(counters, counter))
+            TRY(switch_counter(counter, !is_standing_by(counters, counter)));
+    return NULL;
+}
+
 static struct error *switch_counters(struct counters *counters, bool trackers, bool enabled)
 {
     /* A thread that is being born during the first call may miss it. */
@@ -440,9 +486,7 @@ static struct error *switch_counters(struct counters *counters, bool trackers, b
                 (!is_tracker &&
                  counters->events->specs.items[counter->event].leader != counter->event))
                 continue;
-            if (ioctl(counter->fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) !=
-                0)
-                return error_errno(errno, "cannot %s a counter", enabled ? "start" : "stop");
+            TRY(switch_counter(counter, enabled && !is_standing_by(counters, counter)));
         }
     }
     return NULL;
@@ -450,6 +494,7 @@ static struct error *switch_counters(struct counters *counters, bool trackers, b
 
 struct error *counters_set_enabled(struct counters *counters, bool enabled)
 {
+    counters->is_enabled = enabled;
     return switch_counters(counters, false, enabled);
 }
 
@@ -470,6 +515,7 @@ struct error *counters_start(struct counters *counters)
                              spec->tracepoint ? "its format file in tracefs lists its fields"
                                               : "only tracepoints and tracing PMUs take one");
     }
+    counters->is_enabled = true;
     return counters->start_at_exec ? NULL : counters_set_enabled(counters, true);
 }
 

@@ -21,6 +21,8 @@ struct counter {
     int32_t cpu;    /* or -1 for any */
     pid_t tid;      /* or -1 for all */
     uint64_t id;
+    bool copies_small_stack; /* It stands in for the event's other counter here; see
+                                counters_choose_stack_copy. */
 };
 
 /* The event under which a recording lists the counter. */
@@ -42,6 +44,7 @@ struct counters {
     struct event_list *events;
     bool start_at_exec, track_at_exec;
     bool has_tracker; /* false where descriptors are short */
+    bool is_enabled, copies_small_stacks;
     bool is_attached; /* to threads that were already running */
     bool may_overlap; /* a thread born while attaching may have two counters for one event */
 };
@@ -59,6 +62,8 @@ struct error *counters_start(struct counters *counters);
 struct error *counters_start_tracking(struct counters *counters);
 /* For pausing and resuming. */
 struct error *counters_set_enabled(struct counters *counters, bool enabled);
+/* Of the two counters of each event that has a `small_stack_size`, chooses the one that runs. */
+struct error *counters_choose_stack_copy(struct counters *counters, bool small);
 void counters_cleanup(struct counters *counters);
 
 struct counter_value {

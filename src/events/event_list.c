@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 /* A record's size has 16 bits, and the kernel wants a multiple of 8. */
-enum { DWARF_STACK_MAX = 65528, STACK_ALIGNMENT = 8 };
+enum { STACK_ALIGNMENT = 8 };
 
 static enum call_graph_mode find_call_graph_mode(const char *text, size_t length)
 {
@@ -23,9 +23,9 @@ static enum call_graph_mode find_call_graph_mode(const char *text, size_t length
 struct error *call_graph_set_stack_size(struct call_graph *graph, const char *text)
 {
     uint64_t size = 0;
-    if (!number_parse(text, &size) || !size || size > DWARF_STACK_MAX)
+    if (!number_parse(text, &size) || !size || size > STACK_COPY_MAX)
         return error_new(ERROR_USAGE, "the stack size must be 1 to %d bytes, not '%s'",
-                         DWARF_STACK_MAX, text);
+                         STACK_COPY_MAX, text);
     graph->stack_size = (uint32_t)ALIGN_UP(size, STACK_ALIGNMENT);
     return NULL;
 }

@@ -9,7 +9,7 @@
 
 enum { EVENTS_MAX = 8192, DWARF_STACK_DEFAULT = 8192 };
 /* Stack bytes that are unwound at once cost no room in the file, so more are copied. */
-enum { AUTO_STACK_DEFAULT = 16384 };
+enum { AUTO_STACK_DEFAULT = 16384, STACK_COPY_MAX = 65528 };
 
 enum call_graph_mode {
     CALL_GRAPH_UNSET,
@@ -24,6 +24,7 @@ struct call_graph {
     enum call_graph_mode mode;
     uint32_t stack_size; /* bytes copied for DWARF and AUTO; 0 for the default */
     uint16_t max_stack;  /* frames; 0 for the kernel's limit */
+    bool adapts;         /* No size was given, so the recorder may change it. */
     bool is_implied;     /* -g asked for call graphs, and named no mode */
 };
 
@@ -46,6 +47,7 @@ struct event_spec {
     double scale;                 /* from sysfs; 0 if there is none */
     struct call_graph call_graph; /* from call-graph=, stack-size= and max-stack= */
     uint64_t mode_filter;         /* the bits of config2 without which its PMU excludes no mode */
+    uint32_t small_stack_size;    /* If set, a second counter copies only so many bytes of stack. */
     uint64_t max_events;          /* from nr=, for `trace`; 0 for no limit */
     bool is_default;              /* cycles that becomes cpu-clock where there is no PMU */
     bool modes_given;             /* u, k or h was typed, so never fall back to user-only */

@@ -138,6 +138,13 @@ static struct error *limit_frequencies(const struct sampling *sampling, struct e
     return NULL;
 }
 
+struct call_graph call_graph_default(void)
+{
+    return (struct call_graph){.mode = registers_for_unwinding(arch_of_host()) ? CALL_GRAPH_AUTO
+                                                                               : CALL_GRAPH_FP,
+                               .is_implied = true};
+}
+
 static void merge_call_graph(const struct sampling *sampling, struct call_graph *graph)
 {
     graph->mode = graph->mode ?: sampling->call_graph.mode;
@@ -147,6 +154,7 @@ static void merge_call_graph(const struct sampling *sampling, struct call_graph 
     if (!graph->mode)
         graph->mode = graph->max_stack || sampling->off_cpu ? CALL_GRAPH_FP : CALL_GRAPH_NONE;
     uint32_t usual_size = graph->mode == CALL_GRAPH_AUTO ? AUTO_STACK_DEFAULT : DWARF_STACK_DEFAULT;
+    graph->adapts = !graph->stack_size && !sampling->call_graph.stack_size;
     graph->stack_size = graph->stack_size ?: sampling->call_graph.stack_size ?: usual_size;
     graph->max_stack = graph->max_stack ?: sampling->call_graph.max_stack;
 }
@@ -179,7 +187,8 @@ static struct error *ask_for_call_graph(const struct sampling *sampling, struct 
         attr->sample_type |= PERF_SAMPLE_STACK_USER;
         attr->sample_regs_user |= needed;
         attr->sample_stack_user = graph->stack_size;
-        attr->exclude_callchain_user = true;
+        /* Where the copy ends, the recorder goes on with the frame pointers. */
+        attr->exclude_callchain_user = graph->mode != CALL_GRAPH_AUTO;
     }
     return NULL;
 }
@@ -232,6 +241,7 @@ static struct error *configure_event(const struct sampling *sampling, const stru
     if (sampling->all_user || sampling->all_kernel) {
         attr->exclude_kernel = sampling->all_user;
         attr->exclude_user = sampling->all_kernel;
+        attr->exclude_hv = true;
         spec->modes_given = true;
     }
     if (sampling->no_samples)

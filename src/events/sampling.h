@@ -28,6 +28,9 @@ struct sampling {
     const char *clock; /* such as "mono" or "realtime"; NULL for CLOCK_MONOTONIC */
 };
 
+/* Returns what -g means: unwinding, or frame pointers on an architecture that is not unwound. */
+struct call_graph call_graph_default(void);
+
 /* "any_call,u" and so on. */
 struct error *branch_types_parse(const char *text, uint64_t *types);
 

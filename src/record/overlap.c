@@ -1,10 +1,11 @@
 #include "record/overlap.h"
 
-enum { HALF = 32, CPU_BITS = 17 };
+enum { HALF = 32, CPU_BITS = 16 };
 
 static uint64_t place_of(const struct record_source *source)
 {
-    uint32_t event = source->counter->event + 1; /* the tracker's becomes 0 */
+    /* The tracker's becomes 0. */
+    uint32_t event = (source->counter->event + 1) << 1 | source->counter->copies_small_stack;
     return (uint64_t)source->tid << HALF | event << CPU_BITS | (uint32_t)(source->counter->cpu + 1);
 }
 

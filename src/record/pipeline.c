@@ -192,6 +192,11 @@ size_t pipeline_backlog(const struct pipeline *pipeline)
     return atomic_load_explicit(&pipeline->backlog, memory_order_relaxed);
 }
 
+uint64_t pipeline_deep_stacks(const struct pipeline *pipeline)
+{
+    return pipeline->context.deep_stacks;
+}
+
 uint64_t pipeline_written_bytes(const struct pipeline *pipeline)
 {
     return pipeline->context.written_bytes;

@@ -6,6 +6,7 @@
 #include "record/intake.h"
 #include "record/off_cpu.h"
 #include "record/rings.h"
+#include "record/stack_copy.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -44,6 +45,7 @@ struct recorder {
     struct pipeline *pipeline;
     struct recorder_totals totals;
     struct intake intake;
+    struct stack_copy stack_copy;
     VEC(struct pollfd) polled;
     struct schedule due;
     uint64_t last_side_band; /* when a poll last found some */
@@ -64,7 +66,8 @@ static struct error *prepare_events(const struct recorder_options *options)
         TRY(event_list_add_default(options->events));
     if (sampling->off_cpu)
         TRY(off_cpu_add_event(options->events, &sampling->call_graph));
-    return sampling_configure(sampling, options->target, options->events, options->notes);
+    TRY(sampling_configure(sampling, options->target, options->events, options->notes));
+    return stack_copy_plan(options->events, options->target, options->ring_pages);
 }
 
 static bool can_filter_whole_cpus(const struct recorder_options *options)
@@ -272,7 +275,9 @@ static struct error *serve(struct recorder *recorder, const struct wakeup *wakeu
     TRY(run_batch(recorder, wakeup->rings || must_flush, must_flush));
     schedule_poll(recorder, recorder->intake.has_side_band, now);
     recorder->intake.has_side_band = false;
-    return NULL;
+    return stack_copy_adapt(&recorder->stack_copy, &recorder->counters,
+                            pipeline_deep_stacks(recorder->pipeline),
+                            recorder->intake.lost_in_rings + recorder->intake.stripped, now);
 }
 
 static bool has_ended(struct recorder *recorder, const struct wakeup *wakeup, uint64_t now)

@@ -15,11 +15,13 @@ enum {
     KIB = 1024,
     MIB = KIB * KIB,
     RING_SIZE_DEFAULT = 512 * KIB,
-    RING_SIZE_FOR_STACKS = 4 * MIB,        /* an eighth of a second of 8 KiB stacks at 4 kHz */
-    RING_SIZE_FOR_STACK_BURSTS = 16 * MIB, /* for events whose rate nothing limits */
+    RING_SIZE_FOR_STACKS =
+        16 * MIB,               /* This is the most, as for events whose rate nothing limits. */
+    STACK_RINGS_PER_SECOND = 8, /* Below that, a ring holds an eighth of a second of stacks. */
     RING_SIZE_AMONG_MANY = 64 * KIB,
     ALL_RINGS_SIZE = 256 * MIB, /* above this the default size shrinks */
     SIDE_BAND_SIZE = 512 * KIB,
+    SIDE_BAND_SIZE_MOST = 2 * MIB,
     SIDE_BAND_SIZE_TIGHT = 32 * KIB,
     LARGE_SIDE_BAND_RINGS_MAX = 256,
     SIZE_TEXT = 32,
@@ -97,7 +99,7 @@ static struct error *try_sizes(struct rings *rings, const struct counters *count
 static struct error *try_sample_size(struct rings *rings, const struct counters *counters,
                                      size_t size, size_t ring_count, bool *fits)
 {
-    const size_t side_band_sizes[] = {MAX(SIDE_BAND_SIZE, size / 4),
+    const size_t side_band_sizes[] = {MAX(SIDE_BAND_SIZE, MIN(size / 4, SIDE_BAND_SIZE_MOST)),
                                       MAX(SIDE_BAND_SIZE_TIGHT, page_size()), 0};
     size_t first = ring_count > LARGE_SIDE_BAND_RINGS_MAX ? 1 : 0;
     for (size_t i = first; i < COUNT_OF(side_band_sizes) && !*fits; i++)
@@ -122,15 +124,48 @@ static size_t smallest_size(const struct counters *counters)
     return size;
 }
 
+static size_t size_for_stacks(const struct perf_event_attr *attr)
+{
+    size_t size = RING_SIZE_DEFAULT;
+    while (size < RING_SIZE_FOR_STACKS &&
+           size * STACK_RINGS_PER_SECOND < attr->sample_freq * attr->sample_stack_user)
+        size *= 2;
+    return size;
+}
+
+static size_t shared_among(size_t size, size_t ring_count, size_t total)
+{
+    while (size > MAX(RING_SIZE_AMONG_MANY, page_size()) && size * ring_count > total)
+        size /= 2;
+    return size;
+}
+
+/* The kernel allows each user some for each CPU, and each process its RLIMIT_MEMLOCK on top. */
+static size_t lockable_size(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    if (limit.rlim_cur == RLIM_INFINITY)
+        return SIZE_MAX;
+    return (size_t)(kernel_setting("perf_event_mlock_kb", 0) * KIB *
+                    sysconf(_SC_NPROCESSORS_ONLN)) +
+           limit.rlim_cur;
+}
+
+size_t rings_largest_size(size_t ring_count, uint32_t pages)
+{
+    size_t size = pages ? pages * page_size()
+                        : shared_among(RING_SIZE_FOR_STACKS, ring_count, ALL_RINGS_SIZE);
+    return geteuid() ? shared_among(size, ring_count, lockable_size()) : size;
+}
+
 static size_t default_size(const struct counters *counters, size_t ring_count)
 {
     size_t size = RING_SIZE_DEFAULT;
     VEC_EACH (spec, &counters->events->specs)
         if (spec->attr.sample_stack_user)
-            size = MAX(size, spec->attr.freq ? RING_SIZE_FOR_STACKS : RING_SIZE_FOR_STACK_BURSTS);
-    while (size > MAX(RING_SIZE_AMONG_MANY, page_size()) && size * ring_count > ALL_RINGS_SIZE)
-        size /= 2;
-    return size;
+            size = MAX(size, spec->attr.freq ? size_for_stacks(&spec->attr) : RING_SIZE_FOR_STACKS);
+    return shared_among(size, ring_count, ALL_RINGS_SIZE);
 }
 
 static const char *format_size(size_t bytes, char text[SIZE_TEXT])
@@ -142,17 +177,11 @@ static const char *format_size(size_t bytes, char text[SIZE_TEXT])
     return text;
 }
 
-/* The kernel allows each user some for each CPU, and each process its RLIMIT_MEMLOCK on top. */
 static struct error *describe_shortage(size_t ring_count, size_t size)
 {
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_MEMLOCK, &limit);
-    size_t needed = ring_count * (size + page_size());
-    size_t allowed =
-        (size_t)(kernel_setting("perf_event_mlock_kb", 0) * KIB * sysconf(_SC_NPROCESSORS_ONLN)) +
-        MIN(limit.rlim_cur, SIZE_MAX / 2);
+    size_t needed = ring_count * (size + page_size()), allowed = lockable_size();
     char needed_text[SIZE_TEXT], allowed_text[SIZE_TEXT];
-    if (limit.rlim_cur == RLIM_INFINITY)
+    if (allowed == SIZE_MAX)
         return error_new(ERROR_LIMIT, "%zu ring buffers need %s, more than the kernel would give",
                          ring_count, format_size(needed, needed_text));
     return error_new(

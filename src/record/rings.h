@@ -22,6 +22,9 @@ struct rings {
 struct error *rings_open(struct rings *rings, const struct counters *counters, uint32_t pages,
                          const struct notes *notes);
 
+/* Returns the size that rings for stack copies are likely to get, before any is opened. */
+size_t rings_largest_size(size_t ring_count, uint32_t pages);
+
 typedef struct error *records_consumer(void *context, struct bytes records);
 
 /* Hands over all the whole records in one ring, and frees their room. */

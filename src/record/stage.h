@@ -46,6 +46,7 @@ struct stage_context {
     struct unwinding *unwinding;     /* This is set when the unwind stage is opened. */
     struct recorder_totals *totals;  /* A stage counts what it writes here. */
     _Atomic uint64_t written_bytes;
+    _Atomic uint64_t deep_stacks;  /* So many needed more than the small copy; see stack_copy.h. */
     struct hit *hits[WORKERS_MAX]; /* Each worker's is made on first use. */
 };
 

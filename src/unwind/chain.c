@@ -6,8 +6,8 @@
 enum { MOST_FRAMES = UINT16_MAX / sizeof(uint64_t) / 2, USUAL_FRAMES = 32 };
 
 struct error *chain_unwind(struct resolver *resolver, const struct sample *sample,
-                           const struct moment *moment, const struct frame_provider *provider,
-                           u64_vec *addresses, enum stack_end *end)
+                           const struct moment *moment, struct chain_helpers helpers,
+                           u64_vec *addresses, struct chain_extent *extent)
 {
     AUTO(vec) frame_vec frames = {0};
     TRY_ALLOC(VEC_RESERVE(&frames, USUAL_FRAMES));
@@ -17,9 +17,11 @@ struct error *chain_unwind(struct resolver *resolver, const struct sample *sampl
                         .machine_arch = machine_arch(resolver_machine(resolver)),
                         .frames = &frames,
                         .max_frames = MOST_FRAMES,
-                        .provider = provider};
-    *end = STACK_AS_RECORDED;
-    TRY(unwind_user_stack(&walk, end));
+                        .provider = helpers.provider,
+                        .source = helpers.source,
+                        .extent = extent};
+    *extent = (struct chain_extent){0};
+    TRY(unwind_user_stack(&walk, &extent->end));
     TRY_ALLOC(VEC_RESERVE(addresses, frames.count));
     addresses->count = frames.count;
     /* Readers take one from each caller's address, even where it was interrupted in no call. */

@@ -4,13 +4,26 @@
 #include "unwind/provider.h"
 #include "unwind/stack.h"
 
+/* What the running process can add to a sample. Either may be NULL. */
+struct chain_helpers {
+    const struct frame_provider *provider;
+    const struct stack_source *source;
+};
+
+/* How far unwinding went. */
+struct chain_extent {
+    enum stack_end end;
+    uint64_t stack_address; /* This is where the sample's copy starts, or 0. */
+    uint64_t needed_size;   /* The frames span so many bytes; if the copy ran out, UINT64_MAX. */
+};
+
 /*
  * Replaces `addresses` with the sample's user frames, innermost first, each caller as its return
- * address. There are none if the sample has no user registers. `provider` may be NULL.
+ * address. There are none if the sample has no user registers.
  */
 struct error *chain_unwind(struct resolver *resolver, const struct sample *sample,
-                           const struct moment *moment, const struct frame_provider *provider,
-                           u64_vec *addresses, enum stack_end *end);
+                           const struct moment *moment, struct chain_helpers helpers,
+                           u64_vec *addresses, struct chain_extent *extent);
 
 /*
  * Replaces `chain` with the kernel frames of the sample's own chain, and then those user frames.

@@ -2,6 +2,7 @@
 
 #include "arch/registers.h"
 #include "arch/x86_epilogue.h"
+#include "base/cursor.h"
 
 #include <endian.h>
 
@@ -188,4 +189,32 @@ bool rule_from_code(enum arch arch, struct bytes code, size_t offset, bool is_ca
         return rule_from_x86_code(arch, code, offset + is_caller, out);
     return arch == ARCH_AARCH64 && !is_caller &&
            rule_from_aarch64_code((struct bytes){code.data + offset, code.size - offset}, out);
+}
+
+/* An indirect call is FF /2. Its ModRM and SIB bytes give its size. */
+static bool is_x86_indirect_call(const uint8_t *code, size_t size)
+{
+    if (code[0] != 0xff || (code[1] >> 3 & 7) != 2)
+        return false;
+    unsigned mode = code[1] >> 6, base = code[1] & 7;
+    bool has_sib = mode != 3 && base == 4;
+    if (has_sib && size > 2)
+        base = code[2] & 7;
+    size_t displacement = mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0;
+    return size == 2 + has_sib + displacement;
+}
+
+bool ends_with_call(enum arch arch, const uint8_t *code)
+{
+    const uint8_t *end = code + CALL_SIZE_MAX;
+    if (arch == ARCH_AARCH64) {
+        struct cursor last = cursor_over(end - sizeof(uint32_t), sizeof(uint32_t));
+        uint32_t instruction = le32toh(cursor_u32(&last));
+        /* These are BL, and BLR with or without authentication. */
+        return (instruction & 0xfc000000) == 0x94000000 || (instruction & 0xfefff000) == 0xd63f0000;
+    }
+    for (size_t size = 2; size <= CALL_SIZE_MAX; size++)
+        if (is_x86_indirect_call(end - size, size))
+            return true;
+    return end[-5] == 0xe8;
 }

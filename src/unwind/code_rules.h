@@ -21,5 +21,10 @@ void rule_of_i386_system_call(struct frame_rule_buffer *out);
 bool rule_from_code(enum arch arch, struct bytes code, size_t offset, bool is_caller,
                     struct frame_rule_buffer *out);
 
+enum { CALL_SIZE_MAX = 7 };
+
+/* Whether the CALL_SIZE_MAX bytes at `code` may end with a call instruction. */
+bool ends_with_call(enum arch arch, const uint8_t *code);
+
 /* Whether aarch64 `code` sets the frame pointer before it branches, as a prologue does. */
 bool aarch64_frame_pointer_pending(struct bytes code);

@@ -32,6 +32,22 @@ struct provider_step {
     enum step_outcome outcome;
 };
 
+enum { SIGNAL_FRAME_SIZE_MAX = 640 };
+
+/* The start of what the kernel wrote on a signal handler's stack, up to the saved registers. */
+struct signal_frame {
+    uint64_t address;
+    struct bytes bytes;
+    uint64_t blocked_before; /* These signals were blocked when this one came. */
+};
+
+/* Supplies the stack that a signal interrupted, from `sp` on, or leaves `*out` empty. */
+struct stack_source {
+    struct error *(*read)(void *context, const struct sample *sample,
+                          const struct signal_frame *frame, uint64_t sp, struct bytes *out);
+    void *context;
+};
+
 struct frame_provider {
     struct error *(*step)(void *context, struct provider_step *step);
     void *context;

@@ -83,8 +83,7 @@ struct error *rule_text_read(const char *text, byte_vec *storage, enum rule_orig
     }
     struct cursor in = cursor_over(storage->items, storage->count);
     uint8_t stored = cursor_u8(&in);
-    if (!in.overrun && stored <= RULE_OUTERMOST &&
-        (!origin_has_rule(stored) || read_rule(&in, out)))
+    if (!in.overrun && stored <= RULE_NO_CALL && (!origin_has_rule(stored) || read_rule(&in, out)))
         *origin = stored;
     return NULL;
 }

@@ -109,6 +109,14 @@ static void infer_from_file(struct search *search, const struct elf_image *image
         search->origin = RULE_INFERRED;
 }
 
+/* Go's preemption and panics make up calls that do return, at any instruction. */
+static bool is_planted(const struct search *search, const struct elf_image *image, uint64_t address)
+{
+    struct bytes before = elf_image_bytes_at(image, address - CALL_SIZE_MAX);
+    return before.size >= CALL_SIZE_MAX && !ends_with_call(search->arch, before.data) &&
+           !elf_image_section(image, ".gopclntab") && !elf_image_section(image, ".note.go.buildid");
+}
+
 static struct error *search_file(struct search *search, struct elf_object *object, uint64_t address)
 {
     const struct elf_image *image = elf_object_main_file(object);
@@ -122,15 +130,19 @@ static struct error *search_file(struct search *search, struct elf_object *objec
     }
     const struct frame_table *table = NULL;
     TRY(elf_object_eh_frame(object, &table));
-    if (search_table(search, table, address))
-        return NULL;
-    TRY(elf_object_debug_frame(object, &table));
-    if (search_table(search, table, address))
+    bool is_found = search_table(search, table, address);
+    if (!is_found) {
+        TRY(elf_object_debug_frame(object, &table));
+        is_found = search_table(search, table, address);
+    }
+    if (is_found && (search->origin == RULE_OUTERMOST || search->found.rule.signal_frame))
         return NULL;
     if (rule_of_signal_return(search->arch, elf_image_bytes_at(image, address + search->is_caller),
                               &search->found))
         search->origin = RULE_FROM_TABLE;
-    else
+    else if (search->is_caller && is_planted(search, image, address + 1))
+        search->origin = RULE_NO_CALL;
+    else if (!is_found)
         infer_from_file(search, image, address);
     return NULL;
 }

@@ -14,6 +14,7 @@ enum rule_origin {
     RULE_NONE,       /* only the frame pointer may help */
     RULE_NO_FILE,
     RULE_OUTERMOST, /* the first function of a thread */
+    RULE_NO_CALL,   /* No call precedes the return address: it was planted, as at a fiber's root. */
 };
 
 static inline bool origin_has_rule(enum rule_origin origin)

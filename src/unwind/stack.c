@@ -44,7 +44,7 @@ const char *stack_end_name(enum stack_end end)
         [STACK_AS_RECORDED] = "as-recorded", [STACK_COMPLETE] = "complete",
         [STACK_CUT_NO_BYTES] = "no-bytes",   [STACK_CUT_NO_RULE] = "no-rule",
         [STACK_CUT_NO_FILE] = "no-file",     [STACK_CUT_CORRUPT] = "corrupt",
-        [STACK_CUT_LIMIT] = "limit",
+        [STACK_CUT_LIMIT] = "limit",         [STACK_CUT_ALTERNATE] = "alternate-stack",
     };
     return names[end];
 }

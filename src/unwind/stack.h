@@ -39,6 +39,7 @@ enum stack_end {
     STACK_CUT_NO_FILE,  /* the last frame's file is missing or changed */
     STACK_CUT_CORRUPT,
     STACK_CUT_LIMIT,
+    STACK_CUT_ALTERNATE, /* A signal handler ran on another stack than the one it interrupted. */
     STACK_END_COUNT
 };
 
@@ -75,6 +76,13 @@ bool stack_starts_at_ip(const struct sample *sample);
 bool event_has_stacks(const struct event *event);
 /* Whether its samples hold registers and stack bytes in place of a user call chain. */
 bool attr_needs_unwinding(const struct perf_event_attr *attr);
+
+/* Whether its stacks are unwound, by the recorder or the reader. The recorder leaves the copy's
+ * size. */
+static inline bool attr_is_unwound(const struct perf_event_attr *attr)
+{
+    return attr->sample_stack_user != 0;
+}
 
 static inline bool stack_is_cut(enum stack_end end)
 {

@@ -4,12 +4,14 @@
 #include "debuginfo/frame_state.h"
 #include "object/elf_object.h"
 #include "unwind/code_rules.h"
-#include "unwind/rules.h"
+#include "unwind/kernel_chain.h"
 
 #include <sys/mman.h>
 
 /* A function pushes its frame pointer within this many bytes of its start. */
 enum { PUSH_FRAME_POINTER_WITHIN = 16 };
+/* A signal frame with the largest vector registers is smaller than this. */
+enum { SIGNAL_FRAME_SPAN_MAX = 128 << 10 };
 
 struct unwinder {
     const struct walk *walk;
@@ -19,6 +21,8 @@ struct unwinder {
     struct frame frame;  /* the one that `state` belongs to */
     bool is_caller;      /* it made a call, and `frame.address` is the return address less one */
     bool sp_is_estimate; /* an aarch64 frame record may lie anywhere in its frame */
+    bool is_guess;       /* No table led to this frame. */
+    bool has_left_copy;  /* A signal frame led to another stack. */
 };
 
 static void load_sample(struct unwinder *unwinder, const struct walk *walk)
@@ -99,6 +103,43 @@ static struct error *enter_caller(struct unwinder *unwinder, uint64_t sp, bool w
     return NULL;
 }
 
+/* Returns false unless the copy holds the signal frame at `address`, and its layout is known. */
+static bool find_signal_frame(const struct unwinder *unwinder, uint64_t address,
+                              struct signal_frame *out)
+{
+    /* These are offsets in struct rt_sigframe, whose first word has been popped on x86-64. */
+    bool is_x86 = unwinder->arch == ARCH_X86_64;
+    const size_t mask_at = is_x86 ? 296 : 168, size = is_x86 ? 304 : 584;
+    const struct frame_state *state = &unwinder->state;
+    uint64_t last = 0;
+    if (unwinder->arch == ARCH_I386 ||
+        !frame_read(state, address + size - sizeof last, sizeof last, &last) ||
+        address < state->stack_address)
+        return false;
+    *out = (struct signal_frame){address,
+                                 {state->stack.data + (address - state->stack_address), size}};
+    return frame_read(state, address + mask_at, sizeof out->blocked_before, &out->blocked_before);
+}
+
+/* After the step through the signal frame at `frame_address`, the stack may be another one. */
+static struct error *follow_signal_to_stack(struct unwinder *unwinder, uint64_t frame_address)
+{
+    const struct walk *walk = unwinder->walk;
+    struct frame_state *state = &unwinder->state;
+    uint64_t sp = state->values[state->sp_column];
+    if (sp - frame_address < SIGNAL_FRAME_SPAN_MAX)
+        return NULL;
+    struct signal_frame frame;
+    struct bytes stack = {0};
+    if (walk->source && !unwinder->has_left_copy &&
+        find_signal_frame(unwinder, frame_address, &frame))
+        TRY(walk->source->read(walk->source->context, walk->sample, &frame, sp, &stack));
+    unwinder->has_left_copy = true;
+    state->stack = stack;
+    state->stack_address = sp;
+    return NULL;
+}
+
 /* Steps by `rule` to the caller. `*end` stays STACK_AS_RECORDED if there is one. */
 static struct error *step_by(struct unwinder *unwinder, const struct frame_rule *rule,
                              enum stack_end *end)
@@ -111,7 +152,11 @@ static struct error *step_by(struct unwinder *unwinder, const struct frame_rule 
     struct frame_state *state = &unwinder->state;
     uint64_t sp = state->values[state->sp_column];
     *end = ends[frame_step(state, rule)];
-    return *end ? NULL : enter_caller(unwinder, sp, rule->signal_frame, end);
+    if (*end)
+        return NULL;
+    if (UNLIKELY(rule->signal_frame))
+        TRY(follow_signal_to_stack(unwinder, sp));
+    return enter_caller(unwinder, sp, rule->signal_frame, end);
 }
 
 /* The same for a rule that may be wrong: unless it leads to code, nothing changes. */
@@ -217,6 +262,7 @@ static struct error *step(struct unwinder *unwinder, const struct location_rule 
                           enum stack_end *end)
 {
     struct frame_rule_buffer buffer;
+    unwinder->is_guess = found->origin != RULE_FROM_TABLE;
     switch (found->origin) {
     case RULE_FROM_TABLE:
         if (UNLIKELY(unwinder->sp_is_estimate))
@@ -228,7 +274,7 @@ static struct error *step(struct unwinder *unwinder, const struct location_rule 
         return guess_in_vdso(unwinder, &buffer) ? step_by_guess(unwinder, &buffer.rule, end)
                                                 : step_by_frame_pointer(unwinder, end);
     default:
-        *end = found->origin == RULE_OUTERMOST ? STACK_COMPLETE : STACK_CUT_NO_FILE;
+        *end = found->origin == RULE_NO_FILE ? STACK_CUT_NO_FILE : STACK_COMPLETE;
         return NULL;
     }
 }
@@ -263,6 +309,31 @@ static struct error *ask_provider(struct unwinder *unwinder, u64_vec *provided, 
     return step.outcome == STEP_TAKEN ? enter_caller(unwinder, sp, false, end) : NULL;
 }
 
+/* The unwinder has stopped at the frame whose rule is `last_rule`. */
+static struct error *conclude(const struct unwinder *unwinder,
+                              const struct location_rule *last_rule, enum stack_end *end)
+{
+    const struct walk *walk = unwinder->walk;
+    const struct frame_state *state = &unwinder->state;
+    bool ran_out = *end == STACK_CUT_NO_BYTES;
+    if (ran_out && !state->stack.size && unwinder->has_left_copy)
+        *end = STACK_CUT_ALTERNATE;
+    if (!walk->extent)
+        return NULL;
+    struct unwinder first;
+    load_sample(&first, walk);
+    walk->extent->stack_address = first.state.stack_address;
+    if (!unwinder->has_left_copy)
+        walk->extent->needed_size =
+            ran_out ? UINT64_MAX : state->values[state->sp_column] - state->stack_address;
+    /* A provider's frames need their bytes, and need not keep a frame pointer. */
+    if (!ran_out || walk->provider)
+        return NULL;
+    struct last_frame last = {unwinder->arch, last_rule,           &first.state,
+                              state,          unwinder->fp_column, unwinder->is_caller};
+    return follow_kernel_chain(walk, &last, end);
+}
+
 struct error *unwind_user_stack(const struct walk *walk, enum stack_end *end)
 {
     struct unwinder unwinder;
@@ -273,17 +344,29 @@ struct error *unwind_user_stack(const struct walk *walk, enum stack_end *end)
 
     TRY(locate(&unwinder, state->values[state->pc_column], &unwinder.frame));
     AUTO(vec) u64_vec provided = {0};
+    const struct location_rule *found = NULL;
+    bool has_met_generated_code = false;
     *end = STACK_AS_RECORDED;
     for (size_t steps = 0; !*end; steps++) {
         if (MAX(steps, walk->frames->count) >= walk->max_frames) {
             *end = STACK_CUT_LIMIT;
             break;
         }
-        const struct location_rule *found = NULL;
         TRY(location_rule(unwinder.frame.location, unwinder.arch, unwinder.is_caller, &found));
-        /* No call leads to a signal trampoline: the handler returns to its first byte. */
-        if (UNLIKELY(found->rule.signal_frame) && unwinder.is_caller)
+        /* A runtime plants return addresses in its own frames, which keep a frame pointer. */
+        static const struct location_rule no_rule = {RULE_NONE};
+        if (UNLIKELY(found->origin == RULE_NO_CALL) && (walk->provider || has_met_generated_code))
+            found = &no_rule;
+        bool is_planted = found->origin == RULE_NO_CALL;
+        /* Only a table is believed where it leads to an address that no call left. */
+        if (UNLIKELY(is_planted) && unwinder.is_guess) {
+            *end = STACK_CUT_NO_RULE;
+            break;
+        }
+        /* A signal handler or a fiber returns to the first byte of a trampoline. */
+        if (UNLIKELY(found->rule.signal_frame || is_planted) && unwinder.is_caller)
             TRY(locate(&unwinder, unwinder.frame.address + 1, &unwinder.frame));
+        has_met_generated_code |= unwinder.frame.location->module->kind == MODULE_GENERATED;
         bool has_stepped = false;
         if (walk->provider)
             TRY(ask_provider(&unwinder, &provided, &has_stepped, end));
@@ -292,7 +375,7 @@ struct error *unwind_user_stack(const struct walk *walk, enum stack_end *end)
         if (!has_stepped)
             TRY(step(&unwinder, found, end));
     }
-    return NULL;
+    return conclude(&unwinder, found, end);
 }
 
 /* On aarch64, whether the link register holds a return address that is not in a frame record yet.

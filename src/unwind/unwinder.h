@@ -1,8 +1,7 @@
 /* From a sample's user registers and stack bytes to frames. For this folder alone. */
 #pragma once
 
-#include "unwind/provider.h"
-#include "unwind/stack.h"
+#include "unwind/chain.h"
 
 typedef VEC(struct frame) frame_vec;
 
@@ -15,6 +14,8 @@ struct walk {
     frame_vec *frames;
     size_t max_frames;
     const struct frame_provider *provider; /* It may be NULL. Its frames have no location. */
+    const struct stack_source *source;     /* It may be NULL. */
+    struct chain_extent *extent;           /* It may be NULL. */
 };
 
 /* Appends the user frames. `*end` stays as it is if the registers do not allow a start. */

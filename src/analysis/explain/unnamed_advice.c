@@ -109,7 +109,7 @@ void caller_advise(struct output *out, const struct module *module, enum reason 
 {
     if (reason == REASON_NO_MAPPING)
         output_string(out, "Such a caller is most often data that was taken for a frame, in code "
-                           "without frame pointers. Record with --call-graph auto, or build with "
+                           "without frame pointers. Record with -g, or build with "
                            "-fno-omit-frame-pointer.");
     else
         unnamed_advise(out, module, reason);
@@ -126,10 +126,13 @@ static const struct {
     [STACK_CUT_NO_FILE] =
         {"The last frame's file is missing or has changed, and unwinding needs it.",
          "Pass --symfs DIR or an unpacked `locus archive`; or record with "
-         "--call-graph auto, which unwinds at once."},
+         "-g, which unwinds at once."},
     [STACK_CUT_CORRUPT] = {"The last frame's unwind information leads to no caller.",
-                           "Check the .cfi directives of assembly code there. A stack that was "
-                           "switched, as for a coroutine, also ends like this."},
+                           "Check the .cfi directives of assembly code there."},
+    [STACK_CUT_ALTERNATE] = {"A signal handler ran on an alternate stack, and the stack that it "
+                             "interrupted was not copied.",
+                             "Record with -g, which reads that stack while a handler lasts, and "
+                             "build with -fno-omit-frame-pointer for handlers that are brief."},
     [STACK_CUT_LIMIT] = {"The stack has more frames than are kept.",
                          "For frame pointers, raise kernel.perf_event_max_stack."},
 };

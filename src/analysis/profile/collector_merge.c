@@ -50,8 +50,7 @@ static struct error *merge_events(struct collector *collector)
             TRY_ALLOC(VEC_PUSH(&profile->events, (struct profile_event){event, leader}));
         if (collector->options.stacks && !collector->options.branches && event_has_stacks(event)) {
             profile->events.items[id].has_stacks = true;
-            profile->events.items[id].has_user_stacks |=
-                !!(event->attr.sample_type & PERF_SAMPLE_STACK_USER);
+            profile->events.items[id].has_user_stacks |= attr_is_unwound(&event->attr);
         }
     }
     return NULL;

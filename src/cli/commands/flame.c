@@ -126,12 +126,9 @@ static struct error *read_profile(const struct invocation *invocation, struct pr
                                      .stacks = true,
                                      .by_thread = is_page,
                                      .time_quantum = is_page ? choose_time_quantum(input) : 0};
-    /* What `--call-graph auto` stores no longer shows that it was unwound. */
-    bool is_unwound = options->record.sampling.call_graph.mode == CALL_GRAPH_AUTO;
-    enum tristate inlines = is_unwound && !options->inlines ? TRISTATE_YES : options->inlines;
     /* The usual advice is to run `explain` on the recording, which may be gone by then. */
     struct notes warnings = {.message = pass_warnings, .context = (void *)invocation->notes};
-    TRY(picture_input_read(input, wanted, inlines, &warnings));
+    TRY(picture_input_read(input, wanted, options->inlines, &warnings));
     struct unnamed_share share = profile_unnamed_share(input->profile);
     if (unnamed_share_is_notable(share))
         note(invocation->notes, NOTE_INFO,
@@ -223,8 +220,7 @@ static struct error *record_and_draw(struct invocation *invocation)
     recording.paths = (string_vec){&record->output, 1};
     TRY(check_output(options->output, &recording));
     if (!record->sampling.call_graph.mode)
-        TRY(call_graph_parse(registers_for_unwinding(arch_of_host()) ? "auto" : "fp",
-                             &record->sampling.call_graph));
+        record->sampling.call_graph = call_graph_default();
     record->quiet = options->input.quiet;
     record->verbose = options->input.verbose;
     record->no_summary = scratch.recording != NULL;

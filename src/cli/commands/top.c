@@ -45,7 +45,7 @@ static struct error *parse_call_graph(void *field, const char *argument)
         *comma = 0;
         length = (size_t)(comma - mode);
     }
-    TRY(call_graph_parse("fp", &options->sampling.call_graph));
+    options->sampling.call_graph = call_graph_default();
     return graph_request_parse(&options->display.graph, argument);
 }
 

@@ -2,17 +2,20 @@
  * Turns registers and stack bytes into ordinary call chains, with the frames of language runtimes.
  * In samples that are not unwound, it names the code that those runtimes have compiled.
  */
+#include "record/live_stack.h"
 #include "record/sample_edit.h"
 #include "record/stage.h"
 #include "runtime/readers.h"
 #include "unwind/chain.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 
 enum { CUT_PERCENT_TO_WARN = 5 };
 
 struct unwind_worker {
     u64_vec frames, chain;
+    struct live_stacks stacks;
     uint64_t ends[STACK_END_COUNT];
     char apart[CACHE_LINE];
 };
@@ -25,10 +28,10 @@ struct unwinding {
     struct unwind_worker workers[WORKERS_MAX];
 };
 
+/* The size of the copy stays, as the mark that attr_is_unwound looks for. */
 static void describe_unwound_samples(struct perf_event_attr *attr, bool keeps_registers)
 {
     attr->sample_type &= ~(uint64_t)PERF_SAMPLE_STACK_USER;
-    attr->sample_stack_user = 0;
     attr->exclude_callchain_user = false;
     if (keeps_registers)
         return;
@@ -86,9 +89,16 @@ struct error *stage_unwind_hit(struct stage_context *context, const struct hit *
     AUTO(process_readers) struct process_readers *readers = NULL;
     TRY(acquire_readers(context, hit, &readers));
     struct frame_provider provider = process_readers_provider(readers);
-    enum stack_end end = STACK_AS_RECORDED;
-    TRY(chain_unwind(hit->resolver, sample, &hit->task.moment, readers ? &provider : NULL,
-                     &worker->frames, &end));
+    struct stack_source source = live_stacks_source(&worker->stacks);
+    struct chain_helpers helpers = {readers ? &provider : NULL, &source};
+    struct chain_extent extent;
+    TRY(chain_unwind(hit->resolver, sample, &hit->task.moment, helpers, &worker->frames, &extent));
+    live_stacks_prepare(&worker->stacks, sample, &hit->task.moment, &extent);
+    uint32_t small_size =
+        context->options->events->specs.items[sample->event->index].small_stack_size;
+    if (small_size && extent.needed_size > small_size)
+        atomic_fetch_add_explicit(&context->deep_stacks, 1, memory_order_relaxed);
+    enum stack_end end = extent.end;
     if (readers)
         TRY(process_readers_finish(readers, sample, &worker->frames, &end));
     worker->ends[end]++;
@@ -164,11 +174,18 @@ static void tell_of_cut_stacks(const struct unwinding *stage)
         for (unsigned end = STACK_COMPLETE; end < STACK_END_COUNT; end++)
             total += worker->ends[end];
     }
-    if (cut && cut * 100 >= total * CUT_PERCENT_TO_WARN)
-        note(stage->context->options->notes, NOTE_WARNING,
-             "%" PRIu64 " of %" PRIu64 " stacks were deeper than the bytes copied, and are cut.\n"
-             "Copy more with --call-graph auto,SIZE, up to 65528.",
-             cut, total);
+    if (!cut || cut * 100 < total * CUT_PERCENT_TO_WARN)
+        return;
+    const struct recorder_options *options = stage->context->options;
+    uint32_t size = 0;
+    VEC_EACH (spec, &options->events->specs)
+        size = MAX(size, spec->attr.sample_stack_user);
+    note(options->notes, NOTE_WARNING,
+         "%" PRIu64 " of %" PRIu64 " stacks went beyond the copy of %u bytes, and are cut.\n%s",
+         cut, total, size,
+         size < STACK_COPY_MAX
+             ? "Copy more with --call-graph auto,SIZE, up to 65528."
+             : "The kernel copies no more. Frames with a frame pointer are followed beyond it.");
 }
 
 static struct error *run_unwinding(void *context, struct batch *batch)
@@ -190,6 +207,7 @@ static void free_unwinding(void *context)
     for (size_t i = 0; i < WORKERS_MAX; i++) {
         vec_cleanup(&stage->workers[i].frames);
         vec_cleanup(&stage->workers[i].chain);
+        live_stacks_cleanup(&stage->workers[i].stacks);
     }
     vec_cleanup(&stage->rewritten);
     recording_cleanup(&stage->decoder);

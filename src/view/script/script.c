@@ -68,7 +68,7 @@ static struct frame_style frame_style_of(const struct script_options *options,
 {
     uint32_t fields = script_fields_of(&options->fields, event, shows_stacks(options, event));
     bool in_stack = shows_stacks(options, event) && (fields & SCRIPT_IP);
-    bool unwinds = event->attr.sample_type & PERF_SAMPLE_STACK_USER;
+    bool unwinds = attr_is_unwound(&event->attr);
     bool inlines = options->inlines == INLINES_ALWAYS ||
                    (options->inlines == INLINES_IN_UNWOUND_STACKS && unwinds);
     return (struct frame_style){fields & FRAME_FIELDS, in_stack, inlines && in_stack,
