@@ -218,3 +218,21 @@ bool ends_with_call(enum arch arch, const uint8_t *code)
             return true;
     return end[-5] == 0xe8;
 }
+
+bool passes_result_on(enum arch arch, struct bytes code, int64_t *target)
+{
+    struct cursor in = cursor_over(code.data, code.size);
+    if (arch == ARCH_AARCH64) {
+        uint32_t instruction = le32toh(cursor_u32(&in));
+        *target = (int32_t)(instruction << 6) >> 4;
+        return (instruction & 0xfc000000) == 0x94000000;
+    }
+    /* These are mov %eax,%edi or mov %rax,%rdi, and then a call. */
+    static const uint8_t move_and_call[] = {0x89, 0xc7, 0xe8};
+    size_t prefix = code.size && code.data[0] == 0x48;
+    const uint8_t *start = cursor_take(&in, prefix + sizeof move_and_call);
+    *target = (int32_t)le32toh(cursor_u32(&in));
+    *target += in.at - code.data;
+    return arch == ARCH_X86_64 && !in.overrun &&
+           !memcmp(start + prefix, move_and_call, sizeof move_and_call);
+}

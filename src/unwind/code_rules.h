@@ -26,5 +26,11 @@ enum { CALL_SIZE_MAX = 7 };
 /* Whether the CALL_SIZE_MAX bytes at `code` may end with a call instruction. */
 bool ends_with_call(enum arch arch, const uint8_t *code);
 
+/*
+ * Whether `code`, which follows a call, only hands that call's result to a direct call. If so,
+ * `*target` is the distance from the start of `code` to the function that it calls.
+ */
+bool passes_result_on(enum arch arch, struct bytes code, int64_t *target);
+
 /* Whether aarch64 `code` sets the frame pointer before it branches, as a prologue does. */
 bool aarch64_frame_pointer_pending(struct bytes code);

@@ -9,6 +9,8 @@
 #include "unwind/code_rules.h"
 #include "unwind/rule_text.h"
 
+#include <fnmatch.h>
+
 /* Code without unwind entries this near to a file's entry point is its start-up code. */
 enum { ENTRY_CODE_MAX = 128, JIT_CODE_ALIGNMENT = 8 };
 
@@ -117,6 +119,25 @@ static bool is_planted(const struct search *search, const struct elf_image *imag
            !elf_image_section(image, ".gopclntab") && !elf_image_section(image, ".note.go.buildid");
 }
 
+/* musl has no unwind tables, and starts a program with exit(main()) and a thread likewise. */
+static struct error *find_musl_start(struct search *search, struct elf_object *object,
+                                     uint64_t address)
+{
+    enum { DIRECT_CALL_AT = CALL_SIZE_MAX - 5 };
+    struct bytes before = elf_object_bytes_at(object, address - CALL_SIZE_MAX);
+    int64_t distance = 0;
+    if (!search->is_caller || before.size < CALL_SIZE_MAX ||
+        (search->arch == ARCH_X86_64 && before.data[DIRECT_CALL_AT] == 0xe8) ||
+        !passes_result_on(search->arch, elf_object_bytes_at(object, address), &distance))
+        return NULL;
+    struct symbol callee;
+    TRY(elf_object_symbol(object, address + (uint64_t)distance, &callee));
+    bool is_unnamed = !callee.name && search->origin == RULE_NONE;
+    if (is_unnamed || (callee.name && !fnmatch("?(__)?(pthread_)exit", callee.name, FNM_EXTMATCH)))
+        search->origin = RULE_OUTERMOST;
+    return NULL;
+}
+
 static struct error *search_file(struct search *search, struct elf_object *object, uint64_t address)
 {
     const struct elf_image *image = elf_object_main_file(object);
@@ -135,16 +156,19 @@ static struct error *search_file(struct search *search, struct elf_object *objec
         TRY(elf_object_debug_frame(object, &table));
         is_found = search_table(search, table, address);
     }
-    if (is_found && (search->origin == RULE_OUTERMOST || search->found.rule.signal_frame))
+    bool has_no_call = search->is_caller && is_planted(search, image, address + 1);
+    if (is_found &&
+        (!has_no_call || search->origin == RULE_OUTERMOST || search->found.rule.signal_frame))
         return NULL;
     if (rule_of_signal_return(search->arch, elf_image_bytes_at(image, address + search->is_caller),
                               &search->found))
         search->origin = RULE_FROM_TABLE;
-    else if (search->is_caller && is_planted(search, image, address + 1))
+    else if (has_no_call)
         search->origin = RULE_NO_CALL;
-    else if (!is_found)
+    else
         infer_from_file(search, image, address);
-    return NULL;
+    bool is_guess = search->origin == RULE_NONE || search->origin == RULE_INFERRED;
+    return is_guess ? find_musl_start(search, object, address + 1) : NULL;
 }
 
 /* The record's .eh_frame is written as if it followed the code in memory, and has one entry. */

@@ -9,7 +9,7 @@ from conftest import LOCUS, PROGRAMS, need, need_perf_events
 BUILDER = perfdata.Builder()
 RECORDINGS = {
     "flat": "-e cpu-clock:u",
-    "stacks": "-e cpu-clock:u -g",
+    "stacks": "-e cpu-clock:u --call-graph fp",
     "dwarf": "-e cpu-clock:u -F 200 --call-graph dwarf",
     "faults": "-e page-faults:u -c 1 -d",
     "group": "-e '{cpu-clock,page-faults}:Su' --sample-cpu",

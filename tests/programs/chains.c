@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #define KEEP __attribute__((noinline, used))
@@ -19,7 +20,7 @@
 #define BURN_MS 80
 #endif
 
-enum { SPINS = 200000, DEPTH = 40, LARGE_FRAME = 20000 };
+enum { SPINS = 200000, DEPTH = 40, LARGE_FRAME = 20000, WIDE_FRAME = 2500, OTHER_STACK = 1 << 17 };
 
 static volatile uint64_t sink;
 static volatile int unknown_size = 100;
@@ -74,6 +75,55 @@ KEEP void large(void)
     STAY();
 }
 
+/* Most of its frame is never touched, so those pages are not present. */
+KEEP void sparse(void)
+{
+    char space[LARGE_FRAME * 2];
+    __asm__ volatile("" : : "r"(space) : "memory");
+    burn();
+    STAY();
+}
+
+KEEP void widen(int depth)
+{
+    char space[WIDE_FRAME];
+    __asm__ volatile("" : : "r"(memset(space, 0, sizeof space)) : "memory");
+    if (depth > 1)
+        widen(depth - 1);
+    else
+        burn();
+    STAY();
+}
+
+/* Its stack is deeper than any copy. */
+KEEP void vast(void)
+{
+    widen(DEPTH);
+    STAY();
+}
+
+/* Its stack is shallow for long enough that the recorder copies little, and then deep. */
+KEEP void shallow_then_large(void)
+{
+    for (clock_t end = clock() + CLOCKS_PER_SEC * 3 / 2; clock() < end;)
+        for (int i = 0; i < SPINS; i++)
+            sink++;
+    large();
+    STAY();
+}
+
+#ifdef __GLIBC__
+KEEP void fiber(void)
+{
+    static ucontext_t home, away;
+    getcontext(&away);
+    away.uc_stack = (stack_t){.ss_sp = calloc(1, OTHER_STACK), .ss_size = OTHER_STACK};
+    away.uc_link = &home;
+    makecontext(&away, plain, 0);
+    swapcontext(&home, &away);
+}
+#endif
+
 /* Both aligned and of unknown size, so that gcc describes the frame with expressions. */
 KEEP void realigned(void)
 {
@@ -93,6 +143,14 @@ KEEP void handler(int number)
 KEEP void interrupted(void)
 {
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler}, NULL);
+    raise(SIGUSR1);
+    STAY();
+}
+
+KEEP void alternate(void)
+{
+    sigaltstack(&(stack_t){.ss_sp = malloc(OTHER_STACK), .ss_size = OTHER_STACK}, NULL);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK}, NULL);
     raise(SIGUSR1);
     STAY();
 }
@@ -199,7 +257,10 @@ static const struct {
     void (*run)(void);
 } kinds[] = {
     KIND(plain), KIND(deep), KIND(large), KIND(realigned), KIND(interrupted), KIND(threaded),
-    KIND(short_calls),
+    KIND(short_calls), KIND(sparse), KIND(vast), KIND(shallow_then_large), KIND(alternate),
+#ifdef __GLIBC__
+    KIND(fiber),
+#endif
 #ifdef __x86_64__
     KIND(bare), KIND(generated), KIND(dumped),
 #endif
