@@ -102,8 +102,8 @@ def faulting_names(box, program):
 
 @pytest.mark.parametrize("compiler, version", [("g++", 5), ("g++", 4), ("g++", 2), ("clang++", 5)])
 def test_bit_fields_and_one_byte_atomics_are_named(box, compiler, version):
-    program = box.cc("data_layouts.cc", "layouts", f"-gdwarf-{version}", *INLINE_ATOMICS,
-                     compiler=compiler)
+    program = box.cc("data_layouts.cc", "layouts", f"-gdwarf-{version}", "-std=gnu++17",
+                     *INLINE_ATOMICS, compiler=compiler)
     names = faulting_names(box, program)
     assert {"flags.busy", "states.state"} <= names
     # A compiler may start its access at any of the fields that share the word.
