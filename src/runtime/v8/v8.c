@@ -179,9 +179,6 @@ static struct error *add_frames(struct reader *reader, const struct v8_site *sit
         TRY_ALLOC(VEC_APPEND(step->frames, site->frames.items, site->frames.count));
         return NULL;
     }
-    /* A perf map may know more. */
-    if (step->location->function && step->location->module->kind == MODULE_GENERATED)
-        return NULL;
     uint64_t frame = 0;
     TRY(stand_in(reader, site, &frame));
     TRY_ALLOC(VEC_PUSH(step->frames, frame));
@@ -287,8 +284,10 @@ static struct error *step(void *context, struct provider_step *step)
 static struct error *name_code(void *context, uint64_t pc, bool is_caller, uint64_t *frame)
 {
     struct reader *reader = context;
+    const struct mapping *mapping = moment_mapping(reader->process->moment, pc);
     const struct v8_site *site = NULL;
-    TRY(v8_site_in_code(&reader->sites, pc - is_caller, 0, &site));
+    if (mapping && mapping->module->kind != MODULE_FILE && mapping->prot & PROT_EXEC)
+        TRY(v8_site_in_code(&reader->sites, pc - is_caller, 0, &site));
     if (!site || site->code.tier == V8_STUB)
         return NULL;
     if (!site->frames.count)
