@@ -56,14 +56,12 @@ static bool is_in_all(const struct matcher *matcher, const struct table *counts,
 }
 
 /* Without what compilers append to the copies that they make of a function. */
-static size_t lasting_length(const struct profile_function *function, const char *name)
+static size_t lasting_length(const char *name)
 {
     static const char *const suffixes[] = {" [clone .",  ".constprop.", ".isra.",   ".part.",
                                            ".lto_priv.", ".llvm.",      ".__uniq.", ".cold."};
     static const char COLD[] = ".cold";
     size_t length = strlen(name);
-    if (function->kind == FRAME_GENERATED)
-        return length;
     for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
         const char *found = strstr(name, suffixes[i]);
         /* The number tells a suffix from a Go package that is called "part". */
@@ -73,6 +71,26 @@ static size_t lasting_length(const struct profile_function *function, const char
     bool is_cold =
         length > strlen(COLD) && !memcmp(name + length - strlen(COLD), COLD, strlen(COLD));
     return is_cold ? length - strlen(COLD) : length;
+}
+
+/* Interns "JS:f a.js" for V8's "JS:*f a.js:12:3", whose tier and position come and go. */
+static const char *lasting_script_name(struct interner *texts, const char *name)
+{
+    size_t kind = strcspn(name, ": ");
+    size_t end = strlen(name);
+    for (int numbers = 0; numbers < 2; numbers++) {
+        const char *colon = memrchr(name, ':', end);
+        size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
+        if (digits && colon + 1 + digits == name + end && colon > name + kind)
+            end = (size_t)(colon - name);
+    }
+    if (name[kind] != ':' || !strchr(name, ' ') || !name[end])
+        return intern(texts, name);
+    size_t rest = kind + 1 + MIN(strspn(name + kind + 1, "~^+*"), 1);
+    AUTO(output) struct output lasting = {0};
+    output_bytes(&lasting, name, kind + 1);
+    output_bytes(&lasting, name + rest, end - MIN(rest, end));
+    return output_text(&lasting) ? intern(texts, lasting.data) : NULL;
 }
 
 static struct error *find_or_add(struct frame_set *set, struct named_frame frame, uint32_t scope,
@@ -99,7 +117,9 @@ static struct error *match_across_builds(struct matcher *matcher, struct named_f
             !function->symbol || !is_in_all(matcher, &matcher->build_counts, build_key(module));
         frame.name = intern(texts, has_moved ? UNNAMED : frame.name);
     } else {
-        frame.name = intern_text(texts, frame.name, lasting_length(function, frame.name));
+        frame.name = function->kind == FRAME_GENERATED
+                         ? lasting_script_name(texts, frame.name)
+                         : intern_text(texts, frame.name, lasting_length(frame.name));
         /* So that app-1.0 is compared with app-1.1. */
         if (!is_in_all(matcher, &matcher->object_counts, scope))
             scope = ANY_OBJECT;
