@@ -4,6 +4,7 @@ project('locus', 'c', version: '0.1.0', license: 'MIT', meson_version: '>= 0.61'
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64',
   '-DLOCUS_VERSION="@0@"'.format(meson.project_version()),
+  '-DLOCUS_LIBDIR="@0@"'.format(get_option('libdir')),
   '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wno-missing-field-initializers',
   '-fno-omit-frame-pointer', language: 'c')
 if get_option('fuzz')
