@@ -129,6 +129,8 @@ static struct error *open_readers(struct stage_context *context)
             TRY_ALLOC(VEC_PUSH(&fds, counter->fd));
     struct runtime_setup setup = {fds.items, fds.count, events->specs.items[0].attr.clockid,
                                   .unwinds = fds.count > 0, .notes = context->options->notes};
+    VEC_EACH (spec, &events->specs)
+        setup.events_are_inherited |= spec->attr.inherit;
     return runtime_readers_open(context->machine, &setup, &context->readers);
 }
 

@@ -20,6 +20,7 @@ struct runtime_setup {
     clockid_t clock; /* This is the clock of the samples' times. */
     bool unwinds;    /* If false, only `name_code` will be called. */
     const struct notes *notes;
+    bool events_are_inherited; /* New threads and processes get copies of the events. */
 };
 
 /* A running program. It outlives its readers, and a fork or an exec makes another. */
