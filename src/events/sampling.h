@@ -24,6 +24,7 @@ struct sampling {
     bool all_user, all_kernel;
     bool user_chains_only, kernel_chains_only;
     bool off_cpu;
+    bool arguments;    /* Each process's arguments are stored. */
     bool no_runtimes;  /* Do not read the memory of language runtimes. */
     const char *clock; /* such as "mono" or "realtime"; NULL for CLOCK_MONOTONIC */
 };

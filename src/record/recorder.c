@@ -50,6 +50,7 @@ struct recorder {
     struct schedule due;
     uint64_t last_side_band; /* when a poll last found some */
     uint64_t storm_start;    /* when they began to come without a pause */
+    uint64_t sampling_since; /* See struct batch. */
     unsigned idle_rounds;
     bool has_news;           /* Records came since the last round ended. */
     bool samples_whole_cpus; /* though the target is some processes */
@@ -147,6 +148,7 @@ static struct error *describe_existing(struct recorder *recorder)
 static struct error *start_sampling(struct recorder *recorder)
 {
     recorder->due.start = NEVER;
+    recorder->sampling_since = sample_clock(recorder);
     TRY(counters_start(&recorder->counters));
     return recorder->counters.has_tracker ? NULL : describe_existing(recorder);
 }
@@ -193,6 +195,7 @@ static struct error *fill_batch(struct recorder *recorder)
 {
     struct intake *intake = &recorder->intake;
     intake->batch.complete_until = sample_clock(recorder);
+    intake->batch.sampling_since = recorder->sampling_since;
     intake->defers_samples = false;
     TRY(drain_rings(recorder, false));
     intake->batch.time = sample_clock(recorder);
@@ -212,7 +215,9 @@ static struct error *run_batch(struct recorder *recorder, bool ends_round, bool 
     batch->ends_round =
         ends_round && (recorder->idle_rounds <= ROUNDS_TO_SETTLE || recorder->options.round_ms);
     batch->must_flush = must_flush;
-    return batch->records.count || batch->ends_round || must_flush
+    /* Long waits are looked into while nothing happens. */
+    return batch->records.count || batch->ends_round || must_flush ||
+                   recorder->options.sampling.off_cpu
                ? intake_submit(&recorder->intake)
                : NULL;
 }

@@ -19,6 +19,7 @@ struct batch {
     /* Every ring was drained of the records up to this time, on the samples' clock. */
     uint64_t complete_until;
     uint64_t time; /* No sample is later, and the side-band records are complete up to it. */
+    uint64_t sampling_since; /* This is when sampling was last turned on, or 0 while it is off. */
     bool ends_round, must_flush;
     bool is_last;           /* A stage must now add whatever it holds back. */
     struct bytes increment; /* This is added to the journal of evidence. */
