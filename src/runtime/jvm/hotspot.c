@@ -1,0 +1,33 @@
+#include "runtime/jvm/hotspot.h"
+
+bool hotspot_succeeded(struct hotspot *jvm, struct error *error)
+{
+    bool has_succeeded = !error;
+    if (jvm->failure)
+        error_free(error);
+    else
+        jvm->failure = error;
+    return has_succeeded;
+}
+
+bool hotspot_allocated(struct hotspot *jvm, bool is_allocated)
+{
+    if (!is_allocated)
+        hotspot_succeeded(jvm, error_no_memory());
+    return is_allocated;
+}
+
+uint64_t hotspot_label(struct hotspot *jvm, const char *name, enum reason reason)
+{
+    uint32_t id = 0;
+    struct runtime_function function = {name, JAVA_MODULE, .reason = reason};
+    hotspot_succeeded(jvm, runtime_names_intern(jvm->process->names, &function, &id));
+    return runtime_address(id, 0);
+}
+
+bool hotspot_has_ended(const struct hotspot *jvm)
+{
+    bool ok = true;
+    vm_field(&jvm->vm, 0, CALL_STUB_RETURN, &ok);
+    return !ok;
+}

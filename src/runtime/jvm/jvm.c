@@ -1,0 +1,90 @@
+#include "runtime/jvm/jvm.h"
+
+#include "runtime/jvm/frames.h"
+#include "runtime/jvm/methods.h"
+#include "runtime/jvm/scopes.h"
+
+static struct error *recognise(struct runtime_process *process, const struct runtime_image *image,
+                               void **reader)
+{
+    if (process->arch != ARCH_X86_64)
+        return runtime_refuse(process, &jvm_runtime, REASON_RUNTIME_VERSION,
+                              "it is read only on x86-64");
+    AUTO(heap) struct hotspot *jvm = malloc(sizeof *jvm);
+    TRY_ALLOC(jvm);
+    *jvm = (struct hotspot){process, {&process->memory}};
+    TRY(vm_structs_locate(&jvm->vm, image));
+    *reader = TAKE(jvm);
+    return NULL;
+}
+
+static void close_reader(void *reader)
+{
+    struct hotspot *jvm = reader;
+    blobs_cleanup(jvm);
+    methods_cleanup(jvm);
+    vec_cleanup(&jvm->codelets);
+    free(jvm);
+}
+
+static struct error *await_start(struct hotspot *jvm)
+{
+    const struct vm_structs *vm = &jvm->vm;
+    if (jvm->state != VM_STARTING || jvm->tried_generation == vm->memory->generation + 1)
+        return NULL;
+    jvm->tried_generation = vm->memory->generation + 1;
+    jvm->state = vm_structs_load(&jvm->vm);
+    bool ok = true;
+    if (jvm->state == VM_UNKNOWN)
+        return runtime_refuse(jvm->process, &jvm_runtime, REASON_RUNTIME_VERSION, "version %d",
+                              (int)vm_field(vm, 0, VM_MAJOR_VERSION, &ok));
+    if (jvm->state == VM_READABLE) {
+        jvm->code_low = vm_field(vm, 0, CODE_CACHE_LOW, &ok);
+        jvm->code_high = vm_field(vm, 0, CODE_CACHE_HIGH, &ok);
+        jvm->call_stub_return = vm_field(vm, 0, CALL_STUB_RETURN, &ok);
+    }
+    return NULL;
+}
+
+static struct error *step_frame(void *reader, struct provider_step *step)
+{
+    struct hotspot *jvm = reader;
+    if (step->location->module->kind != MODULE_GENERATED)
+        return NULL;
+    TRY(await_start(jvm));
+    blobs_free_evicted(jvm);
+    struct blob *blob = blob_at(jvm, step->pc);
+    if (blob)
+        hotspot_step(jvm, blob, step);
+    else if (step->pc >= jvm->code_low && step->pc < jvm->code_high)
+        step->outcome = STEP_FAILED; /* %rbp is no frame pointer here. */
+    return TAKE(jvm->failure);
+}
+
+/* With no stack to show inlined methods in, this names the one that was compiled. */
+static struct error *name_code(void *reader, uint64_t pc, bool is_caller UNUSED, uint64_t *frame)
+{
+    struct hotspot *jvm = reader;
+    TRY(await_start(jvm));
+    blobs_free_evicted(jvm);
+    struct blob *blob = blob_at(jvm, pc);
+    size_t count = 0;
+    if (!blob)
+        return TAKE(jvm->failure);
+    if (blob->kind == BLOB_NMETHOD) {
+        const uint64_t *frames = nmethod_frames(jvm, blob, pc, &count);
+        *frame = frames[count - 1];
+    } else {
+        *frame = blob->label;
+    }
+    return TAKE(jvm->failure);
+}
+
+const struct runtime jvm_runtime = {
+    .name = "HotSpot",
+    .marker = "gHotSpotVMStructs",
+    .recognise = recognise,
+    .close = close_reader,
+    .step = step_frame,
+    .name_code = name_code,
+};
