@@ -163,13 +163,20 @@ static struct error *step_frame(void *context, struct provider_step *step)
     return NULL;
 }
 
-const struct runtime sbcl_runtime = {"SBCL",
-                                     "sbcl_runtime",
-                                     .recognise = recognise_sbcl,
-                                     .close = close_reader,
-                                     .step = step_frame,
-                                     .name_code = name_code};
+const struct runtime sbcl_runtime = {
+    .name = "SBCL",
+    .marker = "sbcl_runtime",
+    .recognise = recognise_sbcl,
+    .close = close_reader,
+    .step = step_frame,
+    .name_code = name_code,
+};
 
 const struct runtime ccl_runtime = {
-    "Clozure CL",          "load_openmcl_image", .recognise = recognise_ccl,
-    .close = close_reader, .step = step_frame,   .name_code = name_code};
+    .name = "Clozure CL",
+    .marker = "load_openmcl_image",
+    .recognise = recognise_ccl,
+    .close = close_reader,
+    .step = step_frame,
+    .name_code = name_code,
+};
