@@ -163,14 +163,13 @@ static struct error *note_frame(void *context, struct provider_step *step)
     return NULL;
 }
 
-/* Gives the frames that can be proved of each call of the loop, with gaps for the others. */
+/* Gives the frames that can be proved of each call of the loop that no trampoline names. */
 static struct error *merge_late(struct reader *reader, uint64_t time, const u64_vec *frames)
 {
     u64_vec *out = &reader->merged;
     size_t copied = 0;
     out->count = 0;
     VEC_EACH (call, &reader->stack.frames) {
-        /* A trampoline's own name is that of its Python function. */
         bool has_trampoline = call < &VEC_LAST(&reader->stack.frames) && call[1].is_trampoline;
         if (!call->is_loop || has_trampoline || call->depth >= frames->count ||
             call->depth < copied)
@@ -188,38 +187,49 @@ static struct error *merge_late(struct reader *reader, uint64_t time, const u64_
     return NULL;
 }
 
+static struct error *find_walk(struct reader *reader, const struct sample *sample, bool *is_found)
+{
+    const struct native_stack *stack = &reader->stack;
+    /* With -X perf, the process's own map names its functions. */
+    VEC_EACH (frame, &stack->frames)
+        if (frame->is_trampoline)
+            return NULL;
+    struct walk_query query = {sample, stack->frames.items[0].sp, stack->pc, &reader->walker,
+                               reader->process->names};
+    if (reader->exact)
+        TRY(exact_walks_find(reader->exact, &query, &reader->python, is_found));
+    if (!*is_found && sample_is_off_cpu(sample))
+        TRY(late_walk_blocked(&reader->late, stack, &reader->python, is_found));
+    return NULL;
+}
+
 static struct error *finish(void *context, const struct sample *sample, u64_vec *frames,
                             enum stack_end *end)
 {
     struct reader *reader = context;
-    struct native_stack *stack = &reader->stack;
-    if (!stack->frames.count)
+    if (!reader->stack.frames.count)
         return NULL;
+    struct merge merge = {.stack = &reader->stack,
+                          .native = frames,
+                          .python = &reader->python,
+                          .anchors_are_frames = reader->walker.python.layout.minor < 11,
+                          .is_cut = *end != STACK_COMPLETE,
+                          .python_gap = reader->python_gap,
+                          .native_gap = reader->native_gap};
     bool is_walked = false;
-    struct walk_query query = {sample, stack->frames.items[0].sp, stack->pc, &reader->walker,
-                               reader->process->names};
-    if (reader->exact)
-        TRY(exact_walks_find(reader->exact, &query, &reader->python, &is_walked));
-    if (!is_walked && sample_is_off_cpu(sample))
-        TRY(late_walk_blocked(&reader->late, stack, &reader->python, &is_walked));
-    struct merge merge = {stack,
-                          frames,
-                          &reader->python,
-                          reader->walker.python.layout.minor < 11,
-                          *end != STACK_COMPLETE,
-                          reader->python_gap,
-                          reader->native_gap};
+    TRY(find_walk(reader, sample, &is_walked));
     if (is_walked)
         TRY(merge_frames(&merge, &reader->merged, &is_walked));
     if (!is_walked)
         TRY(merge_late(reader, sample->time, frames));
-    stack->frames.count = frames->count = 0;
+    reader->stack.frames.count = frames->count = 0;
     TRY_ALLOC(VEC_APPEND(frames, reader->merged.items, reader->merged.count));
     return NULL;
 }
 
 const struct runtime cpython_runtime = {.name = "CPython",
                                         .marker = EVAL_LOOP_NAME,
+                                        .reads_beside_maps = true,
                                         .start = start,
                                         .stop = stop,
                                         .recognise = recognise,

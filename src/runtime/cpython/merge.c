@@ -70,12 +70,12 @@ struct error *merge_frames(const struct merge *merge, u64_vec *out, bool *fits)
         while (native < end && native->depth < depth)
             native++;
         bool is_seen = native < end && native->depth == depth;
-        size_t count = is_seen ? segment_of(&merger, native) : 0, placed = out->count;
-        if (!is_seen || (count ? !native->is_loop : !native->is_trampoline))
+        size_t count = is_seen ? segment_of(&merger, native) : 0;
+        if (!count || !native->is_loop)
             TRY_ALLOC(VEC_PUSH(out, merge->native->items[depth]));
         TRY(place(&merger, count));
         /* The sampled frame must stay, also if it ran only a frame that is not shown. */
-        if (!depth && out->count == placed)
+        if (!depth && !out->count)
             TRY_ALLOC(VEC_PUSH(out, merge->native->items[depth]));
     }
     size_t left = merge->python->count - merger.next;

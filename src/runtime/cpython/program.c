@@ -90,8 +90,9 @@ static void attach(struct walk_program *program, int fd)
 }
 
 /*
- * A new task copies its event's program, and no later one reaches it. So the events get a stub now,
- * which costs far less than libbpf and the real program, and most recordings never need those.
+ * A new task copies its event's program, and no later one reaches it. So inherited events get a
+ * stub now, which costs far less than libbpf and the real program, and most recordings never need
+ * those. Others wait, as the kernel drops a sample with a program if it interrupts BPF's own code.
  */
 struct error *walk_program_open(const struct runtime_setup *setup, struct walk_program **out)
 {
@@ -108,7 +109,8 @@ struct error *walk_program_open(const struct runtime_setup *setup, struct walk_p
     program->notes = setup->notes;
     program->jump_table = take_fd(&jump_table);
     program->stub = take_fd(&stub);
-    attach(program, program->stub);
+    if (setup->events_are_inherited)
+        attach(program, program->stub);
     *out = TAKE(program);
     return NULL;
 }
@@ -166,6 +168,7 @@ static const char *load(struct walk_program *program)
     if (!(program->library = dlopen("libbpf.so.1", RTLD_NOW | RTLD_NODELETE)))
         return "libbpf.so.1 is not installed";
     libbpf_print_fn_t print = LIBBPF(libbpf_set_print)(NULL);
+    attach(program, program->stub);
     bool is_loaded = load_object(program, tracing_entries);
     LIBBPF(libbpf_set_print)(print);
     if (!is_loaded)
