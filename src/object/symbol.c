@@ -39,6 +39,7 @@ const char *symbol_source_name(enum symbol_source source)
         [SOURCE_KSYMBOL] = "ksymbol",
         [SOURCE_JUMP_STUB] = "jump-stub",
         [SOURCE_RUNTIME] = "runtime",
+        [SOURCE_LISP_IMAGE] = "lisp-image",
     };
     return names[source < SOURCE_COUNT ? source : SOURCE_NONE];
 }

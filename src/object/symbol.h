@@ -19,8 +19,9 @@ enum symbol_source {
     SOURCE_UNWIND_ENTRY, /* only a function's bounds, shown as [unnamed@0x1130] */
     SOURCE_KALLSYMS,
     SOURCE_KSYMBOL,
-    SOURCE_JUMP_STUB, /* inferred: the exported function that does nothing but jump here */
-    SOURCE_RUNTIME,   /* read from a running language runtime */
+    SOURCE_JUMP_STUB,  /* inferred: the exported function that does nothing but jump here */
+    SOURCE_RUNTIME,    /* read from a running language runtime */
+    SOURCE_LISP_IMAGE, /* decoded from a saved Lisp heap */
     SOURCE_COUNT
 };
 
