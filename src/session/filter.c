@@ -145,6 +145,26 @@ bool filter_takes_time(const struct filter *filter, uint64_t time)
     return !filter || within(&filter->times, time);
 }
 
+bool filter_takes_part_of(const struct filter *filter, struct span times)
+{
+    if (!filter || !filter->times.count)
+        return true;
+    VEC_EACH (range, &filter->times)
+        if (times.from <= range->last && times.until > range->first)
+            return true;
+    return false;
+}
+
+uint64_t filter_last_time(const struct filter *filter)
+{
+    if (!filter || !filter->times.count)
+        return UINT64_MAX;
+    uint64_t last = 0;
+    VEC_EACH (range, &filter->times)
+        last = MAX(last, range->last);
+    return last;
+}
+
 bool filter_takes_moment(const struct filter *filter, const struct sample *sample)
 {
     return !filter ||

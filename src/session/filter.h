@@ -20,6 +20,9 @@ void filter_free(struct filter *filter);
 DEFINE_CLEANUP(filter, filter_free)
 
 bool filter_takes_time(const struct filter *filter, uint64_t time);
+bool filter_takes_part_of(const struct filter *filter, struct span times);
+/* Returns the end of the chosen times, or UINT64_MAX. */
+uint64_t filter_last_time(const struct filter *filter);
 /* By time and CPU. What these refuse is left out of a report's total too. */
 bool filter_takes_moment(const struct filter *filter, const struct sample *sample);
 /* By pid, tid and command name. */
