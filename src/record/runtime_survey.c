@@ -27,7 +27,8 @@ struct error *runtime_survey_run(struct runtime_survey *survey, int32_t pid)
     TRY(machine_task(survey->machine, pid, pid, clock_ns(CLOCK_MONOTONIC), &task));
 
     AUTO(runtime_readers) struct runtime_readers *readers = NULL;
-    TRY(runtime_readers_open(survey->machine, &(struct runtime_setup){.clock = CLOCK_MONOTONIC},
+    TRY(runtime_readers_open(survey->machine,
+                             &(struct runtime_setup){.clock = CLOCK_MONOTONIC, .is_survey = true},
                              &readers));
     AUTO(process_readers) struct process_readers *process = NULL;
     TRY(runtime_readers_acquire(readers, &(struct sample){.pid = pid, .tid = pid}, &task.moment,

@@ -27,6 +27,7 @@ struct runtime_readers {
     struct runtime_names *names;
     void *shared[RUNTIMES_MAX];
     uint64_t batch, swept_at;
+    bool is_survey;
 
     pthread_mutex_t lock;   /* It guards the two tables. */
     struct table processes; /* The key is a process's serial. */
@@ -39,6 +40,7 @@ struct error *runtime_readers_open(struct machine *machine, const struct runtime
     AUTO(runtime_readers) struct runtime_readers *readers = calloc(1, sizeof *readers);
     TRY_ALLOC(readers);
     readers->machine = machine;
+    readers->is_survey = setup->is_survey;
     pthread_mutex_init(&readers->lock, NULL);
     TRY(runtime_names_new(&readers->names));
     const struct runtime *const *runtimes = known_runtimes();
@@ -151,7 +153,9 @@ static struct error *recognise(struct runtime_readers *readers, struct process_r
                                const struct mapping *mapping, size_t index)
 {
     const struct runtime *runtime = known_runtimes()[index];
-    struct runtime_image image = {.path = mapping->module->path, .shared = readers->shared[index]};
+    struct runtime_image image = {.path = mapping->module->path,
+                                  .shared = readers->shared[index],
+                                  .is_survey = readers->is_survey};
     TRY(module_elf(mapping->module, &image.elf, &image.bias));
     if (!image.elf || !find_bias(image.elf, mapping, &image.bias))
         return NULL;

@@ -20,6 +20,7 @@ struct runtime_setup {
     clockid_t clock; /* This is the clock of the samples' times. */
     bool unwinds;    /* If false, only `name_code` will be called. */
     const struct notes *notes;
+    bool is_survey;            /* Nothing is sampled, and the processes must be left as they are. */
     bool events_are_inherited; /* New threads and processes get copies of the events. */
 };
 
@@ -36,8 +37,9 @@ struct runtime_process {
 struct runtime_image {
     const char *path;
     struct elf_object *elf;
-    uint64_t bias; /* Added to an address in the file, this gives the address in the process. */
-    void *shared;  /* This is what the runtime's `start` gave. */
+    uint64_t bias;  /* Added to an address in the file, this gives the address in the process. */
+    void *shared;   /* This is what the runtime's `start` gave. */
+    bool is_survey; /* This is the setup's. */
 };
 
 struct runtime {
