@@ -174,6 +174,7 @@ struct error *unnamed_count(struct session *session, struct unnamed *out)
     AUTO(table) struct table joined = {0};
     TRY(session_scan(session, HIT_FUNCTION_STACK, count_hit, &tallies));
     TRY(join(machine, &tallies, &joined));
+    TRY(notice_rows(machine, &out->notices));
     for (size_t i = 0; i < WORKERS_MAX; i++) {
         out->samples += tallies.of_worker[i].samples;
         out->with_unnamed_callers += tallies.of_worker[i].with_unnamed_callers;
@@ -201,6 +202,7 @@ void unnamed_cleanup(struct unnamed *unnamed)
     vec_cleanup(&unnamed->rows);
     vec_cleanup(&unnamed->callers);
     vec_cleanup(&unnamed->cuts);
+    vec_cleanup(&unnamed->notices);
     VEC_EACH (row, &unnamed->folded)
         vec_cleanup(&row->other_names);
     vec_cleanup(&unnamed->folded);

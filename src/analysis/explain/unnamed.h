@@ -1,6 +1,7 @@
 /* What has no name, or no whole stack, in a recording: how much, why, and what would mend it. */
 #pragma once
 
+#include "analysis/explain/runtime_advice.h"
 #include "base/intern.h"
 #include "session/session.h"
 
@@ -30,6 +31,7 @@ struct unnamed {
     VEC(struct unnamed_row) callers; /* a sample may be in several */
     VEC(struct cut_row) cuts;
     VEC(struct folded_row) folded;
+    notice_row_vec notices;
     struct interner names;
 };
 

@@ -71,9 +71,10 @@ void unnamed_advise(struct output *out, const struct module *module, enum reason
             "were lost, with a larger -m. Addresses inside a virtual machine need a recording made "
             "there.",
         [REASON_NO_JIT_MAP] =
-            "Have the runtime write /tmp/perf-PID.map, and record again: node --perf-basic-prof; "
-            "python3.12 -X perf; java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit; "
-            "DOTNET_PerfMapEnabled=1. The manual's page on runtimes has SBCL and Clozure CL.",
+            "For Java, Node.js, .NET, Python and Lisp, record with `locus record`, which reads "
+            "them "
+            "with no flag; `locus doctor -p PID` says if it cannot. For other generated code, have "
+            "the program write /tmp/perf-PID.map (WebAssembly in Node.js: --perf-prof).",
         [REASON_KERNEL_HIDDEN] =
             "Run `sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1` as root and record "
             "again, or record as root with kernel.kptr_restrict below 2.",

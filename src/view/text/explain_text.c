@@ -104,6 +104,26 @@ static void put_folded(struct output *out, const struct unnamed *unnamed)
     }
 }
 
+static void put_notices(struct output *out, const struct unnamed *unnamed)
+{
+    AUTO(output) struct output text = {0};
+    VEC_EACH (row, &unnamed->notices) {
+        const struct runtime_notice *notice = row->notice;
+        output_char(out, '\n');
+        output_printable(out, notice->runtime);
+        output_printf(out, " was not read in process %d", notice->pid);
+        if (row->processes > 1)
+            output_printf(out, " and %" PRIu64 " more", row->processes - 1);
+        output_printf(out, ": %s%s", reason_name(notice->reason), *notice->detail ? ", " : "");
+        output_printable(out, notice->detail);
+        output_char(out, '\n');
+        notice_describe(&text, notice);
+        put_paragraph(out, "Why:", &text);
+        notice_advise(&text, notice);
+        put_paragraph(out, "Fix:", &text);
+    }
+}
+
 void explain_summary_text(struct output *out, const struct unnamed *unnamed)
 {
     uint64_t nameless = 0;
@@ -121,6 +141,7 @@ void explain_summary_text(struct output *out, const struct unnamed *unnamed)
         put_reason(out, row->module, row->reason);
     }
     put_folded(out, unnamed);
+    put_notices(out, unnamed);
     put_callers(out, unnamed);
     put_cuts(out, unnamed);
 }
@@ -157,6 +178,21 @@ static void put_json_folded(struct json *json, const struct folded_row *row)
     json_end_object(json);
 }
 
+static void put_json_notice(struct json *json, const struct notice_row *row, struct output *fix)
+{
+    json_break_line(json, 2);
+    json_begin_object(json, NULL);
+    json_string(json, "runtime", row->notice->runtime);
+    json_string(json, "reason", reason_name(row->notice->reason));
+    json_string(json, "detail", row->notice->detail);
+    json_signed(json, "pid", row->notice->pid);
+    json_unsigned(json, "processes", row->processes);
+    notice_advise(fix, row->notice);
+    json_string(json, "fix", output_text(fix));
+    fix->size = 0;
+    json_end_object(json);
+}
+
 void explain_summary_json(struct output *out, const struct unnamed *unnamed)
 {
     AUTO(output) struct output fix = {0};
@@ -180,6 +216,10 @@ void explain_summary_json(struct output *out, const struct unnamed *unnamed)
         caller_advise(&fix, row->module, row->reason);
         put_json_row(&json, reason_name(row->reason), row->module, row->samples, &fix);
     }
+    json_end_array(&json);
+    json_begin_array(&json, "unread_runtimes");
+    VEC_EACH (row, &unnamed->notices)
+        put_json_notice(&json, row, &fix);
     json_end_array(&json);
     json_begin_array(&json, "folded");
     VEC_EACH (row, &unnamed->folded)
