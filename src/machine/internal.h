@@ -5,6 +5,7 @@
 #include "base/workers.h"
 #include "machine/attachment.h"
 #include "machine/evidence.h"
+#include "machine/heap_history.h"
 #include "machine/machine.h"
 #include "machine/runtime_functions.h"
 #include "machine/simpleperf.h"
@@ -148,6 +149,7 @@ struct machine {
     VEC(struct generated_code *) generated;
     struct table runtime_functions; /* by id */
     VEC(struct runtime_notice) runtime_notices;
+    struct heap_history heap;
 
     char apart_from_what_is_read[CACHE_LINE];
     pthread_mutex_t locations_lock;

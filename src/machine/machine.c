@@ -52,6 +52,7 @@ void machine_free(struct machine *machine)
     vec_cleanup(&machine->generated);
     table_cleanup(&machine->runtime_functions);
     vec_cleanup(&machine->runtime_notices);
+    heap_history_cleanup(&machine->heap);
     interner_cleanup(&machine->strings);
     arena_cleanup(&machine->arena);
     free(machine);
@@ -63,6 +64,11 @@ enum arch machine_arch(const struct machine *machine)
         return machine->arch;
     /* Files too old to say were mostly read where they were made. */
     return machine->header->arch ? arch_from_name(machine->header->arch) : arch_of_host();
+}
+
+const struct heap_history *machine_heap_history(const struct machine *machine)
+{
+    return &machine->heap;
 }
 
 void machine_set_stamp(struct machine *machine, const struct recording_stamp *stamp)
@@ -159,7 +165,8 @@ bool machine_wants(const struct perf_event_header *record)
 {
     uint32_t type = record->type;
     if (type == RECORD_HEADER_EVENT_TYPE)
-        return is_of_runtime(extension_decode(record).kind);
+        return is_of_runtime(extension_decode(record).kind) ||
+               extension_is_of_heap(extension_decode(record).kind);
     return type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM ||
            type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT || type == PERF_RECORD_KSYMBOL;
 }
@@ -197,6 +204,8 @@ struct error *machine_apply(struct machine *machine, const struct side_record *r
     case PERF_RECORD_KSYMBOL:
         return kernel_apply_ksymbol(machine, &record->ksymbol, time);
     case RECORD_HEADER_EVENT_TYPE:
+        if (extension_is_of_heap(record->extension.kind))
+            return heap_history_apply(&machine->heap, machine, &record->extension);
         return is_of_runtime(record->extension.kind) ? runtime_apply(machine, &record->extension)
                                                      : NULL;
     default:
