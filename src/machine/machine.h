@@ -87,6 +87,7 @@ struct process_state {
     uint32_t serial;     /* No other process has it. An exec starts another process. */
     uint32_t code_files; /* This grows whenever the process maps a file as code. */
     uint64_t ended;      /* This is when it exited or called exec, or else UINT64_MAX. */
+    bool has_jitdump;
 };
 
 /* Whether the process names its generated code itself, in a perf map or a jitdump. */

@@ -94,7 +94,8 @@ struct process_state moment_process_state(const struct moment *moment)
     if (!process)
         return (struct process_state){0};
     return (struct process_state){process->serial, process->code_files,
-                                  MIN(process->exited ?: UINT64_MAX, process->replaced)};
+                                  MIN(process->exited ?: UINT64_MAX, process->replaced),
+                                  process->jitdump || process->inherits_jitdump};
 }
 
 struct process_state machine_process_state(const struct machine *machine, int32_t pid,
