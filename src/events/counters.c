@@ -36,6 +36,7 @@ struct opener {
     struct error *denial; /* of a thread that was passed over */
     size_t other_descriptors;
     bool any_cpu;
+    bool hides_pmu_types; /* The kernel must then tell a generic event's PMU from its CPU. */
 };
 
 static void opener_cleanup(struct opener *opener)
@@ -58,6 +59,12 @@ static int open_attr(struct perf_event_attr attr, pid_t tid, int cpu, int group_
     return fd < 0 ? -errno : (int)fd;
 }
 
+static bool names_its_pmu(const struct perf_event_attr *attr)
+{
+    return (attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE) &&
+           attr->config > PERF_HW_EVENT_MASK;
+}
+
 bool counter_is_supported(const struct perf_event_attr *attr)
 {
     struct perf_event_attr trial = *attr;
@@ -69,24 +76,35 @@ bool counter_is_supported(const struct perf_event_attr *attr)
     return fd >= 0;
 }
 
-/* Raises the limit as far as this user may. */
+/* Before Linux 6.6, Arm's PMUs refuse a PMU type in the top half of `config`. */
+static bool refuses_pmu_types(const struct event_list *events)
+{
+    VEC_EACH (spec, &events->specs) {
+        if (!names_its_pmu(&spec->attr))
+            continue;
+        struct perf_event_attr cycles = {.type = PERF_TYPE_HARDWARE,
+                                         .config =
+                                             spec->attr.config & ~(uint64_t)PERF_HW_EVENT_MASK};
+        return !counter_is_supported(&cycles) &&
+               counter_is_supported(&(struct perf_event_attr){.type = PERF_TYPE_HARDWARE});
+    }
+    return false;
+}
+
 static struct error *reserve_descriptors(const struct opener *opener, size_t counters)
 {
     struct rlimit limit = {0};
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
         return NULL;
-    rlim_t spare = MAX(MIN(limit.rlim_max / 2, SPARE_DESCRIPTORS), SPARE_DESCRIPTORS_MIN);
+    rlim_t spare = MAX(MIN(limit.rlim_cur / 2, SPARE_DESCRIPTORS), SPARE_DESCRIPTORS_MIN);
     rlim_t needed = counters + opener->counters->open.count + opener->other_descriptors + spare;
-    if (needed <= limit.rlim_cur / 2)
-        return NULL;
-    rlim_t most = MAX(needed, limit.rlim_max);
-    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most}) == 0)
+    if (needed <= limit.rlim_cur)
         return NULL;
     struct error *error =
         error_new(ERROR_LIMIT,
                   "%zu counters need %ju open files, and this process may have %ju.\n"
                   "Raise `ulimit -n`, or use fewer events, --per-thread or -a",
-                  counters, (uintmax_t)needed, (uintmax_t)limit.rlim_max);
+                  counters, (uintmax_t)needed, (uintmax_t)limit.rlim_cur);
     if (error->kind == ERROR_LIMIT)
         error->errno_value = EMFILE;
     return error;
@@ -157,7 +175,11 @@ static int try_event(const struct opener *opener, uint32_t index, pid_t tid, int
     if (spec->attr.exclude_kernel && spec->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
         spec->attr.exclude_callchain_kernel = true;
     spec->attr.enable_on_exec = leads && opener->counters->start_at_exec;
+    if (spec->attr.exclude_kernel || spec->attr.exclude_user || spec->attr.exclude_hv)
+        spec->attr.config2 |= spec->mode_filter;
     struct perf_event_attr attr = spec->attr;
+    if (opener->hides_pmu_types && names_its_pmu(&attr))
+        attr.config &= PERF_HW_EVENT_MASK;
     if (opener->counters->has_tracker)
         copy_side_band(&attr, &(struct perf_event_attr){0});
     int group_fd = leads ? -1 : opener->states.items[spec->leader].latest_fd;
@@ -428,6 +450,8 @@ struct error *counters_open(struct counters *counters, struct event_list *events
         .any_cpu = target->kind != TARGET_CPUS && !target->options.cpus &&
                    (!options->sampling || target->options.per_thread),
     };
+    opener.hides_pmu_types = refuses_pmu_types(events);
+    opener.any_cpu &= !opener.hides_pmu_types;
     if (target->options.cgroups)
         TRY(cgroups_assign(events, target->options.cgroups));
     VEC_EACH (spec, &events->specs)
@@ -498,12 +522,27 @@ struct error *counters_set_enabled(struct counters *counters, bool enabled)
     return switch_counters(counters, false, enabled);
 }
 
+struct error *counters_set_event_enabled(struct counters *counters, const char *name, bool enabled)
+{
+    const struct event_list *events = counters->events;
+    struct error *error = error_new(ERROR_NOT_FOUND, "there is no event '%s'", name);
+    for (size_t i = 0; events && i < events->specs.count; i++) {
+        if (strcmp(events->specs.items[i].name, name) != 0)
+            continue;
+        error_free(TAKE(error));
+        VEC_EACH (counter, &counters->open)
+            if (counter->event == events->specs.items[i].leader)
+                TRY(switch_counter(counter, enabled && !is_standing_by(counters, counter)));
+    }
+    return error;
+}
+
 struct error *counters_start_tracking(struct counters *counters)
 {
     return counters->track_at_exec ? NULL : switch_counters(counters, true, true);
 }
 
-struct error *counters_start(struct counters *counters)
+struct error *counters_apply_filters(struct counters *counters)
 {
     VEC_EACH (counter, &counters->open) {
         if (counter->event == COUNTER_TRACKER)
@@ -516,6 +555,12 @@ struct error *counters_start(struct counters *counters)
                                               : "only tracepoints and tracing PMUs take one");
     }
     counters->is_enabled = true;
+    return NULL;
+}
+
+struct error *counters_start(struct counters *counters)
+{
+    TRY(counters_apply_filters(counters));
     return counters->start_at_exec ? NULL : counters_set_enabled(counters, true);
 }
 

@@ -58,12 +58,16 @@ struct error *counters_open(struct counters *counters, struct event_list *events
                             const struct target *target, const struct counters_options *options);
 /* Applies the events' filters, and enables all that does not wait for the command's exec. */
 struct error *counters_start(struct counters *counters);
+/* Applies only the filters, for counters that start later with counters_set_enabled. */
+struct error *counters_apply_filters(struct counters *counters);
 /* Enables the side-band records alone, unless they wait for the command's exec. */
 struct error *counters_start_tracking(struct counters *counters);
 /* For pausing and resuming. */
 struct error *counters_set_enabled(struct counters *counters, bool enabled);
 /* Of the two counters of each event that has a `small_stack_size`, chooses the one that runs. */
 struct error *counters_choose_stack_copy(struct counters *counters, bool small);
+/* Pauses or resumes the groups with an event called `name`. Finding none is ERROR_NOT_FOUND. */
+struct error *counters_set_event_enabled(struct counters *counters, const char *name, bool enabled);
 void counters_cleanup(struct counters *counters);
 
 struct counter_value {

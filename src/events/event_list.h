@@ -56,6 +56,7 @@ struct event_spec {
     bool samples_group;           /* S */
     bool weak_group;              /* W: the group is broken up if it cannot be opened whole */
     bool no_inherit;
+    bool is_per_core; /* from percore: `stat -A` gives each CPU the sum over its core */
     bool unsupported; /* set by counters_open under skip_unsupported */
 };
 

@@ -60,6 +60,14 @@ static struct error *set_inheritance(struct event_spec *spec, struct term term)
     return NULL;
 }
 
+static struct error *set_per_core(struct event_spec *spec, struct term term)
+{
+    uint64_t on = 0;
+    TRY(term_number(term, &on));
+    spec->is_per_core = on;
+    return NULL;
+}
+
 static struct error *set_time(UNUSED struct event_spec *spec, struct term term)
 {
     uint64_t on = 0;
@@ -133,6 +141,7 @@ static term_setter *find_common_term(const char *key)
         {"config1", set_config},
         {"config2", set_config},
         {"nr", set_max_events},
+        {"percore", set_per_core},
     };
     for (size_t i = 0; i < COUNT_OF(terms); i++)
         if (strcmp(key, terms[i].key) == 0)

@@ -4,13 +4,22 @@
 #include "events/system_files.h"
 #include "events/target.h"
 #include "perfdata/feature.h"
+#include "perfdata/format.h"
 
 #include <stdio.h>
 
 #define TOPOLOGY_FILE "/sys/devices/system/cpu/cpu%u/topology/%s"
 #define NODES "/sys/devices/system/node"
 
-enum { PATH_SIZE = 256, NUMBER_SIZE = 32, CPU_LIST_SIZE = 4096 };
+enum {
+    PATH_SIZE = 256,
+    NUMBER_SIZE = 32,
+    CPU_LIST_SIZE = 4096,
+    CPUS_MAX = 65536,
+    NODES_MAX = 1024
+};
+
+enum topology_level { TOPOLOGY_SOCKET, TOPOLOGY_DIE, TOPOLOGY_CORE };
 
 static const struct {
     const char *list, *id;
@@ -20,7 +29,7 @@ static const struct {
     [TOPOLOGY_CORE] = {"thread_siblings_list", "core_id"},
 };
 
-int32_t topology_id(uint32_t cpu, enum topology_level level)
+static int32_t topology_id(uint32_t cpu, enum topology_level level)
 {
     char number[NUMBER_SIZE];
     if (!system_file_line(number, sizeof number, TOPOLOGY_FILE, cpu, level_files[level].id))
@@ -128,5 +137,53 @@ struct error *topology_describe_nodes(struct output *out)
     output_u32(out, (uint32_t)nodes.count);
     VEC_EACH (node, &nodes)
         describe_node(out, *node);
+    return NULL;
+}
+
+static struct cursor section_of(const struct recording_header *header, uint32_t id)
+{
+    struct bytes contents = header_feature(header, id);
+    struct cursor in = cursor_over(contents.data, contents.size);
+    in.swapped = header->storage.swapped;
+    return in;
+}
+
+static void skip_lists(struct cursor *in)
+{
+    for (uint32_t left = cursor_u32(in); left && !in->overrun; left--)
+        feature_string(in);
+}
+
+static uint32_t take_id(struct cursor *in)
+{
+    uint32_t id = cursor_u32(in);
+    return id == UINT32_MAX ? 0 : id;
+}
+
+struct error *topology_read_places(const struct recording_header *header, cpu_place_vec *places)
+{
+    TRY_ALLOC(VEC_RESIZE(places, MIN(header->cpus_available, CPUS_MAX)));
+    struct cursor in = section_of(header, FEATURE_CPU_TOPOLOGY);
+    skip_lists(&in);
+    skip_lists(&in);
+    VEC_EACH (place, places) {
+        place->core = take_id(&in);
+        place->socket = take_id(&in);
+    }
+    skip_lists(&in);
+    VEC_EACH (place, places)
+        place->die = take_id(&in);
+
+    in = section_of(header, FEATURE_NUMA_TOPOLOGY);
+    uint32_t node_count = cursor_u32(&in);
+    for (uint32_t left = MIN(node_count, NODES_MAX); left && !in.overrun; left--) {
+        uint32_t node = cursor_u32(&in);
+        cursor_take(&in, 2 * sizeof(uint64_t));
+        AUTO(vec) u32_vec cpus = {0};
+        TRY(error_if_fatal(cpu_list_parse(feature_string(&in), &cpus)));
+        VEC_EACH (cpu, &cpus)
+            if (*cpu < places->count)
+                places->items[*cpu].node = node;
+    }
     return NULL;
 }

@@ -3,12 +3,16 @@
 
 #include "base/error.h"
 #include "base/output.h"
-
-enum topology_level { TOPOLOGY_SOCKET, TOPOLOGY_DIE, TOPOLOGY_CORE };
-
-/* The number of the CPU's socket, die or core; -1 if the kernel does not know it. */
-int32_t topology_id(uint32_t cpu, enum topology_level level);
+#include "perfdata/header.h"
 
 /* Appends nothing if sysfs describes none of the CPUs. */
 struct error *topology_describe_cpus(uint32_t cpu_count, struct output *out);
 struct error *topology_describe_nodes(struct output *out);
+
+struct cpu_place {
+    uint32_t socket, die, core, node;
+};
+typedef VEC(struct cpu_place) cpu_place_vec;
+
+/* Gives the place of each CPU, by its number, from those sections. What they do not say is 0. */
+struct error *topology_read_places(const struct recording_header *header, cpu_place_vec *places);

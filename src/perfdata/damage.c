@@ -82,7 +82,8 @@ struct error *damage_report(struct recording *recording)
     uint64_t samples = recording->pass.samples;
     if (*damage && recording->strict)
         return error_new(ERROR_FORMAT, "%s %s, and --strict was given", name, damage);
-    if (recording->records_lost && !samples)
+    bool holds_counts = header_feature(&recording->catalog.header, FEATURE_STAT).data;
+    if (recording->records_lost && !samples && !holds_counts)
         return error_new(ERROR_FORMAT, "%s %s, and holds no whole sample", name, damage);
     if (recording->end_reported)
         return NULL;

@@ -191,6 +191,8 @@ bool feature_encode(const struct feature_source *source, uint32_t id, struct out
         return put_events(out, source);
     case FEATURE_BRANCH_STACK:
         return has_branch_stacks(header);
+    case FEATURE_STAT:
+        return header_feature(header, id).data;
     case FEATURE_GROUP_DESC:
         return put_groups(out, header);
     case FEATURE_SAMPLE_TIME:

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from chosen_addresses import file_offsets, functions_of
-from conftest import need
+from conftest import need, need_perf_events
 from made_up import Program, Sample, random_samples
 
 
@@ -88,6 +88,25 @@ def test_an_event_that_one_of_three_lacks_is_not_compared_there(program):
     assert [side["delta"] for side in row["recordings"][1:]] == [0, None]
 
 
+def test_stacks_of_different_kinds_get_a_warning(box):
+    need_perf_events()
+    box.cc("subject.c", "subject", "-pthread")
+    for name, flags in ("fp", ["--call-graph=fp"]), ("g", ["-g"]), ("dwarf", ["--call-graph=dwarf"]):
+        box.locus("record", *flags, "-e", "cpu-clock:u", "-o", name, "./subject", "burn", 20)
+    assert "fp has frame-pointer stacks, but g has unwound" in box.locus("diff", "fp", "g").stderr
+    assert "stacks" not in box.locus("diff", "g", "dwarf").stderr
+
+
+def test_a_javascript_function_that_moved_is_the_same_function(program):
+    box = program.box
+    (box.path / "tmp").mkdir()
+    (box.path / "tmp/perf-4000001.map").write_text("900000 100 JS:^parse /app.js:11:5\n")
+    program.write("js.data", [Sample((0x900010,))], base=0x900000, path=b"//anon")
+    (box.path / "tmp/perf-4000003.map").write_text("900000 100 JS:*parse /app.js:10:3\n")
+    program.write("moved.data", [Sample((0x900010,), tid=4000003)], base=0x900000, path=b"//anon")
+    assert list(rows_of(box, "--symfs", ".", "js.data", "moved.data")) == ["JS:parse /app.js"]
+
+
 def test_samplings_of_one_run_are_within_noise(program):
     names = [program.write(f"{seed}.data", random_samples(seed, 3000)) for seed in range(4)]
     program.box.locus("diff", *names, "--fail-above", "0")
@@ -134,7 +153,7 @@ def test_nothing_to_compare_is_not_a_pass(program, other):
 
 @pytest.mark.parametrize("command", [
     "flame -o", "export --format folded -o", "export --format pprof -o", "archive -o", "list -o",
-    "diff --flame"])
+    "stat true -o", "diff --flame"])
 @pytest.mark.parametrize("copier", ["cat", "gzip", "zstd"])
 def test_no_output_overwrites_a_recording(program, command, copier):
     need(copier)

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from conftest import LOCUS, need_perf_events
+from conftest import LOCUS, need, need_perf_events
 
 PAGES, START_UP = 2000, 500
 
@@ -92,7 +92,56 @@ def test_a_running_process_is_counted_until_it_ends(box):
     assert PAGES <= sum(int(row[2]) for row in fields if row[2].isdigit()) < PAGES + START_UP
 
 
-@pytest.mark.parametrize("arguments", ["-x, -j true", "-A true", "-r2 -I10 true", "--table true"])
+def test_the_summary_is_the_sum_of_the_intervals(box):
+    *intervals, summary = rows(box, "-I", 10, "--summary", "-e", "faults", "sh", "-c",
+                               f"sleep 0.05; exec ./touch {PAGES}")
+    assert summary[0] == "summary" and len(intervals) > 1
+    assert int(summary[1]) == sum(int(row[1]) for row in intervals if row[1].isdigit())
+
+
+def test_only_the_metrics(box):
+    flags = ["--metric-only", "-e", "task-clock,faults,duration_time", "./touch", PAGES]
+    titles, values = rows(box, *flags)
+    assert titles[0].endswith("CPUs utilized") and re.fullmatch("faults(:u)?/sec", titles[1])
+    assert len(values) == len(titles) == 3 and float(values[1]) > PAGES
+    assert list(json.loads(box.locus("stat", "-j", *flags).stderr.splitlines()[-1])) == titles[:2]
+
+
+@pytest.mark.parametrize("channel", ["fifo:control,ack", "fd:7,8"])
+def test_a_controller_enables_and_disables_counting(box, channel):
+    script = f"""tell() {{ echo "$@" > control; read -r _ < ack; }}
+        ./touch {4 * PAGES}; tell ping; tell enable; tell disable cs:u; ./touch {PAGES}
+        tell disable; ./touch {4 * PAGES}; tell stop; exec sleep 1000"""
+    box.sh("rm -f control ack; mkfifo control ack; exec 7<>control 8<>ack; $LOCUS stat -x, -o counts"
+           f" -D -1 --control {channel} -e faults,cs:u bash -c '{script}'")
+    faults = (box.path / "counts").read_text().splitlines()[2]
+    assert PAGES <= int(faults.split(",")[0]) < PAGES + START_UP
+
+
+@pytest.mark.parametrize("flags", [[], ["-I", 10]])
+@pytest.mark.parametrize("output", ["kept.data", "-"])
+def test_report_prints_what_record_counted(box, flags, output):
+    counted = box.locus("stat", "record", "-o", output, "-x;", *flags, "-e",
+                        "task-clock:u,faults:u,duration_time:u,cycles:u", "sh", "-c",
+                        f"sleep 0.02; ./touch {PAGES}", text=False)
+    again = box.locus("stat", "report", "-x;", "-i", output, input=counted.stdout, text=False)
+    assert again.stderr == counted.stderr and b"faults:u" in again.stderr
+
+
+@pytest.mark.parametrize("writer, reader", [("perf", LOCUS), (LOCUS, "perf")],
+                         ids=["from perf", "to perf"])
+def test_perf_and_locus_read_each_others_counts(box, writer, reader):
+    need("perf")
+    counted = box.run(writer, "stat", "record", "-o", "kept.data", "-e", "task-clock:u,faults:u",
+                      "./touch", PAGES).stderr
+    again = box.run(reader, "stat", "report", "-i", "kept.data").stderr
+    pattern = r"([\d.]+) +(?:msec)? +(?:task-clock|faults):u"
+    assert re.findall(pattern, again) == re.findall(pattern, counted) != []
+
+
+@pytest.mark.parametrize("arguments", [
+    "-x, -j true", "-A true", "-r2 -I10 true", "--table true", "-e cs record true", "-D -1 true",
+    "record -r2 true", "--control pipe:x true", "--per-die --per-node -a", "-e intel_pt// true"])
 def test_options_that_do_not_go_together_are_refused(box, arguments):
     assert box.locus("stat", *arguments.split(), status=2).stderr
 

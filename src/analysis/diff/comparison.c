@@ -54,7 +54,7 @@ const char *event_stack_kind(const struct event *event)
     const struct perf_event_attr *attr = &event->attr;
     if (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)
         return "stacks from branch records";
-    if (attr->sample_type & PERF_SAMPLE_STACK_USER)
+    if (attr_is_unwound(attr))
         return "unwound stacks";
     return attr->sample_type & PERF_SAMPLE_CALLCHAIN ? "frame-pointer stacks" : "no stacks";
 }

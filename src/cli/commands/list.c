@@ -2,8 +2,8 @@
 #include "base/file.h"
 #include "cli/command.h"
 #include "events/counters.h"
+#include "events/counts.h"
 #include "events/event_catalog.h"
-#include "events/tally.h"
 #include "perfdata/overwrite.h"
 
 #include <fnmatch.h>

@@ -1,29 +1,38 @@
-/* locus stat: counts events. */
-#include "base/clock.h"
-#include "base/file.h"
+/* locus stat and stat record: count events. */
 #include "cli/record_setup.h"
+#include "cli/stat_output.h"
 #include "cli/stop_signals.h"
-#include "view/text/stat_text.h"
+#include "events/cgroups.h"
+#include "events/counting.h"
+#include "events/stat_file.h"
+#include "events/system_files.h"
+#include "perfdata/overwrite.h"
+#include "record/host_header.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <locale.h>
-#include <poll.h>
-
-enum { INTERVALS_PER_HEADING = 25 };
-#define NEVER UINT64_MAX
-#define NS_PER_MICROSECOND 1000
 
 struct stat_options {
     event_requests events;
     struct target_options target;
-    struct stat_format format;
-    const char *output, *before_run, *after_run;
-    uint64_t runs, interval_ms, interval_count, timeout_ms, delay_ms, log_fd;
-    bool per_cpu, per_core, per_socket, per_thread;
-    bool no_events, no_scaling, all_user, all_kernel, append, table, quiet;
-    int detail, verbose;
+    struct stat_output_options output;
+    struct counting_schedule schedule;
+    const char *recording; /* `stat record` writes here. */
+    const char *before_run, *after_run, *control, *each_cgroup;
+    uint64_t runs;
+    bool no_events, no_scaling, all_user, all_kernel, table, has_summary, shows_core_threads;
+    int detail;
 };
+
+static struct error *parse_delay(void *field, const char *argument)
+{
+    struct counting_schedule *schedule = field;
+    schedule->starts_disabled = !strcmp(argument, "-1");
+    schedule->delay_ms = 0;
+    if (!schedule->starts_disabled && !number_parse(argument, &schedule->delay_ms))
+        return error_new(ERROR_USAGE, "the delay is in milliseconds, or -1, not '%s'", argument);
+    return NULL;
+}
 
 #define FIELD(name) offsetof(struct stat_options, name)
 
@@ -37,66 +46,63 @@ static const struct option_spec counting_specs[] = {
     {'r', "repeat", OPTION_NUMBER, FIELD(runs), "N", "average N runs; 0 repeats until Ctrl-C"},
     {0, "pre", OPTION_STRING, FIELD(before_run), "COMMAND", "run this in a shell before each run"},
     {0, "post", OPTION_STRING, FIELD(after_run), "COMMAND", "run this in a shell after each run"},
-    {'D', "delay", OPTION_NUMBER, FIELD(delay_ms), "MS", "start counting this late"},
-    {0, "timeout", OPTION_NUMBER, FIELD(timeout_ms), "MS", "stop, and end the command, after this"},
-    {'I', "interval-print", OPTION_NUMBER, FIELD(interval_ms), "MS", "print the counts this often"},
-    {0, "interval-count", OPTION_NUMBER, FIELD(interval_count), "N", "stop after N intervals"},
-    {0},
-};
-
-static const struct option_spec output_specs[] = {
-    {'x', "field-separator", OPTION_STRING, FIELD(format.separator), "SEP",
-     "print values separated by SEP"},
-    {'j', "json-output", OPTION_FLAG, FIELD(format.json), NULL,
-     "print a JSON object for each count"},
-    {'B', "big-num", OPTION_FLAG, FIELD(format.group_digits), NULL,
-     "group digits as the locale does (the default)"},
-    {'A', "no-aggr", OPTION_FLAG, FIELD(per_cpu), NULL, "with -a or -C, show each CPU"},
-    {0, "per-core", OPTION_FLAG, FIELD(per_core), NULL, "with -a or -C, show each core"},
-    {0, "per-socket", OPTION_FLAG, FIELD(per_socket), NULL, "with -a or -C, show each socket"},
-    {0, "per-thread", OPTION_FLAG, FIELD(per_thread), NULL, "with -p or -t, show each thread"},
+    {'D', "delay", OPTION_CUSTOM, FIELD(schedule), "MS",
+     "start counting this late, or with -1 when --control says", parse_delay},
+    {0, "control", OPTION_STRING, FIELD(control), "CHANNEL",
+     "take commands from fifo:CTL[,ACK] or fd:CTL[,ACK]"},
+    {0, "timeout", OPTION_NUMBER, FIELD(schedule.timeout_ms), "MS",
+     "stop, and end the command, after this"},
+    {'I', "interval-print", OPTION_NUMBER, FIELD(schedule.interval_ms), "MS",
+     "print the counts this often"},
+    {0, "interval-count", OPTION_NUMBER, FIELD(schedule.interval_count), "N",
+     "stop after N intervals"},
+    {0, "summary", OPTION_FLAG, FIELD(has_summary), NULL, "with -I, also print the totals"},
+    {0, "for-each-cgroup", OPTION_STRING, FIELD(each_cgroup), "NAMES",
+     "count each event in each of these cgroups; a name may be a regex"},
+    {0, "percore-show-thread", OPTION_FLAG, FIELD(shows_core_threads), NULL,
+     "with -A, show a percore event on each CPU of its core (always so)"},
     {0, "table", OPTION_FLAG, FIELD(table), NULL, "with -r, list each run's time"},
-    {'o', "output", OPTION_STRING, FIELD(output), "FILE", "write to FILE, not to standard error"},
-    {0, "append", OPTION_FLAG, FIELD(append), NULL, "add to the end of FILE"},
-    {0, "log-fd", OPTION_NUMBER, FIELD(log_fd), "FD", "write to this descriptor"},
-    {0, "quiet", OPTION_FLAG, FIELD(quiet), NULL, "print no counts or notes"},
-    {'v', "verbose", OPTION_COUNT, FIELD(verbose), NULL, "say more"},
     {0},
 };
 
-/* All runs. */
+static const struct option_spec recording_specs[] = {
+    {'o', "output", OPTION_STRING, FIELD(recording), "FILE", "record to FILE, not to perf.data"},
+    {0},
+};
+
+/* This lasts through all runs. */
 struct stating {
     struct invocation *invocation;
     const struct stat_options *options;
     struct chosen_events events;
-    struct tally tally;
+    struct control *control;
+    struct host_header host;
+    cpu_place_vec places;
+    struct counts whole, interval;
     u64_vec each_run;
-    uint64_t intervals;
     bool is_cpu_wide, was_stopped;
-    struct file_draft draft;
-    int log_fd;
-    struct output out;
-    locale_t locale; /* for the table's numbers; or 0 */
+    struct stat_output output;
+    int recording_fd;
+    struct stat_writer *writer;
 };
 
 static void stating_cleanup(struct stating *stating)
 {
-    tally_cleanup(&stating->tally);
+    stat_writer_free(stating->writer);
+    fd_cleanup(&stating->recording_fd);
+    counts_cleanup(&stating->whole);
+    counts_cleanup(&stating->interval);
+    vec_cleanup(&stating->places);
+    host_header_cleanup(&stating->host);
+    control_free(stating->control);
     chosen_events_cleanup(&stating->events);
     vec_cleanup(&stating->each_run);
-    file_draft_cleanup(&stating->draft);
-    fd_cleanup(&stating->log_fd);
-    output_cleanup(&stating->out);
-    if (stating->locale) {
-        uselocale(LC_GLOBAL_LOCALE);
-        freelocale(stating->locale);
-    }
+    stat_output_cleanup(&stating->output);
 }
 
 struct one_run {
     struct target target;
     struct counters counters;
-    uint64_t start, last_reading;
 };
 
 static void one_run_cleanup(struct one_run *run)
@@ -131,120 +137,72 @@ static struct error *choose_events(struct stating *stating)
         TRY(event_list_parse(events, details[i], NULL));
     VEC_EACH (spec, &events->specs) {
         spec->attr.exclude_kernel |= options->all_user;
+        spec->attr.exclude_hv |= options->all_user;
         spec->attr.exclude_user |= options->all_kernel;
         spec->modes_given |= options->all_user || options->all_kernel;
     }
-    return NULL;
+    return options->each_cgroup ? cgroups_expand(events, options->each_cgroup) : NULL;
 }
 
-/* Intervals are for watching as they come, so only a single result waits in a draft. */
-static struct error *open_output(struct stating *stating)
+/* The file takes its name at once, so that the intervals so far outlive a kill. */
+static struct error *start_recording(struct stating *stating, const struct counters *counters)
 {
     const struct stat_options *options = stating->options;
-    const char *path = options->output;
-    int fd = (int)MIN(options->log_fd, INT_MAX);
-    if (path && (options->append || options->interval_ms || !options->runs) &&
-        strcmp(path, "-") != 0) {
-        int flags = O_WRONLY | O_CREAT | O_CLOEXEC | (options->append ? O_APPEND : O_TRUNC);
-        if ((fd = stating->log_fd = open(path, flags, 0666)) < 0)
-            return error_errno(errno, "cannot write %s", path);
-    } else if (path) {
-        TRY(file_draft_open(&stating->draft, path, 0666, NULL, 0));
-        fd = stating->draft.fd;
-    } else if (fcntl(fd, F_GETFD) < 0) {
-        return error_errno(errno, "cannot write to descriptor %d", fd);
-    }
-    stating->out = output_to_shared(fd, path ? path : "the counts");
-    char date[64];
-    if (path && !options->format.json && ctime_r(&(time_t){time(NULL)}, date))
-        output_printf(&stating->out, "# started on %s\n", date);
-    if (stat_format_is_table(&options->format) && options->format.group_digits)
-        stating->locale = newlocale(LC_NUMERIC_MASK, "", (locale_t)0);
-    if (stating->locale)
-        uselocale(stating->locale);
-    return NULL;
+    AUTO(file_draft) struct file_draft draft = {0};
+    TRY(file_draft_open(&draft, options->recording, 0600, NULL, 0));
+    TRY(overwrite_keep_old(&draft, ""));
+    if ((stating->recording_fd = fcntl(draft.fd, F_DUPFD_CLOEXEC, 0)) < 0)
+        return error_errno(errno, "cannot write %s", draft.path);
+    struct writer_options writing = {stating->recording_fd, options->recording, !draft.temporary};
+    struct stat_settings settings = {stating->whole.split, options->schedule.interval_ms,
+                                     options->no_scaling};
+    TRY(stat_writer_open(&writing, &stating->host.header, counters, &settings, &stating->writer));
+    return file_draft_commit(&draft);
 }
 
-static uint64_t timeval_ns(struct timeval time)
+static struct error *describe_host(struct stating *stating, const struct counters *counters)
 {
-    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_usec * NS_PER_MICROSECOND;
-}
-
-static struct error *take_reading(struct stating *stating, struct one_run *run)
-{
-    const struct stat_options *options = stating->options;
-    uint64_t now = clock_ns(CLOCK_MONOTONIC);
-    struct tally_times times = {now - run->last_reading};
-    run->last_reading = now;
-    if (run->target.workload && !workload_is_running(run->target.workload)) {
-        times.user = timeval_ns(workload_usage(run->target.workload)->ru_utime);
-        times.system = timeval_ns(workload_usage(run->target.workload)->ru_stime);
-    }
-    TRY(tally_read(&stating->tally, &times));
-    if (!options->interval_ms) {
-        TRY_ALLOC(VEC_PUSH(&stating->each_run, times.elapsed));
+    enum counts_split split = stating->whole.split;
+    bool needs_places = split != SPLIT_NONE && split != SPLIT_THREAD;
+    if (stating->each_run.count || !counters->events ||
+        (!needs_places && !stating->options->recording))
         return NULL;
-    }
-    if (!options->quiet) {
-        if (stating->intervals % INTERVALS_PER_HEADING == 0)
-            stat_write_interval_heading(&options->format, stating->tally.split, &stating->out);
-        stat_write_counts(&options->format, &stating->tally, now - run->start, &stating->out);
-    }
-    stating->intervals++;
-    tally_clear(&stating->tally);
-    return output_flush(&stating->out);
+    struct recorder_options described = {.events = &stating->events.list,
+                                         .command_line = stating->invocation->command_line};
+    TRY(host_header_build(&stating->host, &described, counters));
+    TRY(topology_read_places(&stating->host.header, &stating->places));
+    return stating->options->recording ? start_recording(stating, counters) : NULL;
 }
 
-/* False if the target ended or the user stopped us before `time`. */
-static bool wait_until(struct target *target, uint64_t time)
-{
-    while (!stop_signal_came() && !target_has_ended(target)) {
-        uint64_t now = clock_ns(CLOCK_MONOTONIC);
-        if (now >= time)
-            return true;
-        struct timespec wait = {.tv_nsec = (long)MIN(time - now, TARGET_POLL_MS * NS_PER_MS)};
-        ppoll(&(struct pollfd){.fd = target->end_fd, .events = POLLIN}, 1, &wait, NULL);
-    }
-    return false;
-}
-
-static struct error *start_run(struct stating *stating, struct one_run *run)
+static struct error *open_run(struct stating *stating, struct one_run *run)
 {
     const struct stat_options *options = stating->options;
     struct invocation *invocation = stating->invocation;
-    TRY(subject_open(&run->target, &options->target, invocation, false));
+    bool records_to_stdout = options->recording && !strcmp(options->recording, "-");
+    TRY(subject_open(&run->target, &options->target, invocation, records_to_stdout));
     struct counters_options opening = {.skip_unsupported = true,
-                                       .start_by_hand = options->delay_ms,
+                                       .start_by_hand = options->schedule.delay_ms ||
+                                                        options->schedule.starts_disabled,
                                        .notes = stating->each_run.count ? NULL : invocation->notes};
     if (stating->events.list.specs.count)
         TRY(counters_open(&run->counters, &stating->events.list, &run->target, &opening));
-    TRY(tally_attach(&stating->tally, &run->counters));
-    if (options->delay_ms) {
-        if (run->target.workload)
-            TRY(workload_start(run->target.workload));
-        wait_until(&run->target, clock_ns(CLOCK_MONOTONIC) + options->delay_ms * NS_PER_MS);
-    }
-    if (stating->events.list.specs.count)
-        TRY(counters_start(&run->counters));
-    run->start = run->last_reading = clock_ns(CLOCK_MONOTONIC);
-    return run->target.workload && !options->delay_ms ? workload_start(run->target.workload) : NULL;
+    TRY(describe_host(stating, &run->counters));
+    TRY(counts_attach(&stating->whole, &run->counters));
+    return options->schedule.interval_ms ? counts_attach(&stating->interval, &run->counters) : NULL;
 }
 
-/* Sets `*is_cut_short` if a limit ends the run before the target does. */
-static struct error *count_to_the_end(struct stating *stating, struct one_run *run,
-                                      bool *is_cut_short)
+static struct error *take_reading(void *context, const struct reading *reading)
 {
-    const struct stat_options *options = stating->options;
-    uint64_t period = (options->interval_ms ?: options->timeout_ms) * NS_PER_MS;
-    while (wait_until(&run->target,
-                      period ? run->start + ((run->last_reading - run->start) / period + 1) * period
-                             : NEVER)) {
-        *is_cut_short = options->timeout_ms || stating->intervals + 1 == options->interval_count;
-        if (*is_cut_short)
-            break;
-        TRY(take_reading(stating, run));
+    struct stating *stating = context;
+    if (stating->writer)
+        TRY(stat_writer_add(stating->writer, reading));
+    if (reading->is_last) {
+        counts_update(&stating->whole, reading->values, &reading->total);
+        TRY_ALLOC(VEC_PUSH(&stating->each_run, reading->total.elapsed));
     }
-    return take_reading(stating, run);
+    if (!stating->options->schedule.interval_ms)
+        return NULL;
+    return stat_output_interval(&stating->output, &stating->interval, reading);
 }
 
 static struct error *run_hook(const char *script)
@@ -264,9 +222,12 @@ static struct error *run_once(struct stating *stating)
 {
     struct invocation *invocation = stating->invocation;
     AUTO(one_run) struct one_run run = {0};
+    TRY(open_run(stating, &run));
+    struct counting_options counting = {
+        stating->options->schedule, stating->control, invocation->notes,
+        stop_signal_came,           take_reading,     stating};
     bool is_cut_short = false;
-    TRY(start_run(stating, &run));
-    struct error *error = count_to_the_end(stating, &run, &is_cut_short);
+    struct error *error = counting_run(&counting, &run.target, &run.counters, &is_cut_short);
     stating->was_stopped = stop_signal_came();
     stop_signals_await_command(&run.target, is_cut_short);
     TRY(error);
@@ -283,12 +244,7 @@ static struct error *run_once(struct stating *stating)
 static struct error *run_between_hooks(struct stating *stating)
 {
     TRY(run_hook(stating->options->before_run));
-    /* Counters may raise this limit, and what runs next must not inherit that. */
-    struct rlimit descriptors = {0};
-    bool is_known = !getrlimit(RLIMIT_NOFILE, &descriptors);
     TRY(run_once(stating));
-    if (is_known)
-        setrlimit(RLIMIT_NOFILE, &descriptors);
     return run_hook(stating->options->after_run);
 }
 
@@ -314,43 +270,58 @@ static struct error *print_result(struct stating *stating)
 {
     const struct stat_options *options = stating->options;
     const struct target_options *target = &options->target;
-    if (options->interval_ms || options->quiet)
+    if (options->schedule.interval_ms && !options->has_summary)
         return NULL;
     AUTO(output) struct output name = {0};
     describe_target(stating, &name);
     TRY_ALLOC(output_text(&name));
-    bool has_usage = !stating->is_cpu_wide && !target->pids && !target->tids && !target->user &&
-                     stating->tally.user.mean + stating->tally.system.mean > 0;
-    stat_write_title(&options->format, name.data, stating->tally.elapsed.count, &stating->out);
-    stat_write_counts(&options->format, &stating->tally, 0, &stating->out);
-    stat_write_times(&options->format, &stating->tally, has_usage,
-                     options->table ? &stating->each_run : NULL, &stating->out);
-    tally_clear(&stating->tally);
-    return output_flush(&stating->out);
+    struct stat_result result = {
+        name.data, options->table ? &stating->each_run : NULL,
+        .has_usage = !stating->is_cpu_wide && !target->pids && !target->tids && !target->user &&
+                     stating->whole.user.mean + stating->whole.system.mean > 0,
+        .follows_intervals = options->schedule.interval_ms};
+    return stat_output_result(&stating->output, &stating->whole, &result);
+}
+
+/* perf takes these two words for subcommands even after other options. */
+static bool starts_with_subcommand(const struct invocation *invocation)
+{
+    for (char **word = invocation->command_line; *word; word++)
+        if (!strcmp(*word, "--"))
+            return false;
+    return invocation->argc &&
+           (!strcmp(invocation->argv[0], "record") || !strcmp(invocation->argv[0], "report"));
 }
 
 static struct error *check_options(const struct stating *stating)
 {
     const struct stat_options *options = stating->options;
-    bool splits_cpus = options->per_cpu || options->per_core || options->per_socket;
+    const struct counting_schedule *schedule = &options->schedule;
+    enum counts_split split = stating->whole.split;
     const struct {
         bool is_wrong;
         const char *message;
     } checks[] = {
-        {options->format.json && options->format.separator, "give either -x or -j"},
+        {starts_with_subcommand(stating->invocation),
+         "put `record` or `report` right after `stat`; to run a program of that name, put -- "
+         "first"},
         {options->all_user && options->all_kernel, "give either --all-user or --all-kernel"},
-        {options->per_cpu + options->per_core + options->per_socket + options->per_thread > 1,
-         "give only one of -A, --per-core, --per-socket and --per-thread"},
-        {splits_cpus && !stating->is_cpu_wide, "-A, --per-core and --per-socket need -a or -C"},
-        {options->per_thread && !options->target.pids && !options->target.tids,
+        {split != SPLIT_NONE && split != SPLIT_THREAD && !stating->is_cpu_wide,
+         "-A, --per-core, --per-die, --per-socket and --per-node need -a or -C"},
+        {split == SPLIT_THREAD && !options->target.pids && !options->target.tids,
          "--per-thread needs -p or -t"},
+        {options->each_cgroup && (options->target.cgroups || !stating->is_cpu_wide),
+         "--for-each-cgroup does not go with -G, -p, -t or -u"},
+        {options->recording && (options->runs != 1 || options->no_events),
+         "stat record takes neither -r nor -n"},
+        {schedule->starts_disabled && !options->control, "-D -1 needs --control"},
         {options->runs != 1 && !stating->invocation->argc, "-r needs a command to repeat"},
-        {options->runs != 1 && options->interval_ms, "give either -r or -I"},
+        {options->runs != 1 && schedule->interval_ms, "give either -r or -I"},
         {options->table && options->runs < 2, "--table needs -r with 2 or more"},
-        {options->interval_count && !options->interval_ms, "--interval-count needs -I"},
-        {options->timeout_ms && options->interval_ms,
+        {schedule->interval_count && !schedule->interval_ms, "--interval-count needs -I"},
+        {schedule->timeout_ms && schedule->interval_ms,
          "with -I, use --interval-count, not --timeout"},
-        {(options->timeout_ms | options->interval_ms | options->delay_ms) > UINT32_MAX,
+        {(schedule->timeout_ms | schedule->interval_ms | schedule->delay_ms) > UINT32_MAX,
          "a time must be below 2^32 ms"},
     };
     for (size_t i = 0; i < COUNT_OF(checks); i++)
@@ -362,25 +333,23 @@ static struct error *check_options(const struct stating *stating)
 static struct error *run(struct invocation *invocation)
 {
     struct stat_options *options = invocation->options;
-    const struct target_options *target = &options->target;
-    invocation_set_verbosity(invocation, options->quiet, options->verbose);
-    options->format.repeated = options->runs > 1;
-    if (options->format.separator && !strcmp(options->format.separator, "\\t"))
-        options->format.separator = "\t";
-    AUTO(stating) struct stating stating = {invocation, options, .log_fd = -1};
-    stating.is_cpu_wide =
-        !target->pids && !target->tids && !target->user &&
-        (target->all_cpus || target->cpus || target->cgroups || !invocation->argc);
-    stating.tally = (struct tally){&stating.events.list,
-                                   options->per_cpu      ? SPLIT_CPU
-                                   : options->per_core   ? SPLIT_CORE
-                                   : options->per_socket ? SPLIT_SOCKET
-                                   : options->per_thread ? SPLIT_THREAD
-                                                         : SPLIT_NONE,
-                                   options->no_scaling};
+    struct target_options *target = &options->target;
+    options->output.format.repeated = options->runs > 1;
+    AUTO(stating) struct stating stating = {invocation, options, .recording_fd = -1};
+    stating.is_cpu_wide = !target->pids && !target->tids && !target->user &&
+                          (target->all_cpus || target->cpus || target->cgroups ||
+                           options->each_cgroup || !invocation->argc);
+    target->all_cpus |= options->each_cgroup && stating.is_cpu_wide && !target->cpus;
+    stating.whole =
+        (struct counts){&stating.events.list, SPLIT_NONE, options->no_scaling, &stating.places};
+    TRY(stat_output_check(&options->output, invocation, &stating.whole.split));
+    stating.interval = stating.whole;
     TRY(check_options(&stating));
     TRY(choose_events(&stating));
-    TRY(open_output(&stating));
+    if (options->control)
+        TRY(control_open(options->control, invocation->notes, &stating.control));
+    TRY(stat_output_open(&stating.output, &options->output,
+                         options->schedule.interval_ms || !options->runs));
 
     AUTO(saved_handlers) UNUSED struct saved_handlers saved = stop_signals_catch();
     for (uint64_t done = 1; !stating.was_stopped; done++) {
@@ -389,13 +358,28 @@ static struct error *run(struct invocation *invocation)
         if (stating.was_stopped || !options->runs)
             TRY(print_result(&stating));
     }
-    return stating.draft.path ? file_draft_commit(&stating.draft) : NULL;
+    if (stating.writer)
+        TRY(stat_writer_finish(stating.writer));
+    return stat_output_commit(&stating.output);
 }
 
 static void free_options(void *options)
 {
     vec_cleanup(&((struct stat_options *)options)->events);
 }
+
+#define SHARED_GROUPS                                                                              \
+    {"Events", event_option_specs, FIELD(events)}, {"Target", target_option_specs, FIELD(target)}, \
+        {"Counting", counting_specs, 0}, {"Output", stat_output_specs, FIELD(output)},             \
+    {                                                                                              \
+        0                                                                                          \
+    }
+
+static const char absent[] =
+    "-b --bpf-prog --bpf-counters --bpf-attr-map --pfm-events --interval-clear --per-cluster "
+    "--per-cache -T --transaction -M --metrics --metric-no-group --metric-no-merge "
+    "--metric-no-threshold --no-merge --hybrid-merge --topdown --td-level --smi-cost --cputype "
+    "--pmu-filter --iostat -S --sync -g --group --affinity --record-tpebs --tpebs-mode";
 
 static const struct command stat_command = {
     .name = "stat",
@@ -410,22 +394,32 @@ static const struct command stat_command = {
                 "locus stat -r 10 -e '{cycles,instructions}' ./app\n"
                 "locus stat -I 1000 -x, -e page-faults -p 1234\n"
                 "locus stat -e 'probe:./app:find:4' ./app",
-    .groups = (const struct option_group[]){{"Events", event_option_specs, FIELD(events)},
-                                            {"Target", target_option_specs, FIELD(target)},
-                                            {"Counting", counting_specs, 0},
-                                            {"Output", output_specs, 0},
-                                            {0}},
-    .absent =
-        "-b --bpf-prog --bpf-counters --bpf-attr-map --pfm-events --for-each-cgroup --control "
-        "--interval-clear --metric-only --per-die --per-cluster --per-cache --per-node -T "
-        "--transaction -M --metrics --metric-no-group --metric-no-merge --metric-no-threshold "
-        "--no-merge --hybrid-merge --topdown --td-level --smi-cost --percore-show-thread "
-        "--summary --no-csv-summary --cputype --iostat -S --sync -g --group",
+    .groups = (const struct option_group[]){SHARED_GROUPS},
+    .absent = absent,
     .options_end_at_argument = true,
     .options_size = sizeof(struct stat_options),
-    .defaults = &(
-        const struct stat_options){.runs = 1, .log_fd = STDERR_FILENO, .format.group_digits = true},
+    .defaults = &(const struct stat_options){.runs = 1, .output = STAT_OUTPUT_DEFAULTS},
     .run = run,
     .free_options = free_options,
 };
 REGISTER_COMMAND(stat_command);
+
+static const struct command stat_record_command = {
+    .name = "stat record",
+    .summary = "Count events, and keep the counts in a file",
+    .usage = "[-o FILE] [OPTIONS] [[--] COMMAND [ARGUMENT...]]",
+    .description = "Does what `locus stat` does, and also writes every counter's values to "
+                   "perf.data, for `locus stat report` or perf to read.",
+    .examples = "locus stat record -e page-faults ./app\n"
+                "locus stat record -o counts.data -I 1000 -a",
+    .groups = (const struct option_group[]){{"Recording", recording_specs, 0}, SHARED_GROUPS},
+    .absent = absent,
+    .options_end_at_argument = true,
+    .options_size = sizeof(struct stat_options),
+    .defaults = &(const struct stat_options){.runs = 1,
+                                             .output = STAT_OUTPUT_DEFAULTS,
+                                             .recording = "perf.data"},
+    .run = run,
+    .free_options = free_options,
+};
+REGISTER_COMMAND(stat_record_command);

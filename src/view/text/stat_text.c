@@ -1,10 +1,19 @@
 #include "view/text/stat_text.h"
 
 #include "base/clock.h"
+#include "base/json.h"
+#include "events/metrics.h"
+#include "view/text/separated.h"
 
+#include <float.h>
 #include <inttypes.h>
+#include <stdio.h>
 
-enum { NAME_COLUMNS = 32, METRIC_COLUMNS = 34, UNIT_COLUMNS = 4 };
+enum { METRIC_ONLY_COLUMNS = 12, NUMBER_SIZE = DBL_MAX_10_EXP + 16 };
+enum { NAME_COLUMNS = 32, METRIC_COLUMNS = 34, UNIT_COLUMNS = 4, INTERVALS_PER_HEADING = 25 };
+
+/* In place of a time, this marks the lines of --summary. */
+#define STAT_SUMMARY UINT64_MAX
 
 static const struct {
     const char *heading, *json_key;
@@ -14,21 +23,24 @@ static const struct {
     [SPLIT_NONE] = {""},
     [SPLIT_CPU] = {"CPU", "cpu", -11},
     [SPLIT_CORE] = {"core", "core", -16, true},
+    [SPLIT_DIE] = {"die", "die", -8, true},
     [SPLIT_SOCKET] = {"socket", "socket", -6, true},
+    [SPLIT_NODE] = {"node", "node", -6, true},
     [SPLIT_THREAD] = {"comm-pid", "thread", 24},
 };
 
 /* One event of one part. */
 struct line {
     const struct stat_format *format;
-    enum tally_split split;
-    const struct tally_part *part;
+    enum counts_split split;
+    const struct counts_part *part;
     const struct event_spec *event;
-    const struct tally_cell *cell;
+    const struct counts_cell *cell;
     const char *absence; /* why there is no count, or NULL */
     struct metric metric;
     double percent_running;
     uint64_t time;
+    unsigned cpu_count;
 };
 
 static int decimals_of(const struct event_spec *event)
@@ -51,26 +63,34 @@ static void write_time(struct output *out, int columns, uint64_t time)
                   time % NS_PER_SECOND);
 }
 
-static void write_table_line(const struct line *line, struct output *out)
+static void write_table_prefix(const struct line *line, struct output *out)
 {
-    if (line->time) {
+    if (line->time && line->time != STAT_SUMMARY) {
         write_time(out, 6, line->time);
         output_char(out, ' ');
     }
     write_padded(out, line->part->name, splits[line->split].columns);
     if (splits[line->split].counts_cpus)
-        output_printf(out, " %4u", line->part->cpu_count);
+        output_printf(out, " %4u", line->cpu_count);
     if (line->split != SPLIT_NONE)
         output_char(out, ' ');
+}
+
+static void write_table_line(const struct line *line, struct output *out)
+{
+    write_table_prefix(line, out);
     if (line->absence)
         output_printf(out, "%18s ", line->absence);
     else
         output_printf(out, line->format->group_digits ? "%'18.*f " : "%18.*f ",
                       decimals_of(line->event), line->cell->value.mean);
-    output_printf(out, "%-*s ", UNIT_COLUMNS, event_unit(line->event));
+    write_padded(out, event_unit(line->event), -UNIT_COLUMNS);
+    output_char(out, ' ');
     write_padded(out, line->event->name, -NAME_COLUMNS);
-    if (line->event->cgroup)
-        output_printf(out, " %s", line->event->cgroup);
+    if (line->event->cgroup) {
+        output_char(out, ' ');
+        output_printable(out, line->event->cgroup);
+    }
 
     const struct metric *metric = &line->metric;
     if (metric->is_percent)
@@ -87,27 +107,36 @@ static void write_table_line(const struct line *line, struct output *out)
     output_char(out, '\n');
 }
 
-static void write_separated_line(const struct line *line, struct output *out)
+static void write_separated_prefix(const struct line *line, struct output *out)
 {
     const char *separator = line->format->separator;
-    if (line->time) {
+    if (line->time == STAT_SUMMARY && !line->format->no_summary_column) {
+        output_printf(out, "summary%s", separator);
+    } else if (line->time && line->time != STAT_SUMMARY) {
         write_time(out, 6, line->time);
         output_string(out, separator);
     }
     if (line->split != SPLIT_NONE) {
-        output_printable(out, line->part->name);
+        separated_name(out, line->part->name, separator);
         output_string(out, separator);
     }
     if (splits[line->split].counts_cpus)
-        output_printf(out, "%u%s", line->part->cpu_count, separator);
+        output_printf(out, "%u%s", line->cpu_count, separator);
+}
+
+static void write_separated_line(const struct line *line, struct output *out)
+{
+    const char *separator = line->format->separator;
+    write_separated_prefix(line, out);
     if (line->absence)
         output_string(out, line->absence);
     else
         output_printf(out, "%.*f", decimals_of(line->event), line->cell->value.mean);
-    output_printf(out, "%s%s%s", separator, event_unit(line->event), separator);
-    output_printable(out, line->event->name);
-    if (line->event->cgroup)
-        output_printf(out, "%s%s", separator, line->event->cgroup);
+    const char *names[] = {event_unit(line->event), line->event->name, line->event->cgroup};
+    for (size_t i = 0; i < COUNT_OF(names) && names[i]; i++) {
+        output_string(out, separator);
+        separated_name(out, names[i], separator);
+    }
     if (line->format->repeated)
         output_printf(out, "%s%.2f%%", separator, series_error_percent(&line->cell->value));
     output_printf(out, "%s%.0f%s%.2f%s", separator, line->cell->time_running.mean, separator,
@@ -117,60 +146,74 @@ static void write_separated_line(const struct line *line, struct output *out)
     output_printf(out, "%s%s\n", separator, line->metric.unit ? line->metric.unit : "");
 }
 
-static void write_json_field(struct output *out, const char *key, const char *text)
+static void write_json_prefix(const struct line *line, struct json *json)
 {
-    output_printf(out, "\"%s\" : ", key);
-    output_json_string(out, text);
-    output_string(out, ", ");
+    json_begin_object(json, NULL);
+    if (line->time && line->time != STAT_SUMMARY) {
+        json_begin_value(json, "interval");
+        write_time(json->out, 0, line->time);
+    }
+    if (line->split != SPLIT_NONE)
+        json_string(json, splits[line->split].json_key,
+                    line->part->name + (line->split == SPLIT_CPU ? strlen("CPU") : 0));
+    if (splits[line->split].counts_cpus)
+        json_unsigned(json, "aggregate-number", line->cpu_count);
 }
 
 static void write_json_line(const struct line *line, struct output *out)
 {
-    output_char(out, '{');
-    if (line->time) {
-        output_string(out, "\"interval\" : ");
-        write_time(out, 0, line->time);
-        output_string(out, ", ");
-    }
-    if (line->split != SPLIT_NONE)
-        write_json_field(out, splits[line->split].json_key,
-                         line->part->name + (line->split == SPLIT_CPU ? strlen("CPU") : 0));
-    if (splits[line->split].counts_cpus)
-        output_printf(out, "\"aggregate-number\" : %u, ", line->part->cpu_count);
-    if (line->absence)
-        output_printf(out, "\"counter-value\" : \"%s\", ", line->absence);
-    else
-        output_printf(out, "\"counter-value\" : \"%f\", ", line->cell->value.mean);
-    write_json_field(out, "unit", event_unit(line->event));
-    write_json_field(out, "event", line->event->name);
+    struct json json = {.out = out};
+    write_json_prefix(line, &json);
+    char value[NUMBER_SIZE];
+    snprintf(value, sizeof value, "%f", line->cell->value.mean);
+    json_string(&json, "counter-value", line->absence ?: value);
+    json_string(&json, "unit", event_unit(line->event));
+    json_string(&json, "event", line->event->name);
     if (line->event->cgroup)
-        write_json_field(out, "cgroup", line->event->cgroup);
+        json_string(&json, "cgroup", line->event->cgroup);
     if (line->format->repeated)
-        output_printf(out, "\"variance\" : %.2f, ", series_error_percent(&line->cell->value));
-    output_printf(out,
-                  "\"event-runtime\" : %.0f, \"pcnt-running\" : %.2f, \"metric-value\" : %f, "
-                  "\"metric-unit\" : \"%s\"}\n",
-                  line->cell->time_running.mean, line->percent_running, line->metric.value,
-                  line->metric.unit ? line->metric.unit : "");
+        json_fixed(&json, "variance", series_error_percent(&line->cell->value), 2);
+    json_fixed(&json, "event-runtime", line->cell->time_running.mean, 0);
+    json_fixed(&json, "pcnt-running", line->percent_running, 2);
+    json_fixed(&json, "metric-value", line->metric.value, 6);
+    json_string(&json, "metric-unit", line->metric.unit ?: "");
+    json_end_object(&json);
+    json_end_line(&json);
 }
 
-static void write_line(const struct stat_format *format, const struct tally *tally,
-                       const struct tally_part *part, size_t event, uint64_t time,
+/* Beside its count, a rate has a prefix such as K, and a metric with no value is left out. */
+static struct metric shortened(struct metric metric)
+{
+    static const char *const rates[] = {"K/sec", "M/sec", "G/sec"};
+    for (size_t i = 0; metric.is_rate && metric.value >= 1000 && i < COUNT_OF(rates); i++) {
+        metric.value /= 1000;
+        metric.unit = rates[i];
+    }
+    return isnan(metric.value) ? (struct metric){0} : metric;
+}
+
+static void write_line(const struct stat_format *format, const struct counts *counts,
+                       const struct counts_part *part, size_t event, uint64_t time,
                        struct output *out)
 {
-    const struct tally_cell *cell = &part->cells[event];
-    struct line line = {format, tally->split, part, &tally->events->specs.items[event],
-                        cell,   .time = time};
+    const struct counts_cell *cell = &part->cells[event];
+    struct line line = {format,
+                        counts->split,
+                        part,
+                        &counts->events->specs.items[event],
+                        cell,
+                        .time = time,
+                        .cpu_count = cell->counter_count};
     double enabled = cell->time_enabled.mean, running = cell->time_running.mean;
     line.percent_running = running < enabled ? 100 * running / enabled : 100;
     if (line.event->unsupported)
         line.absence = "<not supported>";
-    else if (!cell->has_counter && tally->split != SPLIT_NONE)
+    else if (!cell->counter_count && counts->split != SPLIT_NONE)
         return;
     else if (running <= 0)
         line.absence = "<not counted>";
     else
-        line.metric = tally_metric(tally, part, event);
+        line.metric = shortened(metric_of(counts, part, event));
 
     if (format->json)
         write_json_line(&line, out);
@@ -180,36 +223,113 @@ static void write_line(const struct stat_format *format, const struct tally *tal
         write_table_line(&line, out);
 }
 
-void stat_write_counts(const struct stat_format *format, const struct tally *tally, uint64_t time,
-                       struct output *out)
+/* A column names its event where the unit alone could stand for several. */
+static const char *metric_title(const struct event_spec *event, struct metric metric,
+                                struct output *title)
 {
-    size_t events = tally->events->specs.count, parts = tally->parts.count;
+    title->size = 0;
+    if (event->cgroup)
+        output_printf(title, "%s ", event->cgroup);
+    if (metric.is_rate || strpbrk(event->name, "/:"))
+        output_printf(title, "%s%s", event->name, metric.is_rate ? "" : " ");
+    output_printf(title, "%s%s", metric.is_percent ? "% " : "", metric.unit);
+    return output_text(title) ?: "";
+}
+
+static void write_metric_cell(const struct stat_format *format, const char *title, const char *text,
+                              struct json *json)
+{
+    if (format->json) {
+        json_string(json, title, text);
+    } else if (format->separator) {
+        separated_name(json->out, text, format->separator);
+        output_string(json->out, format->separator);
+    } else {
+        write_padded(json->out, text, (int)MAX(strlen(title), METRIC_ONLY_COLUMNS) + 2);
+    }
+}
+
+/* Writes the row of --metric-only for `line->part`, or else the columns' titles. */
+static void write_metric_row(const struct line *line, const struct counts *counts, bool has_titles,
+                             struct json *json)
+{
+    AUTO(output) struct output title = {0};
+    for (size_t event = 0; event < counts->events->specs.count; event++) {
+        struct metric metric = metric_of(counts, line->part, event);
+        if (!metric.unit)
+            continue;
+        const char *name = metric_title(&counts->events->specs.items[event], metric, &title);
+        char value[NUMBER_SIZE] = "";
+        if (!isnan(metric.value))
+            snprintf(value, sizeof value, "%.*f", metric.decimals, metric.value);
+        write_metric_cell(line->format, name, has_titles ? name : value, json);
+    }
+    if (line->format->json)
+        json_end_object(json);
+    json_end_line(json);
+}
+
+/* The titles must stand above their columns, past a row's time and part. */
+static void write_blank_prefix(const struct stat_format *format, const char *prefix,
+                               struct output *out)
+{
+    if (!format->separator) {
+        output_repeat(out, ' ', strlen(prefix));
+        return;
+    }
+    for (size_t length = strlen(format->separator);
+         length && (prefix = strstr(prefix, format->separator)); prefix += length)
+        output_string(out, format->separator);
+}
+
+static void write_metrics(const struct stat_format *format, const struct counts *counts,
+                          uint64_t time, bool has_heading, struct output *out)
+{
+    VEC_EACH (part, &counts->parts) {
+        struct line line = {format, counts->split, *part, .time = time};
+        for (size_t event = 0; event < counts->events->specs.count; event++)
+            line.cpu_count = MAX(line.cpu_count, (*part)->cells[event].counter_count);
+        struct json json = {.out = out};
+        AUTO(output) struct output prefix = {0};
+        if (format->json)
+            write_json_prefix(&line, &json);
+        else
+            (format->separator ? write_separated_prefix : write_table_prefix)(&line, &prefix);
+        if (has_heading && !format->json && part == counts->parts.items) {
+            write_blank_prefix(format, output_text(&prefix) ?: "", out);
+            write_metric_row(&line, counts, true, &json);
+        }
+        output_bytes(out, prefix.data, prefix.size);
+        write_metric_row(&line, counts, false, &json);
+    }
+}
+
+static void write_counts(const struct stat_format *format, const struct counts *counts,
+                         uint64_t time, bool has_heading, struct output *out)
+{
+    if (format->metrics_only) {
+        write_metrics(format, counts, time, has_heading, out);
+        return;
+    }
+    size_t events = counts->events->specs.count, parts = counts->parts.count;
     /* As in perf, a core's events stay together, but an event's CPUs and threads do. */
-    bool by_part = splits[tally->split].counts_cpus;
+    bool by_part = splits[counts->split].counts_cpus;
     for (size_t i = 0; i < events * parts; i++)
-        write_line(format, tally, &tally->parts.items[by_part ? i / events : i % parts],
+        write_line(format, counts, counts->parts.items[by_part ? i / events : i % parts],
                    by_part ? i % events : i / parts, time, out);
 }
 
-void stat_write_title(const struct stat_format *format, const char *target, uint64_t runs,
-                      struct output *out)
+void stat_write_interval(const struct stat_format *format, const struct counts *counts,
+                         uint64_t number, uint64_t time, struct output *out)
 {
-    if (!stat_format_is_table(format))
-        return;
-    output_string(out, "\n Performance counter stats for ");
-    output_printable(out, target);
-    if (format->repeated)
-        output_printf(out, " (%" PRIu64 " runs)", runs);
-    output_string(out, ":\n\n");
-}
-
-void stat_write_interval_heading(const struct stat_format *format, enum tally_split split,
-                                 struct output *out)
-{
-    if (stat_format_is_table(format))
+    enum counts_split split = counts->split;
+    bool is_table = stat_format_is_table(format);
+    bool has_heading = is_table ? number % INTERVALS_PER_HEADING == 0 : !number;
+    if (has_heading && is_table && !format->metrics_only)
         output_printf(out, "#%15s %*s%s%s%18s unit events\n", "time", splits[split].columns,
                       splits[split].heading, splits[split].counts_cpus ? " cpus" : "",
                       split == SPLIT_NONE ? "" : " ", "counts");
+    write_counts(format, counts, time, has_heading, out);
 }
 
 static void write_spread(const struct series *elapsed, const u64_vec *each_run, struct output *out)
@@ -231,19 +351,34 @@ static void write_spread(const struct series *elapsed, const u64_vec *each_run, 
                   decimals, error, series_error_percent(elapsed));
 }
 
-void stat_write_times(const struct stat_format *format, const struct tally *tally, bool has_usage,
-                      const u64_vec *each_run, struct output *out)
+static void write_times(const struct stat_format *format, const struct counts *counts,
+                        const struct stat_result *result, struct output *out)
 {
-    if (!stat_format_is_table(format))
-        return;
-    if (tally->events->specs.count)
+    if (counts->events->specs.count)
         output_char(out, '\n');
     if (format->repeated) {
-        write_spread(&tally->elapsed, each_run, out);
+        write_spread(&counts->elapsed, result->each_run, out);
         return;
     }
-    output_printf(out, "%18.9f seconds time elapsed\n\n", tally->elapsed.mean / NS_PER_SECOND);
-    if (has_usage)
+    output_printf(out, "%18.9f seconds time elapsed\n\n", counts->elapsed.mean / NS_PER_SECOND);
+    if (result->has_usage)
         output_printf(out, "%18.9f seconds user\n%18.9f seconds sys\n\n\n",
-                      tally->user.mean / NS_PER_SECOND, tally->system.mean / NS_PER_SECOND);
+                      counts->user.mean / NS_PER_SECOND, counts->system.mean / NS_PER_SECOND);
+}
+
+void stat_write_result(const struct stat_format *format, const struct counts *counts,
+                       const struct stat_result *result, struct output *out)
+{
+    bool is_table = stat_format_is_table(format);
+    if (is_table) {
+        output_string(out, "\n Performance counter stats for ");
+        output_printable(out, result->target);
+        if (format->repeated)
+            output_printf(out, " (%" PRIu64 " runs)", counts->elapsed.count);
+        output_string(out, ":\n\n");
+    }
+    write_counts(format, counts, result->follows_intervals ? STAT_SUMMARY : 0,
+                 is_table || !result->follows_intervals, out);
+    if (is_table)
+        write_times(format, counts, result, out);
 }
