@@ -54,7 +54,9 @@ bool v8_code_find(const struct v8_heap *heap, uint64_t address, struct v8_code *
             if (!remote_read_now(heap->memory, block, words, sizeof words))
                 return false;
         }
-        if (v8_is_object(words[(header - block) / V8_WORD]) && v8_code_read(heap, start, out))
+        /* The tag is missing where the collector has left the code's new address. */
+        if (v8_is_object(words[(header - block) / V8_WORD] | V8_TAG) &&
+            v8_code_read(heap, start, out))
             return true;
     }
     return false;

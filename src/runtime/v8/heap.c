@@ -28,26 +28,20 @@ static int32_t type_in(const struct v8_heap *heap, uint64_t map)
     return ok ? type : V8_NO_TYPE;
 }
 
-int32_t v8_type_of_map(const struct v8_heap *heap, uint64_t map)
-{
-    bool is_map = type_in(heap, v8_field(heap, map, 0)) == heap->layout->type.map;
-    return is_map ? type_in(heap, map) : V8_NO_TYPE;
-}
-
 int32_t v8_type(const struct v8_heap *heap, uint64_t object)
 {
-    return v8_type_of_map(heap, v8_field(heap, object, 0));
+    uint64_t map = v8_field(heap, object, 0);
+    /* The collector leaves the new address in place of the map, and the other fields as they were.
+     */
+    if (v8_is_object(map + V8_TAG))
+        map = v8_field(heap, map + V8_TAG, 0);
+    return type_in(heap, v8_field(heap, map, 0)) == heap->layout->type.map ? type_in(heap, map)
+                                                                           : V8_NO_TYPE;
 }
 
 uint64_t v8_cast(const struct v8_heap *heap, uint64_t object, int32_t type)
 {
     return v8_type(heap, object) == type ? object : 0;
-}
-
-uint64_t v8_forwarded(const struct v8_heap *heap, uint64_t object)
-{
-    uint64_t moved = v8_field(heap, object, 0) + V8_TAG;
-    return v8_is_object(moved) ? moved : object;
 }
 
 struct error *v8_read_bytes(const struct v8_heap *heap, uint64_t array, int64_t data_offset,

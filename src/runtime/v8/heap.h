@@ -32,13 +32,10 @@ static inline int32_t v8_smi(uint64_t word)
 uint64_t v8_field(const struct v8_heap *heap, uint64_t object, int64_t offset);
 /* Returns an element of an array, with a weak reference made strong, or 0 if there is none. */
 uint64_t v8_element(const struct v8_heap *heap, uint64_t array, int64_t index);
-/* Returns the instance type of the objects that have this map, or V8_NO_TYPE. */
-int32_t v8_type_of_map(const struct v8_heap *heap, uint64_t map);
+/* Returns the instance type, even of an object that has just been moved, or V8_NO_TYPE. */
 int32_t v8_type(const struct v8_heap *heap, uint64_t object);
 /* Returns the object if it has this type, and else 0. */
 uint64_t v8_cast(const struct v8_heap *heap, uint64_t object, int32_t type);
-/* Returns the object's new place if the collector has left one in it, and else the object. */
-uint64_t v8_forwarded(const struct v8_heap *heap, uint64_t object);
 
 /* Replaces `out` with the contents of a byte array or bytecode array. It is empty on failure. */
 struct error *v8_read_bytes(const struct v8_heap *heap, uint64_t array, int64_t data_offset,

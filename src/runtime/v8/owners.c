@@ -25,7 +25,7 @@ uint64_t v8_bytecode_in(const struct v8_heap *heap, uint64_t data)
 
 uint64_t v8_owner_through(const struct v8_heap *heap, uint64_t function, uint64_t bytecode)
 {
-    uint64_t shared = v8_field(heap, v8_forwarded(heap, function), heap->layout->function_shared);
+    uint64_t shared = v8_field(heap, function, heap->layout->function_shared);
     return bytecode && bytecode_of(heap, shared) == bytecode ? shared : 0;
 }
 

@@ -2,7 +2,7 @@
 
 /* For so many batches, code that has vanished since is still what a sample ran in. */
 enum { RECENT_BATCHES = 100 };
-enum { SITES_MAX = 1 << 18, PAGE_SHIFT = 12 };
+enum { SITES_MAX = 1 << 18, PAGE_SHIFT = 12, PAUSE_LIMIT = 256 };
 
 bool v8_sites_init(struct v8_sites *sites, struct runtime_process *process,
                    const struct v8_layout *layout)
@@ -20,7 +20,8 @@ static void forget_sites(struct v8_sites *sites)
     }
     table_cleanup(&sites->sites);
     table_cleanup(&sites->other_pages);
-    sites->sites = sites->other_pages = (struct table){0};
+    table_cleanup(&sites->deopt_data);
+    sites->sites = sites->other_pages = sites->deopt_data = (struct table){0};
 }
 
 void v8_sites_cleanup(struct v8_sites *sites)
@@ -37,7 +38,7 @@ static uint64_t generation(const struct v8_sites *sites)
 
 static struct v8_site *known_site(struct v8_sites *sites, uint64_t address)
 {
-    if (sites->sites.count + sites->other_pages.count >= SITES_MAX)
+    if (sites->sites.count + sites->other_pages.count + sites->deopt_data.count >= SITES_MAX)
         forget_sites(sites);
     return table_get_pointer(&sites->sites, address);
 }
@@ -86,15 +87,32 @@ static struct error *add_bytecode_frame(struct v8_sites *sites, uint64_t bytecod
 static struct error *find_code(struct v8_sites *sites, uint64_t address, struct v8_code *code,
                                bool *is_found)
 {
-    /* WebAssembly has no headers, and each search through it would be a long one. */
-    uint64_t searched = table_get(&sites->other_pages, address >> PAGE_SHIFT);
+    /*
+     * WebAssembly has no headers, and each search through it is a long one. But a page that the
+     * collector has emptied is soon used again, so the pause between searches starts short.
+     */
+    uint64_t page = address >> PAGE_SHIFT, entry = table_get(&sites->other_pages, page);
+    uint64_t pause = entry % PAUSE_LIMIT;
     *is_found = false;
-    if (searched && generation(sites) + 1 - searched <= RECENT_BATCHES)
+    if (generation(sites) < entry / PAUSE_LIMIT + pause)
         return NULL;
-    if (v8_code_find(&sites->heap, address, code))
+    if (v8_code_find(&sites->heap, address, code)) {
+        table_remove(&sites->other_pages, page);
         *is_found = address - code->start < code->size;
+        return NULL;
+    }
+    pause = MIN(2 * pause + 1, PAUSE_LIMIT - 1);
+    TRY_ALLOC(table_put(&sites->other_pages, page, generation(sites) * PAUSE_LIMIT + pause));
+    return NULL;
+}
+
+/* V8 unlinks the data of code that it abandons, and the samples just before that still need it. */
+static struct error *recall_deopt_data(struct v8_sites *sites, struct v8_code *code)
+{
+    if (v8_element(&sites->heap, code->data, 0))
+        TRY_ALLOC(table_put(&sites->deopt_data, code->positions, code->data));
     else
-        TRY_ALLOC(table_put(&sites->other_pages, address >> PAGE_SHIFT, generation(sites) + 1));
+        code->data = table_get(&sites->deopt_data, code->positions);
     return NULL;
 }
 
@@ -112,6 +130,8 @@ struct error *v8_site_in_code(struct v8_sites *sites, uint64_t address, uint64_t
         TRY(find_code(sites, address, &code, &is_found));
     if (!is_found)
         return NULL;
+    if (code.tier == V8_OPTIMISED)
+        TRY(recall_deopt_data(sites, &code));
     TRY(renew(sites, address, &code, &site));
     *out = site;
     if (site->frames.count || code.tier < V8_BASELINE)

@@ -18,7 +18,8 @@ struct v8_sites {
     struct v8_functions functions;
     struct v8_owners owners;
     struct table sites;       /* The key is the address of an instruction or a bytecode. */
-    struct table other_pages; /* A page with no code object below it leads to when that was so. */
+    struct table deopt_data;  /* The key is the table of positions of optimised code. */
+    struct table other_pages; /* A page with no code object leads to a generation and a pause. */
 };
 
 /* Returns false as v8_functions_init does. `sites` must not move afterwards. */

@@ -28,8 +28,8 @@ static void close_reader(void *context)
     free(reader);
 }
 
-struct error *v8_reader_new(struct runtime_process *process, const struct v8_layout *layout,
-                            const char *path, void **out)
+static struct error *new_reader(struct runtime_process *process, const struct v8_layout *layout,
+                                const char *path, void **out)
 {
     AUTO(heap) char *copy = strdup(path);
     AUTO(heap) struct reader *reader = malloc(sizeof *reader);
@@ -54,7 +54,7 @@ static struct error *recognise(struct runtime_process *process, const struct run
     TRY(v8_layout_read(image, &layout, problem, sizeof problem));
     if (*problem)
         return runtime_refuse(process, &v8_runtime, REASON_RUNTIME_VERSION, "%s", problem);
-    return v8_reader_new(process, &layout, image->path, out);
+    return new_reader(process, &layout, image->path, out);
 }
 
 /* Returns a word of the frame that the frame pointer leads to, or 0. */
