@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <gnu/libc-version.h>
+#include <linux/capability.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -178,6 +179,31 @@ static struct error *check_tracing(struct checkup *checkup)
     return NULL;
 }
 
+static bool may_trace_any_process(void)
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    return !syscall(SYS_capget, &header, sets) && sets[0].effective & CAP_TO_MASK(CAP_SYS_PTRACE);
+}
+
+/* A runtime's functions are named from its memory, which Yama guards as it does ptrace. */
+static struct error *check_runtime_access(struct checkup *checkup)
+{
+    enum { OWN_USER, DESCENDANTS, CAPABLE_ONLY, NOBODY };
+    long scope = kernel_setting("yama/ptrace_scope", OWN_USER);
+    bool is_capable = may_trace_any_process() && scope < NOBODY;
+    const char *which = is_capable             ? "any process"
+                        : scope == OWN_USER    ? "this user's processes"
+                        : scope == DESCENDANTS ? "commands that locus starts, but not with -p"
+                                               : "no process";
+    const char *state = arena_printf(&checkup->arena, "can be read in %s", which);
+    if (state && scope)
+        state = arena_printf(&checkup->arena, "%s (kernel.yama.ptrace_scope is %ld)", state, scope);
+    return add(checkup, "language runtimes", limited_unless(is_capable || scope == OWN_USER), state,
+               scope < NOBODY ? "run locus with sudo, or sudo sysctl kernel.yama.ptrace_scope=0"
+                              : "reboot with a lower scope, or have the runtime write a perf map");
+}
+
 /* The C library stands for the system's libraries, since every profile has it. */
 static struct error *check_debug_symbols(struct checkup *checkup)
 {
@@ -207,6 +233,7 @@ struct error *checkup_run(struct checkup *checkup)
     TRY(check_kernel_names(checkup));
     TRY(check_locked_memory(checkup));
     TRY(check_tracing(checkup));
+    TRY(check_runtime_access(checkup));
     return check_debug_symbols(checkup);
 }
 

@@ -76,17 +76,6 @@ static void *talk(void *context)
     return NULL;
 }
 
-/* A survey samples nothing, and must leave the process as it is. */
-static struct error *start(const struct runtime_setup *setup, void **shared)
-{
-    *shared = setup->sampling_fd_count ? NULL : (void *)&dotnet_runtime;
-    return NULL;
-}
-
-static void stop(UNUSED void *shared)
-{
-}
-
 static struct error *survey(struct runtime_process *process, void **out)
 {
     struct dotnet_files files;
@@ -105,7 +94,7 @@ static struct error *recognise(struct runtime_process *process, const struct run
     if (process->arch != ARCH_X86_64)
         return runtime_refuse(process, &dotnet_runtime, REASON_RUNTIME_VERSION, "a build for %s",
                               arch_name(process->arch));
-    if (image->shared)
+    if (image->is_survey)
         return survey(process, out);
     AUTO(heap) struct reader *reader = malloc(sizeof *reader);
     TRY_ALLOC(reader);
@@ -164,8 +153,6 @@ const struct runtime dotnet_runtime = {
     .marker = "g_dacTable",
     .reads_beside_maps = true,
     .is_memory_optional = true,
-    .start = start,
-    .stop = stop,
     .recognise = recognise,
     .close = close_reader,
     .step = step,
