@@ -1,5 +1,7 @@
 #include "analysis/memory/access.h"
 
+#include <sys/mman.h>
+
 static bool is_software(const struct event *event, uint64_t config)
 {
     return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == config;
@@ -157,6 +159,34 @@ struct error *hit_look_up_data(const struct hit *hit)
     return location_data_name(data, &name);
 }
 
+bool hit_uses_heap(const struct hit *hit, uint64_t address)
+{
+    const struct mapping *mapping = moment_mapping(&hit->task.moment, address);
+    if (!mapping || mapping->module->kind != MODULE_REGION || mapping->flags & MAP_SHARED)
+        return false;
+    const char *name = mapping->module->name;
+    if (!strcmp(name, "[heap]"))
+        return true;
+    /* The tail of a file's .bss is anonymous too, and a thread's stack may not be labelled. */
+    const struct location *location = NULL;
+    uint64_t distance = 0;
+    struct error *error = hit_data_anchor(hit, address, &location, &distance);
+    error_free(error);
+    return !error && !strncmp(location->module->name, "[anon", strlen("[anon"));
+}
+
+void coverage_count(struct coverage *coverage, const struct hit *hit, const struct access *access)
+{
+    coverage->samples[access->inference] += access->is_inferred;
+    if (access->inference != INFERENCE_FOUND)
+        return;
+    coverage->has_heap_log = machine_heap_history(resolver_machine(hit->resolver))->has_log;
+    bool has_block = coverage->has_heap_log && hit_heap_block(hit, access->address);
+    coverage->addressed++;
+    coverage->in_blocks += has_block;
+    coverage->in_heap += has_block || hit_uses_heap(hit, access->address);
+}
+
 uint64_t coverage_total(const struct coverage *coverage)
 {
     uint64_t total = 0;
@@ -175,4 +205,8 @@ void coverage_add(struct coverage *sum, const struct coverage *part)
 {
     for (unsigned i = 0; i < INFERENCE_COUNT; i++)
         sum->samples[i] += part->samples[i];
+    sum->addressed += part->addressed;
+    sum->in_heap += part->in_heap;
+    sum->in_blocks += part->in_blocks;
+    sum->has_heap_log |= part->has_heap_log;
 }

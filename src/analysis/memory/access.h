@@ -1,8 +1,8 @@
-/* The memory access behind a sample: measured by the event, or inferred from a timer's registers.
- */
+/* Finds the memory access behind a sample, which is measured or inferred from registers. */
 #pragma once
 
 #include "machine/code_access.h"
+#include "machine/heap_history.h"
 #include "session/session.h"
 
 enum { CACHE_LINE_SIZE = 64 };
@@ -14,13 +14,13 @@ bool event_infers_addresses(const struct event *event);
 
 struct access {
     bool is_inferred;
-    enum inference inference; /* for a measured one, INFERENCE_FOUND or INFERENCE_NO_ACCESS */
-    uint64_t address;         /* with INFERENCE_FOUND */
-    uint64_t data_source;     /* if inferred, only the operation and the lock */
-    uint64_t instruction;     /* its address */
-    unsigned size;            /* 0 if unknown */
-    bool writes;              /* itself, or in the store that must follow it */
-    const struct data_name *operand; /* what the code says that it refers to, or NULL */
+    enum inference inference; /* If measured, it is INFERENCE_FOUND or INFERENCE_NO_ACCESS. */
+    uint64_t address;         /* It is valid with INFERENCE_FOUND. */
+    uint64_t data_source;     /* If inferred, it has only the operation and the lock. */
+    uint64_t instruction;     /* This is the instruction's address. */
+    unsigned size;            /* It is 0 if unknown. */
+    bool writes;              /* It writes, or a store to the same place must follow. */
+    const struct data_name *operand; /* This is what the code says it refers to, or NULL. */
 };
 
 /* Leaves out what a measured sample's instruction would add, which takes its binary. */
@@ -41,14 +41,27 @@ struct error *hit_data_anchor(const struct hit *hit, uint64_t address, const str
 struct error *access_name(const struct location *data, const struct data_name *operand,
                           const struct data_name **out, bool *is_inferred);
 
-/* For the recorder's last pass: asks all that a report will ask about the sample's data. */
+/* Returns the heap block that held the address at the time of the hit, or NULL. */
+static inline const struct heap_block *hit_heap_block(const struct hit *hit, uint64_t address)
+{
+    return heap_history_block_at(machine_heap_history(resolver_machine(hit->resolver)),
+                                 &hit->task.moment, address);
+}
+
+/* Whether the address is in a region that an allocator may use: [heap], or anonymous memory. */
+bool hit_uses_heap(const struct hit *hit, uint64_t address);
+
+/* The recorder calls this to ask all that a report will ask about the sample's data. */
 struct error *hit_look_up_data(const struct hit *hit);
 
-/* How the samples of timers fared. */
+/* This counts how many samples got an address, and how many of those in the heap got a block. */
 struct coverage {
-    uint64_t samples[INFERENCE_COUNT];
+    uint64_t samples[INFERENCE_COUNT]; /* These are only the samples of timers. */
+    uint64_t addressed, in_heap, in_blocks;
+    bool has_heap_log;
 };
 
+void coverage_count(struct coverage *coverage, const struct hit *hit, const struct access *access);
 uint64_t coverage_total(const struct coverage *coverage);
 uint64_t coverage_undetermined(const struct coverage *coverage);
 void coverage_add(struct coverage *sum, const struct coverage *part);

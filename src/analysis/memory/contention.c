@@ -57,6 +57,7 @@ static bool is_brief_turn(const struct running_times *times, int32_t tid, uint64
 
 struct pair {
     uint64_t tids, meetings, overlaps;
+    uint64_t on_two_cpus;
 };
 
 struct judge {
@@ -102,6 +103,7 @@ static bool count_meeting(struct judge *judge, const struct line_use *first,
     }
     struct pair *pair = &judge->pairs.items[number - 1];
     pair->meetings++;
+    pair->on_two_cpus += first->cpu != second->cpu || first->cpu < 0;
     pair->overlaps += first->offset < second->offset + second->size &&
                       second->offset < first->offset + first->size;
     return true;
@@ -148,6 +150,7 @@ static struct error *give_verdict(const struct judge *judge, struct contention *
         if (pair->meetings < MEETINGS_MIN && !judge->is_measured)
             continue;
         all += pair->meetings;
+        out->is_concurrent |= pair->on_two_cpus || judge->is_measured;
         truly += shares_truly(pair) ? pair->meetings : 0;
         TRY_ALLOC(table_put(&out->threads, pair->tids >> HALF_BITS, true) &&
                   table_put(&out->threads, (uint32_t)pair->tids, true));

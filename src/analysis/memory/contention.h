@@ -12,7 +12,7 @@
 #include "base/table.h"
 #include "base/vec.h"
 
-/* When threads ran: the milliseconds in which each has a sample. Zeroed is empty. */
+/* This holds the milliseconds in which each thread has a sample. A zeroed one is empty. */
 struct running_times {
     u64_vec ticks;
 };
@@ -26,15 +26,17 @@ struct line_use {
     int32_t tid;
     uint8_t offset, size;
     bool writes;
-    bool is_transfer; /* the hardware saw the line come from another core */
+    bool is_transfer; /* The hardware saw the line come from another core. */
+    int32_t cpu;      /* It is -1 if unknown. */
 };
 
 enum verdict { VERDICT_NOT_SHARED, VERDICT_FALSE_SHARING, VERDICT_TRUE_SHARING };
 
 struct contention {
     enum verdict verdict;
-    bool has_false_part;  /* some threads meet only on different bytes, whatever the verdict */
-    struct table threads; /* has a key for the tid, as a uint32_t, of each that takes part */
+    bool has_false_part;  /* Some threads meet only on different bytes, whatever the verdict. */
+    bool is_concurrent;   /* Some meetings were not on one CPU, so the line had to move. */
+    struct table threads; /* It has a key for the tid, as a uint32_t, of each that takes part. */
 };
 
 /* `uses` are in order of time. A measured transfer is proof enough of the same stretch of time. */

@@ -1,5 +1,6 @@
 #include "analysis/memory/memory_keys.h"
 
+#include "analysis/heap/allocation_keys.h"
 #include "analysis/memory/access.h"
 #include "analysis/report/code_keys.h"
 #include "perfdata/data_source.h"
@@ -342,19 +343,24 @@ static const struct sample_key memory_keys[] = {
 
 const struct sample_key *memory_key_find(const char *name)
 {
-    return sample_key_in(memory_keys, name);
+    return sample_key_in(memory_keys, name) ?: allocation_key_find(name);
 }
 
-struct error *memory_default_sort(const struct recording *recording, const char **keys)
+#define MEASURED_KEYS(more)                                                                        \
+    "local_weight,mem,sym,dso,symbol_daddr," more "dso_daddr,snoop,tlb,locked,blocked,local_ins_"  \
+    "lat"
+#define INFERRED_KEYS(more) "symbol_daddr," more "dso_daddr,op,locked,sym,dso"
+
+struct error *memory_default_keys(const struct recording *recording, bool has_log,
+                                  const char **keys)
 {
     const struct recording_header *header = recording_header(recording);
     *keys = NULL;
     for (size_t i = 0; i < header->events.count; i++) {
         if (event_measures_addresses(header->events.items[i]))
-            *keys = "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,"
-                    "local_ins_lat";
+            *keys = has_log ? MEASURED_KEYS("alloc,") : MEASURED_KEYS("");
         else if (!*keys && event_infers_addresses(header->events.items[i]))
-            *keys = "symbol_daddr,dso_daddr,op,locked,sym,dso";
+            *keys = has_log ? INFERRED_KEYS("alloc,") : INFERRED_KEYS("");
     }
     if (*keys)
         return NULL;

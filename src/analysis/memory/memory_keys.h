@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/profile/sample_key.h"
+#include "machine/heap_history.h"
 
 /* NULL if `name` is none of them. */
 const struct sample_key *memory_key_find(const char *name);
@@ -17,4 +18,6 @@ struct error *hit_data_symbol(const struct hit *hit, struct data_symbol *out);
 void bare_address_describe(uint64_t address, bool in_kernel, struct output *out);
 
 /* The default --sort for this recording. ERROR_NOT_FOUND if it can give no data addresses. */
-struct error *memory_default_sort(const struct recording *recording, const char **keys);
+struct error *memory_default_keys(const struct recording *recording, bool has_log,
+                                  const char **keys);
+#define memory_default_sort(recording, keys) memory_default_keys(recording, false, keys)

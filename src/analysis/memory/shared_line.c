@@ -8,7 +8,7 @@
 
 #include <inttypes.h>
 
-enum { CPUS_MAX = 1 << 16 };
+enum { CPUS_MAX = 1 << 16, STACKS_PER_ROW_MAX = 256 };
 
 static struct error *add_node(struct table *node_of_cpu, uint32_t node, struct cursor *text)
 {
@@ -110,6 +110,46 @@ static struct error *row_key(struct line_describer *describer, const struct line
     return NULL;
 }
 
+static bool count_stack(struct line_row *row, uint32_t id)
+{
+    VEC_EACH (stack, &row->stacks)
+        if (stack->id == id) {
+            stack->samples++;
+            return true;
+        }
+    return row->stacks.count == STACKS_PER_ROW_MAX ||
+           VEC_PUSH(&row->stacks, (struct line_stack){.samples = 1, .id = id});
+}
+
+static struct error *name_stack(struct line_describer *describer, struct line_stack *stack)
+{
+    const struct stack_table *table = describer->stacks;
+    struct arena *arena = &describer->sharing->names;
+    AUTO(vec) string_vec names = {0};
+    AUTO(output) struct output text = {0};
+    for (uint32_t id = stack->id; id != STACK_EMPTY; id = stack_table_caller(table, id)) {
+        struct frame frame = stack_table_frame(table, resolver_machine(describer->resolver), id);
+        text.size = 0;
+        if (frame.location)
+            location_describe(frame.location, &text);
+        else
+            output_string(&text, "[truncated]");
+        const char *name = output_text(&text) ? arena_string(arena, text.data) : NULL;
+        TRY_ALLOC(name && VEC_PUSH(&names, name));
+    }
+    stack->depth = names.count;
+    TRY_ALLOC(stack->frames = arena_copy(arena, names.items, names.count * sizeof *names.items));
+    return NULL;
+}
+
+/* One thread interned the stacks in order of time, so their ids break ties the same way each time.
+ */
+static int compare_stacks(const void *first, const void *second)
+{
+    const struct line_stack *a = first, *b = second;
+    return COMPARE(b->samples, a->samples) ?: COMPARE(a->id, b->id);
+}
+
 static struct error *add_to_row(struct line_describer *describer, const struct line_sample *sample,
                                 struct table *row_numbers, struct line_field *field)
 {
@@ -124,6 +164,7 @@ static struct error *add_to_row(struct line_describer *describer, const struct l
     access_counts_add(&row->counts, sample->class, sample->weight);
     row->thread.samples++;
     row->thread.writes += sample->writes;
+    TRY_ALLOC(sample->stack == STACK_EMPTY || count_stack(row, sample->stack));
     if (sample->cpu < 0)
         return NULL;
     uint64_t node = table_get(&describer->node_of_cpu, (uint64_t)sample->cpu);
@@ -171,6 +212,14 @@ static struct error *name_field(struct line_describer *describer, const struct l
     if (depth)
         TRY_ALLOC(field->name = arena_printf(&describer->sharing->names, "%s+0x%" PRIx64,
                                              field->name, depth));
+    AUTO(output) struct output site = {0};
+    if (witness->block) {
+        TRY(allocation_of_block(describer->resolver, witness->block, &field->allocation));
+        field->allocation.offset = witness->address - witness->block->start;
+        allocation_describe_site(&field->allocation, &site);
+        TRY_ALLOC(output_text(&site) &&
+                  (symbol = arena_string(&describer->sharing->names, site.data)));
+    }
     if (is_busiest) {
         line->module = data->module;
         line->symbol = symbol ? symbol : data->module->name;
@@ -225,7 +274,9 @@ static struct error *add_sample(struct line_describer *describer, const struct l
     field->size = MAX(field->size, sample->size);
     field->samples++;
     field->writes += sample->writes;
-    if (!gathered->witness || tells_more(sample->operand, gathered->witness->operand))
+    const struct line_sample *witness = gathered->witness;
+    if (!witness || (sample->block && !witness->block) ||
+        (!sample->block == !witness->block && tells_more(sample->operand, witness->operand)))
         gathered->witness = sample;
     TRY_ALLOC(insert_number(&field->tids, tid));
     return add_to_row(describer, sample, &gathered->row_numbers, field);
@@ -249,6 +300,10 @@ static bool are_elements(const char *first, const char *second)
 /* One piece of advice covers a whole array. Without types, even steps give one away. */
 static bool continues_array(const struct padding *last, const struct padding *next)
 {
+    if (last->between_blocks || next->between_blocks)
+        return last->between_blocks && next->between_blocks &&
+               last->before->allocation.location == next->before->allocation.location &&
+               last->after->allocation.location == next->after->allocation.location;
     if (!last->before->type && !next->before->type && !next->after->type)
         return last->bytes == next->bytes;
     return last->between_elements && next->between_elements &&
@@ -274,6 +329,9 @@ static struct error *advise(struct shared_line *line, unsigned line_size)
         struct padding padding = {before, after, line_size - (after->offset - before->offset),
                                   before->name && after->name &&
                                       are_elements(before->name, after->name)};
+        const struct heap_block *first = before->allocation.block,
+                                *second = after->allocation.block;
+        padding.between_blocks = first && second && first->start != second->start;
         if (line->paddings.count && continues_array(&VEC_LAST(&line->paddings), &padding))
             VEC_LAST(&line->paddings).between_elements = true;
         else
@@ -296,6 +354,7 @@ struct error *shared_line_describe(struct line_describer *describer,
     AUTO(line_work) struct line_work work = {0};
     line->address = samples[0].address - samples[0].address % line_size;
     line->verdict = contention->verdict;
+    line->is_concurrent = contention->is_concurrent;
     TRY(start_fields(samples, count, line_size, &work, line));
     for (size_t i = 0; i < count; i++)
         TRY(add_sample(describer, &samples[i], &work, line));
@@ -306,8 +365,12 @@ struct error *shared_line_describe(struct line_describer *describer,
         struct line_field *field = &line->fields.items[i];
         const struct line_sample *witness = work.fields[i].witness ?: samples;
         VEC_SORT(&field->rows, compare_rows);
-        VEC_EACH (row, &field->rows)
+        VEC_EACH (row, &field->rows) {
             access_counts_merge(&line->counts, &row->counts);
+            VEC_SORT(&row->stacks, compare_stacks);
+            VEC_EACH (stack, &row->stacks)
+                TRY(name_stack(describer, stack));
+        }
         TRY(name_field(describer, witness, field->samples > most_samples, field, line));
         most_samples = MAX(most_samples, field->samples);
     }
@@ -320,6 +383,7 @@ void shared_line_cleanup(struct shared_line *line)
         VEC_EACH (row, &field->rows) {
             vec_cleanup(&row->cpus);
             vec_cleanup(&row->nodes);
+            vec_cleanup(&row->stacks);
         }
         vec_cleanup(&field->rows);
         vec_cleanup(&field->tids);

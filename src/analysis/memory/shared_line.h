@@ -1,9 +1,9 @@
-/* Describing one shared line from its samples. Private to sharing.c. */
+/* Describes one shared line from its samples. It is private to sharing.c. */
 #pragma once
 
 #include "analysis/memory/sharing.h"
 
-/* Who took a sample. Each worker keeps one for a thread, as long as it stays the same. */
+/* This is who took a sample. Each worker keeps one for a thread, as long as it stays the same. */
 struct sampled_thread {
     int32_t pid, tid;
     const struct process *process;
@@ -14,18 +14,21 @@ struct line_sample {
     uint64_t time, address, instruction;
     const struct sampled_thread *thread;
     const struct data_name *operand;
-    uint32_t line; /* its number */
+    const struct heap_block *block; /* It is NULL unless one is known. */
+    uint32_t line;                  /* This is the number of its line. */
+    uint32_t stack;
     uint32_t weight;
     access_class class;
     int32_t cpu;
-    uint8_t size; /* within the line; 0 if unknown */
+    uint8_t size; /* It counts only bytes within the line, and is 0 if unknown. */
     bool writes;
 };
 
 struct line_describer {
     struct sharing *sharing;
     struct resolver *resolver;
-    struct table node_of_cpu; /* plus 1 */
+    struct table node_of_cpu; /* The values are node numbers plus 1. */
+    const struct stack_table *stacks;
 };
 
 struct error *line_describer_open(struct line_describer *describer, struct session *session,

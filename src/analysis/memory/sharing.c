@@ -4,8 +4,7 @@
  */
 #include "analysis/memory/sharing.h"
 
-#include "analysis/memory/shared_line.h"
-#include "base/sort.h"
+#include "analysis/memory/shared_line_judge.h"
 #include "base/workers.h"
 
 #include <stdatomic.h>
@@ -47,6 +46,7 @@ struct search {
     struct sharing *sharing;
     struct gatherer *gatherers; /* one for each worker; the first ends up with everything */
     unsigned gatherer_count;
+    struct stack_table stacks;
     atomic_bool *sieve; /* by the hash of a line */
 };
 
@@ -63,6 +63,7 @@ static void search_cleanup(struct search *search)
     }
     free(search->gatherers);
     free(search->sieve);
+    stack_table_cleanup(&search->stacks);
 }
 
 static uint64_t hash_identity(struct line_identity identity)
@@ -113,7 +114,7 @@ static const struct sampled_thread *thread_of(struct gatherer *gatherer, const s
 
 static bool needs_transfer(const struct sharing *sharing)
 {
-    return !sharing->is_inferred && !sharing->options.without_transfers;
+    return sharing->has_transfers && !sharing->options.without_transfers;
 }
 
 static bool is_suspect(const struct sharing *sharing, const struct access *access,
@@ -160,7 +161,7 @@ static struct error *count_and_mark(void *context, const struct hit *hit)
     TRY(hit_address(hit, &access));
     bool has_address = access.inference == INFERENCE_FOUND;
     access_class class = access_classify(access.data_source, has_address);
-    gatherer->coverage.samples[access.inference] += access.is_inferred;
+    coverage_count(&gatherer->coverage, hit, &access);
     access_counts_add(&gatherer->counts, class, hit->sample.weight);
     if (!needs_transfer(sharing))
         TRY_ALLOC(running_times_add(&gatherer->times, hit->sample.tid, hit->sample.time));
@@ -173,8 +174,7 @@ static struct error *count_and_mark(void *context, const struct hit *hit)
 }
 
 /* Keeps the part of the sample's access that starts at `address`, if its line is marked. */
-static struct error *gather_part(const struct search *search, const struct hit *hit,
-                                 uint64_t address)
+static struct error *gather_part(struct search *search, const struct hit *hit, uint64_t address)
 {
     struct gatherer *gatherer = &search->gatherers[hit->worker];
     unsigned line_size = search->sharing->line_size;
@@ -190,6 +190,7 @@ static struct error *gather_part(const struct search *search, const struct hit *
                                  .instruction = access.instruction,
                                  .thread = thread_of(gatherer, hit),
                                  .operand = address == access.address ? access.operand : NULL,
+                                 .block = hit_heap_block(hit, address),
                                  .weight = (uint32_t)MIN(hit->sample.weight, UINT32_MAX),
                                  .class = access_classify(access.data_source, true),
                                  .cpu = hit->sample.cpu,
@@ -197,6 +198,8 @@ static struct error *gather_part(const struct search *search, const struct hit *
                                  .writes = access.writes};
     if (access_is(sample.class, COUNT_UNPARSED))
         return NULL;
+    if (search->sharing->options.with_stacks)
+        TRY(hit_intern_stack(hit, &search->stacks, &sample.stack));
     struct line_summary part = {identity, hit->sample.tid, .count = 1,
                                 .is_suspect = is_suspect(search->sharing, &access, sample.class),
                                 .has_transfer = access_is_transfer(sample.class)};
@@ -205,9 +208,9 @@ static struct error *gather_part(const struct search *search, const struct hit *
     return NULL;
 }
 
-static struct error *gather(void *context, const struct hit *hit)
+static struct error *gather(void *context, const struct hit *hit, UNUSED struct output *out)
 {
-    const struct search *search = context;
+    struct search *search = context;
     unsigned line_size = search->sharing->line_size;
     if (!is_chosen(search->sharing, hit))
         return NULL;
@@ -230,8 +233,6 @@ static struct error *merge_gatherer(struct gatherer *all, struct gatherer *part)
     VEC_EACH (sample, &part->samples)
         sample->line = numbers.items[sample->line];
     TRY_ALLOC(VEC_APPEND(&all->times.ticks, part->times.ticks.items, part->times.ticks.count));
-    coverage_add(&all->coverage, &part->coverage);
-    access_counts_merge(&all->counts, &part->counts);
     return NULL;
 }
 
@@ -256,87 +257,6 @@ static struct error *group_by_line(struct search *search, sample_pointers *group
     return NULL;
 }
 
-/* Room for the work on one line. */
-struct line_work {
-    VEC(struct keyed) order;
-    VEC(struct line_sample) samples;
-    VEC(struct line_use) uses;
-};
-
-static void line_work_cleanup(struct line_work *work)
-{
-    vec_cleanup(&work->order);
-    vec_cleanup(&work->samples);
-    vec_cleanup(&work->uses);
-}
-
-/* So that the order does not depend on which worker read a sample. */
-static int compare_simultaneous(const void *first, const void *second)
-{
-    const struct line_sample *a = first, *b = second;
-    const uint64_t left[] = {a->thread->tid, a->address, a->instruction, a->class, a->size};
-    const uint64_t right[] = {b->thread->tid, b->address, b->instruction, b->class, b->size};
-    return memcmp(left, right, sizeof left);
-}
-
-static struct error *order_by_time(const struct line_sample *const *samples, size_t count,
-                                   unsigned line_size, struct line_work *work)
-{
-    work->order.count = work->samples.count = work->uses.count = 0;
-    for (size_t i = 0; i < count; i++)
-        TRY_ALLOC(VEC_PUSH(&work->order, (struct keyed){samples[i]->time, i}));
-    TRY_ALLOC(sort_keyed(work->order.items, count));
-    VEC_EACH (entry, &work->order)
-        TRY_ALLOC(VEC_PUSH(&work->samples, *samples[entry->value]));
-    struct line_sample *ordered = work->samples.items;
-    for (size_t start = 0, end = 1; end <= work->samples.count; end++) {
-        if (end < count && ordered[end].time == ordered[start].time)
-            continue;
-        if (end - start > 1)
-            qsort(ordered + start, end - start, sizeof *ordered, compare_simultaneous);
-        start = end;
-    }
-    VEC_EACH (sample, &work->samples)
-        TRY_ALLOC(VEC_PUSH(&work->uses, (struct line_use){sample->time, sample->thread->tid,
-                                                          (uint8_t)(sample->address % line_size),
-                                                          MAX(sample->size, 1), sample->writes,
-                                                          access_is_transfer(sample->class)}));
-    return NULL;
-}
-
-static uint64_t score_of(const struct sharing *sharing, const struct access_counts *counts)
-{
-    if (sharing->is_inferred)
-        return counts->of[COUNT_RECORDS];
-    const uint64_t scores[] = {[RANK_HITM] = access_counts_hitm(counts),
-                               [RANK_LOCAL_HITM] = counts->of[COUNT_LOCAL_HITM],
-                               [RANK_REMOTE_HITM] = counts->of[COUNT_REMOTE_HITM],
-                               [RANK_PEER] = access_counts_peer(counts)};
-    return scores[sharing->options.ranking];
-}
-
-static struct error *add_if_shared(struct line_describer *describer,
-                                   const struct running_times *times, struct line_work *work)
-{
-    struct sharing *sharing = describer->sharing;
-    AUTO(contention) struct contention contention = {0};
-    TRY(contention_judge(work->uses.items, work->uses.count, times, &contention));
-    if (contention.verdict == VERDICT_NOT_SHARED)
-        return NULL;
-    /* A thread that only set the line up, or read its result, is not part of the problem. */
-    size_t count = 0;
-    VEC_EACH (sample, &work->samples)
-        if (!sharing->is_inferred || table_get(&contention.threads, (uint32_t)sample->thread->tid))
-            work->samples.items[count++] = *sample;
-
-    TRY_ALLOC(VEC_PUSH(&sharing->lines, (struct shared_line){0}));
-    struct shared_line *line = &VEC_LAST(&sharing->lines);
-    TRY(shared_line_describe(describer, work->samples.items, count, &contention, line));
-    line->score = score_of(sharing, &line->counts);
-    access_counts_merge(&sharing->shared, &line->counts);
-    return NULL;
-}
-
 static int compare_lines(const void *first, const void *second)
 {
     const struct shared_line *a = first, *b = second;
@@ -354,42 +274,81 @@ static struct error *judge_lines(struct search *search, struct session *session)
     struct sharing *sharing = search->sharing;
     struct gatherer *all = &search->gatherers[0];
     AUTO(vec) sample_pointers grouped = {0};
-    AUTO(line_work) struct line_work work = {0};
-    AUTO(line_describer) struct line_describer describer = {0};
-    TRY(line_describer_open(&describer, session, sharing));
+    AUTO(line_judge) struct line_judge judge = {{.stacks = &search->stacks}, &all->times};
+    TRY(line_describer_open(&judge.describer, session, sharing));
     TRY(group_by_line(search, &grouped));
     TRY_ALLOC(running_times_settle(&all->times));
-    VEC_EACH (line, &all->index.lines) {
-        if (!line->count)
-            continue;
-        TRY(order_by_time(grouped.items + line->end - line->count, line->count, sharing->line_size,
-                          &work));
-        TRY(add_if_shared(&describer, &all->times, &work));
-    }
+    VEC_EACH (line, &all->index.lines)
+        if (line->count)
+            TRY(line_judge_add(&judge, grouped.items + line->end - line->count, line->count));
     VEC_SORT(&sharing->lines, compare_lines);
     return NULL;
 }
 
-/* What the hardware measured comes before what a timer suggests. */
-static struct error *choose_source(const struct recording *recording, bool *is_inferred)
+struct sources {
+    bool has_hardware, has_ibs, has_timer;
+};
+
+static struct sources find_sources(const struct recording *recording)
 {
-    const struct recording_header *header = recording_header(recording);
-    *is_inferred = false;
-    for (size_t i = 0; i < header->events.count; i++) {
-        const struct event *event = header->events.items[i];
-        if (event_measures_addresses(event) && event->attr.type != PERF_TYPE_SOFTWARE &&
-            event->attr.type != PERF_TYPE_TRACEPOINT && event->attr.type != PERF_TYPE_BREAKPOINT &&
-            (event->attr.sample_type & PERF_SAMPLE_DATA_SRC)) {
-            *is_inferred = false;
-            return NULL;
-        }
-        *is_inferred |= event_infers_addresses(event);
+    struct sources sources = {0};
+    VEC_EACH (each, &recording_header(recording)->events) {
+        const struct event *event = *each;
+        bool measures = event_measures_addresses(event) && event->attr.type != PERF_TYPE_SOFTWARE &&
+                        event->attr.type != PERF_TYPE_TRACEPOINT &&
+                        event->attr.type != PERF_TYPE_BREAKPOINT &&
+                        (event->attr.sample_type & PERF_SAMPLE_DATA_SRC);
+        sources.has_hardware |= measures;
+        sources.has_ibs |= measures && strstr(event->name, "ibs_op");
+        sources.has_timer |= event_infers_addresses(event);
     }
-    if (*is_inferred)
+    return sources;
+}
+
+/* Starts the search afresh, and makes its first scan. */
+static struct error *survey(struct search *search, struct session *session)
+{
+    struct sharing *sharing = search->sharing;
+    search_cleanup(search);
+    *search = (struct search){sharing, .gatherer_count = session_workers(session)};
+    TRY_ALLOC(search->gatherers = calloc(search->gatherer_count, sizeof *search->gatherers));
+    TRY_ALLOC(search->sieve = calloc(SIEVE_SIZE, sizeof *search->sieve));
+    TRY(session_scan(session, HIT_EVERYTHING, count_and_mark, search));
+    sharing->coverage = (struct coverage){0};
+    sharing->all = (struct access_counts){0};
+    for (unsigned i = 0; i < search->gatherer_count; i++) {
+        coverage_add(&sharing->coverage, &search->gatherers[i].coverage);
+        access_counts_merge(&sharing->all, &search->gatherers[i].counts);
+    }
+    return NULL;
+}
+
+/*
+ * What the hardware measured comes before what a timer suggests. But IBS reports no HITM before
+ * Zen 4, and no address before Linux 6.1, so its silence proves nothing.
+ */
+static struct error *survey_best_source(struct search *search, struct session *session)
+{
+    struct sharing *sharing = search->sharing;
+    struct sources sources = find_sources(session_recording(session));
+    if (!sources.has_hardware && !sources.has_timer)
+        return error_new(ERROR_NOT_FOUND,
+                         "%s has no samples of loads and stores.\nRecord with `locus c2c record`.",
+                         recording_name(session_recording(session)));
+    sharing->is_inferred = !sources.has_hardware;
+    sharing->has_transfers = sources.has_hardware;
+    TRY(survey(search, session));
+    if (!sources.has_ibs || access_counts_hitm(&sharing->all) || access_counts_peer(&sharing->all))
         return NULL;
-    return error_new(ERROR_NOT_FOUND,
-                     "%s has no samples of loads and stores.\nRecord with `locus c2c record`.",
-                     recording_name(recording));
+    if (!sharing->coverage.addressed && !sources.has_timer && sharing->all.of[COUNT_RECORDS])
+        return error_new(ERROR_NOT_FOUND,
+                         "IBS gave no addresses in %s.\nRecord with `locus c2c record`, which adds "
+                         "a timer to infer them from.",
+                         recording_name(session_recording(session)));
+    /* IBS picks operations evenly, while a timer dwells on the slow ones that contention makes. */
+    sharing->has_transfers = false;
+    sharing->is_inferred = sources.has_timer;
+    return survey(search, session);
 }
 
 struct error *sharing_find(struct session *session, const struct sharing_options *options,
@@ -397,17 +356,14 @@ struct error *sharing_find(struct session *session, const struct sharing_options
 {
     *out = (struct sharing){.options = *options,
                             .line_size = CACHE_LINE_SIZE * (options->double_lines ? 2 : 1)};
-    TRY(choose_source(session_recording(session), &out->is_inferred));
-    AUTO(search) struct search search = {out, .gatherer_count = session_workers(session)};
-    TRY_ALLOC(search.gatherers = calloc(search.gatherer_count, sizeof *search.gatherers));
-    TRY_ALLOC(search.sieve = calloc(SIEVE_SIZE, sizeof *search.sieve));
-    TRY(session_scan(session, GRAIN_ADDRESS, count_and_mark, &search));
-    TRY(session_scan(session, GRAIN_ADDRESS, gather, &search));
+    AUTO(search) struct search search = {out};
+    TRY(survey_best_source(&search, session));
+    enum visit_order order = options->with_stacks ? VISIT_SERIAL : VISIT_UNORDERED;
+    TRY(session_visit(session,
+                      &(struct visitor){HIT_EVERYTHING, order, .hit = gather, .context = &search}));
     for (unsigned i = 1; i < search.gatherer_count; i++)
         TRY(merge_gatherer(&search.gatherers[0], &search.gatherers[i]));
-    out->coverage = search.gatherers[0].coverage;
-    out->all = search.gatherers[0].counts;
-    out->total_score = score_of(out, &out->all);
+    out->total_score = sharing_score(out, &out->all);
     return judge_lines(&search, session);
 }
 

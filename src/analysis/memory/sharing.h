@@ -1,6 +1,7 @@
 /* The cache lines that threads or processes contend for, with their fields, threads and code. */
 #pragma once
 
+#include "analysis/heap/allocation.h"
 #include "analysis/memory/access.h"
 #include "analysis/memory/access_counts.h"
 #include "analysis/memory/contention.h"
@@ -14,12 +15,12 @@ enum ranking { RANK_HITM, RANK_LOCAL_HITM, RANK_REMOTE_HITM, RANK_PEER };
 enum { ROWS_BY_THREAD = 1, ROWS_BY_PROCESS = 2, ROWS_BY_CODE = 4, ROWS_BY_OBJECT = 8 };
 
 struct sharing_options {
-    bool double_lines; /* take two neighbours as one, as some prefetchers do */
+    bool double_lines; /* Two neighbours count as one, as for some prefetchers. */
     enum ranking ranking;
     unsigned row_keys;
-    bool with_source;
-    bool without_transfers; /* also list the hardware's shared lines that have no HITM */
-    struct filter *filter;  /* or NULL */
+    bool with_source, with_stacks;
+    bool without_transfers; /* The hardware's shared lines are listed even with no HITM. */
+    struct filter *filter;  /* It may be NULL. */
 };
 
 struct line_thread {
@@ -31,8 +32,15 @@ struct line_thread {
 struct line_code {
     uint64_t address;
     const struct location *location;
-    const char *file; /* or NULL */
+    const char *file; /* It is NULL if unknown. */
     uint32_t line;
+};
+
+struct line_stack {
+    uint64_t samples;
+    const char **frames; /* These are names, innermost first. */
+    size_t depth;
+    uint32_t id;
 };
 
 /* Its thread and code are those of one of its samples, as far as `row_keys` leaves them open. */
@@ -40,18 +48,20 @@ struct line_row {
     struct line_thread thread;
     struct line_code code;
     struct access_counts counts;
-    u32_vec cpus, nodes; /* sorted */
+    u32_vec cpus, nodes;           /* They are sorted. */
+    VEC(struct line_stack) stacks; /* The most frequent comes first. */
 };
 
 /* The bytes that accesses start at one offset. */
 struct line_field {
-    unsigned offset, size; /* the size is 0 if unknown */
-    const char *name;      /* or NULL */
-    const char *type;      /* of the field itself, or NULL */
-    uint64_t depth;        /* into that type, as in a union that is named as a whole */
+    unsigned offset, size; /* The size is 0 if unknown. */
+    const char *name;      /* It is NULL if unknown. */
+    const char *type;      /* This is the field's own type, or NULL. */
+    uint64_t depth; /* This is the offset in that type, as in a union that is named as a whole. */
     bool name_is_inferred;
+    struct allocation allocation;
     uint64_t samples, writes;
-    u32_vec tids; /* sorted */
+    u32_vec tids; /* They are sorted. */
     VEC(struct line_row) rows;
 };
 
@@ -59,31 +69,34 @@ struct line_field {
 struct padding {
     const struct line_field *before, *after;
     unsigned bytes;
-    bool between_elements; /* they are of one array, whose elements should be a line apart */
+    bool between_elements; /* They are of one array, whose elements should be a line apart. */
+    bool between_blocks; /* They are of two heap blocks, which no padding inside one would part. */
 };
 
 struct shared_line {
-    uint64_t address;            /* in the process that used it first */
-    const struct module *module; /* the file or region that holds it */
-    const char *symbol;          /* its busiest variable, or else the module's name */
-    const char *type;            /* of that variable or object, or NULL */
+    uint64_t address;            /* It is as in the process that used it first. */
+    const struct module *module; /* This is the file or region that holds it. */
+    const char *symbol;          /* This names its busiest variable or block, or else the module. */
+    const char *type;            /* This is the type of that variable or object, or NULL. */
     enum verdict verdict;
-    uint64_t score; /* what it is ranked by: HITMs, or samples */
+    bool is_concurrent; /* Otherwise its threads took turns on one CPU, which cost nothing. */
+    uint64_t score;     /* It is ranked by this: its HITMs, or its samples. */
     struct access_counts counts;
-    VEC(struct line_field) fields; /* by offset */
+    VEC(struct line_field) fields; /* They are in order of offset. */
     VEC(struct line_thread) threads;
     VEC(struct padding) paddings;
 };
 
 struct sharing {
     bool is_inferred;
+    bool has_transfers; /* The hardware reports HITMs. Otherwise lines are judged by timing. */
     struct sharing_options options;
     unsigned line_size;
-    struct coverage coverage;         /* if it is inferred */
-    struct access_counts all, shared; /* of every sample, and of those in `lines` */
+    struct coverage coverage;
+    struct access_counts all, shared; /* These count every sample, and those in `lines`. */
     uint64_t total_score;
-    uint64_t lone_lines;           /* with a HITM, but with no second thread among the samples */
-    VEC(struct shared_line) lines; /* worst first */
+    uint64_t lone_lines;           /* These have a HITM, but samples of only one thread. */
+    VEC(struct shared_line) lines; /* The worst comes first. */
     struct arena names;
 };
 

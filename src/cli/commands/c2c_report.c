@@ -7,11 +7,18 @@ struct c2c_options {
     struct input_options input;
     struct filter_spec filter;
     const char *display, *coalesce;
+    bool stacks;
     bool json, stats, show_all, no_source, double_lines, no_effect;
     int node_info;
 };
 
 #define FIELD(name) offsetof(struct c2c_options, name)
+
+static struct error *parse_stacks(void *field, const char *argument)
+{
+    *(bool *)field = !argument || strncmp(argument, "none", strlen("none")) != 0;
+    return NULL;
+}
 
 static const struct option_spec c2c_specs[] = {
     {0, "json", OPTION_FLAG, FIELD(json), NULL, "Print the shared lines as JSON"},
@@ -20,6 +27,8 @@ static const struct option_spec c2c_specs[] = {
      "Rank by HITMs (tot, lcl or rmt) or by peer"},
     {'c', "coalesce", OPTION_STRING, FIELD(coalesce), "KEYS",
      "A row for each tid, pid, iaddr or dso (default tid,iaddr)"},
+    {'g', "call-graph", OPTION_CUSTOM, FIELD(stacks), "[STYLE]",
+     "Show each row's most frequent call stacks; the style is none, or is ignored", parse_stacks},
     {0, "show-all", OPTION_FLAG, FIELD(show_all), NULL,
      "Also list lines with a tiny share, or with no HITM"},
     {0, "double-cl", OPTION_FLAG, FIELD(double_lines), NULL, "Take lines to be 128 bytes long"},
@@ -51,6 +60,7 @@ static struct error *choose(const struct c2c_options *options, struct sharing_op
     *out = (struct sharing_options){.double_lines = options->double_lines,
                                     .ranking = (enum ranking)ranking,
                                     .with_source = !options->no_source && !options->stats,
+                                    .with_stacks = options->stacks && !options->stats,
                                     .without_transfers = options->show_all};
     for (const char *rest = options->coalesce;; rest++) {
         size_t length = strcspn(rest, ",");
@@ -78,6 +88,14 @@ static struct error *print(const struct c2c_options *options, const struct shari
     return output_flush(&out);
 }
 
+static bool has_stacks(const struct session *session)
+{
+    VEC_EACH (event, &recording_header(session_recording(session))->events)
+        if (event_has_stacks(*event))
+            return true;
+    return false;
+}
+
 static struct error *run_c2c_report(struct invocation *invocation)
 {
     const struct c2c_options *options = invocation->options;
@@ -93,9 +111,11 @@ static struct error *run_c2c_report(struct invocation *invocation)
     TRY(filter_new(&options->filter, session, &filter));
     chosen.filter = filter;
     TRY(sharing_find(session, &chosen, &sharing));
-    if (sharing.is_inferred && chosen.ranking != RANK_HITM)
+    if (chosen.with_stacks && !has_stacks(session))
+        note(invocation->notes, NOTE_WARNING, "the samples have no call stacks; record with -g");
+    if (!sharing.has_transfers && chosen.ranking != RANK_HITM)
         note(invocation->notes, NOTE_WARNING,
-             "a timer sees no HITMs, so the lines are ranked by samples, not by '%s'",
+             "the samples show no HITMs, so the lines are ranked by samples, not by '%s'",
              options->display);
     return print(options, &sharing);
 }
@@ -116,7 +136,7 @@ static const struct command c2c_report = {
                                             {"Input", input_option_specs, FIELD(input)},
                                             {"Filters", filter_option_specs, FIELD(filter)},
                                             {0}},
-    .absent = "-g --call-graph --stitch-lbr",
+    .absent = "--stitch-lbr",
     .options_size = sizeof(struct c2c_options),
     .defaults = &(const struct c2c_options){.display = "tot", .coalesce = "tid,iaddr"},
     .run = run_c2c_report,

@@ -1,167 +1,206 @@
 /* The keys are described in docs/data.md. */
+#include "base/json.h"
 #include "view/text/sharing_view.h"
 
-#include <inttypes.h>
+enum { LINE_INDENT = 2, LIST_INDENT, ITEM_INDENT };
 
-/* Each of these writes a key and its value, after a comma. */
-
-static void put_number(const char *key, uint64_t value, struct output *out)
+static void put_numbers(struct json *json, const char *key, const u32_vec *numbers)
 {
-    output_printf(out, ", \"%s\": %" PRIu64, key, value);
+    json_begin_array(json, key);
+    VEC_EACH (number, numbers)
+        json_unsigned(json, NULL, *number);
+    json_end_array(json);
 }
 
-static void put_text(const char *key, const char *text, struct output *out)
+static void begin_list(struct json *json, const char *key)
 {
-    output_printf(out, ", \"%s\": ", key);
-    if (text)
-        output_json_string(out, text);
-    else
-        output_string(out, "null");
+    json_break_line(json, LIST_INDENT);
+    json_begin_array(json, key);
 }
 
-static void put_numbers(const char *key, const u32_vec *numbers, struct output *out)
+static void begin_item(struct json *json)
 {
-    output_printf(out, ", \"%s\": [", key);
-    for (size_t i = 0; i < numbers->count; i++)
-        output_printf(out, "%s%" PRIu32, i ? ", " : "", numbers->items[i]);
-    output_char(out, ']');
+    json_break_line(json, ITEM_INDENT);
+    json_begin_object(json, NULL);
 }
 
-static void put_counts(const struct sharing *sharing, const struct access_counts *counts,
-                       struct output *out)
+static void put_counts(struct json *json, const struct sharing *sharing,
+                       const struct access_counts *counts)
 {
-    put_number("samples", counts->of[COUNT_RECORDS], out);
-    put_number("loads", counts->of[COUNT_LOADS], out);
-    put_number("stores", counts->of[COUNT_STORES], out);
-    put_number("locked", counts->of[COUNT_LOCKED], out);
+    json_unsigned(json, "samples", counts->of[COUNT_RECORDS]);
+    json_unsigned(json, "loads", counts->of[COUNT_LOADS]);
+    json_unsigned(json, "stores", counts->of[COUNT_STORES]);
+    json_unsigned(json, "locked", counts->of[COUNT_LOCKED]);
     if (sharing->is_inferred)
         return;
-    put_number("local_hitm", counts->of[COUNT_LOCAL_HITM], out);
-    put_number("remote_hitm", counts->of[COUNT_REMOTE_HITM], out);
-    put_number("peer", access_counts_peer(counts), out);
-    put_number("load_cycles",
-               counts->load_cycles + counts->local_hitm_cycles + counts->remote_hitm_cycles, out);
+    json_unsigned(json, "local_hitm", counts->of[COUNT_LOCAL_HITM]);
+    json_unsigned(json, "remote_hitm", counts->of[COUNT_REMOTE_HITM]);
+    json_unsigned(json, "peer", access_counts_peer(counts));
+    json_unsigned(json, "load_cycles",
+                  counts->load_cycles + counts->local_hitm_cycles + counts->remote_hitm_cycles);
 }
 
-static void put_code(const struct line_code *code, struct output *out)
+static void put_source(struct json *json, const char *function, const char *file, uint32_t line)
 {
-    const struct function *function = code->location->function;
-    output_printf(out, ", \"address\": \"0x%" PRIx64 "\"", code->address);
-    put_text("function", function ? function_name(function) : NULL, out);
-    put_text("file", code->file, out);
-    if (code->file)
-        put_number("line", code->line, out);
+    json_string(json, "function", function);
+    json_string(json, "file", file);
+    if (file)
+        json_unsigned(json, "line", line);
 }
 
-static void put_rows(const struct sharing *sharing, const struct shared_line *line,
-                     struct output *out)
+static void put_stacks(struct json *json, const struct line_row *row)
+{
+    json_begin_array(json, "stacks");
+    VEC_EACH (stack, &row->stacks) {
+        json_begin_object(json, NULL);
+        json_unsigned(json, "samples", stack->samples);
+        json_begin_array(json, "frames");
+        for (size_t i = 0; i < stack->depth; i++)
+            json_string(json, NULL, stack->frames[i]);
+        json_end_array(json);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void put_row(struct json *json, const struct sharing *sharing, const struct line_row *row)
 {
     unsigned keys = sharing->options.row_keys;
-    const char *separator = "";
-    output_string(out, ",\n   \"code\": [");
-    for (size_t i = 0; i < line->fields.count; i++) {
-        const struct line_field *field = &line->fields.items[i];
-        for (size_t number = 0; number < field->rows.count; number++, separator = ",") {
-            const struct line_row *row = &field->rows.items[number];
-            output_printf(out, "%s\n    {\"offset\": %u", separator, field->offset);
-            if (keys & (ROWS_BY_THREAD | ROWS_BY_PROCESS))
-                output_printf(out, ", \"pid\": %d", row->thread.pid);
-            if (keys & ROWS_BY_THREAD)
-                output_printf(out, ", \"tid\": %d", row->thread.tid);
-            if (keys & ROWS_BY_CODE)
-                put_code(&row->code, out);
-            if (keys & (ROWS_BY_CODE | ROWS_BY_OBJECT))
-                put_text("object", row->code.location->module->name, out);
-            put_counts(sharing, &row->counts, out);
-            put_numbers("cpus", &row->cpus, out);
-            put_numbers("nodes", &row->nodes, out);
-            output_char(out, '}');
+    const struct location *location = row->code.location;
+    if (keys & (ROWS_BY_THREAD | ROWS_BY_PROCESS))
+        json_signed(json, "pid", row->thread.pid);
+    if (keys & ROWS_BY_THREAD)
+        json_signed(json, "tid", row->thread.tid);
+    if (keys & ROWS_BY_CODE) {
+        json_address(json, "address", row->code.address);
+        put_source(json, location->function ? function_name(location->function) : NULL,
+                   row->code.file, row->code.line);
+    }
+    if (keys & (ROWS_BY_CODE | ROWS_BY_OBJECT))
+        json_string(json, "object", location->module->name);
+    put_counts(json, sharing, &row->counts);
+    put_numbers(json, "cpus", &row->cpus);
+    put_numbers(json, "nodes", &row->nodes);
+    if (sharing->options.with_stacks)
+        put_stacks(json, row);
+}
+
+static void put_rows(struct json *json, const struct sharing *sharing,
+                     const struct shared_line *line)
+{
+    begin_list(json, "code");
+    VEC_EACH (field, &line->fields)
+        VEC_EACH (row, &field->rows) {
+            begin_item(json);
+            json_unsigned(json, "offset", field->offset);
+            put_row(json, sharing, row);
+            json_end_object(json);
         }
-    }
-    output_char(out, ']');
+    json_end_array(json);
 }
 
-static void put_fields(const struct shared_line *line, struct output *out)
+static void put_allocation(struct json *json, const struct allocation *allocation)
 {
-    output_string(out, ",\n   \"fields\": [");
-    for (size_t i = 0; i < line->fields.count; i++) {
-        const struct line_field *field = &line->fields.items[i];
-        output_printf(out, "%s\n    {\"offset\": %u", i ? "," : "", field->offset);
-        put_number("size", field->size, out);
-        put_text("name", field->name, out);
-        put_text("type", field->type, out);
-        output_printf(out, ", \"inferred\": %s", field->name_is_inferred ? "true" : "false");
-        put_number("samples", field->samples, out);
-        put_number("writes", field->writes, out);
-        put_numbers("tids", &field->tids, out);
-        output_char(out, '}');
-    }
-    output_char(out, ']');
+    json_begin_object(json, "allocation");
+    put_source(json, allocation->function, allocation->file, allocation->line);
+    json_string(json, "object", allocation->location->module->name);
+    json_address(json, "address", allocation->block->start);
+    json_unsigned(json, "size", allocation->block->size);
+    json_unsigned(json, "offset", allocation->offset);
+    json_end_object(json);
 }
 
-static void put_threads(const struct shared_line *line, struct output *out)
+static void put_fields(struct json *json, const struct shared_line *line)
 {
-    output_string(out, ",\n   \"threads\": [");
-    for (size_t i = 0; i < line->threads.count; i++) {
-        const struct line_thread *thread = &line->threads.items[i];
-        output_printf(out, "%s\n    {\"pid\": %d, \"tid\": %d", i ? "," : "", thread->pid,
-                      thread->tid);
-        put_text("comm", thread->comm, out);
-        put_number("samples", thread->samples, out);
-        put_number("writes", thread->writes, out);
-        output_char(out, '}');
+    begin_list(json, "fields");
+    VEC_EACH (field, &line->fields) {
+        begin_item(json);
+        json_unsigned(json, "offset", field->offset);
+        json_unsigned(json, "size", field->size);
+        json_string(json, "name", field->name);
+        json_string(json, "type", field->type);
+        json_bool(json, "inferred", field->name_is_inferred);
+        json_unsigned(json, "samples", field->samples);
+        json_unsigned(json, "writes", field->writes);
+        put_numbers(json, "tids", &field->tids);
+        if (field->allocation.block)
+            put_allocation(json, &field->allocation);
+        json_end_object(json);
     }
-    output_char(out, ']');
+    json_end_array(json);
 }
 
-static void put_paddings(const struct shared_line *line, unsigned line_size, struct output *out)
+static void put_threads(struct json *json, const struct shared_line *line)
 {
-    output_string(out, ",\n   \"padding\": [");
-    for (size_t i = 0; i < line->paddings.count; i++) {
-        const struct padding *padding = &line->paddings.items[i];
+    begin_list(json, "threads");
+    VEC_EACH (thread, &line->threads) {
+        begin_item(json);
+        json_signed(json, "pid", thread->pid);
+        json_signed(json, "tid", thread->tid);
+        json_string(json, "comm", thread->comm);
+        json_unsigned(json, "samples", thread->samples);
+        json_unsigned(json, "writes", thread->writes);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void put_paddings(struct json *json, const struct shared_line *line, unsigned line_size)
+{
+    begin_list(json, "padding");
+    VEC_EACH (padding, &line->paddings) {
         AUTO(output) struct output advice = {0};
         padding_describe(padding, line_size, &advice);
-        output_printf(out, "%s\n    {\"offset\": %u", i ? "," : "", padding->after->offset);
-        put_number("bytes", padding->bytes, out);
-        put_text("advice", output_text(&advice), out);
-        output_char(out, '}');
+        begin_item(json);
+        json_unsigned(json, "offset", padding->after->offset);
+        json_unsigned(json, "bytes", padding->bytes);
+        json_string(json, "advice", output_text(&advice));
+        json_end_object(json);
     }
-    output_char(out, ']');
+    json_end_array(json);
 }
 
-static void put_line(const struct sharing *sharing, const struct shared_line *line,
-                     struct output *out)
+static void put_line(struct json *json, const struct sharing *sharing,
+                     const struct shared_line *line)
 {
-    output_string(out, "\n  {\"symbol\": ");
-    output_json_string(out, line->symbol);
-    put_text("verdict", verdict_name(line->verdict), out);
-    put_text("type", line->type, out);
-    put_text("object", line->module->name, out);
-    output_printf(out, ", \"address\": \"0x%" PRIx64 "\"", line->address);
-    put_counts(sharing, &line->counts, out);
-    put_fields(line, out);
-    put_threads(line, out);
-    put_rows(sharing, line, out);
-    put_paddings(line, sharing->line_size, out);
-    output_char(out, '}');
+    json_break_line(json, LINE_INDENT);
+    json_begin_object(json, NULL);
+    json_string(json, "symbol", line->symbol);
+    json_string(json, "verdict", verdict_name(line->verdict));
+    json_bool(json, "concurrent", line->is_concurrent);
+    if (!line->is_concurrent)
+        json_string(json, "note", NO_COST_TEXT);
+    json_string(json, "type", line->type);
+    json_string(json, "object", line->module->name);
+    json_address(json, "address", line->address);
+    put_counts(json, sharing, &line->counts);
+    put_fields(json, line);
+    put_threads(json, line);
+    put_rows(json, sharing, line);
+    put_paddings(json, line, sharing->line_size);
+    json_end_object(json);
 }
 
 void sharing_print_json(const struct sharing *sharing, struct output *out)
 {
-    output_printf(out, "{\"source\": \"%s\"", sharing->is_inferred ? "inferred" : "hardware");
-    put_number("line_size", sharing->line_size, out);
-    put_counts(sharing, &sharing->all, out);
+    struct json json = {.out = out};
+    json_begin_object(&json, NULL);
+    json_string(&json, "source", sharing->is_inferred ? "inferred" : "hardware");
+    json_string(&json, "evidence", sharing->has_transfers ? "transfers" : "timing");
+    json_unsigned(&json, "line_size", sharing->line_size);
+    put_counts(&json, sharing, &sharing->all);
     if (sharing->is_inferred) {
-        output_string(out, ",\n \"coverage\": {");
+        json_break_line(&json, 1);
+        json_begin_object(&json, "coverage");
         for (unsigned i = 0; i < INFERENCE_COUNT; i++)
-            output_printf(out, "%s\"%s\": %" PRIu64, i ? ", " : "", inference_name(i),
-                          sharing->coverage.samples[i]);
-        output_char(out, '}');
+            json_unsigned(&json, inference_name(i), sharing->coverage.samples[i]);
+        json_end_object(&json);
     }
-    output_string(out, ",\n \"lines\": [");
-    for (size_t i = 0; i < sharing->lines.count; i++) {
-        output_string(out, i ? "," : "");
-        put_line(sharing, &sharing->lines.items[i], out);
-    }
-    output_string(out, "]}\n");
+    json_break_line(&json, 1);
+    json_begin_array(&json, "lines");
+    VEC_EACH (line, &sharing->lines)
+        put_line(&json, sharing, line);
+    json_end_array(&json);
+    json_end_object(&json);
+    json_end_line(&json);
 }

@@ -80,9 +80,11 @@ static void print_each(const struct total *totals, size_t count, const struct ac
 
 static void print_totals(const struct sharing *sharing, struct output *out)
 {
-    if (sharing->is_inferred) {
-        coverage_print(&sharing->coverage, out);
-    } else {
+    coverage_print(&sharing->coverage, out);
+    if (!sharing->is_inferred && !sharing->has_transfers)
+        output_string(out, "# IBS reported no HITM, as on all CPUs before Zen 4, so sharing is "
+                           "inferred from the times of its samples.\n#\n");
+    if (!sharing->is_inferred) {
         print_title("Trace Event Information", out);
         print_each(all_totals, COUNT_OF(all_totals), &sharing->all, out);
         output_char(out, '\n');
@@ -160,7 +162,8 @@ static void print_table(const struct sharing *sharing, size_t count, struct outp
                       percent_of(line->score, sharing->total_score));
         print_counts(sharing, &line->counts, out);
         print_count(line->threads.count, out);
-        output_printf(out, "  %-13s  ", verdict_text(line));
+        output_printf(out, "  %-13s  %s", verdict_text(line),
+                      line->is_concurrent ? "" : "(no cost) ");
         print_symbol(line, out);
     }
 }
@@ -234,17 +237,45 @@ static void print_row(const struct sharing *sharing, const struct line_row *row,
     output_char(out, '\n');
 }
 
+static void print_stacks(const struct line_row *row, struct output *out)
+{
+    enum { SHOWN = 3, INDENT = 12 };
+    for (size_t i = 0; i < MIN(row->stacks.count, SHOWN); i++) {
+        const struct line_stack *stack = &row->stacks.items[i];
+        output_printf(out, "%*.2f%%  ", INDENT + 6,
+                      percent_of(stack->samples, row->thread.samples));
+        for (size_t depth = 0; depth < stack->depth; depth++) {
+            output_string(out, depth ? " <- " : "");
+            output_printable(out, stack->frames[depth]);
+        }
+        output_char(out, '\n');
+    }
+}
+
+static void put_block(const struct allocation *allocation, struct output *out)
+{
+    output_printf(out, "the %" PRIu64 "-byte block from ", allocation->block->size);
+    allocation_describe_site(allocation, out);
+}
+
 static void print_field_heading(const struct line_field *field, struct output *out)
 {
     output_printf(out, "  +0x%02x  ", field->offset);
-    output_printable(out, field->name ? field->name : "(no name)");
+    output_printable(out, field->name ?: field->allocation.block ? "(no type)" : "(no name)");
     if (field->type) {
         output_string(out, ", ");
         output_printable(out, field->type);
     }
     if (field->size)
         output_printf(out, ", %u byte%s", field->size, field->size == 1 ? "" : "s");
-    output_string(out, field->name_is_inferred ? " (inferred)\n" : "\n");
+    output_string(out, field->name_is_inferred ? " (inferred)" : "");
+    AUTO(output) struct output block = {0};
+    if (field->allocation.block) {
+        output_printf(&block, ", at +0x%" PRIx64 " in ", field->allocation.offset);
+        put_block(&field->allocation, &block);
+    }
+    output_printable(out, output_text(&block) ?: "");
+    output_char(out, '\n');
 }
 
 static void put_field_name(const struct line_field *field, struct output *out)
@@ -257,6 +288,17 @@ static void put_field_name(const struct line_field *field, struct output *out)
 
 void padding_describe(const struct padding *padding, unsigned line_size, struct output *out)
 {
+    if (padding->between_blocks) {
+        output_string(out, "Two separate blocks share this line: ");
+        put_block(&padding->before->allocation, out);
+        output_string(out, " and ");
+        put_block(&padding->after->allocation, out);
+        output_printf(out,
+                      ". Allocate each with aligned_alloc(%u) and a size that is a multiple of %u, "
+                      "or declare their types alignas(%u).",
+                      line_size, line_size, line_size);
+        return;
+    }
     if (padding->between_elements) {
         output_printf(out, "Pad or align each element to %u bytes, so that ", line_size);
         put_field_name(padding->after, out);
@@ -287,9 +329,14 @@ static void print_details(const struct sharing *sharing, size_t index, bool with
     for (size_t i = 0; i < line->fields.count; i++) {
         const struct line_field *field = &line->fields.items[i];
         print_field_heading(field, out);
-        for (size_t row = 0; row < field->rows.count; row++)
-            print_row(sharing, &field->rows.items[row], with_cpus, &text, out);
+        VEC_EACH (row, &field->rows) {
+            print_row(sharing, row, with_cpus, &text, out);
+            print_stacks(row, out);
+        }
     }
+    if (!line->is_concurrent)
+        output_printf(out, "  " NO_COST_TEXT "%s\n",
+                      line->paddings.count ? " Only where they run on several CPUs:" : "");
     for (size_t i = 0; i < line->paddings.count; i++) {
         padding_describe(&line->paddings.items[i], sharing->line_size, &text);
         print_cell(&text, 0, out);

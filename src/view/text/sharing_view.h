@@ -3,6 +3,8 @@
 
 #include "analysis/memory/sharing.h"
 
+#define NO_COST_TEXT "This cost nothing in this run: the threads never ran at the same time."
+
 struct sharing_text_options {
     bool only_totals;
     bool all_lines; /* even those with a tiny share */
