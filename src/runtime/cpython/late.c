@@ -6,6 +6,8 @@
 enum { KNOWN_CODES_MAX = 1 << 16, BYTECODE_SIZE_MAX = 1 << 22, UNIT = 2, WORD = sizeof(uint64_t) };
 /* A code object is looked for at most this far before an instruction. */
 enum { SEARCH_BACK = 16384, LOWEST_ADDRESS = 65536 };
+/* Where code has been freed or replaced, other code names nothing for so long. */
+#define DISTRUST_FOR NS_PER_SECOND
 #define HIGHEST_ADDRESS (UINT64_C(1) << 47)
 
 void late_reader_cleanup(struct late_reader *late)
@@ -20,49 +22,54 @@ static size_t count_starting_by(const struct late_reader *late, uint64_t address
                              address);
 }
 
-static const struct known_code *known_around(const struct late_reader *late, uint64_t pointer)
+static struct known_code *known_around(const struct late_reader *late, uint64_t pointer)
 {
     size_t count = count_starting_by(late, pointer);
-    const struct known_code *known = count ? &late->known.items[count - 1] : NULL;
-    return known && pointer <= known->end ? known : NULL;
+    struct known_code *known = count ? &late->known.items[count - 1] : NULL;
+    return known && pointer < known->end ? known : NULL;
 }
 
-static bool is_unchanged(const struct late_reader *late, const struct known_code *known)
+static bool is_in_bytecode(const struct known_code *known, uint64_t pointer)
 {
-    return has_code(late->walker, known->address, known->digest);
+    return known && pointer - known->bytecode <= known->size;
 }
 
-/* Returns the code whose bytecode is at `pointer`, if it has stayed there since it was learnt. */
-static const struct known_code *code_around(const struct late_reader *late, uint64_t pointer)
+static bool is_unchanged(const struct late_reader *late, struct known_code *known)
 {
-    const struct known_code *known = known_around(late, pointer);
-    return known && is_unchanged(late, known) ? known : NULL;
+    if (has_code(late->walker, known->address, known->digest))
+        return true;
+    known->since = clock_ns(late->clock) + DISTRUST_FOR;
+    return false;
 }
 
+/* Keeps what is at `address`, if that is a code object, in place of any that it overlaps. */
 static struct error *learn(struct late_reader *late, uint64_t address)
 {
     struct walker *walker = late->walker;
     if (!read_lone_code(walker, address))
         return NULL;
-    struct known_code code = {
-        .start = walker->code.bytecode, .address = address, .digest = walker->code.digest};
-    uint64_t size = walker->code.units * UNIT;
+    struct known_code code = {address, address + 1, walker->code.digest, walker->code.bytecode,
+                              walker->code.units * UNIT};
     if (walker->python.layout.minor < 11) {
-        size = read_word(walker, code.start + OBJECT_SIZE);
-        code.start += BYTES_DATA;
+        code.size = read_word(walker, code.bytecode + OBJECT_SIZE);
+        code.bytecode += BYTES_DATA;
+    } else {
+        code.end = code.bytecode + code.size;
     }
-    code.end = code.start + size;
-    if (size > BYTECODE_SIZE_MAX || code.end <= code.start || code_around(late, code.start))
+    const struct known_code *old = known_around(late, address);
+    if (code.size > BYTECODE_SIZE_MAX || code.end <= address || (old && old->digest == code.digest))
         return NULL;
-    code.since = clock_ns(late->clock);
     if (late->known.count == KNOWN_CODES_MAX)
         late->known.count = 0;
     TRY_ALLOC(VEC_RESERVE(&late->known, late->known.count + 1));
     struct known_code *all = late->known.items;
-    size_t after = count_starting_by(late, code.end), first = after;
-    while (first && all[first - 1].end >= code.start)
+    size_t after = count_starting_by(late, code.end - 1), first = after;
+    while (first && all[first - 1].end > address)
         first--;
     memmove(all + first + 1, all + after, (late->known.count - after) * sizeof *all);
+    code.last_read = clock_ns(late->clock);
+    code.since = code.last_read + (first < after ? DISTRUST_FOR : 0);
+    code.allowance = 1;
     all[first] = code;
     late->known.count += first + 1 - after;
     return NULL;
@@ -98,19 +105,38 @@ static struct error *learn_from(struct late_reader *late, const uint64_t *words,
 }
 
 /*
+ * Before 3.11, functions may share their bytecode. The loop also holds its code object's address,
+ * but stale addresses lie in its frame too.
+ */
+static struct known_code *find_held(const struct late_reader *late, const uint64_t *words,
+                                    size_t count, uint64_t pointer)
+{
+    struct known_code *found = NULL;
+    for (size_t i = 0; i < count; i++) {
+        struct known_code *code = known_around(late, words[i]);
+        if (!is_in_bytecode(code, pointer))
+            continue;
+        if (found && found != code)
+            return NULL;
+        found = code;
+    }
+    return found;
+}
+
+/*
  * Around many calls, 3.11's loop spills its instruction pointer. Stale pointers lie in its frame
  * too, but only the running code has that of its first instruction beside one to a later one.
  */
-static const struct known_code *find_spilled(const struct late_reader *late, const uint64_t *words,
-                                             size_t count, uint64_t *pointer)
+static struct known_code *find_spilled(const struct late_reader *late, const uint64_t *words,
+                                       size_t count, uint64_t *pointer)
 {
-    const struct known_code *found = NULL;
+    struct known_code *found = NULL;
     for (size_t i = SAVED_REGISTERS; i < count; i++) {
-        const struct known_code *code = known_around(late, words[i]);
-        if (!code || code->start != words[i] || code == found)
+        struct known_code *code = known_around(late, words[i]);
+        if (!code || code->bytecode != words[i] || code == found)
             continue;
         for (size_t j = 0; j < count; j++) {
-            if (words[j] <= code->start || words[j] > code->end)
+            if (words[j] == code->bytecode || !is_in_bytecode(code, words[j]))
                 continue;
             if (found && found != code)
                 return NULL;
@@ -119,7 +145,28 @@ static const struct known_code *find_spilled(const struct late_reader *late, con
             found = code;
         }
     }
-    return found && is_unchanged(late, found) ? found : NULL;
+    return found;
+}
+
+/* Finds the running code among the known ones. `*pointer` may become another, or 0 if unknown. */
+static struct error *find_code(struct late_reader *late, const uint64_t *words, size_t count,
+                               uint64_t *pointer, struct known_code **out)
+{
+    uint32_t minor = late->walker->python.layout.minor;
+    if (minor >= 11) {
+        /* After a last instruction, the pointer is just beyond the object. */
+        *out = known_around(late, *pointer - 1);
+        if (!is_in_bytecode(*out, *pointer))
+            *out = minor == 11 ? find_spilled(late, words, count, pointer) : NULL;
+        return NULL;
+    }
+    *out = find_held(late, words, count, *pointer);
+    if (*out && read_word(late->walker, (*out)->bytecode - BYTES_DATA) != 1) {
+        /* The bytecode has more references, so a code object that is not known yet may share it. */
+        TRY(learn_from(late, words, count));
+        *out = find_held(late, words, count, *pointer);
+    }
+    return NULL;
 }
 
 /* As a call of the loop begins and ends, its registers are still or again those of the next out. */
@@ -130,6 +177,24 @@ static bool has_outer_pointer(const struct native_stack *stack, const struct nat
     return outer && outer->registers[index] == call->registers[index];
 }
 
+/*
+ * Code must have been in its place both before and after the sample. A program that keeps compiling
+ * the same few sources could even so have had other code there between two reads, but not between
+ * many. So each further read doubles the number of samples that the code may name.
+ */
+static bool may_name(const struct late_reader *late, struct known_code *code, uint64_t time)
+{
+    if (time < code->since)
+        return false;
+    if (time > code->last_read) {
+        code->last_read = clock_ns(late->clock);
+        code->allowance = MIN(2 * code->allowance, UINT64_MAX / 2);
+    }
+    bool is_allowed = code->named < code->allowance;
+    code->named += is_allowed;
+    return is_allowed;
+}
+
 struct error *late_name_call(struct late_reader *late, const struct native_stack *stack,
                              const struct native_frame *call, uint64_t time, uint64_t *address)
 {
@@ -138,18 +203,16 @@ struct error *late_name_call(struct late_reader *late, const struct native_stack
     if (index >= SAVED_REGISTERS || has_outer_pointer(stack, call, index))
         return NULL;
     uint64_t words[FRAME_WORDS_MAX], pointer = call->registers[index];
-    const struct known_code *code = code_around(late, pointer);
-    size_t count = code ? 0 : native_frame_words(stack, call, words);
-    if (!code && late->walker->python.layout.minor == 11)
-        code = find_spilled(late, words, count, &pointer);
-    if (!code)
+    size_t count = native_frame_words(stack, call, words);
+    struct known_code *code = NULL;
+    TRY(find_code(late, words, count, &pointer, &code));
+    if (!code || !is_unchanged(late, code))
         return learn_from(late, words, count);
-    /* Code that was first seen after the sample may have taken the place of other code. */
-    if (code->since > time)
+    if (!may_name(late, code, time))
         return NULL;
     python_codes_trim(&late->codes);
     struct walk_frame frame = {code->address, code->digest,
-                               .position = (int64_t)(pointer - code->start) - UNIT};
+                               .position = (int64_t)(pointer - code->bytecode) - UNIT};
     TRY(python_codes_name(&late->codes, late->names, late->walker, &frame, address));
     if (!pointer && is_runtime_address(*address))
         *address = runtime_address(runtime_address_id(*address), 0);

@@ -8,11 +8,13 @@
 #include "runtime/cpython/codes.h"
 #include "runtime/cpython/native.h"
 
-/* Bytecode that was seen at one place from `since` on. */
+/* A code object that every read has found at one place. */
 struct known_code {
-    uint64_t start, end;
-    uint64_t address, digest; /* These are of its code object. */
-    uint64_t since;
+    uint64_t address, end; /* From 3.11, its bytecode lies within these. */
+    uint64_t digest;
+    uint64_t bytecode, size;
+    uint64_t since;                       /* It names no earlier sample. */
+    uint64_t last_read, allowance, named; /* See may_name. */
 };
 
 struct late_reader {
