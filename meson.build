@@ -59,6 +59,7 @@ library_folders = ['src/base', 'src/arch', 'src/perfdata', 'src/object', 'src/de
 # Each of these folders adds the sources that it makes while building.
 generated = []
 subdir('src/runtime/cpython')
+subdir('src/preload')
 subdir('src/view/export')
 subdir('src/view/page')
 core = static_library('locus-core', generated,
@@ -68,7 +69,7 @@ core_dep = declare_dependency(link_with: core, include_directories: includes,
   dependencies: dependencies)
 
 locus = executable('locus', run_command(list_sources, 'src/cli', check: true).stdout().split(),
-  dependencies: core_dep, install: true)
+  dependencies: core_dep, link_depends: heap_library, install: true)
 
 # The linker takes from the archive only what these need.
 liblocus = shared_library('locus', version: '0.1.0', install: true,

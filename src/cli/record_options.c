@@ -182,6 +182,17 @@ static struct error *parse_size_limit(void *field, const char *argument)
     return NULL;
 }
 
+static struct error *parse_heap(void *field, const char *argument)
+{
+    uint64_t bytes = HEAP_INTERVAL_DEFAULT;
+    if ((argument && !size_parse(argument, &bytes) && !number_parse(argument, &bytes)) || !bytes ||
+        bytes > HEAP_INTERVAL_MAX)
+        return error_new(ERROR_USAGE, "--heap takes from 1 byte to 1024G, such as 64K, not '%s'",
+                         argument);
+    *(struct heap_options *)field = (struct heap_options){bytes, .is_exact = argument != NULL};
+    return NULL;
+}
+
 static struct error *parse_compression(void *field, const char *argument)
 {
     uint64_t level = 1;
@@ -207,6 +218,9 @@ const struct option_spec record_option_specs[] = {
      "each ring buffer's pages, or a size such as 4M", ring_pages_parse},
     {'D', "delay", OPTION_NUMBER, RECORD(delay_ms), "MS", "start sampling after MS milliseconds",
      NULL},
+    {0, "heap", OPTION_CUSTOM, RECORD(heap), "[BYTES]",
+     "also sample allocations, one in BYTES (512K); with data addresses, name their blocks",
+     parse_heap},
     {0, "max-size", OPTION_CUSTOM, RECORD(size_limit), "SIZE",
      "stop recording at this size, such as 200M", parse_size_limit},
     RECORD_FLAG('i', "no-inherit", target.no_inherit, "do not follow new threads and children"),

@@ -65,6 +65,7 @@ static struct error *prepare_events(const struct recorder_options *options)
                          sampling->all_user ? "--all-user" : "--no-samples");
     if (!options->events->specs.count)
         TRY(event_list_add_default(options->events));
+    TRY(heap_options_prepare(&options->heap, options->target, options->events));
     if (sampling->off_cpu)
         TRY(off_cpu_add_event(options->events, &sampling->call_graph));
     TRY(sampling_configure(sampling, options->target, options->events, options->notes));
@@ -215,11 +216,10 @@ static struct error *run_batch(struct recorder *recorder, bool ends_round, bool 
     batch->ends_round =
         ends_round && (recorder->idle_rounds <= ROUNDS_TO_SETTLE || recorder->options.round_ms);
     batch->must_flush = must_flush;
-    /* Long waits are looked into while nothing happens. */
-    return batch->records.count || batch->ends_round || must_flush ||
-                   recorder->options.sampling.off_cpu
-               ? intake_submit(&recorder->intake)
-               : NULL;
+    /* Long waits are looked into while nothing happens, and the heap has rings of its own. */
+    bool has_work = batch->records.count || recorder->options.sampling.off_cpu ||
+                    heap_options_are_set(&recorder->options.heap);
+    return has_work || batch->ends_round || must_flush ? intake_submit(&recorder->intake) : NULL;
 }
 
 /* What ended a wait. */

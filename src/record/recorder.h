@@ -3,6 +3,7 @@
 
 #include "events/sampling.h"
 #include "events/target.h"
+#include "record/heap/heap_options.h"
 
 struct recorder;
 
@@ -11,6 +12,7 @@ struct recorder_options {
     struct event_list *events; /* completed in place; the default event is added to an empty one */
     struct target *target;
     struct sampling sampling;
+    struct heap_options heap;
     uint32_t ring_pages; /* a power of two; 0 for the default */
     uint32_t round_ms;   /* a round ends and is flushed this often, even when idle; 0 for 250 */
     uint32_t delay_ms;   /* before sampling starts */

@@ -2,6 +2,7 @@
 #include "cli/commands/record.h"
 
 #include "cli/record_file.h"
+#include "cli/record_heap.h"
 #include "cli/record_setup.h"
 #include "cli/signals.h"
 #include "cli/stop_signals.h"
@@ -61,12 +62,15 @@ static struct error *prepare(struct run *run)
     VEC_EACH (spec, &run->events.list.specs)
         if (spec->max_events)
             return error_new(ERROR_USAGE, "the term nr= is only for `locus trace`");
-    TRY(subject_open(&run->target, &options->target, run->invocation,
-                     record_file_is_stdout(run->path)));
+    struct heap_options heap = options->heap;
+    heap.logs |= heap.interval && (options->sampling.data_addresses || options->sampling.off_cpu);
+    TRY(subject_open_with_heap(&run->target, &options->target, run->invocation,
+                               record_file_is_stdout(run->path), &heap));
     struct recorder_options recording = {
         .events = &run->events.list,
         .target = &run->target,
         .sampling = options->sampling,
+        .heap = heap,
         .ring_pages = options->ring_pages,
         .delay_ms = (uint32_t)options->delay_ms,
         .size_limit = options->size_limit,
@@ -174,6 +178,7 @@ static const struct command record_command = {
                 "locus record -g -p 1234\n"
                 "locus record -a -g -F 99 -- sleep 10\n"
                 "locus record --off-cpu ./server\n"
+                "locus record --heap ./app\n"
                 "locus record -e sched:sched_switch -a -- sleep 1\n"
                 "locus record -o - ./app | locus report -i -",
     .groups = (const struct option_group[]){RECORD_OPTION_GROUPS(0), {0}},

@@ -16,6 +16,7 @@ struct record_options {
     event_requests events;
     struct target_options target;
     struct sampling sampling;
+    struct heap_options heap;
     const char *output; /* NULL for perf.data, or for a pipe on standard output */
     uint32_t ring_pages;
     int compression_level; /* 0 for none */
