@@ -5,7 +5,7 @@
 #include "cli/input.h"
 #include "cli/record_setup.h"
 #include "cli/stop_signals.h"
-#include "events/tally.h"
+#include "events/counts.h"
 #include "record/live_feed.h"
 
 #include <errno.h>
