@@ -5,6 +5,8 @@
 #include "events/counters.h"
 #include "events/memory_events.h"
 
+#include <sys/utsname.h>
+
 struct memory_record_options {
     struct record_options record;
     const char *type;
@@ -105,6 +107,12 @@ static struct error *choose_hardware(const struct invocation *invocation,
     return NULL;
 }
 
+static void add_timer(struct sampling *sampling, struct output *events)
+{
+    sampling->user_registers |= register_file_of(arch_of_host())->sampled_mask;
+    output_string(events, events->size ? ",cpu-clock:u" : "cpu-clock:u");
+}
+
 static struct error *use_timer(const struct invocation *invocation,
                                const struct memory_request *request, struct sampling *sampling,
                                struct output *events)
@@ -121,8 +129,7 @@ static struct error *use_timer(const struct invocation *invocation,
         note(invocation->notes, NOTE_WARNING,
              "a timer samples loads and stores alike, and knows no latency; `locus mem report "
              "--sort op,symbol_daddr` tells them apart");
-    sampling->user_registers |= register_file_of(arch)->sampled_mask;
-    output_string(events, "cpu-clock:u");
+    add_timer(sampling, events);
     return NULL;
 }
 
@@ -156,6 +163,18 @@ static struct error *parse_more_options(const struct command *command,
     return error || !wants_help ? error : error_new(ERROR_USAGE, "put --help before '--'");
 }
 
+static const struct command mem_record, c2c_record;
+
+/* IBS gives no HITM before Zen 4, and no address before Linux 6.1. A report then infers them. */
+static bool needs_timer_too(const struct command *command, const struct memory_request *request,
+                            const struct output *events)
+{
+    struct utsname system;
+    bool is_old = uname(&system) == 0 && strverscmp(system.release, "6.1") < 0;
+    return events->size && strstr(events->data, "ibs_op") && !request->only_kernel &&
+           (command == &c2c_record || is_old);
+}
+
 static struct error *run_memory_record(const struct command *command, struct invocation *invocation)
 {
     TRY(parse_more_options(command, invocation));
@@ -170,18 +189,21 @@ static struct error *run_memory_record(const struct command *command, struct inv
 
     AUTO(output) struct output events = {0};
     record->sampling.data_addresses = record->sampling.cpu = true;
+    /* A plain --heap asks here only for the names of blocks. */
+    record->heap.logs = record->heap.interval;
+    record->heap.interval = record->heap.is_exact ? record->heap.interval : 0;
     if (!record->events.count && !options->infer)
         TRY(choose_hardware(invocation, &request, &events));
     record->sampling.weight |= events.size || record->events.count;
     if (!record->events.count && !events.size)
         TRY(use_timer(invocation, &request, &record->sampling, &events));
+    else if (needs_timer_too(command, &request, &events))
+        add_timer(&record->sampling, &events);
     if (events.size)
         TRY_ALLOC(output_text(&events) &&
                   VEC_PUSH(&record->events, (struct event_request){events.data}));
     return record_run(invocation, record);
 }
-
-static const struct command mem_record, c2c_record;
 
 static struct error *run_mem_record(struct invocation *invocation)
 {
@@ -210,6 +232,7 @@ static const struct command mem_record = {
     .usage = "[OPTIONS] [[--] COMMAND [ARGUMENT...]]",
     .description = DESCRIPTION,
     .examples = "locus mem record ./app\n"
+                "locus mem record --heap ./app\n"
                 "locus mem record -t load --ldlat 100 -p 1234",
     .groups = (const struct option_group[]){{"Memory", mem_specs, 0},
                                             RECORD_OPTION_GROUPS(FIELD(record)),
