@@ -2,16 +2,14 @@
 
 #include "events/counters.h"
 #include "record/evidence/journal.h"
+#include "record/heap/heap_stages.h"
 #include "runtime/readers.h"
 #include "session/timeline.h"
 
 #include <stdatomic.h>
 
 static const struct stage_type *const stage_types[] = {
-    &unwind_stage,
-    &off_cpu_stage,
-    &name_stage,
-    &write_stage,
+    &heap_stage, &unwind_stage, &heap_trim_stage, &off_cpu_stage, &name_stage, &write_stage,
 };
 
 /* Batches that wait are joined up to this size, so that a backlog is spread over more threads. */
