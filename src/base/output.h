@@ -15,6 +15,7 @@ struct output {
     int fd;
     int failure; /* an errno value */
     bool is_shared;
+    const struct output_turn *turn; /* See ordered_output.h. */
 };
 
 static inline struct output output_to(int fd, const char *name)

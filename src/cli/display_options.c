@@ -278,6 +278,7 @@ struct error *display_choose(const struct display_options *options,
         .profile = {.filter = *filter,
                     .max_frames = (uint32_t)MIN(options->max_stack, PROFILE_MAX_FRAMES + 1),
                     .time_quantum = DEFAULT_TIME_QUANTUM,
+                    .keep_pmus_apart = true,
                     .branches =
                         recorded.branches && options->branches != TRISTATE_NO && !options->mem_mode,
                     .period_is_weight = options->mem_mode && !recorded.inferred_addresses},

@@ -2,6 +2,7 @@
 
 #include "cli/teardown.h"
 
+#include "analysis/profile/missing_callers.h"
 #include "analysis/report/rows.h"
 
 #include <inttypes.h>
@@ -23,9 +24,11 @@ void profile_input_mention_gaps(const struct profile_input *input, uint64_t lost
 {
     const struct profile *profile = input->profile;
     const char *name = recording_name(session_recording(input->sessions.items[0]));
-    uint64_t recorded = 0;
-    for (size_t i = 0; i < input->sessions.count; i++)
+    uint64_t recorded = 0, lost_side_band = 0;
+    for (size_t i = 0; i < input->sessions.count; i++) {
         recorded += session_totals(input->sessions.items[i])->samples;
+        lost_side_band += session_totals(input->sessions.items[i])->lost_side_band;
+    }
     if (!recorded)
         note(notes, NOTE_WARNING, "%s has no samples",
              input->sessions.count > 1 ? "the input" : name);
@@ -36,12 +39,35 @@ void profile_input_mention_gaps(const struct profile_input *input, uint64_t lost
              "%" PRIu64
              " samples (%.1f%%) were lost while recording; try a larger -m or a lower -F",
              lost, percent_of(lost, lost + recorded));
+    if (lost_side_band)
+        note(notes, NOTE_WARNING,
+             "%" PRIu64 " records of mappings and threads were lost while recording, so names may "
+             "be missing; try a larger -m",
+             lost_side_band);
     double percent = percent_of(share.unnamed, share.samples);
     bool is_default = input->sessions.count > 1 || !strcmp(name, "perf.data");
     if (unnamed_share_is_notable(share))
         note(notes, NOTE_INFO,
              "%.1f%% of the samples have no name; `locus explain%s%s` says why, and what to do",
              percent, is_default ? "" : " -i ", is_default ? "" : name);
+}
+
+static struct error *mention_missing_callers(const struct profile *profile,
+                                             const struct notes *notes)
+{
+    struct missing_callers missing;
+    TRY(profile_missing_callers(profile, &missing));
+    if (missing.frameless)
+        note(notes, NOTE_INFO,
+             "callers are missing: hot code in %s keeps no frame pointer; `locus record -g` "
+             "unwinds without one",
+             missing.frameless->module->module->name);
+    if (missing.at_kernel_limit > missing.samples / 100)
+        note(notes, NOTE_INFO,
+             "%.1f%% of the call stacks were cut short by kernel.perf_event_max_stack; raise it, "
+             "or use `locus record -g`",
+             percent_of(missing.at_kernel_limit, missing.samples));
+    return NULL;
 }
 
 struct error *profile_input_read(struct profile_input *input, const struct profile_options *options,
@@ -52,7 +78,7 @@ struct error *profile_input_read(struct profile_input *input, const struct profi
         TRY(profile_add(input->profile, *session));
     profile_input_mention_gaps(input, input->profile->lost_samples,
                                profile_unnamed_share(input->profile), notes);
-    return NULL;
+    return mention_missing_callers(input->profile, notes);
 }
 
 void profile_input_cleanup(struct profile_input *input)

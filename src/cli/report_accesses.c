@@ -40,7 +40,7 @@ struct error *print_usual_access_report(const struct profile_input *input,
 {
     struct session *session = input->sessions.items[0];
     const struct session_totals *totals = session_totals(session);
-    uint64_t lost = MAX(totals->lost_samples, totals->lost_records);
+    uint64_t lost = totals->lost_samples;
     AUTO(access_table) struct access_table table = {0};
     TRY(access_table_read(session, &display->profile.filter, display->rows.percent_limit, &table));
     profile_input_mention_gaps(input, lost, table.unnamed, notes);

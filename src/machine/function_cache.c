@@ -6,6 +6,8 @@
 
 #include "machine/internal.h"
 
+#include <sys/mman.h>
+
 enum {
     REGION_BITS = 20,
     REGION_SIZE = 1 << REGION_BITS,
@@ -255,7 +257,9 @@ refill(struct function_cache *cache, const struct question *question, struct win
     struct placement placement = naming_place(cache->machine, question, &placed);
     span_narrow(valid, placed);
     /* A correction may lie inside a mapping, which a window would not show. */
-    if (!placement.mapping || placement.moment.process->corrections.count) {
+    if (!placement.mapping ||
+        (question->privilege == PRIVILEGE_USER && !(placement.mapping->prot & PROT_EXEC)) ||
+        placement.moment.process->corrections.count) {
         *out = (struct function_answer){0};
         return NULL;
     }

@@ -2,6 +2,8 @@
 #include "machine/function_cache.h"
 #include "machine/internal.h"
 
+#include <sys/mman.h>
+
 enum { CACHE_BITS = 14 };
 
 struct cached {
@@ -10,6 +12,7 @@ struct cached {
     struct span valid;
     const struct location *location;
     uint32_t id;
+    bool is_stray;
 };
 
 struct resolver {
@@ -66,6 +69,12 @@ refill(struct resolver *resolver, const struct question *question, struct cached
     TRY(naming_answer(resolver->machine, question, &resolver->known, &location, &valid));
     uint64_t asker = asker_of(resolver, &question->moment, question->privilege, question->kind);
     *entry = (struct cached){asker, question->address, valid, location, location->id};
+    if (!location->function && question->privilege == PRIVILEGE_USER &&
+        question->kind != ADDRESS_DATA) {
+        const struct mapping *mapping =
+            naming_place(resolver->machine, question, &entry->valid).mapping;
+        entry->is_stray = !mapping || !(mapping->prot & PROT_EXEC);
+    }
     if (resolver->is_uncached) {
         entry->asker = 0;
         table_cleanup(&resolver->known);
@@ -124,7 +133,7 @@ static inline struct error *resolve_to_function(struct function_cache *functions
         if (!found.location->function || here.location != found.location)
             return NULL;
     }
-    *out = (struct resolved){found.location, found.id, true, found.offset + follows_call};
+    *out = (struct resolved){found.location, found.id, true, false, found.offset + follows_call};
     return NULL;
 }
 
@@ -153,7 +162,7 @@ struct error *resolve_code(struct resolver *resolver, const struct lookup *looku
         struct cached *entry = NULL;
         TRY(find_entry(resolver, &at->moment, at->privilege, at->kind, at->address, &entry));
         span_narrow(valid, entry->valid);
-        out[i] = (struct resolved){entry->location, entry->id};
+        out[i] = (struct resolved){entry->location, entry->id, .is_stray = entry->is_stray};
     }
     return NULL;
 }

@@ -69,6 +69,7 @@ struct resolved {
     const struct location *location;
     uint32_t id;         /* This is the location's id, which here costs no cache miss. */
     bool is_of_function; /* The location is its function's first address, and stands for all. */
+    bool is_stray;       /* It is a user address with no name, and in no executable mapping. */
     uint64_t offset;     /* With `is_of_function`, this is the offset of the address itself. */
 };
 

@@ -8,6 +8,7 @@
 
 enum { NAME_FILE_LIMIT = 64 << 20 };
 static const char FILE_SCHEME[] = "file://";
+static const char BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
 
 enum verdict { VERDICT_UNKNOWN, VERDICT_TAKEN, VERDICT_REFUSED };
 
@@ -38,9 +39,18 @@ static struct error *add_names_in_file(struct filter *filter, name_list *list, c
     AUTO(vec) byte_vec contents = {0};
     TRY(file_read(path, NAME_FILE_LIMIT, &contents));
     size_t before = list->count;
-    for (const char *line = (const char *)contents.items; line && *line;) {
+    const char *line = (const char *)contents.items;
+    if (line && !strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
+        line += strlen(BYTE_ORDER_MARK);
+    while (line && *line) {
         size_t size = strcspn(line, "\r\n");
-        TRY(add_name(filter, list, line, size));
+        size_t start = strspn(line, " \t");
+        size_t end = size;
+        while (end > start && strchr(" \t", line[end - 1]))
+            end--;
+        /* A thread's name may really begin or end with a blank. */
+        TRY(add_name(filter, list, line, end > start && end - start < size ? size : 0));
+        TRY(add_name(filter, list, line + start, end - start));
         line += size + (line[size] != 0);
     }
     return list->count > before ? NULL : error_new(ERROR_USAGE, "%s lists no names", path);

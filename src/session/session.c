@@ -9,19 +9,6 @@
 
 enum { LARGE_FILE = 4 << 20 };
 
-/* Side-band records, kept until all are known and can be put in order. */
-struct side_band {
-    byte_vec bytes;
-    VEC(struct keyed) order; /* each a time and an offset in `bytes` */
-    uint64_t last_time;
-};
-
-static void side_band_cleanup(struct side_band *side_band)
-{
-    vec_cleanup(&side_band->bytes);
-    vec_cleanup(&side_band->order);
-}
-
 static void count_samples(struct session_totals *totals, struct sample_run run)
 {
     totals->first_time = totals->samples ? MIN(totals->first_time, run.earliest) : run.earliest;
@@ -29,8 +16,9 @@ static void count_samples(struct session_totals *totals, struct sample_run run)
     totals->samples += run.count;
 }
 
-struct error *session_skip(struct session *session, struct error *why)
+struct error *session_skip(void *context, struct error *why)
 {
+    struct session *session = context;
     const struct recording_options *options = &session->options.recording;
     if (why->kind != ERROR_FORMAT || options->strict)
         return why;
@@ -41,31 +29,40 @@ struct error *session_skip(struct session *session, struct error *why)
     return NULL;
 }
 
-struct error *session_count(struct session *session, const struct perf_event_header *record,
-                            uint64_t time)
+static struct error *count_losses(struct session *session, const struct perf_event_header *record)
 {
-    struct session_totals *totals = &session->totals;
-    if (record->type == PERF_RECORD_SAMPLE)
-        count_samples(totals, (struct sample_run){.count = 1, .earliest = time, .latest = time});
-    if (record->type != PERF_RECORD_LOST && record->type != PERF_RECORD_LOST_SAMPLES)
-        return NULL;
-    if (record_is_of_filtered_samples(record))
-        return NULL;
     struct side_record decoded;
     struct error *error = side_record_decode(session->recording, record, &decoded);
     if (error)
         return session_skip(session, error);
-    *(record->type == PERF_RECORD_LOST ? &totals->lost_records : &totals->lost_samples) +=
-        decoded.lost;
+    const struct event *event = decoded.origin.event;
+    struct losses *losses =
+        record->type == PERF_RECORD_LOST ? &session->lost_in_rings : &session->lost_by_events;
+    *(event && event_is_dummy(event) ? &losses->side_band : &losses->samples) += decoded.lost;
+    /*
+     * The kernel reports what a ring has lost, under whichever of its events writes next. Recorders
+     * add each event's own count at the end, so the two overlap and the second is the more exact.
+     */
+    struct losses rings = session->lost_in_rings, events = session->lost_by_events;
+    uint64_t all = rings.samples + rings.side_band;
+    uint64_t side_band = events.side_band ? events.side_band : rings.side_band;
+    session->totals.lost_side_band = side_band;
+    session->totals.lost_samples = MAX(events.samples, all - MIN(all, side_band));
     return NULL;
 }
 
-struct error *session_apply(struct session *session, const struct perf_event_header *record,
-                            uint64_t time)
+struct error *session_take_in(struct session *session, const struct perf_event_header *record,
+                              uint64_t time, uint64_t position)
 {
-    struct side_record decoded;
-    struct error *error = side_record_decode(session->recording, record, &decoded);
-    return error ? session_skip(session, error) : machine_apply(session->machine, &decoded, time);
+    if (record->type == PERF_RECORD_SAMPLE) {
+        count_samples(&session->totals,
+                      (struct sample_run){.count = 1, .earliest = time, .latest = time});
+        return NULL;
+    }
+    if ((record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES) &&
+        !record_is_of_filtered_samples(record))
+        TRY(count_losses(session, record));
+    return timeline_push(&session->timeline, record, session->timed ? time : position);
 }
 
 /* The kernel's symbols take as long to load as a large file takes to read, so both go at once. */
@@ -81,25 +78,17 @@ static struct error *look_ahead(struct session *session, const struct perf_event
 }
 
 static struct error *survey_record(struct session *session, const struct perf_event_header *record,
-                                   uint64_t position, struct chunk *chunk,
-                                   struct side_band *side_band)
+                                   uint64_t position, struct chunk *chunk)
 {
     uint64_t time = record_time(session->recording, record);
     if (time)
         chunk->earliest = MIN(chunk->earliest, time);
-    TRY(session_count(session, record, time));
-    if (!machine_wants(record))
-        return NULL;
-    TRY(look_ahead(session, record));
-    struct keyed kept = {session->timed ? time : position, side_band->bytes.count};
-    side_band->last_time = MAX(side_band->last_time, kept.key);
-    TRY_ALLOC(VEC_PUSH(&side_band->order, kept) &&
-              VEC_APPEND(&side_band->bytes, record, ALIGN_UP((size_t)record->size, 8)));
-    return NULL;
+    TRY(session_take_in(session, record, time, position));
+    return machine_wants(record) ? look_ahead(session, record) : NULL;
 }
 
 static struct error *survey_block(struct session *session, const struct block *block,
-                                  uint64_t *position, struct side_band *side_band)
+                                  uint64_t *position)
 {
     struct chunk chunk = {block->place, *position, .earliest = UINT64_MAX};
     uint64_t samples_before = session->totals.samples;
@@ -111,7 +100,7 @@ static struct error *survey_block(struct session *session, const struct block *b
             !done && block->start.count ? block->start : sample_run_at(session->recording, rest);
         if (!run.count) {
             const struct perf_event_header *record = record_at(rest, 0);
-            TRY(survey_record(session, record, ++*position, &chunk, side_band));
+            TRY(survey_record(session, record, ++*position, &chunk));
             done += ALIGN_UP((size_t)record->size, 8);
             continue;
         }
@@ -126,7 +115,7 @@ static struct error *survey_block(struct session *session, const struct block *b
     return NULL;
 }
 
-static struct error *survey(struct session *session, struct side_band *side_band)
+static struct error *survey(struct session *session)
 {
     const struct notes *notes = session->options.recording.notes;
     uint64_t end = recording_data_end(session->recording);
@@ -135,7 +124,7 @@ static struct error *survey(struct session *session, struct side_band *side_band
         TRY(recording_next_block(session->recording, &block));
         if (!block.records.size)
             break;
-        TRY(survey_block(session, &block, &position, side_band));
+        TRY(survey_block(session, &block, &position));
         if (block.place.offset < end)
             note_progress(notes, "Reading", block.place.offset, end);
     }
@@ -163,14 +152,13 @@ static void stamp_machine(struct session *session, uint64_t last_time)
 
 static struct error *build_machine(struct session *session)
 {
-    AUTO(side_band) struct side_band side_band = {0};
-    TRY(survey(session, &side_band));
+    TRY(survey(session));
     session->timed = header_is_timed(recording_header(session->recording));
-    stamp_machine(session, MAX(side_band.last_time, session->totals.last_time));
-    TRY_ALLOC(sort_keyed(side_band.order.items, side_band.order.count));
-    VEC_EACH (kept, &side_band.order)
-        TRY(session_apply(session, (const void *)(side_band.bytes.items + kept->value), kept->key));
-    return machine_settle(session->machine);
+    uint64_t last_time = session->totals.last_time;
+    VEC_EACH (pending, &session->timeline.order)
+        last_time = MAX(last_time, pending->key);
+    stamp_machine(session, last_time);
+    return timeline_advance(&session->timeline, UINT64_MAX);
 }
 
 struct error *session_open(const struct session_options *options, struct session **out)
@@ -184,18 +172,13 @@ struct error *session_open(const struct session_options *options, struct session
         session->options.recording.map_window = 0;
     TRY(recording_open(&session->options.recording, &session->recording));
     TRY(machine_new(recording_header(session->recording), &options->naming, &session->machine));
+    session->timeline =
+        (struct timeline){session->recording, session->machine, session_skip, session};
     session->is_stream = !recording_can_rewind(session->recording);
     if (!session->is_stream)
         TRY(build_machine(session));
     *out = TAKE(session);
     return NULL;
-}
-
-void session_forget_tasks(struct session *session)
-{
-    for (unsigned i = 0; i < session->worker_count; i++)
-        if (session->workers[i])
-            memset(session->workers[i]->tasks, 0, sizeof session->workers[i]->tasks);
 }
 
 void session_close(struct session *session)
@@ -206,6 +189,7 @@ void session_close(struct session *session)
         worker_free(session->workers[i]);
     free(session->workers);
     queue_cleanup(&session->queue);
+    timeline_cleanup(&session->timeline);
     vec_cleanup(&session->chunks);
     machine_free(session->machine);
     recording_cleanup(&session->recording);
@@ -240,7 +224,7 @@ const struct session_totals *session_totals(const struct session *session)
 struct error *hit_intern_stack(const struct hit *hit, struct stack_table *table, uint32_t *id)
 {
     struct stack stack;
-    TRY(hit_stack(hit, STACK_UNWOUND_MAX, &stack));
+    TRY(hit_checked_stack(hit, STACK_UNWOUND_MAX, &stack));
     return stack_table_intern(table, &stack, id);
 }
 

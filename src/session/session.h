@@ -30,11 +30,18 @@ struct machine *session_machine(const struct session *session);
 unsigned session_workers(const struct session *session);
 bool session_has_fast_paths(const struct session *session);
 
+/* Returns true for an event that is only there for its side-band records. */
+static inline bool event_is_dummy(const struct event *event)
+{
+    return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
+}
+
 /* These cover all that has been read, which for a file is all of it. */
 struct session_totals {
     uint64_t samples;
-    uint64_t lost_samples, lost_records; /* They are the sums of LOST_SAMPLES and of LOST. */
-    uint64_t first_time, last_time;      /* They are the times of samples. */
+    uint64_t lost_samples;
+    uint64_t lost_side_band;        /* These records told of mappings, names, forks and exits. */
+    uint64_t first_time, last_time; /* They are the times of samples. */
 };
 
 const struct session_totals *session_totals(const struct session *session);
@@ -68,7 +75,16 @@ static inline struct error *hit_stack(const struct hit *hit, uint32_t max_frames
     return stack_walk(hit->walker, &hit->sample, &hit->task.moment, max_frames, out);
 }
 
-/* Gives the id of the stack as reports show it, or STACK_EMPTY if the sample has none. */
+/* Gives the stack as reports show it; see stack_check_chain. */
+static inline struct error *hit_checked_stack(const struct hit *hit, uint32_t max_frames,
+                                              struct stack *out)
+{
+    TRY(hit_stack(hit, max_frames, out));
+    stack_check_chain(out, &hit->sample);
+    return NULL;
+}
+
+/* Gives the id of the checked stack, or STACK_EMPTY if the sample has none. */
 struct error *hit_intern_stack(const struct hit *hit, struct stack_table *table, uint32_t *id);
 
 /* Resolves a data address such as `sample.address`, in the kernel or in the process. */

@@ -8,7 +8,6 @@ void worker_free(struct worker *worker)
     stack_walker_free(worker->walker);
     resolver_free(worker->resolver);
     block_cleanup(&worker->block);
-    output_cleanup(&worker->text);
     vec_cleanup(&worker->deferred);
     free(worker);
 }
@@ -36,7 +35,7 @@ struct error *batcher_start(struct session *session, const struct visitor *visit
     if (!session->workers[index])
         TRY(worker_new(session, index, &session->workers[index]));
     struct worker *worker = session->workers[index];
-    *out = (struct batcher){session, visitor, worker, &worker->text, visitor->fields, BATCH_HITS};
+    *out = (struct batcher){session, visitor, worker, NULL, visitor->fields, BATCH_HITS};
     if (session_reads_counters(session))
         out->fields |= HIT_PAYLOAD;
     if (session->options.no_fast_paths) {

@@ -1,9 +1,9 @@
 /* The parts of a session, for the session*.c files alone. */
 #pragma once
 
-#include "base/sort.h"
-#include "base/table.h"
+#include "base/ordered_output.h"
 #include "session/session.h"
+#include "session/timeline.h"
 
 #include <stdatomic.h>
 
@@ -26,7 +26,6 @@ struct worker {
     struct resolver *resolver;
     struct stack_walker *walker;
     struct block block;
-    struct output text;
     VEC(struct keyed) deferred; /* Each is a position and a sample that waits for kallsyms. */
     size_t hit_count;
     struct hit hits[BATCH_HITS];
@@ -55,15 +54,21 @@ struct queue {
     VEC(struct keyed) records; /* each a time and a record's address */
     uint64_t records_read;
     uint64_t latest, latest_of_last_round;
-    uint64_t forgotten_before;
+    struct ordered_output text;
     struct table counter_values; /* by id: the last value plus one */
+};
+
+struct losses {
+    uint64_t samples, side_band;
 };
 
 struct session {
     struct session_options options;
     struct recording *recording;
     struct machine *machine;
+    struct timeline timeline;
     struct session_totals totals;
+    struct losses lost_in_rings, lost_by_events; /* They sum LOST, and LOST_SAMPLES. */
     bool is_stream, timed;
     bool has_kernel_samples;
     atomic_bool has_skipped;
@@ -73,20 +78,15 @@ struct session {
     struct worker **workers; /* each made on first use */
 };
 
-/* Must follow any change of the machine. */
-void session_forget_tasks(struct session *session);
-
-/* Of a record that cannot be decoded: warns once and gives NULL, unless that must be an error. */
-struct error *session_skip(struct session *session, struct error *why);
-/* Adds a record, with its time if it has one, to the totals. */
-struct error *session_count(struct session *session, const struct perf_event_header *record,
-                            uint64_t time);
-struct error *session_apply(struct session *session, const struct perf_event_header *record,
-                            uint64_t time);
+/* Takes a session and the error of a malformed record. It warns once, unless reading is strict. */
+struct error *session_skip(void *context, struct error *why);
+/* Adds a record to the totals and to the timeline. Its time is 0 if it has none. */
+struct error *session_take_in(struct session *session, const struct perf_event_header *record,
+                              uint64_t time, uint64_t position);
 bool session_reads_counters(const struct session *session);
 void queue_cleanup(struct queue *queue);
 
-/* Makes worker `index` ready for a visit. The visitor will write to the worker's own text. */
+/* Makes worker `index` ready for a visit. The caller sets `out` if the visit has an order. */
 struct error *batcher_start(struct session *session, const struct visitor *visitor, unsigned index,
                             struct batcher *out);
 /* Adds a sample, and visits the batch once it is full. Without times, `position` is the time. */

@@ -1,25 +1,14 @@
 /* Visiting records in order of time. They wait in a queue until nothing earlier can still come. */
 #include "session/session_internal.h"
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/workers.h"
-
 /* A run's text should stay in the cache until it is written. */
 enum { RUN_LENGTH = 192, BATCH_BYTES = 4 << 20, SPARE_BLOCK_LIMIT = 64 };
-
-/* Threads are sampled for a little while after their EXIT record. */
-#define FORGET_AFTER (2 * NS_PER_SECOND)
 
 /* The records at the head of the queue, on their way out. */
 struct delivery {
     struct session *session;
     const struct visitor *visitor;
     size_t count;
-    pthread_mutex_t lock;
-    pthread_cond_t turn_changed;
-    size_t turn; /* the run whose text is written next */
-    bool failed;
 };
 
 void queue_cleanup(struct queue *queue)
@@ -32,6 +21,7 @@ void queue_cleanup(struct queue *queue)
     vec_cleanup(&queue->spare_blocks);
     vec_cleanup(&queue->records);
     table_cleanup(&queue->counter_values);
+    ordered_output_cleanup(&queue->text);
     *queue = (struct queue){0};
 }
 
@@ -58,8 +48,7 @@ static struct error *deliver_range(const struct delivery *delivery, unsigned wor
 {
     struct batcher batcher;
     TRY(batcher_start(delivery->session, delivery->visitor, worker_index, &batcher));
-    if (out)
-        batcher.out = out;
+    batcher.out = out;
     const struct keyed *records = delivery->session->queue.records.items;
     for (size_t i = first; i < end && !visitor_is_stopped(delivery->visitor); i++) {
         const struct perf_event_header *record = keyed_record(&records[i]);
@@ -73,58 +62,29 @@ static struct error *deliver_range(const struct delivery *delivery, unsigned wor
     return batcher_flush(&batcher);
 }
 
-static struct error *pass_on(struct output *text, struct output *out)
+static struct error *deliver_run(void *context, unsigned worker_index, size_t run,
+                                 struct output *out)
 {
-    TRY(output_flush(text));
-    size_t size = text->size;
-    text->size = 0;
-    if (!out || !size)
-        return NULL;
-    if (!out->name) {
-        output_bytes(out, text->data, size);
-        return NULL;
-    }
-    TRY(output_flush(out));
-    return file_write_all(out->fd, out->name, text->data, size);
-}
-
-static struct error *deliver_run(void *context, unsigned worker_index, size_t run)
-{
-    struct delivery *delivery = context;
+    const struct delivery *delivery = context;
     size_t first = run * RUN_LENGTH;
-    struct error *error = deliver_range(delivery, worker_index, first,
-                                        MIN(first + RUN_LENGTH, delivery->count), NULL);
-    if (!delivery->visitor->out)
-        return error;
-    HOLD(&delivery->lock);
-    while (delivery->turn != run)
-        pthread_cond_wait(&delivery->turn_changed, &delivery->lock);
-    if (!error && !delivery->failed)
-        error = pass_on(&delivery->session->workers[worker_index]->text, delivery->visitor->out);
-    delivery->failed |= error != NULL;
-    delivery->turn++;
-    pthread_cond_broadcast(&delivery->turn_changed);
-    return error;
+    return deliver_range(delivery, worker_index, first, MIN(first + RUN_LENGTH, delivery->count),
+                         out);
 }
 
-static struct error *apply_side_band(struct session *session, size_t count)
+/* Brings a live pipe's machine up to the `count` records that are about to be delivered. */
+static struct error *advance_machine(struct session *session, size_t count, uint64_t horizon)
 {
-    struct queue *queue = &session->queue;
+    if (!count && !timeline_has_due(&session->timeline, horizon))
+        return NULL;
     /* Records without a time sort first. */
-    const struct keyed *records = queue->records.items;
+    const struct keyed *records = session->queue.records.items;
     size_t untimed = count_at_or_below(records, count, sizeof *records, 0);
-    uint64_t now = untimed < count ? records[untimed].key : 0;
-    if (session->timed && now > queue->forgotten_before + 2 * FORGET_AFTER) {
-        queue->forgotten_before = now - FORGET_AFTER;
-        machine_forget_before(session->machine, queue->forgotten_before);
-    }
-    for (size_t i = 0; i < count; i++) {
-        const struct keyed *queued = &queue->records.items[i];
-        if (machine_wants(keyed_record(queued)))
-            TRY(session_apply(session, keyed_record(queued), queued->key));
-    }
-    session_forget_tasks(session);
-    return machine_settle(session->machine);
+    if (session->timed && untimed < count)
+        timeline_release_before(&session->timeline, records[untimed].key);
+    for (unsigned i = 0; i < session->worker_count; i++)
+        if (session->workers[i])
+            memset(session->workers[i]->tasks, 0, sizeof session->workers[i]->tasks);
+    return timeline_advance(&session->timeline, horizon);
 }
 
 static void drop_delivered(struct session *session, size_t count, uint64_t horizon)
@@ -156,16 +116,16 @@ static struct error *deliver(struct session *session, const struct visitor *visi
     TRY_ALLOC(sort_keyed(queue->records.items, queue->records.count));
     size_t count = count_at_or_below(queue->records.items, queue->records.count,
                                      sizeof *queue->records.items, horizon);
-    if (count && session->is_stream)
-        TRY(apply_side_band(session, count));
-    struct delivery delivery = {session, visitor, count, PTHREAD_MUTEX_INITIALIZER,
-                                PTHREAD_COND_INITIALIZER};
-    if (visitor->order == VISIT_SERIAL || session->worker_count == 1 ||
-        session_reads_counters(session))
+    if (session->is_stream)
+        TRY(advance_machine(session, count, horizon));
+    struct delivery delivery = {session, visitor, count};
+    bool is_serial = visitor->order == VISIT_SERIAL || session_reads_counters(session);
+    queue->text.out = visitor->out;
+    queue->text.workers = queue->text.window = is_serial ? 1 : session->worker_count;
+    if (queue->text.workers == 1 && visitor->out)
         TRY(deliver_range(&delivery, 0, 0, count, visitor->out));
     else
-        TRY(workers_run(session->worker_count, ALIGN_UP(count, RUN_LENGTH) / RUN_LENGTH,
-                        deliver_run, &delivery));
+        TRY(ordered_output_run(&queue->text, howmany(count, RUN_LENGTH), deliver_run, &delivery));
     drop_delivered(session, count, horizon);
     return visitor->out ? output_flush(visitor->out) : NULL;
 }
@@ -186,7 +146,7 @@ static struct error *enqueue(struct session *session, const struct visitor *visi
         struct keyed queued = {session->timed ? time : queue->records_read + 1, (uintptr_t)record};
         queue->records_read++;
         if (session->is_stream)
-            TRY(session_count(session, record, time));
+            TRY(session_take_in(session, record, time, queue->records_read));
         held->latest = MAX(held->latest, queued.key);
         if (record->type == RECORD_FINISHED_ROUND) {
             intake->ended_round = true;

@@ -36,8 +36,8 @@ bool timeline_has_due(const struct timeline *timeline, uint64_t horizon)
 struct error *timeline_advance(struct timeline *timeline, uint64_t horizon)
 {
     AUTO(timeline) struct timeline pending = *timeline;
-    *timeline = (struct timeline){pending.recording, pending.machine,
-                                  .forgotten_before = pending.forgotten_before};
+    *timeline = (struct timeline){pending.recording, pending.machine, pending.forgive,
+                                  pending.context, .forgotten_before = pending.forgotten_before};
     TRY_ALLOC(sort_keyed(pending.order.items, pending.order.count));
     VEC_EACH (kept, &pending.order) {
         if (kept->key > horizon) {
@@ -45,8 +45,12 @@ struct error *timeline_advance(struct timeline *timeline, uint64_t horizon)
             continue;
         }
         struct side_record decoded;
-        TRY(side_record_decode(timeline->recording, record_of(&pending, kept), &decoded));
-        TRY(machine_apply(timeline->machine, &decoded, kept->key));
+        struct error *malformed =
+            side_record_decode(timeline->recording, record_of(&pending, kept), &decoded);
+        if (malformed)
+            TRY(timeline->forgive ? timeline->forgive(timeline->context, malformed) : malformed);
+        else
+            TRY(machine_apply(timeline->machine, &decoded, kept->key));
     }
     return machine_settle(timeline->machine);
 }

@@ -9,10 +9,13 @@
 #include "machine/machine.h"
 #include "perfdata/recording.h"
 
-/* Set the first two fields, which are borrowed, and leave the rest zero. */
+/* Set the first two fields, which are borrowed, and perhaps the next two. The rest start zero. */
 struct timeline {
     const struct recording *recording; /* It decodes the records. */
     struct machine *machine;
+    /* It takes the error of a malformed record, and returns NULL to have the record left out. */
+    struct error *(*forgive)(void *context, struct error *malformed);
+    void *context;
     byte_vec records;        /* These are copies of those that are not applied yet. */
     VEC(struct keyed) order; /* Each has a record's time and its offset in `records`. */
     uint64_t forgotten_before;
@@ -21,7 +24,7 @@ struct timeline {
 /* Keeps a copy of the record if the machine has a use for it. */
 struct error *timeline_push(struct timeline *timeline, const struct perf_event_header *record,
                             uint64_t time);
-/* Whether timeline_advance to `horizon` would apply anything. */
+/* Returns true if timeline_advance to `horizon` would apply anything. */
 bool timeline_has_due(const struct timeline *timeline, uint64_t horizon);
 /* Applies the records up to `horizon`, and settles the machine. None that early may follow. */
 struct error *timeline_advance(struct timeline *timeline, uint64_t horizon);

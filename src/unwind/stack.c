@@ -45,6 +45,7 @@ const char *stack_end_name(enum stack_end end)
         [STACK_CUT_NO_BYTES] = "no-bytes",   [STACK_CUT_NO_RULE] = "no-rule",
         [STACK_CUT_NO_FILE] = "no-file",     [STACK_CUT_CORRUPT] = "corrupt",
         [STACK_CUT_LIMIT] = "limit",         [STACK_CUT_ALTERNATE] = "alternate-stack",
+        [STACK_CUT_NO_CODE] = "no-code",     [STACK_CUT_KERNEL_LIMIT] = "kernel-limit",
     };
     return names[end];
 }
@@ -71,6 +72,12 @@ bool event_has_stacks(const struct event *event)
     const struct perf_event_attr *attr = &event->attr;
     return attr->sample_type & PERF_SAMPLE_CALLCHAIN || has_stack_bytes(attr) ||
            has_branch_call_stack(attr);
+}
+
+bool attr_has_kernel_chains(const struct perf_event_attr *attr)
+{
+    return attr->sample_type & PERF_SAMPLE_CALLCHAIN && !attr->exclude_callchain_user &&
+           !attr_is_unwound(attr) && !has_branch_call_stack(attr);
 }
 
 static bool is_marker(uint64_t entry)
@@ -117,6 +124,7 @@ static struct error *add_lookups(const struct walk *walk, const struct lookup *l
                                    .type = type_of(lookups[i].address, lookups[i].kind),
                                    .in_kernel = lookups[i].privilege != PRIVILEGE_USER,
                                    .is_of_function = found[i].is_of_function,
+                                   .is_stray = found[i].is_stray,
                                    .offset = found[i].offset};
     walk->frames->count += count;
     return NULL;
@@ -170,7 +178,7 @@ static enum stack_end encoded_end(const struct sample *sample)
     while (size && sample->callchain[size - 1] == CONTEXT_USER)
         size--;
     uint32_t markers = sample->callchain_size - size;
-    if (markers && markers < STACK_END_COUNT)
+    if (markers && markers < STACK_CUT_NO_CODE)
         for (uint32_t i = 0; i < size; i++)
             if (sample->callchain[i] == CONTEXT_USER)
                 return (enum stack_end)markers;
@@ -247,6 +255,32 @@ struct error *stack_walk(struct stack_walker *walker, const struct sample *sampl
         frames[complete] = frame_at(frames[complete].location, frames[complete].address);
     *out = (struct stack){walker->frames.items, (uint32_t)walker->frames.count, end, out->valid};
     return NULL;
+}
+
+static bool has_reached_kernel_limit(const struct sample *sample)
+{
+    uint32_t limit = sample->event->attr.sample_max_stack ?: PERF_MAX_STACK_DEPTH;
+    if (LIKELY(sample->callchain_size < limit))
+        return false;
+    uint32_t frames = 0;
+    for (uint32_t i = 0; i < sample->callchain_size; i++)
+        frames += !is_marker(sample->callchain[i]);
+    return frames == limit;
+}
+
+void stack_check_chain(struct stack *stack, const struct sample *sample)
+{
+    if (stack->end != STACK_AS_RECORDED)
+        return;
+    for (uint32_t i = 1; i < stack->count; i++) {
+        if (UNLIKELY(stack->frames[i].is_stray)) {
+            stack->count = i;
+            stack->end = STACK_CUT_NO_CODE;
+            return;
+        }
+    }
+    if (has_reached_kernel_limit(sample))
+        stack->end = STACK_CUT_KERNEL_LIMIT;
 }
 
 bool stack_callers_key(const struct stack_walker *walker, const struct sample *sample,

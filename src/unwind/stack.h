@@ -25,6 +25,7 @@ struct frame {
     uint8_t type;        /* It is an enum frame_type. */
     bool in_kernel;      /* It is so for a guest's code too. */
     bool is_of_function; /* The location is its function's first address, and stands for all. */
+    bool is_stray;       /* It is a recorded user address with no name, in no executable mapping. */
     uint64_t offset;     /* With `is_of_function`, this is the offset of the address itself. */
 };
 
@@ -40,6 +41,9 @@ enum stack_end {
     STACK_CUT_CORRUPT,
     STACK_CUT_LIMIT,
     STACK_CUT_ALTERNATE, /* A signal handler ran on another stack than the one it interrupted. */
+    /* The values above are stored in recordings. Only stack_check_chain gives those below. */
+    STACK_CUT_NO_CODE,      /* Frame pointers led to an address that is not code. */
+    STACK_CUT_KERNEL_LIMIT, /* The chain is as long as the kernel allows. */
     STACK_END_COUNT
 };
 
@@ -64,6 +68,12 @@ struct error *stack_walk(struct stack_walker *walker, const struct sample *sampl
                          const struct moment *moment, uint32_t max_frames, struct stack *out);
 
 /*
+ * Ends a chain of frame pointers before its first caller that is not in code, and marks it as cut.
+ * It marks one that has reached the kernel's limit too. An unwound stack stays as it is.
+ */
+void stack_check_chain(struct stack *stack, const struct sample *sample);
+
+/*
  * Samples with the same key have the same frames after the first, at the times that one of their
  * stacks is `valid` for. False if this sample's stack rests on more than its call chain.
  */
@@ -74,11 +84,12 @@ bool stack_callers_key(const struct stack_walker *walker, const struct sample *s
 bool stack_starts_at_ip(const struct sample *sample);
 
 bool event_has_stacks(const struct event *event);
-/* Whether its samples hold registers and stack bytes in place of a user call chain. */
+/* Returns true if the samples hold registers and stack bytes in place of a user call chain. */
 bool attr_needs_unwinding(const struct perf_event_attr *attr);
+/* Returns true if the kernel made the user call chains, by following frame pointers. */
+bool attr_has_kernel_chains(const struct perf_event_attr *attr);
 
-/* Whether its stacks are unwound, by the recorder or the reader. The recorder leaves the copy's
- * size. */
+/* Returns true if stacks are unwound, by the reader or by the recorder, which leaves this size. */
 static inline bool attr_is_unwound(const struct perf_event_attr *attr)
 {
     return attr->sample_stack_user != 0;

@@ -140,7 +140,9 @@ static struct error *count_with_stack(const struct collector *collector, const s
 
     uint32_t asked = collector->options.max_frames;
     struct stack stack;
-    TRY(hit_stack(hit, asked ? MIN(asked, PROFILE_MAX_FRAMES) : PROFILE_MAX_FRAMES, &stack));
+    TRY(hit_checked_stack(hit, asked ? MIN(asked, PROFILE_MAX_FRAMES) : PROFILE_MAX_FRAMES,
+                          &stack));
+    collector->workers[hit->worker].has_unwound |= stack.end == STACK_COMPLETE;
     bool is_cut = stack_is_cut(stack.end) && stack.count != asked;
     TRY_ALLOC(stack.count
                   ? worker_counts_add_stack(counts, entry, &stack, is_cut, has_key ? &key : NULL)

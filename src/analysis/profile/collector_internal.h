@@ -13,6 +13,7 @@ enum { CACHE_LINE_PAIR = 2 * CACHE_LINE };
 struct worker_state {
     _Alignas(CACHE_LINE_PAIR) uint64_t last_words[FIXED_WORDS];
     uint32_t last_context;
+    bool has_unwound; /* It has met a stack that was unwound to its end. */
     struct tuples contexts;
     VEC(struct tally) refused; /* by the filter, for each event */
     struct worker_counts counts;
@@ -37,3 +38,5 @@ struct collector {
 
 /* Frees what a worker has counted, and makes it ready for more. */
 void worker_state_reset(struct worker_state *worker, const struct profile_options *options);
+/* Gives each new event of the recording its id in the profile. */
+struct error *collector_merge_events(struct collector *collector);

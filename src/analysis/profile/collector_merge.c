@@ -4,58 +4,6 @@
 
 enum { MERGE_LOOKAHEAD = 16, STACKS_WORTH_A_THREAD = 4096 };
 
-static bool is_claimed(const struct collector *collector, uint32_t event)
-{
-    for (size_t i = 0; i < collector->events.count; i++)
-        if (collector->events.items[i] == event)
-            return true;
-    return false;
-}
-
-/* Recorders spell the modifiers differently. Only these types mean the same on every machine. */
-static bool counts_the_same(const struct perf_event_attr *a, const struct perf_event_attr *b)
-{
-    return (a->type == PERF_TYPE_HARDWARE || a->type == PERF_TYPE_SOFTWARE ||
-            a->type == PERF_TYPE_HW_CACHE) &&
-           a->type == b->type && a->config == b->config && a->exclude_user == b->exclude_user &&
-           a->exclude_kernel == b->exclude_kernel;
-}
-
-static uint32_t matching_event(const struct collector *collector, const struct event *event)
-{
-    const struct profile *profile = collector->profile;
-    uint32_t found = (uint32_t)profile->events.count;
-    for (uint32_t i = 0; collector->recording && i < profile->events.count; i++) {
-        const struct event *other = profile->events.items[i].event;
-        bool has_name = !strcmp(other->name, event->name);
-        if ((!has_name && !counts_the_same(&other->attr, &event->attr)) || is_claimed(collector, i))
-            continue;
-        if (has_name)
-            return i;
-        found = MIN(found, i);
-    }
-    return found;
-}
-
-static struct error *merge_events(struct collector *collector)
-{
-    struct profile *profile = collector->profile;
-    const struct recording_header *header = recording_header(session_recording(collector->session));
-    for (size_t i = collector->events.count; i < header->events.count; i++) {
-        const struct event *event = header->events.items[i];
-        uint32_t id = matching_event(collector, event);
-        TRY_ALLOC(VEC_PUSH(&collector->events, id));
-        uint32_t leader = event->leader <= i ? collector->events.items[event->leader] : id;
-        if (id == profile->events.count)
-            TRY_ALLOC(VEC_PUSH(&profile->events, (struct profile_event){event, leader}));
-        if (collector->options.stacks && !collector->options.branches && event_has_stacks(event)) {
-            profile->events.items[id].has_stacks = true;
-            profile->events.items[id].has_user_stacks |= attr_is_unwound(&event->attr);
-        }
-    }
-    return NULL;
-}
-
 static struct error *label_of(struct collector *collector, unsigned key, uint64_t value,
                               const char **label)
 {
@@ -224,7 +172,7 @@ static struct error *merge_in_tandem(void *context, UNUSED unsigned thread, size
 
 struct error *collector_drain(struct collector *collector)
 {
-    TRY(merge_events(collector));
+    TRY(collector_merge_events(collector));
     for (unsigned i = 0; i < collector->worker_count; i++)
         TRY(merge_contexts(collector, &collector->workers[i]));
     TRY(merge_sites(collector, &collector->workers->counts));
@@ -236,9 +184,7 @@ struct error *collector_drain(struct collector *collector)
     }
     for (unsigned i = 0; i < collector->options.key_count; i++)
         table_cleanup(&collector->labels[i]);
-    /* Recorders sum up at the end what the kernel has already reported as it happened. */
-    const struct session_totals *totals = session_totals(collector->session);
-    uint64_t lost = MAX(totals->lost_samples, totals->lost_records);
+    uint64_t lost = session_totals(collector->session)->lost_samples;
     collector->profile->lost_samples += lost - collector->lost_so_far;
     collector->lost_so_far = lost;
     return NULL;

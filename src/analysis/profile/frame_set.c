@@ -140,6 +140,42 @@ static struct error *join_address(struct frame_set *set, struct named_frame fram
     return find_or_add(set, frame, module->id * REASON_COUNT + frame.function->reason, id);
 }
 
+/* Mangled names that differ only after a dot are copies of one function. */
+static bool are_overloads(const struct profile_function *a, const struct profile_function *b)
+{
+    if (a->module != b->module || !is_mangled(a->symbol->raw_name))
+        return false;
+    size_t length = strcspn(a->symbol->raw_name, ".");
+    return length != strcspn(b->symbol->raw_name, ".") ||
+           memcmp(a->symbol->raw_name, b->symbol->raw_name, length) != 0;
+}
+
+/* Gives the end of the functions that have the name of the one at `start`. They lie side by side.
+ */
+static size_t end_of_namesakes(const struct profile *profile, size_t start, bool *is_overloaded)
+{
+    const char *name = profile_function_name(profile->functions.items[start]);
+    const struct profile_function *last = NULL;
+    size_t end = start;
+    for (*is_overloaded = false; end < profile->functions.count; end++) {
+        const struct profile_function *function = profile->functions.items[end];
+        if (end > start && strcmp(profile_function_name(function), name) != 0)
+            break;
+        if (function->text)
+            continue;
+        *is_overloaded |= last && are_overloads(last, function);
+        last = function;
+    }
+    return end;
+}
+
+static struct error *add_parameters(struct frame_set *set, struct named_frame *frame)
+{
+    AUTO(heap) char *whole = demangle(frame->function->symbol->raw_name, true);
+    TRY_ALLOC(!whole || (frame->name = intern(&set->texts, whole)));
+    return NULL;
+}
+
 struct error *frame_set_fill(struct frame_set *set, const struct profile *profile,
                              enum frame_matching matching)
 {
@@ -147,11 +183,16 @@ struct error *frame_set_fill(struct frame_set *set, const struct profile *profil
     if (matching == MATCH_ACROSS_BUILDS)
         TRY(count_objects(&matcher));
     TRY_ALLOC(VEC_RESIZE(&set->of_function, profile->functions.count));
-    for (size_t i = 0; i < profile->functions.count; i++) {
+    bool is_overloaded = false;
+    for (size_t i = 0, end = 0; i < profile->functions.count; i++) {
         const struct profile_function *function = profile->functions.items[i];
         struct named_frame frame = {profile_function_name(function),
                                     function->module ? function->module->module->name : "",
                                     function};
+        if (i == end)
+            end = end_of_namesakes(profile, i, &is_overloaded);
+        if (is_overloaded && !function->text)
+            TRY(add_parameters(set, &frame));
         uint32_t *id = &set->of_function.items[i];
         if (matching == MATCH_ACROSS_BUILDS && function->module) {
             TRY(match_across_builds(&matcher, frame, id));

@@ -26,7 +26,7 @@ struct frame_set {
     struct table by_key;
 };
 
-/* `profile` has been ordered. */
+/* `profile` must have been ordered. C++ overloads are named with their parameters. */
 struct error *frame_set_fill(struct frame_set *set, const struct profile *profile,
                              enum frame_matching matching);
 /* Finds or adds a frame that is not code, such as a thread. */

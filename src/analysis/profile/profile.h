@@ -15,19 +15,14 @@
 #include "base/measure.h"
 #include "session/filter.h"
 
-/* One that is only there for its side-band records. */
-static inline bool event_is_dummy(const struct event *event)
-{
-    return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
-}
-
 /* Events of different recordings are one if they have the same name, or count the same. */
 struct profile_event {
     const struct event *event;
-    uint32_t leader;      /* the index of its group's leader, or its own */
-    struct tally total;   /* of the chosen times and CPUs, before the other filters */
-    bool has_stacks;      /* recorded and collected */
-    bool has_user_stacks; /* as bytes to unwind */
+    uint32_t leader;        /* the index of its group's leader, or its own */
+    struct tally total;     /* of the chosen times and CPUs, before the other filters */
+    bool has_stacks;        /* recorded and collected */
+    bool has_user_stacks;   /* They are unwound, by the recorder or from stack bytes. */
+    bool has_kernel_chains; /* The kernel made its user stacks by following frame pointers. */
 };
 
 /* Modules of different recordings are one if they have the same build id, or else path. */
@@ -52,18 +47,18 @@ const char *frame_kind_name(enum frame_kind kind);
 struct profile_function {
     uint32_t id;
     uint8_t kind;   /* enum frame_kind */
-    uint8_t reason; /* enum reason, for FRAME_UNNAMED */
+    uint8_t reason; /* It is why there is no name, or why the name is in doubt. */
     bool in_kernel;
     const struct profile_module *module; /* NULL for FRAME_CUT */
     const struct function *symbol;       /* NULL if inlined, cut or a bare address */
-    const char *text;                    /* the name of one with no symbol */
-    uint64_t start;                      /* for FRAME_CUT, the enum stack_end */
+    const char *text; /* If set, this is the name: there is no symbol, or it is in doubt. */
+    uint64_t start;   /* for FRAME_CUT, the enum stack_end */
 };
 
 /* Never NULL: "libc.so.6+0x1234", or a virtual address, for one with no name. Thread-safe. */
 static inline const char *profile_function_name(const struct profile_function *function)
 {
-    return function->symbol ? function_name(function->symbol) : function->text;
+    return function->text ? function->text : function_name(function->symbol);
 }
 
 /* By name, then module and address. Zero only for the same function. */
@@ -135,6 +130,7 @@ struct profile_options {
     /* Marks the sites that --dsos and --symbols refuse, and keeps their samples for the callers. */
     bool keep_filtered_sites;
     bool branches;         /* count each branch of a sample, as one, at the site that it left */
+    bool keep_pmus_apart;  /* Otherwise the copies of an event on a hybrid CPU are one event. */
     bool period_is_weight; /* count the cost of a memory access in place of the period */
     const struct sample_key *keys[SAMPLE_KEYS_MAX];
     unsigned key_count;

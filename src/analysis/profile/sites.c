@@ -4,6 +4,8 @@
 #include "base/workers.h"
 #include "machine/source.h"
 
+#define DOUBT_FORMAT " (%s)"
+
 enum {
     ADDRESS_DIGITS = 16,
     PAGE_OFFSET_MASK = 0xfff,
@@ -22,6 +24,8 @@ void location_describe(const struct location *location, struct output *out)
 {
     if (location->function) {
         output_string(out, function_name(location->function));
+        if (reason_is_doubt(location->reason))
+            output_printf(out, DOUBT_FORMAT, reason_name(location->reason));
     } else if (location->reason == REASON_NO_MAPPING && location->offset == UINT64_MAX) {
         output_string(out, "[unmapped]");
     } else if (location->module->kind == MODULE_FILE || location->module->kind == MODULE_VDSO) {
@@ -146,7 +150,7 @@ static const struct profile_function *intern_function(struct profile *profile,
     if (found)
         return found;
     key.id = (uint32_t)profile->functions.count;
-    if (!key.symbol && !(key.text = arena_string(&index->arena, name)))
+    if (key.text && !(key.text = arena_string(&index->arena, key.text)))
         return NULL;
     struct profile_function *added = arena_copy(&index->arena, &key, sizeof key);
     return added && VEC_PUSH(&profile->functions, added) && set_add(&index->functions, hash, added)
@@ -183,13 +187,14 @@ static const struct profile_function *make_function(struct profile *profile, str
     enum frame_kind kind = kind_of(location);
     struct profile_function key = {
         .kind = kind,
-        .reason = kind == FRAME_UNNAMED ? location->reason : REASON_NONE,
+        .reason = kind == FRAME_UNNAMED || reason_is_doubt(location->reason) ? location->reason
+                                                                             : REASON_NONE,
         .in_kernel = location->in_kernel,
         .module = *module,
         .symbol = location->function,
         .start = location->function ? location->function->start : location->offset,
     };
-    if (key.symbol)
+    if (key.symbol && !reason_is_doubt(key.reason))
         return intern_function(profile, key);
     /* The name must be that of the shared module, whatever this recording calls it. */
     struct location shared = *location;
@@ -204,7 +209,7 @@ static const struct profile_function *make_function(struct profile *profile, str
 static const struct profile_function *function_at(struct profile *profile, struct site_map *map,
                                                   const struct location *location)
 {
-    if (!location->function)
+    if (!location->function || reason_is_doubt(location->reason))
         return make_function(profile, map, location);
     const struct profile_function **known = VEC_SLOT(&map->functions, location->function->id);
     if (known && !*known)
@@ -269,6 +274,8 @@ struct error *profile_intern_cut(struct profile *profile, enum stack_end end, ui
         [STACK_CUT_NO_FILE] = "[cut: file missing or changed]",
         [STACK_CUT_CORRUPT] = "[cut: corrupt stack]",
         [STACK_CUT_LIMIT] = "[cut: too many frames]",
+        [STACK_CUT_NO_CODE] = "[cut: no frame pointer]",
+        [STACK_CUT_KERNEL_LIMIT] = "[cut: kernel depth limit]",
     };
     struct profile_function key = {
         .kind = FRAME_CUT, .text = names[end] ? names[end] : "[cut]", .start = end};
@@ -316,6 +323,11 @@ static struct error *attach_source(struct profile *profile, struct profile_site 
                                        .in_kernel = site->frame.function->in_kernel,
                                        .module = site->frame.function->module,
                                        .text = frame->function ? frame->function : "??"};
+        if (reason_is_doubt(site->location->reason)) {
+            key.reason = site->location->reason;
+            TRY_ALLOC(key.text = arena_printf(&profile->index->arena, "%s" DOUBT_FORMAT, key.text,
+                                              reason_name(key.reason)));
+        }
         inlined[i] =
             (struct profile_frame){intern_function(profile, key), frame->file, frame->line};
         TRY_ALLOC(inlined[i].function);

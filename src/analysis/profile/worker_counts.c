@@ -17,7 +17,7 @@ static inline bool find_site(struct worker_counts *counts, const struct location
                              uint32_t *site)
 {
     *site = location->id;
-    if (!counts->whole_functions || !location->function)
+    if (!counts->whole_functions || !location->function || reason_is_doubt(location->reason))
         return true;
     uint32_t *first = VEC_SLOT(&counts->site_of_function, location->function->id);
     if (UNLIKELY(!first))
