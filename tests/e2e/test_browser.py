@@ -164,7 +164,8 @@ def worker(box):
 
 
 def test_top_zooms_annotates_pauses_and_outlives_its_target(terminal, worker):
-    terminal.start("top", "-e", "cpu-clock:u", "-g", "--no-children", "-d", "0.1", "-p", worker.pid)
+    terminal.start("top", "-e", "cpu-clock:u", "--call-graph", "fp", "--no-children",
+                   "-d", "0.1", "-p", worker.pid)
     terminal.expect(r"Symbol\n\+ .* work +\[\.\] leaf")
     terminal.press("Enter", r"% descend")
     terminal.press("a", "the hot line")
