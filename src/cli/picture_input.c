@@ -1,5 +1,6 @@
 #include "cli/picture_input.h"
 
+#include "analysis/heap/heap_events.h"
 #include "perfdata/overwrite.h"
 
 #include <strings.h>
@@ -38,7 +39,9 @@ struct error *picture_find_event(const struct profile *profile, const char *name
     *event = UINT32_MAX;
     for (uint32_t i = 0; i < profile->events.count; i++) {
         const struct event *each = profile->events.items[i].event;
-        if (!profile->events.items[i].total.samples)
+        /* That nothing is live is an answer, not an error. */
+        bool may_be_empty = name && !strcmp(each->name, name) && event_counts_bytes(each);
+        if (!profile->events.items[i].total.samples && !may_be_empty)
             continue;
         if ((name && !strcmp(each->name, name)) ||
             (*event == UINT32_MAX && (!name || is_event_named(each, name))))

@@ -2,12 +2,13 @@
  * The Gecko profile format, version 24, which the Firefox Profiler upgrades as it loads. Each
  * thread has its own tables, and each sample is a row.
  */
+#include "analysis/heap/heap_events.h"
 #include "analysis/profile/timing.h"
 #include "view/export/export.h"
 
 #include <inttypes.h>
 
-enum { MICROSECONDS_PER_MS = 1000, FRACTION_DIGITS = 3 };
+enum { MICROSECONDS_PER_MS = 1000, FRACTION_DIGITS = 3, ROWS_PER_HEAP_SAMPLE = 8 };
 
 /* By enum frame_kind. The format requires a grey one. */
 static const char CATEGORIES[] =
@@ -41,6 +42,17 @@ static const struct profile_context *context_of(const struct profile *profile, s
     return &profile->contexts.items[profile->entries.items[entry].context];
 }
 
+/* The format's samples all weigh the same, so a large block of the heap becomes many. */
+static uint64_t rows_of(const struct profile *profile, size_t entry)
+{
+    const struct profile_event *event = &profile->events.items[context_of(profile, entry)->event];
+    struct tally tally = profile->entries.items[entry].tally;
+    if (!event_counts_bytes(event->event))
+        return tally.samples;
+    uint64_t unit = event->total.period / MAX(event->total.samples, 1) / ROWS_PER_HEAP_SAMPLE + 1;
+    return MAX((tally.period + unit / 2) / unit, 1);
+}
+
 /* The samples of one context, which are spread evenly over their millisecond. */
 static void write_context(struct writer *writer, const char **separator)
 {
@@ -52,9 +64,9 @@ static void write_context(struct writer *writer, const char **separator)
     size_t end = writer->entry;
     for (; end < profile->entries.count && entries[end].context == entries[writer->entry].context;
          end++)
-        count += entries[end].tally.samples;
+        count += rows_of(profile, end);
     for (uint64_t done = 0; writer->entry < end; writer->entry++)
-        for (uint64_t i = 0; i < entries[writer->entry].tally.samples && done < count; i++) {
+        for (uint64_t left = rows_of(profile, writer->entry); left && done < count; left--) {
             output_string(out, *separator);
             output_decimal(out, writer->paths.of_entry.items[writer->entry] - writer->root - 1, 0,
                            ' ');

@@ -1,4 +1,5 @@
 /* Folded stacks, as flamegraph.pl and most other tools read them. */
+#include "analysis/heap/heap_events.h"
 #include "view/export/export.h"
 #include "view/export/stack_lines.h"
 
@@ -28,12 +29,14 @@ struct error *export_folded(const struct profile *profile, const struct export_o
     TRY(paths_build(&paths, profile, &chosen));
     TRY(paths_sum(&paths, options->event, ALL_RECORDINGS, &sums));
     TRY(name_frames(&paths, &lines));
+    bool counts_bytes = event_counts_bytes(profile->events.items[options->event].event);
     for (uint32_t node = 1; node < sums.count && !out->failure; node++) {
         if (!sums.items[node].samples)
             continue;
         TRY_ALLOC(stack_lines_write(&lines, &paths, node, ';', out));
         output_char(out, ' ');
-        output_decimal(out, sums.items[node].samples, 0, ' ');
+        output_decimal(out, counts_bytes ? sums.items[node].period : sums.items[node].samples, 0,
+                       ' ');
         output_char(out, '\n');
     }
     return NULL;

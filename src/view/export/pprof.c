@@ -2,6 +2,7 @@
  * pprof's gzipped protocol buffer. Messages that follow each other are merged by their reader, so
  * each item is packed as a profile of its own, and none has to be kept.
  */
+#include "analysis/heap/heap_events.h"
 #include "analysis/profile/timing.h"
 #include "analysis/profile/tuples.h"
 #include "view/export/export.h"
@@ -94,11 +95,23 @@ static void write_value_types(struct writer *writer, const struct profile_event 
     bool is_cpu_time = is_time && event->event->attr.config <= PERF_COUNT_SW_TASK_CLOCK;
     Pprof__ValueType samples = PPROF__VALUE_TYPE__INIT;
     Pprof__ValueType period = PPROF__VALUE_TYPE__INIT;
-    output_printable(&writer->text, is_first ? "" : name);
-    samples.name = string_id(writer, is_first ? "samples" : "_samples");
+    static const char *const heap_names[HEAP_EVENTS][VALUES_PER_EVENT] = {
+        {"alloc_objects", "alloc_space"},
+        {"inuse_objects", "inuse_space"},
+        {"peak_objects", "peak_space"}};
+    enum heap_event heap = heap_event_of(event->event);
+    if (heap != HEAP_NONE) {
+        samples.name = string_id(writer, heap_names[heap][0]);
+        period.name = string_id(writer, heap_names[heap][1]);
+    } else {
+        output_printable(&writer->text, is_first ? "" : name);
+        samples.name = string_id(writer, is_first ? "samples" : "_samples");
+        period.name = string_id(writer, is_first && is_cpu_time ? "cpu" : name);
+    }
     samples.unit = string_id(writer, "count");
-    period.name = string_id(writer, is_first && is_cpu_time ? "cpu" : name);
-    period.unit = string_id(writer, is_time ? "nanoseconds" : "count");
+    period.unit = string_id(writer, heap != HEAP_NONE ? "bytes"
+                                    : is_time         ? "nanoseconds"
+                                                      : "count");
     pack(writer, PART_WITH(value_types, &samples));
     pack(writer, PART_WITH(value_types, &period));
     if (is_first)

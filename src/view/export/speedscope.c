@@ -1,4 +1,5 @@
 /* speedscope's own JSON format: shared frames, and a weighted "sampled" profile for each event. */
+#include "analysis/heap/heap_events.h"
 #include "view/export/export.h"
 #include "view/export/stack_lines.h"
 
@@ -32,7 +33,9 @@ static struct error *write_event(const struct paths *paths, uint32_t id, struct 
     output_string(out, "{\"type\":\"sampled\",\"name\":");
     output_json_string(out, event->name);
     output_printf(out, ",\"unit\":\"%s\",\"samples\":[",
-                  event_counts_time(event) ? "nanoseconds" : "none");
+                  event_counts_time(event)    ? "nanoseconds"
+                  : event_counts_bytes(event) ? "bytes"
+                                              : "none");
     uint64_t total = 0;
     for (uint32_t node = 1; node < sums.count; node++) {
         if (!sums.items[node].samples)
