@@ -3,6 +3,7 @@
 #include "base/cursor.h"
 
 enum { CODE_ALIGNMENT = 32, CODE_SIZE_MAX = 1 << 20, SCAN_BLOCK = 4096 };
+enum { NOT_IN_SCRIPT = 1 };
 enum { KIND_MASK = 15, KIND_REGEXP = 3 };
 enum { INLINING_SIZE = 16, INLINING_DEPTH_MAX = 64, WRAPPED_FUNCTION = 8 };
 
@@ -68,14 +69,14 @@ static int64_t take_zigzag(struct cursor *in)
     return (int64_t)(value >> 1 ^ -(value & 1));
 }
 
-/* Gives the SourcePosition of the last entry at or before `offset`, or 0, which is unknown. */
+/* Gives the SourcePosition of the last entry at or before `offset`, or 0 before the first. */
 static struct error *find_position(const struct v8_heap *heap, uint64_t table, int64_t offset,
                                    uint64_t *position)
 {
     AUTO(vec) byte_vec bytes = {0};
     TRY(v8_read_bytes(heap, table, V8_ARRAY_DATA, &bytes));
     struct cursor in = cursor_over(bytes.items, bytes.count);
-    *position = 0;
+    *position = bytes.count ? 0 : NOT_IN_SCRIPT;
     for (int64_t at = -1; cursor_left(&in);) {
         int32_t advance = (int32_t)take_zigzag(&in); /* Its sign tells a statement's entry. */
         at += advance < 0 ? ~advance : advance;
@@ -89,7 +90,8 @@ static struct error *find_position(const struct v8_heap *heap, uint64_t table, i
 /* A SourcePosition has one bit for positions outside JavaScript, then these two, each plus 1. */
 static int32_t script_offset(uint64_t position)
 {
-    return position & 1 ? V8_FUNCTION_START : (int32_t)(position >> 1 & ((1 << 30) - 1)) - 1;
+    return position & NOT_IN_SCRIPT ? V8_NO_POSITION
+                                    : (int32_t)(position >> 1 & ((1 << 30) - 1)) - 1;
 }
 
 static int32_t inlining_id(uint64_t position)

@@ -29,6 +29,6 @@ struct error *v8_optimised_frames(struct v8_functions *functions, const struct v
 /* Gives the offset of the bytecode behind an offset in baseline code, or -1 in the prologue. */
 struct error *v8_baseline_offset(const struct v8_heap *heap, const struct v8_code *code,
                                  uint64_t bytecode, uint32_t offset, int32_t *bytecode_offset);
-/* Gives the position in the source of an offset in bytecode, or V8_FUNCTION_START. */
+/* Gives the position of an offset in bytecode, as v8_function_frame takes it. */
 struct error *v8_bytecode_position(const struct v8_heap *heap, uint64_t bytecode, int32_t offset,
                                    int32_t *position);

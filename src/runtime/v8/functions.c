@@ -198,6 +198,7 @@ struct error *v8_function_frame(struct v8_functions *functions, uint64_t shared,
                                         script->path, line_at(script, scope.start)};
     uint32_t id = 0;
     TRY(runtime_names_intern(functions->names, &function, &id));
-    *frame = runtime_address(id, position < 0 ? function.first_line : line_at(script, position));
+    *frame = runtime_address(
+        id, line_at(script, position == V8_FUNCTION_START ? scope.start : position));
     return NULL;
 }

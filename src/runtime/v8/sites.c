@@ -109,10 +109,11 @@ static struct error *find_code(struct v8_sites *sites, uint64_t address, struct 
 /* V8 unlinks the data of code that it abandons, and the samples just before that still need it. */
 static struct error *recall_deopt_data(struct v8_sites *sites, struct v8_code *code)
 {
+    uint64_t key = hash_pair(hash_pair(code->start, code->size), code->positions);
     if (v8_element(&sites->heap, code->data, 0))
-        TRY_ALLOC(table_put(&sites->deopt_data, code->positions, code->data));
+        TRY_ALLOC(table_put(&sites->deopt_data, key, code->data));
     else
-        code->data = table_get(&sites->deopt_data, code->positions);
+        code->data = table_get(&sites->deopt_data, key);
     return NULL;
 }
 

@@ -18,7 +18,7 @@ struct v8_sites {
     struct v8_functions functions;
     struct v8_owners owners;
     struct table sites;       /* The key is the address of an instruction or a bytecode. */
-    struct table deopt_data;  /* The key is the table of positions of optimised code. */
+    struct table deopt_data;  /* The key is a hash of optimised code's other fields. */
     struct table other_pages; /* A page with no code object leads to a generation and a pause. */
 };
 
