@@ -14,6 +14,15 @@ bool ranges_contain(const range_vec *ranges, uint64_t value)
     return false;
 }
 
+uint64_t ranges_overlap(const range_vec *ranges, uint64_t start, uint64_t end)
+{
+    uint64_t sum = 0;
+    VEC_EACH (range, ranges)
+        if (range->first < end && range->last >= start)
+            sum += MIN(range->last, end - 1) + 1 - MAX(range->first, start);
+    return sum;
+}
+
 static bool take_char(const char **text, char wanted)
 {
     bool found = **text == wanted;
@@ -65,13 +74,23 @@ struct error *ranges_parse_numbers(const char *option, const char *text, range_v
     return NULL;
 }
 
-static bool take_seconds_range(const char **text, struct range *range)
+static bool take_seconds_range(const char **text, struct range whole, struct range *range)
 {
     *range = (struct range){0, UINT64_MAX};
-    if (**text != ',' && !take_scaled(text, NS_PER_SECOND, &range->first))
+    bool first_is_offset = take_char(text, '+');
+    if ((first_is_offset || **text != ',') && !take_scaled(text, NS_PER_SECOND, &range->first))
         return false;
-    if (take_char(text, ',') && **text && **text != ' ' &&
-        !take_scaled(text, NS_PER_SECOND, &range->last))
+    bool has_last = take_char(text, ',') && **text && **text != ' ';
+    bool last_is_offset = has_last && take_char(text, '+');
+    if (has_last && !take_scaled(text, NS_PER_SECOND, &range->last))
+        return false;
+    /* As times since boot, these would choose nothing. */
+    bool is_early = range->last < whole.first && range->first < whole.first;
+    if ((first_is_offset || is_early) &&
+        __builtin_add_overflow(range->first, whole.first, &range->first))
+        return false;
+    if ((last_is_offset || is_early) &&
+        __builtin_add_overflow(range->last, whole.first, &range->last))
         return false;
     return range->first <= range->last;
 }
@@ -114,23 +133,59 @@ static bool take_percent_range(const char **text, struct range whole, struct ran
     return from <= to && to <= WHOLE_PERCENT;
 }
 
+static int compare_ranges(const void *first, const void *second)
+{
+    const struct range *a = first, *b = second;
+    return COMPARE(a->first, b->first);
+}
+
+static void join_overlaps(range_vec *ranges)
+{
+    VEC_SORT(ranges, compare_ranges);
+    size_t kept = 0;
+    VEC_EACH (range, ranges) {
+        if (kept && range->first <= ranges->items[kept - 1].last)
+            ranges->items[kept - 1].last = MAX(ranges->items[kept - 1].last, range->last);
+        else
+            ranges->items[kept++] = *range;
+    }
+    ranges->count = kept;
+}
+
+static struct error *refuse_times(const char *text, const char *fault, struct range whole)
+{
+    const double second = NS_PER_SECOND;
+    if (!whole.last)
+        return error_new(ERROR_USAGE, "--time '%s' %s", text, fault);
+    return error_new(ERROR_USAGE,
+                     "--time '%s' %s.\nThe recording covers %.6f,%.6f, which from its start is "
+                     "+0,+%.6f",
+                     text, fault, (double)whole.first / second, (double)whole.last / second,
+                     (double)(whole.last - whole.first) / second);
+}
+
 struct error *ranges_parse_times(const char *text, struct range whole, range_vec *out)
 {
-    bool in_percent = text && strchr(text, '%');
-    if (in_percent && !whole.last)
-        return error_new(ERROR_USAGE, "--time: the recording has no times to take a share of");
-    for (const char *at = text; at && *at; at += strspn(at, in_percent ? ", " : " ")) {
+    if (!text)
+        return NULL;
+    bool in_percent = strchr(text, '%');
+    if (!whole.last && strpbrk(text, "%+"))
+        return error_new(ERROR_USAGE, "--time: the recording has no times to %s",
+                         in_percent ? "take a share of" : "count from");
+    for (const char *at = text; *at; at += strspn(at, in_percent ? ", " : " ")) {
         struct range range;
-        bool valid =
-            in_percent ? take_percent_range(&at, whole, &range) : take_seconds_range(&at, &range);
+        bool valid = in_percent ? take_percent_range(&at, whole, &range)
+                                : take_seconds_range(&at, whole, &range);
         if (!valid || (*at && !strchr(in_percent ? ", " : " ", *at)))
-            return error_new(ERROR_USAGE,
-                             "--time takes START,STOP in seconds, or shares such as 10%%/2 and "
-                             "0%%-10%%, not '%s'",
-                             text);
+            return refuse_times(
+                text, "is neither START,STOP in seconds, nor shares such as 10%/2 and 0%-10%",
+                whole);
         TRY_ALLOC(VEC_PUSH(out, range));
     }
-    return NULL;
+    join_overlaps(out);
+    bool misses = out->count && whole.last && whole.last < UINT64_MAX &&
+                  !ranges_overlap(out, whole.first, whole.last + 1);
+    return misses ? refuse_times(text, "lies outside the recording", whole) : NULL;
 }
 
 struct error *duration_parse(const char *option, const char *text, uint64_t *out)
