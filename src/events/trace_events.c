@@ -154,11 +154,15 @@ struct error *trace_add_syscalls(struct event_list *list, const struct syscall_c
     return add_raw_event(list, "raw_syscalls:sys_exit", text);
 }
 
+bool pid_namespace_is_first(void)
+{
+    struct stat namespace;
+    return stat("/proc/self/ns/pid", &namespace) != 0 || namespace.st_ino == FIRST_PID_NAMESPACE;
+}
+
 struct error *trace_exclude_processes(struct event_list *list, const u32_vec *pids)
 {
-    /* A filter sees the ids of the first namespace, which cannot be learnt from another. */
-    struct stat namespace;
-    if (!stat("/proc/self/ns/pid", &namespace) && namespace.st_ino != FIRST_PID_NAMESPACE)
+    if (!pid_namespace_is_first())
         return NULL;
     AUTO(vec) thread_vec threads = {0};
     AUTO(output) struct output filter = {0};

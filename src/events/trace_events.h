@@ -23,6 +23,8 @@ struct error *trace_add_syscalls(struct event_list *list, const struct syscall_c
                                  bool with_strings, const struct event_sources *sources,
                                  const struct notes *notes);
 
+/* A tracepoint gives the ids of the first pid namespace, which may not be this process's. */
+bool pid_namespace_is_first(void);
 /* Has the kernel drop the tracepoint hits of all threads of these processes. */
 struct error *trace_exclude_processes(struct event_list *list, const u32_vec *pids);
 /* The ancestor that serves the terminal at `fd`, such as sshd or tmux; 0 if there is none. */

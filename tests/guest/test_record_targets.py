@@ -51,7 +51,7 @@ def steps(guest):
         paranoid_3=as_user(3, f"{RECORD} true"),
         paranoid_2=as_user(2, f"{RECORD} {BURN}; perf evlist -i out.data; {THREADS}"),
         paranoid_2_kernel=as_user(2, f"{RECORD} -e cpu-clock:k true"),
-        paranoid_2_off_cpu=as_user(2, f"{RECORD} --off-cpu true"),
+        paranoid_2_off_cpu=as_user(2, f"{RECORD} --off-cpu sleep 0.5; locus waits -i out.data"),
         paranoid_1_cpus=as_user(1, f"{RECORD} -a true"),
         paranoid_1_off_cpu=as_user(1, f"{RECORD} --off-cpu sleep 0.1; locus script -i out.data"),
         paranoid_0_cpus=as_user(0, f"{RECORD} -a {BURN}; {THREADS}"),
@@ -96,7 +96,7 @@ def test_modules_and_bpf_programs_are_described(steps):
 
 @pytest.mark.parametrize("step, advice", [
     ("foreign", "belongs to user 0"), ("paranoid_3", "perf_event_paranoid=2"),
-    ("paranoid_2_kernel", "perf_event_paranoid=1"), ("paranoid_2_off_cpu", "perf_event_paranoid=1"),
+    ("paranoid_2_kernel", "perf_event_paranoid=1"),
     ("paranoid_1_cpus", "perf_event_paranoid=0")])
 def test_a_refusal_gives_its_fix(steps, step, advice):
     assert steps[step].status == 1 and advice in steps[step].stderr
@@ -106,6 +106,7 @@ def test_an_ordinary_user_gets_what_is_allowed(steps):
     assert steps["paranoid_2"].ok() == "cpu-clock:u\ncommand\n"
     assert "user code only" in steps["paranoid_2"].stderr
     assert "offcpu-time" in steps["paranoid_1_off_cpu"].ok()
+    assert "sleep, in sleep" in steps["paranoid_2_off_cpu"].ok()
     assert steps["paranoid_0_cpus"].ok() == "command\n"
 
 

@@ -2,7 +2,6 @@
 #include "events/workload.h"
 #include "perfdata/writer.h"
 #include "record/intake.h"
-#include "record/off_cpu.h"
 #include "record/overlap.h"
 #include "record/proc_maps.h"
 #include "record/rings.h"
@@ -109,63 +108,6 @@ TEST(a_thread_is_heard_through_one_counter_until_its_id_is_reused)
     assert_false(is_duplicate(&overlap, &own, 10));
 }
 
-struct wait_sample {
-    struct perf_event_header header;
-    uint64_t id, ip, thread, time, period;
-};
-
-struct switch_record {
-    struct perf_event_header header;
-    uint64_t thread, time, id;
-};
-
-static void add_switch(struct batch *batch, uint16_t misc, uint64_t tid, uint64_t time)
-{
-    struct switch_record record = {
-        {PERF_RECORD_SWITCH, misc, sizeof record}, tid << 32 | tid, time, 1};
-    require(VEC_APPEND(&batch->records, &record, sizeof record));
-}
-
-static void leave(struct batch *batch, uint16_t misc, uint64_t tid, uint64_t time)
-{
-    struct wait_sample sample = {
-        {PERF_RECORD_SAMPLE, 0, sizeof sample}, 1, time, tid << 32 | tid, time};
-    require(VEC_APPEND(&batch->records, &sample, sizeof sample));
-    add_switch(batch, PERF_RECORD_MISC_SWITCH_OUT | misc, tid, time);
-}
-
-TEST(only_blocked_time_counts_whatever_the_order_of_the_rings)
-{
-    struct event event = {.attr.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP |
-                                              PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
-                                              PERF_SAMPLE_PERIOD};
-    struct event *listed[] = {&event};
-    struct recording_header header = {.events = {listed, 1}};
-    struct event_list events = {.specs = {&(struct event_spec){event.attr}, 1}};
-    struct counters counters = {{&(struct counter){.id = 1}, 1}, &events};
-    struct recorder_options options = {.events = &events, .sampling.off_cpu = true};
-    struct stage_context context = {.options = &options, .counters = &counters, .header = &header};
-    void *stage = NULL;
-    assert_ok(off_cpu_stage.open(&context, &stage));
-    struct batch batch = {.complete_until = 90};
-    add_switch(&batch, 0, 7, 170); /* its return, seen before it left */
-    assert_ok(off_cpu_stage.run(stage, &batch));
-    leave(&batch, 0, 7, 100);
-    leave(&batch, PERF_RECORD_MISC_SWITCH_OUT_PREEMPT, 7, 200);
-    add_switch(&batch, 0, 7, 260);
-    leave(&batch, 0, (uint64_t)getpid(), 300); /* still blocked at the end */
-    batch.complete_until = 1000;
-    batch.is_last = true;
-    assert_ok(off_cpu_stage.run(stage, &batch));
-    off_cpu_stage.free(stage);
-
-    require(batch.records.count == 2 * sizeof(struct wait_sample));
-    const struct wait_sample *waits = (const void *)batch.records.items;
-    assert_true(waits[0].ip == 100 && waits[0].time == 170 && waits[0].period == 70);
-    assert_true(waits[1].ip == 300 && waits[1].time == 1000 && waits[1].period == 700);
-    vec_cleanup(&batch.records);
-}
-
 TEST(what_the_hardware_drops_is_lost_beside_what_a_full_ring_loses)
 {
     struct event event = {.name = "cycles", .attr.read_format = PERF_FORMAT_LOST};
@@ -217,7 +159,6 @@ int main(void)
         cmocka_unit_test(a_line_of_maps_keeps_its_whole_path),
         cmocka_unit_test(lists_of_cpus_are_sorted_and_checked),
         cmocka_unit_test(a_thread_is_heard_through_one_counter_until_its_id_is_reused),
-        cmocka_unit_test(only_blocked_time_counts_whatever_the_order_of_the_rings),
         cmocka_unit_test(what_the_hardware_drops_is_lost_beside_what_a_full_ring_loses),
         cmocka_unit_test(a_command_is_refused_while_its_status_would_be_discarded),
     };

@@ -1,0 +1,34 @@
+/* The call chain of a wait or of a waker, from a sample or from /proc. */
+#pragma once
+
+#include "record/stage.h"
+
+/* It is one allocation. */
+struct wait_stack {
+    uint64_t ip;          /* This is in the program's own innermost frame, if it has one. */
+    uint64_t address;     /* This is the first argument of the system call, if it may be a futex. */
+    uint32_t futex_value; /* This is the third. */
+    uint32_t flags;       /* They are for the sample's weight. */
+    uint8_t cpumode;
+    bool is_random; /* It was picked by count, so it may stand for others that have no stack. */
+    uint64_t count, chain[];
+};
+
+/* Takes a sample of one of the events that have stacks. */
+struct error *wait_stack_of_hit(struct stage_context *context, const struct hit *hit,
+                                struct wait_stack **out);
+
+/* Zeroed is empty. */
+struct blocked_reader {
+    struct resolver *resolver;
+    byte_vec stack;
+};
+
+/*
+ * Reads the stack of a thread that is blocked now, without stopping it. `*out` is NULL if it is not
+ * blocked, or may not be read. `event` is the one that it will be a sample of.
+ */
+struct error *wait_stack_of_blocked(struct blocked_reader *reader, struct stage_context *context,
+                                    const struct event *event, struct target_thread thread,
+                                    uint64_t time, struct wait_stack **out);
+void blocked_reader_cleanup(struct blocked_reader *reader);
