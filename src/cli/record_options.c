@@ -113,7 +113,9 @@ static struct error *parse_branch_types(void *field, const char *argument)
     }
 
 const struct option_spec content_option_specs[] = {
-    CONTENT_FLAG(0, "off-cpu", off_cpu, "also record blocked time, with the stacks that blocked"),
+    CONTENT_FLAG(0, "off-cpu", off_cpu, "also record waits, with their stacks and their wakers"),
+    CONTENT_FLAG(0, "latency", switch_events, "context switches, for report --latency"),
+    CONTENT_FLAG(0, "argv", arguments, "each process's arguments, which may hold secrets"),
     CONTENT_FLAG('d', "data", data_addresses, "data addresses, and the mappings that name them"),
     CONTENT_FLAG(0, "phys-data", physical_addresses, "physical data addresses"),
     CONTENT_FLAG(0, "data-page-size", data_page_size, "the page size at the data address"),

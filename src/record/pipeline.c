@@ -9,7 +9,8 @@
 #include <stdatomic.h>
 
 static const struct stage_type *const stage_types[] = {
-    &heap_stage, &unwind_stage, &heap_trim_stage, &off_cpu_stage, &name_stage, &write_stage,
+    &waits_stage,     &arguments_stage, &heap_stage,  &unwind_stage,
+    &heap_trim_stage, &name_stage,      &write_stage,
 };
 
 /* Batches that wait are joined up to this size, so that a backlog is spread over more threads. */

@@ -4,9 +4,9 @@
 #include "record/existing.h"
 #include "record/host_header.h"
 #include "record/intake.h"
-#include "record/off_cpu.h"
 #include "record/rings.h"
 #include "record/stack_copy.h"
+#include "record/waits/wait_events.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -67,8 +67,10 @@ static struct error *prepare_events(const struct recorder_options *options)
         TRY(event_list_add_default(options->events));
     TRY(heap_options_prepare(&options->heap, options->target, options->events));
     if (sampling->off_cpu)
-        TRY(off_cpu_add_event(options->events, &sampling->call_graph));
+        TRY(wait_events_add(options->events, &sampling->call_graph, options->notes));
     TRY(sampling_configure(sampling, options->target, options->events, options->notes));
+    if (sampling->off_cpu)
+        wait_events_configure(options->events);
     return stack_copy_plan(options->events, options->target, options->ring_pages);
 }
 

@@ -59,7 +59,7 @@ struct stage_type {
     void (*free)(void *stage);
 };
 
-extern const struct stage_type unwind_stage, off_cpu_stage, name_stage, write_stage;
+extern const struct stage_type unwind_stage, waits_stage, arguments_stage, name_stage, write_stage;
 
 /* What a stage does with each record of a batch. */
 struct record_visitor {
