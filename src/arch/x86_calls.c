@@ -45,13 +45,15 @@ bool x86_ends_with_call(struct bytes code)
     return false;
 }
 
-bool x86_next_instruction(struct bytes code, int64_t *distance)
+bool x86_successors_of(struct bytes code, struct x86_successors *out)
 {
     ZydisDecodedInstruction instruction;
     if (!decode(code, 0, &instruction, NULL) || instruction.mnemonic == ZYDIS_MNEMONIC_RET)
         return false;
     bool is_jump = instruction.mnemonic == ZYDIS_MNEMONIC_JMP;
-    *distance = instruction.length + (is_jump ? instruction.raw.imm[0].value.s : 0);
+    out->target = (int64_t)(instruction.length + instruction.raw.imm[0].value.u);
+    out->next = is_jump ? out->target : instruction.length;
+    out->may_branch = instruction.meta.category == ZYDIS_CATEGORY_COND_BR;
     return !is_jump || instruction.raw.imm[0].is_relative;
 }
 

@@ -14,11 +14,15 @@ enum x86_run x86_run_of(struct bytes code);
 /* Returns whether the last bytes of `code` can be read as a call, as before a return address. */
 bool x86_ends_with_call(struct bytes code);
 
-/*
- * Sets `*distance` to how far the next instruction is from the first of `code`, if no conditional
- * branch is taken and a call returns. Returns false at a return, an indirect jump or a bad byte.
- */
-bool x86_next_instruction(struct bytes code, int64_t *distance);
+/* Where an instruction leads, as distances from its start. A call is taken to return. */
+struct x86_successors {
+    int64_t next;
+    bool may_branch; /* A condition may lead to `target` instead. */
+    int64_t target;
+};
+
+/* Decodes the start of `code`. Returns false at a return, an indirect jump or a bad byte. */
+bool x86_successors_of(struct bytes code, struct x86_successors *out);
 
 /* What a sequence of instructions does to the stack. Offsets are from the first stack pointer. */
 struct x86_stack_effect {

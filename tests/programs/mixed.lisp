@@ -20,6 +20,7 @@
 (defun größe::local ()
   (labels ((fib (n) (if (< n 2) n (+ (fib (- n 1)) (fib (- n 2))))))
     (burning (fib 16))))
+(defun local () (größe::local) nil)
 
 (sb-alien:define-alien-callable compare sb-alien:int ((a (* sb-alien:int)) (b (* sb-alien:int)))
   (inner_0 (- (sb-alien:deref a) (sb-alien:deref b))))

@@ -9,6 +9,7 @@ void lisp_heap_cleanup(struct lisp_heap *heap)
 {
     arena_cleanup(&heap->arena);
     table_cleanup(&heap->described);
+    table_cleanup(&heap->saved_packages);
 }
 
 uint64_t lisp_word(const struct lisp_heap *heap, uint64_t address)

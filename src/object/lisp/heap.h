@@ -53,7 +53,10 @@ struct lisp_heap {
     /* Returns false unless it read all `size` bytes. */
     bool (*read)(void *context, uint64_t address, void *buffer, size_t size);
     void *context;
-    uint64_t packages; /* In SBCL, the word at this address points to the vector of packages. */
+    /* A running SBCL has its vector of packages at this address. An image's are listed by number.
+     */
+    uint64_t packages;
+    struct table saved_packages;
 
     struct arena arena;
     struct table described;

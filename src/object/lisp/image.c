@@ -76,39 +76,61 @@ static void read_header(struct lisp_image *image)
     }
 }
 
-/* Nothing in the header leads to the packages, so this searches for the symbol that holds them. */
-static uint64_t find_packages(const struct lisp_image *image)
+/* Returns the next structure whose second slot could be a package's number, or 0 at the end. */
+static uint64_t next_candidate(const struct lisp_image *image, size_t *index, uint64_t *at)
 {
-    AUTO(output) struct output name = {0};
-    for (const struct space *space = image->spaces; space < image->spaces + image->space_count;
-         space++) {
-        for (uint64_t at = 0; at < space->size; at += LISP_ALIGNMENT) {
-            uint64_t symbol = (space->address + at) | LISP_TAG_MASK;
-            name.size = 0;
-            if (image->file.data[space->offset + at] == SBCL_SYMBOL &&
-                sbcl_widetag(&image->heap, sbcl_word(&image->heap, symbol, SBCL_SYMBOL_VALUE)) ==
-                    SBCL_SIMPLE_VECTOR &&
-                sbcl_print_symbol_name(&image->heap, symbol, &name) &&
-                !strcmp(output_text(&name) ?: "", "*ID->PACKAGE*"))
-                return sbcl_word_address(&image->heap, symbol, SBCL_SYMBOL_VALUE);
+    enum { INSTANCE_TAG = 3, PACKAGE_SLOTS_MIN = 12 };
+    for (; *index < image->space_count; ++*index, *at = 0) {
+        const struct space *space = &image->spaces[*index];
+        while (*at < space->size) {
+            uint64_t object = space->address + *at + INSTANCE_TAG;
+            uint8_t widetag = image->file.data[space->offset + *at];
+            *at += LISP_ALIGNMENT;
+            if (widetag == SBCL_INSTANCE && sbcl_slot(&image->heap, object, PACKAGE_SLOTS_MIN) &&
+                sbcl_slot(&image->heap, object, SBCL_PACKAGE_ID) <= 2 * UINT16_MAX)
+                return object;
         }
     }
     return 0;
 }
 
+static bool is_keyword_package(const struct lisp_heap *heap, uint64_t object)
+{
+    AUTO(output) struct output name = {0};
+    return sbcl_print_string(heap, sbcl_slot(heap, object, SBCL_PACKAGE_NAME), &name) &&
+           !strcmp(output_text(&name) ?: "", "KEYWORD");
+}
+
+/* SBCL lists its packages only when it starts, so this takes all objects of the type of one. */
+static struct error *find_packages(struct lisp_image *image)
+{
+    enum { LAYOUT_SHIFT = 32 };
+    struct lisp_heap *heap = &image->heap;
+    size_t index = 0;
+    uint64_t at = 0, object = 0;
+    while ((object = next_candidate(image, &index, &at)) && !is_keyword_package(heap, object))
+        continue;
+    uint64_t layout = sbcl_word(heap, object, 0) >> LAYOUT_SHIFT;
+    for (index = at = 0; layout && (object = next_candidate(image, &index, &at));)
+        if (sbcl_word(heap, object, 0) >> LAYOUT_SHIFT == layout)
+            TRY_ALLOC(table_put(&heap->saved_packages,
+                                sbcl_slot(heap, object, SBCL_PACKAGE_ID) >> 1, object));
+    return NULL;
+}
+
 struct error *lisp_image_open(struct file_view *file, struct lisp_image **out)
 {
     *out = NULL;
-    AUTO(heap) struct lisp_image *image = malloc(sizeof *image);
+    AUTO(lisp_image) struct lisp_image *image = malloc(sizeof *image);
     TRY_ALLOC(image);
     *image = (struct lisp_image){.file = *file,
                                  .lock = PTHREAD_MUTEX_INITIALIZER,
                                  .heap = {&sbcl_dialect, read_image, image}};
+    *file = (struct file_view){0};
     read_header(image);
     if (!image->space_count)
         return NULL;
-    image->heap.packages = find_packages(image);
-    *file = (struct file_view){0};
+    TRY(find_packages(image));
     *out = TAKE(image);
     return NULL;
 }

@@ -6,7 +6,7 @@
 
 struct lisp_image;
 
-/* Leaves `*out` NULL if the file has no image that can be read. Otherwise it takes over `file`. */
+/* Takes over `file`. Leaves `*out` NULL if the file has no image that can be read. */
 struct error *lisp_image_open(struct file_view *file, struct lisp_image **out);
 void lisp_image_close(struct lisp_image *image);
 DEFINE_CLEANUP(lisp_image, lisp_image_close)

@@ -78,9 +78,10 @@ static bool print_symbol(const struct printer *printer, uint64_t symbol)
     uint16_t id = sbcl_word(heap, symbol, SYMBOL_NAME) >> PACKAGE_ID_SHIFT;
     if (!id && printer->package_in_header)
         id = (uint16_t)(sbcl_word(heap, symbol, 0) >> 8);
-    uint64_t package = sbcl_element(heap, lisp_word(heap, heap->packages), id);
+    uint64_t package = heap->packages ? sbcl_element(heap, lisp_word(heap, heap->packages), id)
+                                      : table_get(&heap->saved_packages, id);
     AUTO(output) struct output name = {0};
-    if (sbcl_print_string(heap, sbcl_slot(heap, package, 0), &name)) {
+    if (sbcl_print_string(heap, sbcl_slot(heap, package, SBCL_PACKAGE_NAME), &name)) {
         const char *text = output_text(&name) ?: "";
         if (!strcmp(text, "KEYWORD"))
             output_char(printer->out, ':');

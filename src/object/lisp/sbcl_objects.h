@@ -17,7 +17,7 @@ enum sbcl_widetag {
     SBCL_CHARACTER_STRING = 0xe5,
 };
 
-enum { SBCL_SYMBOL_VALUE = 2 };
+enum { SBCL_PACKAGE_NAME, SBCL_PACKAGE_ID };
 
 /* Returns the address of word `index` of an object, which the collector may just have moved. */
 uint64_t sbcl_word_address(const struct lisp_heap *heap, uint64_t object, uint64_t index);

@@ -166,6 +166,9 @@ static bool add(struct hotspot *jvm, struct blob *blob)
     EACH_GRANULE(granule, blob)
     {
         struct blob *earlier = table_get_pointer(&jvm->blobs, granule);
+        if (earlier)
+            blob->certain_from =
+                MAX(blob->certain_from, hotspot_certain_from(jvm, earlier->generation));
         if (earlier && !evict(jvm, earlier))
             return false;
         count++;
@@ -176,9 +179,9 @@ static bool add(struct hotspot *jvm, struct blob *blob)
     return is_added;
 }
 
-struct blob *blob_at(struct hotspot *jvm, uint64_t pc)
+static struct blob *current_blob(struct hotspot *jvm, uint64_t pc)
 {
-    if (pc < jvm->code_low || pc >= jvm->code_high)
+    if (!hotspot_is_in_code_cache(jvm, pc))
         return NULL;
     uint64_t generation = jvm->vm.memory->generation;
     struct blob *known = table_get_pointer(&jvm->blobs, pc >> GRANULE_SHIFT);
@@ -196,6 +199,12 @@ struct blob *blob_at(struct hotspot *jvm, uint64_t pc)
     if (blob)
         *blob = found;
     return hotspot_allocated(jvm, blob && add(jvm, blob)) ? TAKE(blob) : NULL;
+}
+
+struct blob *blob_at(struct hotspot *jvm, uint64_t pc)
+{
+    struct blob *blob = current_blob(jvm, pc);
+    return blob && blob->certain_from <= jvm->vm.memory->generation ? blob : NULL;
 }
 
 void blobs_free_evicted(struct hotspot *jvm)

@@ -21,6 +21,7 @@ struct address_range {
 struct blob {
     uint64_t start, end;
     uint64_t identity, generation; /* When a blob is freed, another soon takes its place. */
+    uint64_t certain_from;
     enum blob_kind kind;
     uint64_t label; /* This is the runtime address of its name, unless an nmethod. */
     uint64_t code,

@@ -319,7 +319,7 @@ static bool step_interpreter(struct search *search, uint64_t *name)
         return try_caller(search, caller);
     }
     if (!method && has_frame_pointer(frame) && !search->lacks_bytes)
-        *name = hotspot_label(search->jvm, "[unread Java frames]", REASON_RUNTIME_UNPROVED);
+        *name = hotspot_gap(search->jvm);
     return has_frame_pointer(frame) &&
            try_to_depth(search, caller_of_interpreted(search, frame.fp), method ? 0 : PROOF_DEPTH);
 }

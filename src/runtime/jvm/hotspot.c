@@ -25,6 +25,17 @@ uint64_t hotspot_label(struct hotspot *jvm, const char *name, enum reason reason
     return runtime_address(id, 0);
 }
 
+uint64_t hotspot_gap(struct hotspot *jvm)
+{
+    return hotspot_label(jvm, "[unread Java frames]", REASON_RUNTIME_UNPROVED);
+}
+
+uint64_t hotspot_certain_from(const struct hotspot *jvm, uint64_t generation)
+{
+    uint64_t now = jvm->vm.memory->generation;
+    return generation + 1 >= now ? now + 1 : 0;
+}
+
 bool hotspot_has_ended(const struct hotspot *jvm)
 {
     bool ok = true;

@@ -46,6 +46,12 @@ static struct error *await_start(struct hotspot *jvm)
     return NULL;
 }
 
+/* An agent's jitdump has the code as well, for `annotate`, and perf needs its addresses. */
+static bool is_left_to_jitdump(const struct hotspot *jvm, const struct blob *blob)
+{
+    return blob->kind != BLOB_INTERPRETER && moment_process_state(jvm->process->moment).has_jitdump;
+}
+
 static struct error *step_frame(void *reader, struct provider_step *step)
 {
     struct hotspot *jvm = reader;
@@ -54,10 +60,15 @@ static struct error *step_frame(void *reader, struct provider_step *step)
     TRY(await_start(jvm));
     blobs_free_evicted(jvm);
     struct blob *blob = blob_at(jvm, step->pc);
-    if (blob)
+    if (blob) {
         hotspot_step(jvm, blob, step);
-    else if (step->pc >= jvm->code_low && step->pc < jvm->code_high)
-        step->outcome = STEP_FAILED; /* %rbp is no frame pointer here. */
+    } else if (hotspot_is_in_code_cache(jvm, step->pc)) {
+        /* The unwinder would follow %rbp, which is no frame pointer here. */
+        step->outcome = STEP_FAILED;
+        hotspot_allocated(jvm, VEC_PUSH(step->frames, hotspot_gap(jvm)));
+    }
+    if (blob && is_left_to_jitdump(jvm, blob))
+        step->frames->count = 0;
     return TAKE(jvm->failure);
 }
 
@@ -69,7 +80,9 @@ static struct error *name_code(void *reader, uint64_t pc, bool is_caller UNUSED,
     blobs_free_evicted(jvm);
     struct blob *blob = blob_at(jvm, pc);
     size_t count = 0;
-    if (!blob)
+    if (!blob && hotspot_is_in_code_cache(jvm, pc))
+        *frame = hotspot_gap(jvm);
+    if (!blob || is_left_to_jitdump(jvm, blob))
         return TAKE(jvm->failure);
     if (blob->kind == BLOB_NMETHOD) {
         const uint64_t *frames = nmethod_frames(jvm, blob, pc, &count);
@@ -87,4 +100,5 @@ const struct runtime jvm_runtime = {
     .close = close_reader,
     .step = step_frame,
     .name_code = name_code,
+    .reads_beside_maps = true,
 };

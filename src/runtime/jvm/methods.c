@@ -131,7 +131,7 @@ static void method_free(struct method *method)
 }
 DEFINE_CLEANUP(method, method_free)
 
-const struct method *method_at(struct hotspot *jvm, uint64_t address)
+static const struct method *current_method(struct hotspot *jvm, uint64_t address)
 {
     struct remote *memory = jvm->vm.memory;
     struct method *known = table_get_pointer(&jvm->methods, address);
@@ -148,10 +148,17 @@ const struct method *method_at(struct hotspot *jvm, uint64_t address)
     if (!hotspot_allocated(jvm, method) || !describe(jvm, &parts, method) ||
         !hotspot_allocated(jvm, table_put_pointer(&jvm->methods, address, method)))
         return NULL;
+    method->certain_from = known ? hotspot_certain_from(jvm, known->generation) : 0;
     method_cleanup(&known);
     method->identity = parts.identity;
     method->generation = memory->generation;
     return TAKE(method);
+}
+
+const struct method *method_at(struct hotspot *jvm, uint64_t address)
+{
+    const struct method *method = current_method(jvm, address);
+    return method && method->certain_from <= jvm->vm.memory->generation ? method : NULL;
 }
 
 uint64_t method_frame(const struct method *method, uint64_t bytecode_index)

@@ -5,6 +5,7 @@
 
 struct method {
     uint64_t identity, generation; /* Once a class is unloaded, another may take its addresses. */
+    uint64_t certain_from;
     uint32_t id;
     uint64_t bytecodes, bytecode_size;
     VEC(struct keyed)

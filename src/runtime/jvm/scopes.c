@@ -7,6 +7,7 @@
 enum {
     INLINING_DEPTH_MAX = 256,
     INSTRUCTIONS_MAX = 512,
+    SIDE_EXIT_INSTRUCTIONS_MAX = 16,
     INSTRUCTION_SIZE_MAX = 15,
     SCOPE_HEAD_SIZE = 15
 };
@@ -44,21 +45,46 @@ bool nmethod_has_scope_at(struct hotspot *jvm, struct blob *nmethod, uint64_t pc
     return scope_at(nmethod, pc) != 0;
 }
 
-/*
- * Only calls and safepoints have a scope, unless the VM was asked for more. The next in the table
- * may belong to an unrelated block, so this takes the next that the code itself runs into.
- */
-static uint64_t scope_reached_from(struct hotspot *jvm, const struct blob *nmethod, uint64_t pc)
+static bool successors_of(struct hotspot *jvm, const struct blob *nmethod, uint64_t pc,
+                          struct x86_successors *out)
 {
-    for (size_t i = 0; i < INSTRUCTIONS_MAX && pc >= nmethod->frame_complete && pc < nmethod->stubs;
-         i++) {
+    uint8_t code[INSTRUCTION_SIZE_MAX];
+    return pc >= nmethod->frame_complete && pc < nmethod->stubs &&
+           remote_read(jvm->vm.memory, pc, code, sizeof code) &&
+           x86_successors_of((struct bytes){code, sizeof code}, out);
+}
+
+/* A failed check leads straight to a trap or a call, which has the check's own scope. */
+static uint64_t scope_of_side_exit(struct hotspot *jvm, const struct blob *nmethod, uint64_t pc)
+{
+    struct x86_successors after = {0};
+    for (size_t i = 0; i < SIDE_EXIT_INSTRUCTIONS_MAX; i++, pc += (uint64_t)after.next) {
         uint64_t scope = scope_at(nmethod, pc);
-        uint8_t code[INSTRUCTION_SIZE_MAX];
-        int64_t distance = 0;
-        if (scope || !remote_read(jvm->vm.memory, pc, code, sizeof code) ||
-            !x86_next_instruction((struct bytes){code, sizeof code}, &distance))
+        if (scope || !successors_of(jvm, nmethod, pc, &after) || after.may_branch)
             return scope;
-        pc += (uint64_t)distance;
+    }
+    return 0;
+}
+
+/*
+ * Only calls and safepoints have a scope, unless the VM was asked for more, and the next one in the
+ * table often belongs to an unrelated block. So this follows the code, once around each loop, to
+ * the first scope on its way. It also notes that of the first side exit.
+ */
+static uint64_t scope_reached_from(struct hotspot *jvm, const struct blob *nmethod, uint64_t pc,
+                                   uint64_t *side_exit)
+{
+    uint64_t looped_at = 0;
+    struct x86_successors after;
+    for (size_t i = 0; i < INSTRUCTIONS_MAX; i++) {
+        uint64_t scope = scope_at(nmethod, pc);
+        if (scope || !successors_of(jvm, nmethod, pc, &after))
+            return scope;
+        bool loops = after.may_branch && after.target <= 0 && pc > looped_at;
+        if (after.may_branch && after.target > 0 && !*side_exit)
+            *side_exit = scope_of_side_exit(jvm, nmethod, pc + (uint64_t)after.target);
+        looped_at = loops ? pc : looped_at;
+        pc += (uint64_t)(loops ? after.target : after.next);
     }
     return 0;
 }
@@ -89,6 +115,36 @@ static size_t decode_chain(struct hotspot *jvm, const struct blob *nmethod, uint
     return count;
 }
 
+/* Drops the innermost of `count` frames until the rest are also the outermost of another scope. */
+static size_t keep_agreed(struct hotspot *jvm, const struct blob *nmethod, uint64_t scope,
+                          uint64_t *frames, size_t count)
+{
+    uint64_t others[INLINING_DEPTH_MAX];
+    size_t other_count = decode_chain(jvm, nmethod, scope, others), agreed = 1;
+    while (agreed < MIN(count, other_count) &&
+           runtime_address_id(frames[count - 1 - agreed]) ==
+               runtime_address_id(others[other_count - 1 - agreed]))
+        agreed++;
+    memmove(frames, frames + count - agreed, agreed * sizeof *frames);
+    return agreed;
+}
+
+static size_t find_frames(struct hotspot *jvm, const struct blob *nmethod, uint64_t pc,
+                          uint64_t *frames)
+{
+    uint64_t side_exit = 0, scope = scope_reached_from(jvm, nmethod, pc, &side_exit);
+    size_t count = decode_chain(jvm, nmethod, scope, frames);
+    if (count)
+        return side_exit ? keep_agreed(jvm, nmethod, side_exit, frames, count) : count;
+    const struct method *method = method_at(jvm, nmethod->method);
+    if (scope || !method)
+        frames[count++] = hotspot_gap(jvm);
+    if (method)
+        frames[count++] =
+            pc < nmethod->frame_complete ? method_frame(method, 0) : runtime_address(method->id, 0);
+    return count;
+}
+
 const uint64_t *nmethod_frames(struct hotspot *jvm, struct blob *nmethod, uint64_t pc,
                                size_t *count)
 {
@@ -98,21 +154,10 @@ const uint64_t *nmethod_frames(struct hotspot *jvm, struct blob *nmethod, uint64
     if (!index) {
         uint64_t chain[1 + INLINING_DEPTH_MAX];
         load_pc_descs(jvm, nmethod);
-        uint64_t scope = scope_reached_from(jvm, nmethod, pc);
-        size_t length = decode_chain(jvm, nmethod, scope, chain + 1);
-        if (!length) {
-            const struct method *method = method_at(jvm, nmethod->method);
-            if (scope || !method)
-                chain[++length] =
-                    hotspot_label(jvm, "[unread Java frames]", REASON_RUNTIME_UNPROVED);
-            if (method)
-                chain[++length] = pc < nmethod->frame_complete ? method_frame(method, 0)
-                                                               : runtime_address(method->id, 0);
-        }
-        chain[0] = length;
+        chain[0] = find_frames(jvm, nmethod, pc, chain + 1);
         index = 1 + chains->count;
         *count = COUNT_OF(none);
-        if (!hotspot_allocated(jvm, VEC_APPEND(chains, chain, 1 + length) &&
+        if (!hotspot_allocated(jvm, VEC_APPEND(chains, chain, 1 + chain[0]) &&
                                         table_put(&nmethod->chain_at, pc, index)))
             return none;
     }
