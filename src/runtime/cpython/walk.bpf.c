@@ -28,19 +28,28 @@ struct pt_regs {
 
 /* A probe's program can be interrupted by a timer's, so each kind has its own scratch space. */
 enum slot { SLOT_EVENT, SLOT_TRACEPOINT, SLOT_PROBE, SLOTS };
-enum { PROCESSES_MAX = 4096, SENT_SLOTS = 1 << 15, RING_SIZE = 8 << 20, KEEP_SAMPLE = 1 };
+enum { PROCESSES_MAX = 4096, SENT_SLOTS = 1 << 15, FOUND_SLOTS = 1 << 12 };
+enum { RING_SIZE = 8 << 20, KEEP_SAMPLE = 1 };
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 
 struct scratch {
     uint64_t is_busy;
     struct walker walker;
-    struct python_walk walk;
+    struct code_copy copy;
+};
+
+_Static_assert(sizeof(struct scratch) <= 32768 && sizeof(struct python_walk) <= 32768,
+               "the kernel allows no larger value in a per-CPU map");
+
+struct found_thread {
+    uint64_t tid, thread;
 };
 
 struct history {
     uint64_t losses;
     uint64_t sent[SENT_SLOTS]; /* These are the digests of code objects that locus has. */
+    struct found_thread found[FOUND_SLOTS];
 };
 
 #define DEFINE_MAP(name, kind, key_type, value_type, entries)                                      \
@@ -55,7 +64,7 @@ DEFINE_MAP(settings, BPF_MAP_TYPE_ARRAY, uint32_t, struct walk_settings, 1);
 DEFINE_MAP(processes, BPF_MAP_TYPE_LRU_HASH, struct process_key, struct python, PROCESSES_MAX);
 DEFINE_MAP(histories, BPF_MAP_TYPE_ARRAY, uint32_t, struct history, 1);
 DEFINE_MAP(scratches, BPF_MAP_TYPE_PERCPU_ARRAY, uint32_t, struct scratch, SLOTS);
-DEFINE_MAP(copies, BPF_MAP_TYPE_PERCPU_ARRAY, uint32_t, struct code_copy, SLOTS);
+DEFINE_MAP(walks, BPF_MAP_TYPE_PERCPU_ARRAY, uint32_t, struct python_walk, SLOTS);
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -67,7 +76,7 @@ char licence[] SEC("license") = "Dual MIT/GPL";
 
 struct context {
     struct scratch *scratch;
-    struct code_copy *copy;
+    struct python_walk *walk;
     struct history *history;
     struct walk_settings *settings;
 };
@@ -81,12 +90,12 @@ static long search_once(uint32_t index, struct context *context)
 static long walk_once(uint32_t index, struct context *context)
 {
     struct walker *walker = &context->scratch->walker;
-    struct code_copy *copy = context->copy;
-    if (!walk_step(walker, &context->scratch->walk))
+    struct code_copy *copy = &context->scratch->copy;
+    if (!walk_step(walker, context->walk))
         return 1;
     uint64_t *sent = &context->history->sent[(walker->code.digest >> 1) % SENT_SLOTS];
     uint64_t stamp = walker->code.digest + context->settings->epoch;
-    if (!context->scratch->walk.count || *sent == stamp || !copy_code(walker, copy))
+    if (!context->walk->count || *sent == stamp || !copy_code(walker, copy))
         return 0;
     uint64_t size = offsetof(struct code_copy, lines) + at_most(copy->lines_size, LINE_TABLE_MAX);
     if (bpf_ringbuf_output(&messages, copy, size, BPF_RB_NO_WAKEUP) == 0)
@@ -104,10 +113,24 @@ WALK_INLINE uint32_t current_tid(const struct walk_settings *told)
     return ids.pid;
 }
 
+/* With one interpreter a thread has one state, so the search tries first where it last found it. */
+WALK_INLINE bool find_thread(const struct context *context, uint32_t tid, uint64_t id)
+{
+    struct walker *walker = &context->scratch->walker;
+    struct found_thread *found = &context->history->found[tid % FOUND_SLOTS];
+    begin_search(walker, id);
+    if (found->tid == tid &&
+        !read_word(walker, walker->interpreter + walker->python.layout.interpreter_next))
+        walker->thread = found->thread;
+    bpf_loop(WALK_THREADS_MAX, search_once, (void *)context, 0);
+    *found = (struct found_thread){walker->found_id == id ? tid : 0, walker->found_thread};
+    return walker->found_id == id;
+}
+
 WALK_INLINE bool send_walk(struct task_struct *task, const struct context *context)
 {
     struct walker *walker = &context->scratch->walker;
-    struct python_walk *walk = &context->scratch->walk;
+    struct python_walk *walk = context->walk;
     const struct pt_regs *registers = (const void *)bpf_task_pt_regs(task);
     walk->kind = MESSAGE_WALK;
     walk->tid = current_tid(context->settings);
@@ -118,9 +141,7 @@ WALK_INLINE bool send_walk(struct task_struct *task, const struct context *conte
     walk->count = walk->is_whole = 0;
     if (!walk->tid)
         return true;
-    begin_search(walker, task->thread.fsbase);
-    bpf_loop(WALK_THREADS_MAX, search_once, (void *)context, 0);
-    if (walker->found_id == walker->wanted_id)
+    if (find_thread(context, walk->tid, task->thread.fsbase))
         bpf_loop(WALK_STEPS_MAX, walk_once, (void *)context, 0);
     else
         walk->is_whole = !walker->thread && !walker->interpreter;
@@ -149,9 +170,9 @@ WALK_INLINE void walk_current_thread(uint32_t slot)
         return;
     uint32_t first = 0;
     struct context context = {
-        bpf_map_lookup_elem(&scratches, &slot), bpf_map_lookup_elem(&copies, &slot),
+        bpf_map_lookup_elem(&scratches, &slot), bpf_map_lookup_elem(&walks, &slot),
         bpf_map_lookup_elem(&histories, &first), bpf_map_lookup_elem(&settings, &first)};
-    if (!context.scratch || !context.copy || !context.history || !context.settings)
+    if (!context.scratch || !context.walk || !context.history || !context.settings)
         return;
     bool is_sent = false;
     /* A uprobe's program can also be preempted by another run of itself. */
@@ -160,7 +181,7 @@ WALK_INLINE void walk_current_thread(uint32_t slot)
         walker->python = *python;
         walker->python.runtime += base;
         walker->python.code_type += base;
-        context.scratch->walk.started = started;
+        context.walk->started = started;
         is_sent = send_walk(task, &context);
         context.scratch->is_busy = 0;
     }

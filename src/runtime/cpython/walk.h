@@ -12,8 +12,8 @@
 
 #define WALK_INLINE static inline __attribute__((always_inline))
 
-/* A BPF program's scratch value holds at most 32 KiB. */
-enum { WALK_FRAMES_MAX = 1000, WALK_THREADS_MAX = 4096, TEXT_MAX = 1024, LINE_TABLE_MAX = 30000 };
+/* The BPF program's scratch space sets these limits. */
+enum { WALK_FRAMES_MAX = 1000, WALK_THREADS_MAX = 4096, TEXT_MAX = 1024, LINE_TABLE_MAX = 28000 };
 
 enum message_kind { MESSAGE_WALK, MESSAGE_CODE };
 
@@ -62,19 +62,29 @@ struct code_object {
     int32_t first_line;
 };
 
+/* A code object stays as it is during a walk, so recursion need not read it again. */
+struct met_code {
+    uint64_t walk, address, digest;
+};
+
+enum { MET_CODES = 64 };
+
 struct walker {
     struct python python;
     struct remote *memory;
     uint64_t interpreter, thread; /* The search for a thread state has come so far. */
-    uint64_t wanted_id, found_id;
+    uint64_t wanted_id, found_id, found_thread;
     uint64_t frame, cframe; /* The walk goes on here. */
     struct code_object code;
     uint64_t file_digest; /* This is of `code.file`. */
+    uint64_t walks;       /* So many have begun. */
+    struct met_code met[MET_CODES];
     uint8_t object[FIELD_OFFSET_MAX + 1 + sizeof(uint64_t)];
 };
 
 /* These parts of an object are the same in every version. */
-enum { OBJECT_TYPE = 8, OBJECT_SIZE = 16, BYTES_DATA = 32, TEXT_STATE = 32, WIDE_TEXT_EXTRA = 16 };
+enum { OBJECT_TYPE = 8, OBJECT_SIZE = 16, BYTES_DATA = 32 };
+enum { TEXT_HASH = 24, TEXT_STATE = 32, WIDE_TEXT_EXTRA = 16 };
 
 #ifdef __bpf__
 WALK_INLINE bool read_target(struct walker *walker, uint64_t address, void *buffer, uint64_t size)
@@ -137,13 +147,19 @@ WALK_INLINE uint64_t find_text(struct walker *walker, uint64_t text, uint64_t *s
     return is_compact ? text + layout->ascii_size + (is_ascii ? 0 : extra) : 0;
 }
 
-/* Addresses are reused so readily that the characters must count too. The last differ most. */
+/*
+ * Addresses are reused so readily that the characters must count too: by the string's own hash, or
+ * if it has none yet, by the last ones, which differ most.
+ */
 WALK_INLINE uint64_t digest_text(struct walker *walker, uint64_t text)
 {
     enum { TAIL_WORDS = 4 };
     uint64_t size = 0, tail[TAIL_WORDS] = {0};
     uint32_t width = 0;
     uint64_t start = find_text(walker, text, &size, &width), digest = mix(text, size);
+    uint64_t hash = field(walker, TEXT_HASH);
+    if (start && hash != UINT64_MAX)
+        return mix(digest, hash);
     if (start && read_target(walker, start + size - sizeof tail, tail, sizeof tail))
         for (int i = 0; i < TAIL_WORDS; i++)
             digest = mix(digest, tail[i]);
@@ -219,6 +235,7 @@ WALK_INLINE void begin_search(struct walker *walker, uint64_t wanted_id)
     walker->thread = walker->frame = walker->cframe = walker->code.file = 0;
     walker->wanted_id = wanted_id;
     walker->found_id = 0;
+    walker->walks++;
 }
 
 /*
@@ -237,6 +254,7 @@ WALK_INLINE bool search_step(struct walker *walker)
     }
     if (!read_object(walker, walker->thread, layout->thread_id))
         return false;
+    uint64_t thread = walker->thread;
     walker->thread = field(walker, layout->thread_next);
     uint64_t id = field(walker, layout->thread_id), wanted = walker->wanted_id;
     if (walker->found_id >= wanted && (id < wanted || id >= walker->found_id))
@@ -247,6 +265,7 @@ WALK_INLINE bool search_step(struct walker *walker)
     if (!frame)
         return true;
     walker->found_id = id;
+    walker->found_thread = thread;
     walker->cframe = cframe;
     walker->frame = frame;
     return id != wanted;
@@ -284,16 +303,22 @@ WALK_INLINE bool walk_step(struct walker *walker, struct python_walk *walk)
     }
     uint64_t code = field(walker, layout->frame_code) & ~(uint64_t)REFERENCE_TAGS;
     uint64_t position = field(walker, layout->frame_position);
-    if (count >= WALK_FRAMES_MAX || !read_code(walker, code))
+    struct met_code *met = &walker->met[mix(0, code) % MET_CODES];
+    if (count >= WALK_FRAMES_MAX)
         return false;
+    if (met->walk != walker->walks || met->address != code) {
+        if (!read_code(walker, code))
+            return false;
+        *met = (struct met_code){walker->walks, code, walker->code.digest};
+    }
     struct walk_frame *frame = &walk->frames[at_most(count, WALK_FRAMES_MAX - 1)];
     frame->code = code;
-    frame->digest = walker->code.digest;
+    frame->digest = met->digest;
     if (layout->minor < 11) {
         frame->position = (int64_t)(int32_t)position * (layout->minor == 10 ? 2 : 1);
         frame->anchor = address;
     } else {
-        frame->position = (int64_t)(position - walker->code.bytecode);
+        frame->position = (int64_t)(position - code - layout->code_bytecode);
         frame->anchor = layout->minor == 11 && mark ? walker->cframe : 0;
         if (frame->anchor && !leave_cframe(walker))
             return false;
