@@ -164,7 +164,7 @@ static const char *load(struct walk_program *program)
     struct stat pids;
     if (stat("/proc/self/ns/pid", &pids) != 0)
         return "/proc/self/ns/pid cannot be read";
-    program->settings = (struct walk_settings){pids.st_dev, pids.st_ino};
+    program->settings = (struct walk_settings){.namespace_inode = pids.st_ino};
     if (!(program->library = dlopen("libbpf.so.1", RTLD_NOW | RTLD_NODELETE)))
         return "libbpf.so.1 is not installed";
     libbpf_print_fn_t print = LIBBPF(libbpf_set_print)(NULL);

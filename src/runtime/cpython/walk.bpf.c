@@ -17,7 +17,26 @@ struct thread_struct {
     unsigned long fsbase;
 } KERNEL_TYPE;
 
+struct ns_common {
+    unsigned int inum;
+} KERNEL_TYPE;
+
+struct pid_namespace {
+    struct ns_common ns;
+} KERNEL_TYPE;
+
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+};
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+} KERNEL_TYPE;
+
 struct task_struct {
+    struct pid *thread_pid;
     struct mm_struct *mm;
     struct thread_struct thread;
 } KERNEL_TYPE;
@@ -30,8 +49,7 @@ struct pt_regs {
 enum slot { SLOT_EVENT, SLOT_TRACEPOINT, SLOT_PROBE, SLOTS };
 enum { PROCESSES_MAX = 4096, SENT_SLOTS = 1 << 15, FOUND_SLOTS = 1 << 12 };
 enum { RING_SIZE = 8 << 20, KEEP_SAMPLE = 1 };
-
-#define INITIAL_PID_NAMESPACE 0xeffffffcU
+enum { PID_LEVELS = 8 };
 
 struct scratch {
     uint64_t is_busy;
@@ -103,14 +121,19 @@ static long walk_once(uint32_t index, struct context *context)
     return 0;
 }
 
-/* Returns 0 if the thread has no id in locus's namespace that a program can ask for. */
-WALK_INLINE uint32_t current_tid(const struct walk_settings *told)
+/* Returns the thread's id in locus's pid namespace, or 0 if it has none. */
+WALK_INLINE uint32_t tid_of(const struct task_struct *task, uint64_t namespace_inode)
 {
-    struct bpf_pidns_info ids = {0};
-    if (told->namespace_inode == INITIAL_PID_NAMESPACE)
-        return (uint32_t)bpf_get_current_pid_tgid();
-    bpf_get_ns_current_pid_tgid(told->namespace_device, told->namespace_inode, &ids, sizeof ids);
-    return ids.pid;
+    const struct pid *pid = task->thread_pid;
+    for (uint32_t level = 0; level < PID_LEVELS && level <= pid->level; level++) {
+        struct upid id = {0};
+        uint32_t inode = 0;
+        bpf_probe_read_kernel(&id, sizeof id, (const char *)&pid->numbers + level * sizeof id);
+        bpf_probe_read_kernel(&inode, sizeof inode, &id.ns->ns.inum);
+        if (inode == namespace_inode)
+            return id.nr;
+    }
+    return 0;
 }
 
 /* With one interpreter a thread has one state, so the search tries first where it last found it. */
@@ -133,7 +156,7 @@ WALK_INLINE bool send_walk(struct task_struct *task, const struct context *conte
     struct python_walk *walk = context->walk;
     const struct pt_regs *registers = (const void *)bpf_task_pt_regs(task);
     walk->kind = MESSAGE_WALK;
-    walk->tid = current_tid(context->settings);
+    walk->tid = tid_of(task, context->settings->namespace_inode);
     walk->runtime = walker->python.runtime;
     walk->sp = registers->sp;
     walk->pc = registers->ip;

@@ -332,9 +332,8 @@ enum { WALK_STEPS_MAX = 2 * WALK_FRAMES_MAX + 1 };
 
 /* What the BPF program is told. */
 struct walk_settings {
-    uint64_t namespace_device,
-        namespace_inode; /* This is the pid namespace of the samples' tids. */
-    uint64_t epoch;      /* When this changes, each code object is sent again. */
+    uint64_t namespace_inode; /* This is the pid namespace of the samples' tids. */
+    uint64_t epoch;           /* When this changes, each code object is sent again. */
 };
 
 /*
