@@ -24,7 +24,7 @@ struct memory_use {
     bool thread_relative; /* the thread pointer, which no sample holds, is added to the address */
 };
 
-enum control {
+enum control_transfer {
     CONTROL_NEXT,
     CONTROL_BRANCH,   /* to `target` if `condition` holds */
     CONTROL_JUMP,     /* to `target` */

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 enum { OWNER_ONLY = 0600 }; /* samples can hold stack memory and kernel addresses */
@@ -71,6 +72,30 @@ bool record_file_is_stdout(const char *path)
     return !fnmatch("@(-|/dev/stdout|/dev/fd/1|/proc/self/fd/1)", path, FNM_EXTMATCH);
 }
 
+/* A recorder holds a lock on its file, so that another one leaves it alone. */
+static bool is_being_written(const char *path)
+{
+    AUTO(fd) int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
+}
+
+static struct error *create(struct record_file *file)
+{
+    const char *path = file->output.name;
+    file->output.fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, OWNER_ONLY);
+    file->is_ours = file->is_new = file->output.fd >= 0;
+    if (!file->is_ours)
+        return error_errno(errno, "cannot create %s", path);
+    flock(file->output.fd, LOCK_EX);
+    return NULL;
+}
+
+struct error *record_file_renew(struct record_file *file)
+{
+    close(file->output.fd);
+    return create(file);
+}
+
 struct error *record_file_open(struct record_file *file, const char *path)
 {
     file->output.name = path;
@@ -83,14 +108,15 @@ struct error *record_file_open(struct record_file *file, const char *path)
     struct stat status;
     if (names_descriptor(path) || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
         return open_stream(file, path);
+    if (is_being_written(path))
+        return error_new(ERROR_SYSTEM,
+                         "another recorder is writing %s.\nChoose another file with -o", path);
     if (lstat(path, &status) == 0)
         TRY(move_aside(file, path, &status));
-    file->output.fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, OWNER_ONLY);
-    file->is_ours = file->is_new = file->output.fd >= 0;
-    if (file->is_ours)
-        return NULL;
-    struct error *error = error_errno(errno, "cannot create %s", path);
-    record_file_withdraw(file);
+    struct error *error = create(file);
+    /* If another recorder has just taken the name, the earlier file stays where it went. */
+    if (error && error->errno_value != EEXIST)
+        record_file_withdraw(file);
     return error;
 }
 

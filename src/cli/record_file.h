@@ -19,6 +19,8 @@ struct record_file {
 bool record_file_is_stdout(const char *path);
 /* "-" is standard output. An earlier file becomes PATH.old, and the new one has mode 0600. */
 struct error *record_file_open(struct record_file *file, const char *path);
+/* Closes the file, which has been renamed, and creates another with its former name. */
+struct error *record_file_renew(struct record_file *file);
 /* For when recording has begun: lets go of the former PATH.old, without waiting. */
 void record_file_confirm(struct record_file *file);
 /* For when nothing was recorded: removes the new file and puts the earlier ones back. */

@@ -138,6 +138,10 @@ const struct option_spec content_option_specs[] = {
     CONTENT_FLAG('n', "no-samples", no_samples, "no samples, only the other records"),
     CONTENT_FLAG(0, "switch-events", switch_events, "a record for each context switch"),
     CONTENT_FLAG(0, "namespaces", namespaces, "a record for each change of namespace"),
+    CONTENT_FLAG(0, "all-cgroups", cgroups, "each sample's cgroup, and the cgroups' paths"),
+    CONTENT_FLAG(0, "data-mmap", data_mappings, "the mappings of data too"),
+    CONTENT_FLAG(0, "sample-mem-info", data_sources, "where each access found its data"),
+    CONTENT_FLAG(0, "running-time", running_times, "the enabled and running times of :S events"),
     CONTENT_FLAG(0, "all-user", all_user, "sample only user code"),
     CONTENT_FLAG(0, "all-kernel", all_kernel, "sample only the kernel"),
     CONTENT_FLAG(0, "user-callchains", user_chains_only, "only the user part of call graphs"),
@@ -149,8 +153,7 @@ const struct option_spec content_option_specs[] = {
     {0},
 };
 
-/* A number with B, K, M or G after it. */
-static bool size_parse(const char *text, uint64_t *bytes)
+bool size_parse(const char *text, uint64_t *bytes)
 {
     static const char units[] = "BKMG";
     char *end = NULL;
@@ -198,6 +201,8 @@ static struct error *parse_heap(void *field, const char *argument)
 static struct error *parse_compression(void *field, const char *argument)
 {
     uint64_t level = 1;
+    if (argument && *argument == '=') /* cargo flamegraph passes -z=N. */
+        argument++;
     if (argument && (!number_parse(argument, &level) || level > COMPRESSION_LEVEL_MAX))
         return error_new(ERROR_USAGE, "the compression level is 0 to %d, not '%s'",
                          COMPRESSION_LEVEL_MAX, argument);
@@ -218,14 +223,14 @@ const struct option_spec record_option_specs[] = {
      "compress with zstd (default level 1); -z0 does not", parse_compression},
     {'m', "mmap-pages", OPTION_CUSTOM, RECORD(ring_pages), "SIZE",
      "each ring buffer's pages, or a size such as 4M", ring_pages_parse},
-    {'D', "delay", OPTION_NUMBER, RECORD(delay_ms), "MS", "start sampling after MS milliseconds",
-     NULL},
     {0, "heap", OPTION_CUSTOM, RECORD(heap), "[BYTES]",
      "also sample allocations, one in BYTES (512K); with data addresses, name their blocks",
      parse_heap},
     {0, "max-size", OPTION_CUSTOM, RECORD(size_limit), "SIZE",
      "stop recording at this size, such as 200M", parse_size_limit},
     RECORD_FLAG('i', "no-inherit", target.no_inherit, "do not follow new threads and children"),
+    RECORD_FLAG(0, "exclude-perf", excludes_recorder,
+                "leave out the recorder's own hits of tracepoints"),
     RECORD_FLAG(0, "inherit", target.inherit, "follow them even with -t"),
     RECORD_FLAG(0, "per-thread", target.per_thread, "a buffer for each thread; implies -i"),
     RECORD_FLAG('B', "no-buildid", no_build_ids, "store no names or build ids"),
@@ -241,5 +246,7 @@ const char record_absent_flags[] = RECORD_ABSENT_FLAGS;
 
 void record_options_cleanup(void *options)
 {
-    vec_cleanup(&((struct record_options *)options)->events);
+    struct record_options *record = options;
+    vec_cleanup(&record->events);
+    vec_cleanup(&record->delay.toggles_ms);
 }

@@ -3,6 +3,11 @@
 #include "cli/descriptor_limit.h"
 #include "cli/signals.h"
 
+#include <errno.h>
+#include <sched.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
 static struct error *filter_events_from(struct event_list *list, size_t first, const char *filter)
 {
     size_t filtered = 0;
@@ -70,4 +75,30 @@ void subject_cleanup(struct target *target)
     workload_free(target->workload);
     target_cleanup(target);
     descriptor_limit_restore();
+}
+
+struct error *recorder_thread_prioritise(uint64_t realtime_priority)
+{
+    enum { RESET_ON_FORK = 1, SHORTEST_SLICE_NS = 100000 };
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attr = {sizeof attr, SCHED_FIFO, RESET_ON_FORK,
+              .priority = (uint32_t)MIN(realtime_priority, UINT32_MAX)};
+    if (realtime_priority && syscall(SYS_sched_setattr, 0, &attr, 0))
+        return error_errno(errno, "cannot set the real-time priority %ju",
+                           (uintmax_t)realtime_priority);
+    if (realtime_priority || sched_getscheduler(0) != SCHED_OTHER)
+        return NULL;
+    /* Since Linux 6.12, a thread with a short slice goes first when it wakes. Older ones ignore it.
+     */
+    attr.policy = SCHED_OTHER;
+    attr.flags = 0;
+    attr.nice = getpriority(PRIO_PROCESS, 0);
+    attr.runtime = SHORTEST_SLICE_NS;
+    syscall(SYS_sched_setattr, 0, &attr, 0);
+    return NULL;
 }

@@ -24,3 +24,7 @@ struct error *subject_open(struct target *target, const struct target_options *o
                            const struct invocation *invocation, bool stdout_to_stderr);
 /* Frees the command too. A zeroed target is safe. */
 void subject_cleanup(struct target *target);
+
+/* Has the calling thread, which drains the rings, run soon after it wakes. 0 is no real-time
+ * priority. */
+struct error *recorder_thread_prioritise(uint64_t realtime_priority);

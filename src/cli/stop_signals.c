@@ -16,6 +16,18 @@ static void on_stop_signal(int number, siginfo_t *info, UNUSED void *context)
         recorder_stop(running_recorder);
 }
 
+static void on_switch_signal(UNUSED int number)
+{
+    if (running_recorder)
+        recorder_switch(running_recorder);
+}
+
+void switch_signal_catch(void)
+{
+    sigaction(SIGUSR2, &(struct sigaction){.sa_handler = on_switch_signal, .sa_flags = SA_RESTART},
+              NULL);
+}
+
 struct saved_handlers stop_signals_catch(void)
 {
     struct saved_handlers saved = {0};

@@ -18,6 +18,8 @@ void saved_handlers_cleanup(const struct saved_handlers *saved);
 
 /* Has a stop signal call recorder_stop on `recorder`, or on none if it is NULL. */
 void stop_signals_forward(struct recorder *recorder);
+/* Has SIGUSR2 call recorder_switch on that recorder. */
+void switch_signal_catch(void);
 bool stop_signal_came(void);
 
 /*

@@ -130,6 +130,7 @@ static void copy_side_band(struct perf_event_attr *to, const struct perf_event_a
     to->task = from->task;
     to->ksymbol = from->ksymbol;
     to->namespaces = from->namespaces;
+    to->cgroup = from->cgroup;
 }
 
 static bool follows_children(const struct opener *opener)
@@ -487,6 +488,9 @@ static bool has_two_sizes(const struct counters *counters, const struct counter 
 
 static bool is_standing_by(const struct counters *counters, const struct counter *counter)
 {
+    if (counter->event != COUNTER_TRACKER &&
+        counters->events->specs.items[counter->event].is_paused)
+        return true;
     return has_two_sizes(counters, counter) &&
            counter->copies_small_stack != counters->copies_small_stacks;
 }
@@ -518,6 +522,8 @@ static struct error *switch_counters(struct counters *counters, bool trackers, b
 
 struct error *counters_set_enabled(struct counters *counters, bool enabled)
 {
+    for (size_t i = 0; counters->events && i < counters->events->specs.count; i++)
+        counters->events->specs.items[i].is_paused = false;
     counters->is_enabled = enabled;
     return switch_counters(counters, false, enabled);
 }
@@ -530,11 +536,12 @@ struct error *counters_set_event_enabled(struct counters *counters, const char *
         if (strcmp(events->specs.items[i].name, name) != 0)
             continue;
         error_free(TAKE(error));
-        VEC_EACH (counter, &counters->open)
-            if (counter->event == events->specs.items[i].leader)
-                TRY(switch_counter(counter, enabled && !is_standing_by(counters, counter)));
+        VEC_EACH (spec, &events->specs)
+            spec->is_paused |= !counters->is_enabled;
+        counters->is_enabled = true;
+        events->specs.items[events->specs.items[i].leader].is_paused = !enabled;
     }
-    return error;
+    return error ?: switch_counters(counters, false, true);
 }
 
 struct error *counters_start_tracking(struct counters *counters)
@@ -554,13 +561,13 @@ struct error *counters_apply_filters(struct counters *counters)
                              spec->tracepoint ? "its format file in tracefs lists its fields"
                                               : "only tracepoints and tracing PMUs take one");
     }
-    counters->is_enabled = true;
     return NULL;
 }
 
 struct error *counters_start(struct counters *counters)
 {
     TRY(counters_apply_filters(counters));
+    counters->is_enabled = true;
     return counters->start_at_exec ? NULL : counters_set_enabled(counters, true);
 }
 

@@ -49,7 +49,8 @@ struct error *call_graph_parse(const char *text, struct call_graph *out)
         return error_new(ERROR_USAGE,
                          "'%s' is not a kind of call graph; use fp, dwarf[,SIZE], auto or lbr",
                          text);
-    if (!text[length])
+    /* A chain that the kernel defers has the same frames as one that it walks at once. */
+    if (!text[length] || !strcmp(text, "fp,defer"))
         return NULL;
     if (out->mode == CALL_GRAPH_FP)
         return call_graph_set_max_stack(out, text + length + 1);

@@ -56,8 +56,10 @@ struct event_spec {
     bool samples_group;           /* S */
     bool weak_group;              /* W: the group is broken up if it cannot be opened whole */
     bool no_inherit;
-    bool is_per_core; /* from percore: `stat -A` gives each CPU the sum over its core */
-    bool unsupported; /* set by counters_open under skip_unsupported */
+    bool is_per_core;     /* from percore: `stat -A` gives each CPU the sum over its core */
+    bool is_paused;       /* It is disabled while other events run. */
+    bool switches_output; /* Each occurrence ends the recorder's file. */
+    bool unsupported;     /* set by counters_open under skip_unsupported */
 };
 
 /* Whether the recorder turns its samples' stack bytes into call chains. */

@@ -208,6 +208,8 @@ static uint64_t choose_fields(const struct sampling *sampling, const struct targ
            if_set(period, PERF_SAMPLE_PERIOD) | if_set(raw, PERF_SAMPLE_RAW) |
            if_set(raw || sampling->cpu || target->kind == TARGET_CPUS, PERF_SAMPLE_CPU) |
            if_set(sampling->data_addresses, PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC) |
+           if_set(sampling->data_sources, PERF_SAMPLE_DATA_SRC) |
+           if_set(sampling->cgroups, PERF_SAMPLE_CGROUP) |
            if_set(sampling->physical_addresses, PERF_SAMPLE_PHYS_ADDR) |
            if_set(sampling->data_page_size, PERF_SAMPLE_DATA_PAGE_SIZE) |
            if_set(sampling->code_page_size, PERF_SAMPLE_CODE_PAGE_SIZE) |
@@ -234,10 +236,9 @@ static struct error *configure_event(const struct sampling *sampling, const stru
     attr->sample_type |= choose_fields(sampling, target, attr);
     attr->sample_id_all = attr->use_clockid = true;
     attr->read_format |= PERF_FORMAT_ID;
-    if (sampling->thread_counts) {
-        attr->inherit_stat = true;
+    attr->inherit_stat |= sampling->thread_counts;
+    if (sampling->thread_counts || sampling->running_times)
         attr->read_format |= PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-    }
     if (sampling->all_user || sampling->all_kernel) {
         attr->exclude_kernel = sampling->all_user;
         attr->exclude_user = sampling->all_kernel;
@@ -277,7 +278,8 @@ static void ask_for_side_band(const struct sampling *sampling, struct event_list
 {
     struct perf_event_attr *attr = &events->specs.items[0].attr;
     attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = true;
-    attr->mmap_data |= sampling->data_addresses;
+    attr->mmap_data |= sampling->data_addresses || sampling->data_mappings;
+    attr->cgroup = sampling->cgroups;
     /* perf finds unwind tables only through the mappings that hold them. */
     VEC_EACH (spec, &events->specs)
         attr->mmap_data |= spec->call_graph.mode == CALL_GRAPH_DWARF;

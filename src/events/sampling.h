@@ -20,7 +20,8 @@ struct sampling {
     bool weight, transaction, raw, cpu, always_period, identifier;
     bool thread_counts; /* a READ record with each thread's count */
     bool no_samples;
-    bool switch_events, namespaces;
+    bool switch_events, namespaces, cgroups;
+    bool data_mappings, data_sources, running_times;
     bool all_user, all_kernel;
     bool user_chains_only, kernel_chains_only;
     bool off_cpu;

@@ -111,14 +111,36 @@ struct file_evidence *evidence_add_file(struct evidence *evidence, const struct 
 struct jit_evidence *evidence_add_jit(struct evidence *evidence, int32_t pid, uint64_t alive_at,
                                       enum symbol_source source)
 {
-    struct jit_evidence *jit = ARENA_NEW(&evidence->arena, struct jit_evidence);
-    if (!jit)
+    struct jit_evidence *jit = malloc(sizeof *jit);
+    if (!jit || !VEC_PUSH(&evidence->jits, jit)) {
+        free(jit);
         return NULL;
+    }
     *jit = (struct jit_evidence){.pid = pid, .alive_at = alive_at, .source = source};
     jit->earlier = table_get_pointer(&evidence->jits_by_pid, (uint32_t)pid);
-    bool added = VEC_PUSH(&evidence->jits, jit) &&
-                 table_put_pointer(&evidence->jits_by_pid, (uint32_t)pid, jit);
-    return added ? jit : NULL;
+    return table_put_pointer(&evidence->jits_by_pid, (uint32_t)pid, jit) ? jit : NULL;
+}
+
+static void jit_free(struct jit_evidence *jit)
+{
+    vec_cleanup(&jit->entries);
+    arena_cleanup(&jit->names);
+    free(jit);
+}
+
+void evidence_drop_jits_before(struct evidence *evidence, uint64_t time)
+{
+    size_t kept = 0;
+    VEC_EACH (jit, &evidence->jits) {
+        (*jit)->earlier = NULL;
+        if ((*jit)->ended_at && (*jit)->ended_at < time)
+            jit_free(*jit);
+        else
+            evidence->jits.items[kept++] = *jit;
+    }
+    evidence->jits.count = kept;
+    /* The recorder never looks one up. */
+    table_cleanup(&evidence->jits_by_pid);
 }
 
 struct file_evidence *evidence_file(const struct evidence *evidence, const struct file_key *key,
@@ -150,7 +172,7 @@ void evidence_cleanup(struct evidence *evidence)
         vec_cleanup(&(*file)->annotations);
     }
     VEC_EACH (jit, &evidence->jits)
-        vec_cleanup(&(*jit)->entries);
+        jit_free(*jit);
     vec_cleanup(&evidence->decoded);
     vec_cleanup(&evidence->files);
     vec_cleanup(&evidence->jits);
@@ -158,6 +180,7 @@ void evidence_cleanup(struct evidence *evidence)
     vec_cleanup(&evidence->kernel_symbols);
     table_cleanup(&evidence->files_by_hash);
     table_cleanup(&evidence->jits_by_pid);
+    arena_cleanup(&evidence->increment_arena);
     arena_cleanup(&evidence->arena);
     *evidence = (struct evidence){0};
 }

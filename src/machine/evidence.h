@@ -80,6 +80,11 @@ struct jit_evidence {
     enum symbol_source source;
     jit_entry_vec entries;
     struct jit_evidence *earlier; /* with the same pid */
+    /* The rest is used only while recording. */
+    struct arena names;
+    uint64_t ended_at;    /* No entry follows this time. It is 0 until then. */
+    size_t journal_place; /* This is 1 + its index in the journal, or 0. */
+    size_t journaled;     /* The journal has so many of its entries. */
 };
 
 enum { PROBE_COUNT = 4, PROBE_SIZE = 64 };
@@ -89,9 +94,11 @@ struct sighting {
     struct mmap_record mmap;
     uint64_t absent_at;                 /* when it was last seen not to be there, or 0 */
     uint64_t looked_from, looked_until; /* the reading of /proc that showed it */
-    bool is_copy;          /* anonymous, but it holds the code of the file it replaced */
-    bool needed;           /* only while recording: it is worth storing */
-    const uint8_t *probes; /* only while recording: some of its bytes (sighting_probe_address) */
+    bool is_copy; /* anonymous, but it holds the code of the file it replaced */
+    bool needed;  /* only while recording: it is worth storing */
+    bool has_probes;
+    uint8_t probes[PROBE_COUNT * PROBE_SIZE]; /* only while recording: some of its bytes
+                                                 (sighting_probe_address) */
 };
 
 static inline uint64_t sighting_probe_address(const struct mmap_record *mmap, unsigned index)
@@ -102,7 +109,8 @@ static inline uint64_t sighting_probe_address(const struct mmap_record *mmap, un
 /* A zeroed one is empty. */
 struct evidence {
     struct arena arena;
-    byte_vec decoded; /* what the strings of a decoded section point into */
+    struct arena increment_arena; /* It holds the texts that the next increment takes. */
+    byte_vec decoded;             /* what the strings of a decoded section point into */
     VEC(struct file_evidence *) files;
     VEC(struct jit_evidence *) jits;
     VEC(struct sighting) sightings;
@@ -126,6 +134,9 @@ struct file_evidence *evidence_add_file(struct evidence *evidence, const struct 
 struct jit_evidence *evidence_add_jit(struct evidence *evidence, int32_t pid, uint64_t alive_at,
                                       enum symbol_source source);
 
+/* Frees the generated code that has no more entries and had none since `time`. */
+void evidence_drop_jits_before(struct evidence *evidence, uint64_t time);
+
 /* The content that a mapping made at `time` holds, or NULL. */
 struct file_evidence *evidence_file(const struct evidence *evidence, const struct file_key *key,
                                     uint64_t time);
@@ -140,14 +151,18 @@ struct error *evidence_decode(struct bytes section, struct evidence *evidence);
 
 /* How many of each the journal has dealt with. */
 struct journal_marks {
-    size_t files, jits, sightings;
+    size_t files, jits;
 };
 
+/* Appends to `items` the entries of generated code that the journal lacks. */
+struct error *evidence_put_new_entries(struct evidence *evidence, struct journal_marks *marks,
+                                       struct output *items);
 /*
- * Makes the journal's next increment from what lies past `marks`, and from all symbols, segments,
- * annotations and entries, which it removes. With nothing new it makes none, unless it `must`.
+ * Makes the journal's next increment from `items`, the files past `marks`, the needed sightings,
+ * and all symbols, segments and annotations, which it removes. With nothing new it makes none,
+ * unless it `must`.
  */
 struct error *evidence_take_increment(struct evidence *evidence, struct journal_marks *marks,
-                                      bool must, byte_vec *increment);
+                                      bool must, struct output *items, byte_vec *increment);
 /* Joins the increments. One that is cut short or fails its checksum is the journal's end. */
 struct error *evidence_decode_journal(struct bytes journal, struct evidence *evidence);

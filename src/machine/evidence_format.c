@@ -80,10 +80,11 @@ static void put_file(struct output *out, const struct file_evidence *file)
     put_file_names(out, file);
 }
 
-static void put_entries(struct output *out, const jit_entry_vec *entries)
+static void put_entries(struct output *out, const jit_entry_vec *entries, size_t first)
 {
-    output_uleb(out, entries->count);
-    VEC_EACH (entry, entries) {
+    output_uleb(out, entries->count - first);
+    for (size_t i = first; i < entries->count; i++) {
+        const struct jit_entry *entry = &entries->items[i];
         PUT_NUMBERS(out, entry->start, entry->size, entry->since, entry->name != NULL);
         put_string(out, entry->name);
     }
@@ -92,7 +93,7 @@ static void put_entries(struct output *out, const jit_entry_vec *entries)
 static void put_jit(struct output *out, const struct jit_evidence *jit)
 {
     PUT_NUMBERS(out, (uint32_t)jit->pid, jit->alive_at, jit->source);
-    put_entries(out, &jit->entries);
+    put_entries(out, &jit->entries, 0);
 }
 
 static void put_sighting(struct output *out, const struct sighting *sighting)
@@ -188,59 +189,56 @@ static void take_files(struct evidence *evidence, size_t *mark, struct output *o
     *mark = evidence->files.count;
 }
 
-static void take_jits(struct evidence *evidence, size_t *mark, struct output *out,
-                      struct output *item)
+struct error *evidence_put_new_entries(struct evidence *evidence, struct journal_marks *marks,
+                                       struct output *items)
 {
-    for (size_t i = 0; i < evidence->jits.count; i++) {
-        struct jit_evidence *jit = evidence->jits.items[i];
-        if (i >= *mark) {
-            put_jit(item, jit);
-            end_item(out, ITEM_JIT, item);
-        } else if (jit->entries.count) {
-            output_uleb(item, i);
-            put_entries(item, &jit->entries);
-            end_item(out, ITEM_MORE_OF_JIT, item);
+    AUTO(output) struct output item = {0};
+    VEC_EACH (listed, &evidence->jits) {
+        struct jit_evidence *jit = *listed;
+        if (!jit->journal_place) {
+            jit->journal_place = ++marks->jits;
+            put_jit(&item, jit);
+            end_item(items, ITEM_JIT, &item);
+        } else if (jit->journaled < jit->entries.count) {
+            output_uleb(&item, jit->journal_place - 1);
+            put_entries(&item, &jit->entries, jit->journaled);
+            end_item(items, ITEM_MORE_OF_JIT, &item);
         }
-        vec_cleanup(&jit->entries);
-        jit->entries = (jit_entry_vec){0};
+        jit->journaled = jit->entries.count;
     }
-    *mark = evidence->jits.count;
+    return output_flush(&item);
 }
 
-static void take_sightings(const struct evidence *evidence, size_t *mark, struct output *out,
-                           struct output *item)
+static void take_sightings(struct evidence *evidence, struct output *out, struct output *item)
 {
-    for (; *mark < evidence->sightings.count; ++*mark) {
-        const struct sighting *sighting = &evidence->sightings.items[*mark];
-        if (!evidence_knows_time(evidence, sighting->looked_until))
-            break;
+    VEC_EACH (sighting, &evidence->sightings) {
         if (!sighting->needed)
             continue;
+        sighting->needed = false;
         put_sighting(item, sighting);
         end_item(out, ITEM_SIGHTING, item);
     }
 }
 
 struct error *evidence_take_increment(struct evidence *evidence, struct journal_marks *marks,
-                                      bool must, byte_vec *increment)
+                                      bool must, struct output *items, byte_vec *increment)
 {
-    AUTO(output) struct output items = {0};
     AUTO(output) struct output item = {0};
     increment->count = 0;
-    take_files(evidence, &marks->files, &items, &item);
-    take_jits(evidence, &marks->jits, &items, &item);
-    take_sightings(evidence, &marks->sightings, &items, &item);
-    if (items.size || evidence->kernel_symbols.count || must) {
+    take_files(evidence, &marks->files, items, &item);
+    take_sightings(evidence, items, &item);
+    if (items->size || evidence->kernel_symbols.count || must) {
         output_uleb(&item, evidence->kernel_reason);
         put_symbols(&item, &evidence->kernel_symbols);
-        end_item(&items, ITEM_KERNEL, &item);
+        end_item(items, ITEM_KERNEL, &item);
         evidence->kernel_symbols.count = 0;
         output_uleb(&item, evidence->known_until);
-        end_item(&items, ITEM_PROGRESS, &item);
+        end_item(items, ITEM_PROGRESS, &item);
     }
+    arena_cleanup(&evidence->increment_arena);
     TRY(output_flush(&item));
-    TRY(output_flush(&items));
-    return items.size ? compress(&items, increment) : NULL;
+    TRY(output_flush(items));
+    return items->size ? compress(items, increment) : NULL;
 }
 
 static struct bytes get_bytes(struct cursor *in)

@@ -61,6 +61,9 @@ struct error *generated_module(struct machine *machine, const struct process *pr
     *out = atomic_load(&code->module);
     if (*out)
         return NULL;
+    /* The recorder shows no names, and a module for each process would never be freed. */
+    if (machine->options.gathered)
+        return module_named(machine, MODULE_GENERATED, "[JIT]", "[JIT]", 0, out);
     char path[32];
     char name[32];
     snprintf(path, sizeof path, "/tmp/perf-%d.map", process->pid);

@@ -13,7 +13,7 @@ static struct error *add_symbol(struct evidence *evidence, symbol_vec *symbols,
     if (symbol.source == SOURCE_UNWIND_ENTRY)
         symbol.name = NULL;
     else
-        TRY_ALLOC(symbol.name = arena_string(&evidence->arena, symbol.name));
+        TRY_ALLOC(symbol.name = arena_string(&evidence->increment_arena, symbol.name));
     TRY_ALLOC(VEC_PUSH(symbols, symbol));
     return NULL;
 }
@@ -42,7 +42,7 @@ static struct error *describe_file(struct module_state *state)
     return NULL;
 }
 
-static struct error *list_build_id(struct evidence *evidence, const struct module_state *state,
+static struct error *list_build_id(const struct module_state *state,
                                    struct recording_header *header)
 {
     const struct module *module = &state->module;
@@ -51,13 +51,12 @@ static struct error *list_build_id(struct evidence *evidence, const struct modul
     bool in_kernel = module->kind == MODULE_KERNEL || module->kind == MODULE_KERNEL_MODULE;
     const char *path =
         module->kind == MODULE_VDSO ? vdso_build_id_path(&state->key) : state->key.path;
-    struct recorded_build_id listed = {arena_string(&evidence->arena, path), -1,
-                                       in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
-                                       module->build_id};
+    struct recorded_build_id listed = {
+        path, -1, in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER, module->build_id};
     VEC_EACH (other, &header->build_ids)
         if (!strcmp(other->path, path) && build_id_matches(&other->id, &listed.id))
             return NULL;
-    TRY_ALLOC(listed.path && VEC_PUSH(&header->build_ids, listed));
+    TRY_ALLOC(VEC_PUSH(&header->build_ids, listed));
     return NULL;
 }
 
@@ -75,14 +74,12 @@ struct error *machine_list_build_ids(struct machine *machine, struct recording_h
 {
     VEC_EACH (state, &machine->modules)
         if ((*state)->is_touched || (*state)->module.kind != MODULE_FILE)
-            TRY(list_build_id(machine->evidence, *state, header));
+            TRY(list_build_id(*state, header));
     return NULL;
 }
 
 struct error *machine_begin_round(struct machine *machine)
 {
-    VEC_EACH (state, &machine->modules)
-        withdraw_if_rewritten(*state);
     return sightings_index(machine);
 }
 
@@ -159,4 +156,33 @@ struct error *machine_harvest_round(struct machine *machine)
     VEC_EACH (state, &machine->modules)
         TRY(end_round_of_file(*state));
     return NULL;
+}
+
+struct error *machine_drop_evidence_before(struct machine *machine, uint64_t time)
+{
+    struct evidence *evidence = machine->evidence;
+    size_t judged = 0;
+    while (judged < machine->judged_sightings &&
+           evidence->sightings.items[judged].looked_until < time)
+        judged++;
+    if (!judged)
+        return NULL;
+    evidence->sightings.count -= judged;
+    memmove(evidence->sightings.items, evidence->sightings.items + judged,
+            evidence->sightings.count * sizeof *evidence->sightings.items);
+    machine->judged_sightings -= judged;
+    machine->indexed_sightings = 0;
+    sightings_cleanup(machine);
+    return sightings_index(machine);
+}
+
+void machine_forget_locations(struct machine *machine, bool begins_file)
+{
+    modules_detach(machine);
+    locations_cleanup(machine);
+    machine->harvested_locations = machine->harvested_functions = machine->function_count = 0;
+    machine->epoch++;
+    VEC_EACH (state, &machine->modules)
+        if (begins_file)
+            (*state)->is_touched = (*state)->is_described = false;
 }

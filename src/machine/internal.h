@@ -186,6 +186,10 @@ struct error *tasks_apply_exit(struct machine *machine, const struct side_record
 struct error *tasks_apply_mmap(struct machine *machine, const struct mmap_record *mmap,
                                uint64_t time);
 struct process *process_at(const struct machine *machine, int32_t pid, uint64_t time);
+typedef struct error *thread_visitor(void *context, int32_t pid, int32_t tid, const char *comm);
+/* Visits the threads that lived at `time`. A thread's `comm` may be NULL. */
+struct error *tasks_each_thread(const struct machine *machine, uint64_t time, thread_visitor *visit,
+                                void *context);
 void tasks_cleanup(struct machine *machine);
 
 /* process.c: one process's address space over time */
@@ -230,6 +234,8 @@ struct error *mapping_of_record(struct machine *machine, const struct mmap_recor
 struct error *module_named(struct machine *machine, enum module_kind kind, const char *path,
                            const char *name, uint64_t distinction, const struct module **out);
 struct error *modules_settle(struct machine *machine);
+/* Frees all that was attached to modules, which is worked out again on need. */
+void modules_detach(struct machine *machine);
 void modules_cleanup(struct machine *machine);
 
 /* module_file.c: finding the very file that was mapped */

@@ -214,7 +214,7 @@ struct error *location_annotate(const struct location *location, uint32_t kind, 
         return NULL;
     HOLD(&machine->lock);
     struct annotation annotation = {location->address, kind,
-                                    arena_string(&machine->evidence->arena, text)};
+                                    arena_string(&machine->evidence->increment_arena, text)};
     TRY_ALLOC(annotation.text && VEC_PUSH(&state->evidence->annotations, annotation));
     return NULL;
 }
@@ -241,13 +241,21 @@ const char *location_annotation(const struct location *location, uint32_t kind)
     return all ? all[count - 1].text : NULL;
 }
 
-void modules_cleanup(struct machine *machine)
+void modules_detach(struct machine *machine)
 {
     /* Attachments may use the files of any module, and those in earlier slots. */
     for (size_t slot = ATTACH_COUNT; slot-- > 0;)
-        VEC_EACH (state, &machine->modules)
+        VEC_EACH (state, &machine->modules) {
             if ((*state)->attachments[slot])
                 (*state)->attachment_types[slot]->destroy((*state)->attachments[slot]);
+            (*state)->attachments[slot] = NULL;
+            (*state)->attachment_types[slot] = NULL;
+        }
+}
+
+void modules_cleanup(struct machine *machine)
+{
+    modules_detach(machine);
     VEC_EACH (state, &machine->modules) {
         elf_object_cleanup(&(*state)->elf);
         elf_object_cleanup(&(*state)->rewritten_elf);

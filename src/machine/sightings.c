@@ -14,8 +14,9 @@ struct error *sightings_index(struct machine *machine)
         uint32_t pid = (uint32_t)evidence->sightings.items[i].mmap.pid;
         u32_vec *indices = table_get_pointer(&machine->sightings_by_pid, pid);
         if (!indices) {
-            TRY_ALLOC(indices = ARENA_NEW(&machine->arena, u32_vec));
-            TRY_ALLOC(table_put_pointer(&machine->sightings_by_pid, pid, indices));
+            AUTO(heap) u32_vec *added = calloc(1, sizeof *added);
+            TRY_ALLOC(added && table_put_pointer(&machine->sightings_by_pid, pid, added));
+            indices = TAKE(added);
         }
         TRY_ALLOC(VEC_PUSH(indices, (uint32_t)i));
     }
@@ -24,8 +25,10 @@ struct error *sightings_index(struct machine *machine)
 
 void sightings_cleanup(struct machine *machine)
 {
-    TABLE_EACH (slot, &machine->sightings_by_pid)
+    TABLE_EACH (slot, &machine->sightings_by_pid) {
         vec_cleanup(table_slot_pointer(slot));
+        free(table_slot_pointer(slot));
+    }
     table_cleanup(&machine->sightings_by_pid);
 }
 
@@ -37,7 +40,7 @@ static bool is_filler(const uint8_t *probe)
 /* While recording, compares the bytes that were seen with the file's, and keeps the verdict. */
 static struct error *judge_copy(struct sighting *sighting, const struct mapping *file)
 {
-    if (!sighting->probes || sighting->is_copy)
+    if (!sighting->has_probes || sighting->is_copy)
         return NULL;
     struct elf_object *elf = NULL;
     uint64_t bias = 0;
@@ -119,7 +122,8 @@ static struct error *correct_part(struct machine *machine, struct process *proce
         *at = MIN(*at, recorded->start > start ? recorded->start : recorded->end);
     if (recorded && (recorded->start > start || recorded->since > sighting->looked_until))
         recorded = NULL;
-    if (recorded && sighting->probes && recorded->since && state_of(recorded->module)->is_anonymous)
+    if (recorded && sighting->has_probes && recorded->since &&
+        state_of(recorded->module)->is_anonymous)
         TRY(restore_copied_file(process, sighting, recorded));
     if (recorded && (agrees(recorded, seen) || recorded->since >= sighting->looked_from))
         return NULL;

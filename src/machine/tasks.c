@@ -13,7 +13,8 @@ struct thread_name {
 struct thread {
     VEC(struct thread_name) names;
     uint32_t counted_in; /* the serial of the process whose thread_count includes it */
-    uint64_t exited;
+    int32_t pid;
+    uint64_t born, exited;
     struct address_range stack;
     struct address_range prepared_stack; /* for the next thread that it starts */
 };
@@ -100,6 +101,7 @@ static void count_thread(struct thread *thread, struct process *process)
     if (thread->counted_in != process->serial)
         process->thread_count++;
     thread->counted_in = process->serial;
+    thread->pid = process->pid;
     thread->exited = process->exited = 0;
 }
 
@@ -161,6 +163,7 @@ struct error *tasks_apply_fork(struct machine *machine, const struct side_record
     struct thread *thread = thread_for(machine, task->tid);
     TRY_ALLOC(process && thread);
     count_thread(thread, process);
+    thread->born = time;
     thread->stack = thread->prepared_stack = (struct address_range){0};
 
     struct thread *creator = table_get_pointer(&machine->threads, (uint32_t)task->parent_tid);
@@ -277,6 +280,19 @@ struct error *machine_task(struct machine *machine, int32_t pid, int32_t tid, ui
     snprintf(number, sizeof number, ":%d", tid);
     HOLD(&machine->lock);
     TRY_ALLOC(out->comm = intern(&machine->strings, tid ? number : "swapper"));
+    return NULL;
+}
+
+struct error *tasks_each_thread(const struct machine *machine, uint64_t time, thread_visitor *visit,
+                                void *context)
+{
+    TABLE_EACH (slot, &machine->threads) {
+        const struct thread *thread = table_slot_pointer(slot);
+        const struct thread_name *name =
+            in_force(thread->names.items, thread->names.count, sizeof *name, time, &ALL_TIME);
+        if (thread->pid && thread->born <= time && (!thread->exited || time < thread->exited))
+            TRY(visit(context, thread->pid, (int32_t)slot->key, name ? name->comm : NULL));
+    }
     return NULL;
 }
 

@@ -166,6 +166,10 @@ static void read_body(struct cursor *in, const struct perf_event_header *record,
     case RECORD_CALLCHAIN_DEFERRED:
         read_chain(in, &out->chain);
         break;
+    case PERF_RECORD_CGROUP:
+        out->cgroup.id = cursor_u64(in);
+        out->cgroup.path = cursor_string(in);
+        break;
     case PERF_RECORD_LOST:
         cursor_u64(in); /* the event's id */
         out->lost = cursor_u64(in);

@@ -136,6 +136,10 @@ struct side_record {
         struct task_record task;
         struct ksymbol_record ksymbol;
         struct chain_record chain;
+        struct {
+            uint64_t id;
+            const char *path;
+        } cgroup;
         struct extension_record extension; /* HEADER_EVENT_TYPE */
         uint64_t lost;                     /* LOST and LOST_SAMPLES */
         struct {

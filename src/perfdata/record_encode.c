@@ -77,6 +77,10 @@ static struct error *put_body(struct output *out, const struct side_record *reco
     case PERF_RECORD_KSYMBOL:
         put_ksymbol(out, &record->ksymbol);
         return NULL;
+    case PERF_RECORD_CGROUP:
+        output_u64(out, record->cgroup.id);
+        put_string(out, record->cgroup.path);
+        return NULL;
     case PERF_RECORD_LOST:
         output_u64(out, first_id(record->origin.event));
         output_u64(out, record->lost);

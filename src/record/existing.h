@@ -15,3 +15,4 @@ struct existing {
 struct error *existing_kernel(const struct existing *existing, bool is_sampled);
 /* The names and mappings of the target's threads; of every thread for TARGET_CPUS. */
 struct error *existing_tasks(const struct existing *existing, const struct target *target);
+struct error *existing_cgroups(const struct existing *existing);

@@ -10,7 +10,7 @@ struct lost_body {
 struct error *intake_open(struct intake *intake, const struct counters *counters,
                           const struct recording_header *header, struct recorder_totals *totals)
 {
-    *intake = (struct intake){.counters = counters, .totals = totals};
+    *intake = (struct intake){.counters = counters, .horizon = UINT64_MAX, .totals = totals};
     TRY_ALLOC(VEC_RESIZE(&intake->dropped, header->events.count));
     if (counters->may_overlap)
         TRY(counter_index_build(&intake->index, counters));
@@ -40,15 +40,17 @@ static void count_loss(struct intake *intake, const struct perf_event_header *re
     intake->lost_in_rings += is_of_ring ? count : 0;
 }
 
-static struct error *add_sample(struct intake *intake, const struct perf_event_header *record)
+static struct error *add_sample(struct intake *intake, const struct perf_event_header *record,
+                                byte_vec *out)
 {
-    byte_vec *out = intake->defers_samples ? &intake->deferred : &intake->batch.records;
     size_t backlog = pipeline_backlog(intake->pipeline) + out->count;
     struct sample sample;
     TRY(sample_decode(intake->decoder, record, &sample));
+    const struct event_spec *spec = &intake->counters->events->specs.items[sample.event->index];
+    intake->has_trigger |= spec->switches_output;
     if (backlog > BACKLOG_WITHOUT_SAMPLES) {
         intake->dropped.items[sample.event->index]++;
-    } else if (event_is_unwound(&intake->counters->events->specs.items[sample.event->index])) {
+    } else if (event_is_unwound(spec)) {
         bool is_behind = backlog > BACKLOG_WITHOUT_STACKS;
         intake->stripped += is_behind;
         TRY_ALLOC(sample_copy_trimmed(&sample, is_behind ? 0 : SIZE_MAX, out));
@@ -60,14 +62,17 @@ static struct error *add_sample(struct intake *intake, const struct perf_event_h
 
 static struct error *add_record(struct intake *intake, const struct perf_event_header *record)
 {
+    bool is_deferred =
+        intake->horizon != UINT64_MAX && record_time(intake->decoder, record) > intake->horizon;
+    byte_vec *out = is_deferred ? &intake->deferred : &intake->batch.records;
     if (record->type == PERF_RECORD_SAMPLE)
-        return add_sample(intake, record);
+        return add_sample(intake, record, out);
     if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
         count_loss(intake, record);
     intake->totals->throttles += record->type == PERF_RECORD_THROTTLE;
     intake->has_side_band |= changes_processes(record->type);
     pipeline_observe(intake->pipeline, record);
-    TRY_ALLOC(VEC_APPEND(&intake->batch.records, record, (size_t)record->size));
+    TRY_ALLOC(VEC_APPEND(out, record, (size_t)record->size));
     return NULL;
 }
 

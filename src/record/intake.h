@@ -22,8 +22,9 @@ struct intake {
     struct process_filter filter;
     bool has_filter;
     struct batch batch;
-    bool defers_samples; /* While this is set, samples go into `deferred`, for the next batch. */
+    uint64_t horizon; /* Records after this time go into `deferred`, for the next batch. */
     byte_vec deferred;
+    bool has_trigger;       /* An event came that ends the file. */
     bool has_side_band;     /* Such records came since this was last cleared. */
     uint64_t lost_in_rings; /* This is the part of the lost samples that LOST records told of. */
     u64_vec dropped;        /* For each event, the backlog cost so many samples. */
@@ -39,7 +40,7 @@ struct error *intake_restrict(struct intake *intake, const struct target *target
 /* These two are records_consumers: for the kernel's records, and for those that we made. */
 struct error *intake_take(void *context, struct bytes records);
 struct error *intake_add(void *context, struct bytes records);
-/* Hands the batch to the pipeline, and begins the next with the deferred samples. */
+/* Hands the batch to the pipeline, and begins the next with the deferred records. */
 struct error *intake_submit(struct intake *intake);
 /* Asks the counters how much they lost: the kernel writes that down only with its next record. */
 struct error *intake_add_losses(struct intake *intake, uint64_t time);

@@ -1,6 +1,7 @@
 #include "record/pipeline.h"
 
 #include "events/counters.h"
+#include "machine/harvest.h"
 #include "record/evidence/journal.h"
 #include "record/heap/heap_stages.h"
 #include "runtime/readers.h"
@@ -9,12 +10,13 @@
 #include <stdatomic.h>
 
 static const struct stage_type *const stage_types[] = {
-    &waits_stage,     &arguments_stage, &heap_stage,  &unwind_stage,
-    &heap_trim_stage, &name_stage,      &write_stage,
+    &waits_stage, &arguments_stage, &heap_stage, &unwind_stage, &heap_trim_stage,
+    &split_stage, &describe_stage,  &name_stage, &write_stage,
 };
 
 /* Batches that wait are joined up to this size, so that a backlog is spread over more threads. */
 enum { JOINED_SIZE_MAX = 32 << 20, SPARE_SIZE_MAX = 8 << 20 };
+enum { LOCATIONS_MAX = 1 << 18 };
 
 struct pipeline {
     struct stage_context context;
@@ -50,17 +52,30 @@ static struct error *advance_machine(struct pipeline *pipeline, const struct bat
     return timeline_advance(timeline, horizon);
 }
 
+/* All that has been resolved is in the journal by now, so memory need not grow with the run. */
+static struct error *release_the_past(struct pipeline *pipeline, const struct batch *batch)
+{
+    struct stage_context *context = &pipeline->context;
+    timeline_release_before(&pipeline->timeline, context->keep_from);
+    if (batch->ends_file || machine_location_count(context->machine) > LOCATIONS_MAX) {
+        stage_free_workers(context);
+        machine_forget_locations(context->machine, batch->ends_file);
+    }
+    return context->journal ? journal_release_before(context->journal, context->machine,
+                                                     pipeline->timeline.forgotten_before)
+                            : NULL;
+}
+
 static struct error *run_stages(struct pipeline *pipeline, struct batch *batch)
 {
+    pipeline->context.keep_from = batch->complete_until;
     TRY(advance_machine(pipeline, batch));
     if (pipeline->context.readers)
         runtime_readers_advance(pipeline->context.readers, batch->time);
     for (size_t i = 0; i < COUNT_OF(stage_types); i++)
         if (pipeline->stages[i])
             TRY(stage_types[i]->run(pipeline->stages[i], batch));
-    if (batch->must_flush)
-        timeline_release_before(&pipeline->timeline, batch->complete_until);
-    return NULL;
+    return batch->must_flush && !batch->is_last ? release_the_past(pipeline, batch) : NULL;
 }
 
 /* Returns false once the thread must stop. */
@@ -160,7 +175,7 @@ void pipeline_observe(struct pipeline *pipeline, const struct perf_event_header 
 static bool join(struct batch *earlier, const struct batch *later)
 {
     if (earlier->records.count + later->records.count > JOINED_SIZE_MAX ||
-        (earlier->ends_round && !later->ends_round) ||
+        (earlier->ends_round && !later->ends_round) || earlier->ends_file ||
         !VEC_APPEND(&earlier->records, later->records.items, later->records.count))
         return false;
     struct batch joined = *later;
@@ -193,14 +208,9 @@ size_t pipeline_backlog(const struct pipeline *pipeline)
     return atomic_load_explicit(&pipeline->backlog, memory_order_relaxed);
 }
 
-uint64_t pipeline_deep_stacks(const struct pipeline *pipeline)
+const struct stage_progress *pipeline_progress(const struct pipeline *pipeline)
 {
-    return pipeline->context.deep_stacks;
-}
-
-uint64_t pipeline_written_bytes(const struct pipeline *pipeline)
-{
-    return pipeline->context.written_bytes;
+    return &pipeline->context.progress;
 }
 
 static void stop_thread(struct pipeline *pipeline)
@@ -217,7 +227,7 @@ static void stop_thread(struct pipeline *pipeline)
 
 struct error *pipeline_finish(struct pipeline *pipeline, struct batch *batch)
 {
-    batch->is_last = batch->ends_round = batch->must_flush = true;
+    batch->is_last = batch->ends_file = batch->ends_round = batch->must_flush = true;
     struct error *error = pipeline_submit(pipeline, batch);
     stop_thread(pipeline);
     return error ?: TAKE(pipeline->failure);

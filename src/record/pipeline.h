@@ -19,8 +19,7 @@ void pipeline_observe(struct pipeline *pipeline, const struct perf_event_header 
 struct error *pipeline_submit(struct pipeline *pipeline, struct batch *batch);
 /* Returns how many bytes of records wait for the stages. */
 size_t pipeline_backlog(const struct pipeline *pipeline);
-uint64_t pipeline_deep_stacks(const struct pipeline *pipeline);
-uint64_t pipeline_written_bytes(const struct pipeline *pipeline);
+const struct stage_progress *pipeline_progress(const struct pipeline *pipeline);
 /* Submits the last batch, and waits until the output is as complete as it can be. */
 struct error *pipeline_finish(struct pipeline *pipeline, struct batch *batch);
 void pipeline_free(struct pipeline *pipeline);

@@ -1,10 +1,12 @@
 #include "record/recorder.h"
 
 #include "base/clock.h"
+#include "events/control.h"
 #include "record/existing.h"
 #include "record/host_header.h"
 #include "record/intake.h"
 #include "record/rings.h"
+#include "record/schedule.h"
 #include "record/stack_copy.h"
 #include "record/waits/wait_events.h"
 
@@ -12,6 +14,7 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/eventfd.h>
 
 enum {
@@ -28,13 +31,12 @@ enum {
 #define POLL_NS_IN_SILENCE (8 * NS_PER_MS)
 #define POLL_BACK_OFF 32 /* The wait is this fraction of the length of a storm or a silence. */
 #define POLL_NS_PER_RING UINT64_C(20000) /* Polling takes little, however many rings there are. */
-#define NEVER UINT64_MAX
 
-enum { POLL_STOP, POLL_TARGET, POLL_RINGS };
+enum { POLL_SIGNAL, POLL_TARGET, POLL_CONTROL, POLL_RINGS };
 
 /* When each thing is next due, on CLOCK_MONOTONIC. */
-struct schedule {
-    uint64_t start, flush, check, poll;
+struct timers {
+    uint64_t flush, check, poll;
 };
 
 struct recorder {
@@ -47,14 +49,18 @@ struct recorder {
     struct intake intake;
     struct stack_copy stack_copy;
     VEC(struct pollfd) polled;
-    struct schedule due;
+    struct schedule schedule;
+    struct timers due;
     uint64_t last_side_band; /* when a poll last found some */
     uint64_t storm_start;    /* when they began to come without a pause */
     uint64_t sampling_since; /* See struct batch. */
     unsigned idle_rounds;
     bool has_news;           /* Records came since the last round ended. */
     bool samples_whole_cpus; /* though the target is some processes */
-    int stop_fd;
+    bool is_described;       /* What was already running has its records. */
+    bool is_announced, can_switch;
+    atomic_bool must_stop, must_switch;
+    int signal_fd; /* It tells of a change to those two. */
 };
 
 static struct error *prepare_events(const struct recorder_options *options)
@@ -88,7 +94,7 @@ static struct error *open_counters(struct recorder *recorder)
 {
     const struct recorder_options *options = &recorder->options;
     struct counters_options opening = {
-        .sampling = true, .start_by_hand = options->delay_ms > 0, .notes = options->notes};
+        .sampling = true, .start_by_hand = options->starts_disabled, .notes = options->notes};
     struct error *error =
         counters_open(&recorder->counters, options->events, options->target, &opening);
     if (!error || error->errno_value != EMFILE || !can_filter_whole_cpus(options))
@@ -114,13 +120,16 @@ struct error *recorder_open(const struct recorder_options *options, struct recor
     AUTO(recorder) struct recorder *recorder = calloc(1, sizeof *recorder);
     TRY_ALLOC(recorder);
     recorder->options = *options;
-    recorder->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (recorder->stop_fd < 0)
+    recorder->signal_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (recorder->signal_fd < 0)
         return error_errno(errno, "cannot prepare to record");
     TRY(prepare_events(options));
     TRY(open_counters(recorder));
     TRY(rings_open(&recorder->rings, &recorder->counters, options->ring_pages, options->notes));
     TRY_ALLOC(VEC_RESIZE(&recorder->polled, POLL_RINGS + recorder->rings.all.count));
+    struct rotation *rotation = &recorder->options.rotation;
+    if (rotation->kept_size == KEEP_AS_MUCH_AS_THE_RINGS)
+        rotation->kept_size = rings_sample_size(&recorder->rings);
     TRY(host_header_build(&recorder->host, options, &recorder->counters));
     *out = TAKE(recorder);
     return NULL;
@@ -142,26 +151,32 @@ static struct error *describe_existing(struct recorder *recorder)
         samples_kernel |= !spec->attr.exclude_kernel;
     TRY(existing_kernel(&existing, samples_kernel));
     TRY(existing_tasks(&existing, recorder->options.target));
+    if (recorder->options.sampling.cgroups)
+        TRY(existing_cgroups(&existing));
     /* The output is valid, and a live reader knows the threads, before any sample is taken. */
     recorder->intake.batch.must_flush = recorder->has_news = true;
     return intake_submit(&recorder->intake);
 }
 
-/* Side-band records always flow before /proc is read, so that no change falls between the two. */
-static struct error *start_sampling(struct recorder *recorder)
+/* Without a tracker, side-band records flow only while sampling is on. */
+static struct error *describe_once_enabled(struct recorder *recorder)
 {
-    recorder->due.start = NEVER;
-    recorder->sampling_since = sample_clock(recorder);
-    TRY(counters_start(&recorder->counters));
-    return recorder->counters.has_tracker ? NULL : describe_existing(recorder);
+    bool is_due = !recorder->is_described && recorder->counters.is_enabled;
+    recorder->is_described = recorder->counters.has_tracker || recorder->counters.is_enabled;
+    return is_due ? describe_existing(recorder) : NULL;
 }
 
-static void announce_start(const struct recorder *recorder)
+static void announce_start(struct recorder *recorder)
 {
-    if (recorder->options.started)
-        recorder->options.started(recorder->options.context);
+    const struct recorder_options *options = &recorder->options;
+    if (recorder->is_announced || (options->toggle_count && !recorder->counters.is_enabled))
+        return;
+    recorder->is_announced = true;
+    if (options->started)
+        options->started(options->context);
 }
 
+/* Side-band records flow before /proc is read, so that no change falls between the two. */
 static struct error *begin(struct recorder *recorder)
 {
     const struct recorder_options *options = &recorder->options;
@@ -171,17 +186,18 @@ static struct error *begin(struct recorder *recorder)
         TRY(counters_start_tracking(&recorder->counters));
         TRY(describe_existing(recorder));
     }
-    if (!options->delay_ms)
-        TRY(start_sampling(recorder));
+    TRY(options->starts_disabled ? counters_apply_filters(&recorder->counters)
+                                 : counters_start(&recorder->counters));
+    recorder->is_described = recorder->counters.has_tracker;
+    TRY(describe_once_enabled(recorder));
     if (options->target->workload)
         TRY(workload_start(options->target->workload));
     recorder->totals.has_begun = true;
     recorder->due.flush =
         clock_ns(CLOCK_MONOTONIC) + (options->round_ms ?: ROUND_MS_DEFAULT) * NS_PER_MS;
-    if (options->delay_ms)
-        recorder->due.start = clock_ns(CLOCK_MONOTONIC) + options->delay_ms * NS_PER_MS;
-    else
-        announce_start(recorder);
+    recorder->schedule = (struct schedule){options, &recorder->counters, recorder->pipeline};
+    schedule_begin(&recorder->schedule, clock_ns(CLOCK_MONOTONIC));
+    announce_start(recorder);
     return NULL;
 }
 
@@ -194,22 +210,30 @@ static struct error *drain_rings(struct recorder *recorder, bool side_band)
 }
 
 /* The side-band records are drained last, so the batch has all those that its samples rest on. */
-static struct error *fill_batch(struct recorder *recorder)
+static struct error *fill_batch(struct recorder *recorder, bool is_last)
 {
     struct intake *intake = &recorder->intake;
     intake->batch.complete_until = sample_clock(recorder);
     intake->batch.sampling_since = recorder->sampling_since;
-    intake->defers_samples = false;
     TRY(drain_rings(recorder, false));
     intake->batch.time = sample_clock(recorder);
-    intake->defers_samples = true;
-    return drain_rings(recorder, true);
+    intake->horizon = is_last ? UINT64_MAX : intake->batch.time;
+    TRY(drain_rings(recorder, true));
+    intake->horizon = UINT64_MAX;
+    return NULL;
 }
 
-static struct error *run_batch(struct recorder *recorder, bool ends_round, bool must_flush)
+static struct error *run_batch(struct recorder *recorder, bool ends_round, bool must_flush,
+                               uint64_t now)
 {
     struct batch *batch = &recorder->intake.batch;
-    TRY(fill_batch(recorder));
+    TRY(fill_batch(recorder, false));
+    /* A trigger that was deferred must be in the file that it ends. */
+    bool has_trigger = recorder->intake.has_trigger && !recorder->intake.deferred.count;
+    batch->ends_file =
+        recorder->can_switch && schedule_ends_file(&recorder->schedule, has_trigger, now);
+    recorder->intake.has_trigger &= !batch->ends_file;
+    must_flush |= batch->ends_file;
     recorder->has_news |= batch->records.count > 0;
     if (ends_round) {
         recorder->idle_rounds = recorder->has_news ? 0 : recorder->idle_rounds + 1;
@@ -226,26 +250,30 @@ static struct error *run_batch(struct recorder *recorder, bool ends_round, bool 
 
 /* What ended a wait. */
 struct wakeup {
-    bool stop, target, rings;
+    bool target, control, rings;
 };
 
 static struct error *wait_for_work(struct recorder *recorder, struct wakeup *wakeup)
 {
-    const struct schedule *due = &recorder->due;
+    const struct timers *due = &recorder->due;
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
-    uint64_t until = MIN(MIN(due->start, due->flush), MIN(due->poll, due->check));
+    uint64_t until =
+        MIN(MIN(schedule_next(&recorder->schedule), due->flush), MIN(due->poll, due->check));
     uint64_t wait = until > now ? until - now : 0;
     struct timespec timeout = {(time_t)(wait / NS_PER_SECOND), (long)(wait % NS_PER_SECOND)};
     struct pollfd *polled = recorder->polled.items, *of_rings = polled + POLL_RINGS;
     struct ring *rings = recorder->rings.all.items;
-    polled[POLL_STOP] = (struct pollfd){.fd = recorder->stop_fd, .events = POLLIN};
+    polled[POLL_CONTROL] =
+        (struct pollfd){.fd = control_fd(recorder->options.control), .events = POLLIN};
+    polled[POLL_SIGNAL] = (struct pollfd){.fd = recorder->signal_fd, .events = POLLIN};
     polled[POLL_TARGET] = (struct pollfd){.fd = recorder->options.target->end_fd, .events = POLLIN};
     for (size_t i = 0; i < recorder->rings.all.count; i++)
         of_rings[i] = (struct pollfd){.fd = ring_poll_fd(&rings[i]), .events = POLLIN};
     if (ppoll(polled, recorder->polled.count, &timeout, NULL) < 0 && errno != EINTR)
         return error_errno(errno, "cannot wait for samples");
-    *wakeup =
-        (struct wakeup){.stop = polled[POLL_STOP].revents, .target = polled[POLL_TARGET].revents};
+    if (polled[POLL_SIGNAL].revents)
+        eventfd_read(recorder->signal_fd, &(eventfd_t){0});
+    *wakeup = (struct wakeup){polled[POLL_TARGET].revents, polled[POLL_CONTROL].revents};
     for (size_t i = 0; i < recorder->rings.all.count; i++) {
         rings[i].fds_ended += (of_rings[i].revents & (POLLHUP | POLLERR)) != 0;
         wakeup->rings |= of_rings[i].revents != 0;
@@ -271,32 +299,35 @@ static void schedule_poll(struct recorder *recorder, bool found_some, uint64_t n
 
 static struct error *serve(struct recorder *recorder, const struct wakeup *wakeup, uint64_t now)
 {
-    struct schedule *due = &recorder->due;
-    if (now >= due->start) {
-        TRY(start_sampling(recorder));
-        announce_start(recorder);
-    }
+    struct timers *due = &recorder->due;
+    TRY(schedule_serve(&recorder->schedule, wakeup->control, now));
+    TRY(describe_once_enabled(recorder));
+    announce_start(recorder);
+    recorder->schedule.must_switch |= atomic_exchange(&recorder->must_switch, false);
     bool must_flush = now >= due->flush;
     if (must_flush)
         due->flush = now + (recorder->options.round_ms ?: ROUND_MS_DEFAULT) * NS_PER_MS;
-    TRY(run_batch(recorder, wakeup->rings || must_flush, must_flush));
+    TRY(run_batch(recorder, wakeup->rings || must_flush, must_flush, now));
     schedule_poll(recorder, recorder->intake.has_side_band, now);
     recorder->intake.has_side_band = false;
     return stack_copy_adapt(&recorder->stack_copy, &recorder->counters,
-                            pipeline_deep_stacks(recorder->pipeline),
+                            pipeline_progress(recorder->pipeline)->deep_stacks,
                             recorder->intake.lost_in_rings + recorder->intake.stripped, now);
 }
 
 static bool has_ended(struct recorder *recorder, const struct wakeup *wakeup, uint64_t now)
 {
     uint64_t limit = recorder->options.size_limit;
-    if (limit && pipeline_written_bytes(recorder->pipeline) >= limit) {
+    if (limit && pipeline_progress(recorder->pipeline)->written_bytes >= limit) {
         note(recorder->options.notes, NOTE_WARNING,
              "stopped recording at the size limit of %" PRIu64 " bytes", limit);
         return true;
     }
-    if (wakeup->stop || (!wakeup->target && now < recorder->due.check))
-        return wakeup->stop;
+    recorder->totals.was_told_to_stop = recorder->schedule.must_stop;
+    if (recorder->must_stop || recorder->schedule.must_stop)
+        return true;
+    if (!wakeup->target && now < recorder->due.check)
+        return false;
     recorder->due.check = now + TARGET_POLL_MS * NS_PER_MS;
     return target_has_ended(recorder->options.target) || target_is_gone(recorder->options.target);
 }
@@ -313,7 +344,7 @@ static struct error *record_to_the_end(struct recorder *recorder)
             break;
     }
     TRY(counters_set_enabled(&recorder->counters, false));
-    TRY(fill_batch(recorder));
+    TRY(fill_batch(recorder, true));
     return intake_add_losses(&recorder->intake, recorder->intake.batch.time);
 }
 
@@ -374,13 +405,14 @@ static struct error *record_and_finish(struct recorder *recorder,
     TRY(intake_open(&recorder->intake, &recorder->counters, context.header, context.totals));
     TRY(pipeline_open(&context, &recorder->pipeline));
     recorder->intake.pipeline = recorder->pipeline;
+    recorder->can_switch = output->switch_file;
     if (recorder->samples_whole_cpus)
         TRY(intake_restrict(&recorder->intake, recorder->options.target));
     struct error *error = record_to_the_end(recorder);
     if (error)
         error_free(counters_set_enabled(&recorder->counters, false));
     struct error *at_finish = pipeline_finish(recorder->pipeline, &recorder->intake.batch);
-    recorder->totals.bytes = pipeline_written_bytes(recorder->pipeline);
+    recorder->totals.bytes = pipeline_progress(recorder->pipeline)->written_bytes;
     report_losses(recorder);
     if (!error)
         return at_finish;
@@ -404,11 +436,22 @@ struct error *recorder_run(struct recorder *recorder, const struct recorder_outp
     return error;
 }
 
-void recorder_stop(struct recorder *recorder)
+static void raise_flag(struct recorder *recorder, atomic_bool *flag)
 {
     int saved = errno;
-    eventfd_write(recorder->stop_fd, 1);
+    *flag = true;
+    eventfd_write(recorder->signal_fd, 1);
     errno = saved;
+}
+
+void recorder_stop(struct recorder *recorder)
+{
+    raise_flag(recorder, &recorder->must_stop);
+}
+
+void recorder_switch(struct recorder *recorder)
+{
+    raise_flag(recorder, &recorder->must_switch);
 }
 
 struct recorder_totals recorder_totals(const struct recorder *recorder)
@@ -425,6 +468,6 @@ void recorder_free(struct recorder *recorder)
     rings_cleanup(&recorder->rings);
     counters_cleanup(&recorder->counters);
     vec_cleanup(&recorder->polled);
-    fd_cleanup(&recorder->stop_fd);
+    fd_cleanup(&recorder->signal_fd);
     free(recorder);
 }

@@ -5,7 +5,18 @@
 #include "events/target.h"
 #include "record/heap/heap_options.h"
 
+struct control;
 struct recorder;
+
+/* When the recorder ends its file and starts another. Zeroed, it does so only on command. */
+struct rotation {
+    uint64_t interval_ns, size;
+    /* With a size to keep, it is a flight recorder: a file gets only the newest records. */
+    uint64_t kept_ns;
+    size_t kept_size;
+};
+
+#define KEEP_AS_MUCH_AS_THE_RINGS SIZE_MAX
 
 /* All that it points to is borrowed until recorder_free. */
 struct recorder_options {
@@ -15,10 +26,15 @@ struct recorder_options {
     struct heap_options heap;
     uint32_t ring_pages; /* a power of two; 0 for the default */
     uint32_t round_ms;   /* a round ends and is flushed this often, even when idle; 0 for 250 */
-    uint32_t delay_ms;   /* before sampling starts */
-    uint64_t size_limit; /* stop once the output has this many bytes; 0 for none */
-    bool no_evidence;    /* gather none, as when the reader runs beside the recorder */
-    bool no_names;       /* store what was gathered, but resolve no sample */
+    bool starts_disabled;
+    const uint32_t
+        *toggles_ms; /* Sampling is enabled at the first time, disabled at the next, and so on. */
+    size_t toggle_count;
+    struct control *control;   /* It may be NULL. */
+    struct rotation rotation;  /* It needs an output that has a `switch_file`. */
+    uint64_t size_limit;       /* stop once the output has this many bytes; 0 for none */
+    bool no_evidence;          /* gather none, as when the reader runs beside the recorder */
+    bool no_names;             /* store what was gathered, but resolve no sample */
     char *const *command_line; /* for the header; ends with NULL; may be NULL */
     const struct notes *notes;
     /*
@@ -26,21 +42,26 @@ struct recorder_options {
      * It may call event_list_add_filter. May be NULL.
      */
     struct error *(*before_start)(void *context, struct event_list *events);
-    void (*started)(void *context); /* called once sampling is on; may be NULL */
+    void (*started)(void *context); /* called once any delay is over; may be NULL */
     void *context;
 };
 
 struct recorder_output {
-    int fd; /* stays the caller's. A file must be open for reading too */
+    int fd; /* stays the caller's */
     const char *name;
     bool pipe_format;
     int compression_level; /* of zstd; 0 for none */
+    /* It is called on another thread when a file is complete, and gives the next. It may be NULL.
+     */
+    struct error *(*switch_file)(void *context, int *fd);
+    void *context;
 };
 
 struct recorder_totals {
     uint64_t samples, bytes;
     uint64_t lost_samples, lost_side_records, throttles;
-    bool has_begun; /* the command was started, and so was sampling unless it is delayed */
+    bool was_told_to_stop; /* The controller ended the recording. */
+    bool has_begun;        /* the command was started, and so was sampling unless it is delayed */
 };
 
 /* Opens the counters and their buffers. Nothing is sampled or written yet. */
@@ -53,6 +74,8 @@ struct error *recorder_open(const struct recorder_options *options, struct recor
 struct error *recorder_run(struct recorder *recorder, const struct recorder_output *output);
 /* Safe from any thread and in a signal handler, before or during recorder_run. */
 void recorder_stop(struct recorder *recorder);
+/* Ends the file and starts another, if the output can. It is as safe as recorder_stop. */
+void recorder_switch(struct recorder *recorder);
 /* For after recorder_run, even a failed one. */
 struct recorder_totals recorder_totals(const struct recorder *recorder);
 void recorder_free(struct recorder *recorder);

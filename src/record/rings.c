@@ -278,6 +278,14 @@ int ring_poll_fd(const struct ring *ring)
     return ring->fds_ended < ring->fds.count ? (int)ring->fds.items[ring->fds_ended] : -1;
 }
 
+size_t rings_sample_size(const struct rings *rings)
+{
+    size_t size = 0;
+    VEC_EACH (ring, &rings->all)
+        size += ring->is_side_band ? 0 : ring->data_size;
+    return size;
+}
+
 bool rings_keep_side_band_apart(const struct rings *rings)
 {
     return rings->all.count && rings->all.items[0].is_side_band;

@@ -32,5 +32,7 @@ struct error *ring_drain(struct rings *rings, struct ring *ring, records_consume
                          void *context);
 /* The descriptor to poll, or -1. After POLLHUP on it, add one to `fds_ended`. */
 int ring_poll_fd(const struct ring *ring);
+/* Returns how many bytes of samples all the rings hold. */
+size_t rings_sample_size(const struct rings *rings);
 bool rings_keep_side_band_apart(const struct rings *rings);
 void rings_cleanup(struct rings *rings);

@@ -21,7 +21,10 @@ struct batch {
     uint64_t time; /* No sample is later, and the side-band records are complete up to it. */
     uint64_t sampling_since; /* This is when sampling was last turned on, or 0 while it is off. */
     bool ends_round, must_flush;
-    bool is_last;           /* A stage must now add whatever it holds back. */
+    bool begins_file,
+        ends_file; /* The first file has no beginning marked. The last batch ends one. */
+    bool is_held;  /* A flight recorder has taken its records, and nothing is to be written. */
+    bool is_last;  /* A stage must now add whatever it holds back. */
     struct bytes increment; /* This is added to the journal of evidence. */
 };
 
@@ -32,6 +35,12 @@ static inline struct bytes batch_records(const struct batch *batch)
 
 /* Makes `records` the batch's, and gives back the old buffer, emptied, to be filled next time. */
 void batch_replace_records(struct batch *batch, byte_vec *records);
+
+/* What the thread that drains the rings may read of the stages' work. */
+struct stage_progress {
+    _Atomic uint64_t written_bytes, file_bytes, finished_files;
+    _Atomic uint64_t deep_stacks; /* So many needed more than the small copy; see stack_copy.h. */
+};
 
 /* What the stages share. It lasts until they are freed. */
 struct stage_context {
@@ -46,8 +55,8 @@ struct stage_context {
     struct runtime_readers *readers; /* This is NULL under --no-runtimes. */
     struct unwinding *unwinding;     /* This is set when the unwind stage is opened. */
     struct recorder_totals *totals;  /* A stage counts what it writes here. */
-    _Atomic uint64_t written_bytes;
-    _Atomic uint64_t deep_stacks;  /* So many needed more than the small copy; see stack_copy.h. */
+    struct stage_progress progress;
+    uint64_t keep_from; /* A stage lowers this if it will ask the machine about an earlier time. */
     struct hit *hits[WORKERS_MAX]; /* Each worker's is made on first use. */
 };
 
@@ -59,7 +68,8 @@ struct stage_type {
     void (*free)(void *stage);
 };
 
-extern const struct stage_type unwind_stage, waits_stage, arguments_stage, name_stage, write_stage;
+extern const struct stage_type waits_stage, arguments_stage, unwind_stage, split_stage,
+    describe_stage, name_stage, write_stage;
 
 /* What a stage does with each record of a batch. */
 struct record_visitor {

@@ -3,6 +3,8 @@
 #include "base/intern.h"
 #include "base/workers.h"
 
+enum { NOTICES_SIZE_MAX = 256 << 10 };
+
 struct named_function {
     struct runtime_function function; /* Its strings are interned. */
     uint32_t id;
@@ -70,7 +72,9 @@ const struct runtime_function *runtime_names_get(struct runtime_names *names, ui
 struct error *runtime_names_notify(struct runtime_names *names, const struct runtime_notice *notice)
 {
     HOLD(&names->lock);
-    return runtime_notice_encode(notice, &names->records);
+    /* A flight recorder may take none for weeks. */
+    return names->records.count < NOTICES_SIZE_MAX ? runtime_notice_encode(notice, &names->records)
+                                                   : NULL;
 }
 
 struct error *runtime_names_use(struct runtime_names *names, const uint64_t *addresses,

@@ -266,7 +266,7 @@ struct error *process_readers_finish(struct process_readers *process, const stru
     for (size_t i = 0; runtimes[i]; i++)
         if (is_in_use(process, i) && runtimes[i]->finish)
             TRY(runtimes[i]->finish(process->readers[i], sample, frames, end));
-    return runtime_names_use(process->process.names, frames->items, frames->count);
+    return NULL;
 }
 
 struct error *process_readers_name_code(struct process_readers *process, bool is_caller,
@@ -278,5 +278,5 @@ struct error *process_readers_name_code(struct process_readers *process, bool is
         if (is_in_use(process, i) && runtimes[i]->name_code)
             TRY(runtimes[i]->name_code(process->readers[i], *address, is_caller, &frame));
     *address = frame ?: *address;
-    return runtime_names_use(process->process.names, &frame, 1);
+    return NULL;
 }

@@ -73,9 +73,9 @@ def test_names_are_right_and_travel_alone(subject, command):
 ])
 def test_frames_are_the_same_by_function_as_by_address(subject, command):
     subject.record(command, options="-g")
-    by_function = subject.box.locus("script").stdout.splitlines()
+    by_function = subject.box.locus("script", "--no-inline").stdout.splitlines()
     # Source lines need each address on its own, and take a line each.
-    by_address = subject.box.locus("script", "-F", "+srcline").stdout.splitlines()
+    by_address = subject.box.locus("script", "--no-inline", "-F", "+srcline").stdout.splitlines()
     assert any("+0x" in line for line in by_function)
     assert by_function == [line for line in by_address if not line.startswith("  ")]
 

@@ -118,7 +118,7 @@ def test_the_earlier_file_is_kept_and_survives_mistakes(box, subject):
                              (["-F", "99", "-c", "1", "true"], "either"),
                              (["-k", "sundial", "true"], "no clock"),
                              (["-C", "65000", "true"], "not online"),
-                             (["--overwrite", "true"], "--overwrite"),
+                             (["--kcore", "true"], "--kcore"),
                              (["-p", "2147483647"], "no process")]:
         done = record(box, *mistake, status=None)
         assert done.returncode and message in done.stderr

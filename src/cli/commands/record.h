@@ -11,6 +11,20 @@ struct event_request {
 };
 typedef VEC(struct event_request) event_requests;
 
+struct delay_request {
+    bool starts_disabled;
+    u32_vec toggles_ms;
+};
+
+/* What asks for more than one file, or for something to be done with a finished one. */
+struct series_request {
+    struct rotation rotation;
+    string_vec triggers;
+    uint64_t max_files;
+    const char *command;
+    bool switches, overwrites, adds_timestamp;
+};
+
 /* Zeroed is the default. */
 struct record_options {
     event_requests events;
@@ -20,7 +34,11 @@ struct record_options {
     const char *output; /* NULL for perf.data, or for a pipe on standard output */
     uint32_t ring_pages;
     int compression_level; /* 0 for none */
-    uint64_t delay_ms, size_limit;
+    uint64_t size_limit, realtime_priority;
+    struct delay_request delay;
+    struct series_request series;
+    const char *control;
+    bool dry_run, excludes_recorder;
     bool no_build_ids;
     bool no_effect, timestamps; /* -N and -T, which ask for what is always so */
     bool quiet;
@@ -32,7 +50,10 @@ extern const struct option_spec event_option_specs[];    /* -e --filter, in an e
 extern const struct option_spec target_option_specs[];   /* -p -t -u -a -C -G; target_options */
 extern const struct option_spec sampling_option_specs[]; /* -F -c -g --call-graph; sampling */
 extern const struct option_spec content_option_specs[];  /* -d -b -W -k and so on; sampling */
-extern const struct option_spec record_option_specs[];   /* -o -i -m -z -D -q -v; record_options */
+extern const struct option_spec record_option_specs[];   /* -o -i -m -z -q -v; record_options */
+extern const struct option_spec
+    control_option_specs[];                            /* -D --control --last and so on; the same */
+extern const struct option_spec tuning_option_specs[]; /* These have no effect. */
 
 /* All of record's option groups, for a `struct record_options` at offset `base`. */
 #define RECORD_OPTION_GROUPS(base)                                                                 \
@@ -40,23 +61,25 @@ extern const struct option_spec record_option_specs[];   /* -o -i -m -z -D -q -v
         {"Target", target_option_specs, (base) + offsetof(struct record_options, target)},         \
         {"Sampling", sampling_option_specs, (base) + offsetof(struct record_options, sampling)},   \
         {"Contents", content_option_specs, (base) + offsetof(struct record_options, sampling)},    \
+        {"Recording", record_option_specs, (base)},                                                \
+        {"Leaving it running", control_option_specs, (base)},                                      \
     {                                                                                              \
-        "Recording", record_option_specs, (base)                                                   \
+        "Accepted for perf's sake", tuning_option_specs, (base)                                    \
     }
 
 /* perf record's flags that we lack, for `struct command`. */
 #define RECORD_ABSENT_FLAGS                                                                        \
-    "-r --realtime -S --snapshot --affinity --aio --all-cgroups --aux-sample --buildid-all "       \
-    "--buildid-mmap --clang-opt --clang-path --control --debuginfod --dry-run --exclude-perf "     \
-    "--group --kcore --mmap-flush --no-bpf-event --no-buffering --num-thread-synthesize "          \
-    "--overwrite --proc-map-timeout --running-time --setup-filter --switch-max-files "             \
-    "--switch-output --switch-output-event --synth --tail-synthesize --threads "                   \
-    "--timestamp-boundary --timestamp-filename --vmlinux"
+    "-S --snapshot --aux-sample --buildid-all --clang-opt --clang-path --debuginfod --group "      \
+    "--kcore --off-cpu-thresh --setup-filter --vmlinux"
 
 extern const char record_absent_flags[];
 
 /* For --call-graph, into a struct call_graph. */
 struct error *call_graph_option_parse(void *field, const char *argument);
+/* Reads a number with B, K, M or G after it. */
+bool size_parse(const char *text, uint64_t *bytes);
+/* For -D: -1, one delay, or rising ranges such as 10-20,30-40, into a struct delay_request. */
+struct error *delay_option_parse(void *field, const char *argument);
 /* For -m: pages, or a size with B, K, M or G, into a uint32_t. */
 struct error *ring_pages_parse(void *field, const char *argument);
 

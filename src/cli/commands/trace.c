@@ -28,7 +28,7 @@ struct trace_command_options {
     const char *output, *faults, *hidden_pids;
     enum tristate syscalls;
     uint32_t ring_pages;
-    uint64_t delay_ms;
+    struct delay_request delay;
     bool no_effect;
 };
 
@@ -44,7 +44,8 @@ static const struct option_spec choice_specs[] = {
     {0, "filter-pids", OPTION_STRING, FIELD(hidden_pids), "PIDS", "leave out these processes"},
     {0, "no-inherit", OPTION_FLAG, FIELD(target.no_inherit), NULL, "leave out child processes"},
     {0, "max-events", OPTION_NUMBER, FIELD(trace.max_lines), "N", "stop after N lines"},
-    {'D', "delay", OPTION_NUMBER, FIELD(delay_ms), "MS", "start tracing this late"},
+    {'D', "delay", OPTION_CUSTOM, FIELD(delay), "MS", "start tracing this late",
+     delay_option_parse},
     {'m', "mmap-pages", OPTION_CUSTOM, FIELD(ring_pages), "SIZE", "each buffer's pages, or size",
      ring_pages_parse},
     {0},
@@ -200,7 +201,9 @@ static struct error *open_recorder(struct tracing *tracing)
         .sampling = {.call_graph = options->call_graph, .data_addresses = options->faults},
         .ring_pages = choose_ring_pages(tracing),
         .round_ms = LIVE_ROUND_MS,
-        .delay_ms = (uint32_t)MIN(options->delay_ms, UINT32_MAX),
+        .starts_disabled = options->delay.starts_disabled,
+        .toggles_ms = options->delay.toggles_ms.items,
+        .toggle_count = options->delay.toggles_ms.count,
         .no_evidence = true,
         .notes = invocation->notes,
         .before_start = hide_processes,
@@ -303,6 +306,7 @@ static void free_options(void *context)
 {
     struct trace_command_options *options = context;
     vec_cleanup(&options->events);
+    vec_cleanup(&options->delay.toggles_ms);
     vec_cleanup(&options->trace.syscalls.patterns);
     vec_cleanup(&options->trace.hidden_pids);
 }

@@ -145,7 +145,8 @@ evidence_collector_share(struct evidence_collector *collector, enum gathering_de
         stop_thread(collector);
     HOLD(&collector->working);
     TRY(TAKE(collector->failure));
-    TRY(gather(collector, depth == GATHER_MAPS_TOO));
+    if (depth != GATHER_NOTHING && (collector->has_thread || depth == GATHER_TO_THE_END))
+        TRY(gather(collector, depth == GATHER_MAPS_TOO));
     if (depth == GATHER_TO_THE_END)
         TRY(gathering_end(&collector->gathering));
     return use(context, &collector->gathering.evidence);

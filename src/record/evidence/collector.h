@@ -29,6 +29,7 @@ void evidence_collector_observe(struct evidence_collector *collector,
                                 const struct perf_event_header *record);
 
 enum gathering_depth {
+    GATHER_NOTHING,
     GATHER_RECORDS,    /* The records that were observed have been dealt with. */
     GATHER_MAPS_TOO,   /* So have the lines that perf maps have by now. */
     GATHER_TO_THE_END, /* Nothing more will be gathered. */

@@ -50,8 +50,10 @@ static struct error *read_dump(struct followed_dump *dump, bool is_timed)
     return NULL;
 }
 
+/* Its entries have been written, and their names are about to go. */
 static void dump_cleanup(struct followed_dump *dump)
 {
+    dump->jit->ended_at = 1;
     vec_cleanup(&dump->entries);
     arena_cleanup(&dump->arena);
 }

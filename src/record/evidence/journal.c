@@ -5,19 +5,15 @@
 #include "record/evidence/collector.h"
 #include "record/evidence/jitdumps.h"
 
-/* The copy of one gathered perf map, and how many of its entries that has had. */
-struct copied_map {
-    struct jit_evidence *copy;
-    size_t entries;
-};
-
 struct journal {
     struct evidence_collector *collector;
     struct evidence evidence; /* It is a copy, so that naming never holds up the collector. */
-    VEC(struct copied_map) maps;
     struct followed_dumps dumps;
     struct journal_marks marks;
     bool has_side_band; /* Some came since the last increment. */
+    bool must_restart;  /* The perf maps must be written again from their start. */
+    uint64_t keep_from;
+    struct output items;
     byte_vec increment, increments, section;
 };
 
@@ -37,7 +33,7 @@ struct error *journal_open(const struct recording_header *header, const struct n
 void journal_free(struct journal *journal)
 {
     dumps_cleanup(&journal->dumps);
-    vec_cleanup(&journal->maps);
+    output_cleanup(&journal->items);
     vec_cleanup(&journal->increment);
     vec_cleanup(&journal->increments);
     vec_cleanup(&journal->section);
@@ -71,22 +67,6 @@ static struct error *copy_files(struct evidence *evidence, const struct evidence
     return NULL;
 }
 
-static struct error *copy_maps(struct journal *journal, const struct evidence *gathered)
-{
-    TRY_ALLOC(VEC_RESIZE(&journal->maps, gathered->jits.count));
-    for (size_t i = 0; i < gathered->jits.count; i++) {
-        const struct jit_evidence *map = gathered->jits.items[i];
-        struct copied_map *copied = &journal->maps.items[i];
-        if (!copied->copy)
-            TRY_ALLOC(copied->copy = evidence_add_jit(&journal->evidence, map->pid, map->alive_at,
-                                                      map->source));
-        TRY_ALLOC(VEC_APPEND(&copied->copy->entries, map->entries.items + copied->entries,
-                             map->entries.count - copied->entries));
-        copied->entries = map->entries.count;
-    }
-    return NULL;
-}
-
 /* The descriptors and the strings stay the collector's. */
 static struct error *copy_gathered(void *context, struct evidence *gathered)
 {
@@ -95,16 +75,15 @@ static struct error *copy_gathered(void *context, struct evidence *gathered)
     TRY_ALLOC(
         VEC_APPEND(&evidence->sightings, gathered->sightings.items, gathered->sightings.count));
     gathered->sightings.count = 0;
-    TRY(copy_files(evidence, gathered));
-    return copy_maps(journal, gathered);
+    return copy_files(evidence, gathered);
 }
 
 struct error *journal_catch_up(struct journal *journal, struct machine *machine,
                                const struct batch *batch)
 {
-    enum gathering_depth depth = batch->must_flush ? GATHER_MAPS_TOO : GATHER_RECORDS;
-    TRY(evidence_collector_share(journal->collector, batch->is_last ? GATHER_TO_THE_END : depth,
-                                 copy_gathered, journal));
+    TRY(evidence_collector_share(journal->collector,
+                                 batch->is_last ? GATHER_TO_THE_END : GATHER_RECORDS, copy_gathered,
+                                 journal));
     journal->evidence.known_until = batch->is_last ? UINT64_MAX : batch->time;
     return machine_begin_round(machine);
 }
@@ -120,16 +99,54 @@ struct error *journal_follow_dump(struct journal *journal, const struct recordin
                                               : NULL;
 }
 
+static struct error *drop_old_maps(void *context, struct evidence *gathered)
+{
+    evidence_drop_jits_before(gathered, ((const struct journal *)context)->keep_from);
+    return NULL;
+}
+
+struct error *journal_release_before(struct journal *journal, struct machine *machine,
+                                     uint64_t time)
+{
+    journal->keep_from = time;
+    TRY(machine_drop_evidence_before(machine, time));
+    return evidence_collector_share(journal->collector, GATHER_NOTHING, drop_old_maps, journal);
+}
+
+void journal_restart(struct journal *journal)
+{
+    dumps_cleanup(&journal->dumps);
+    evidence_drop_jits_before(&journal->evidence, UINT64_MAX);
+    journal->marks = (struct journal_marks){0};
+    journal->increments.count = 0;
+    journal->must_restart = journal->has_side_band = true;
+}
+
+static struct error *put_new_lines(void *context, struct evidence *gathered)
+{
+    struct journal *journal = context;
+    VEC_EACH (map, &gathered->jits)
+        if (journal->must_restart)
+            (*map)->journal_place = 0;
+    journal->must_restart = false;
+    return evidence_put_new_entries(gathered, &journal->marks, &journal->items);
+}
+
 struct error *journal_make_increment(struct journal *journal, struct machine *machine,
                                      struct bytes *increment)
 {
     struct evidence *evidence = &journal->evidence;
+    journal->items.size = 0;
     TRY(machine_harvest_round(machine));
+    TRY(evidence_collector_share(journal->collector, GATHER_MAPS_TOO, put_new_lines, journal));
     TRY(dumps_read(&journal->dumps));
+    evidence_drop_jits_before(evidence, UINT64_MAX);
+    TRY(evidence_put_new_entries(evidence, &journal->marks, &journal->items));
     /* A reader trusts files for new mappings, and generated code, only up to the last increment. */
-    bool must_tell_time = journal->has_side_band || evidence->jits.count;
+    bool must_tell_time = journal->has_side_band || journal->marks.jits;
     journal->has_side_band = false;
-    TRY(evidence_take_increment(evidence, &journal->marks, must_tell_time, &journal->increment));
+    TRY(evidence_take_increment(evidence, &journal->marks, must_tell_time, &journal->items,
+                                &journal->increment));
     *increment = (struct bytes){journal->increment.items, journal->increment.count};
     TRY_ALLOC(VEC_APPEND(&journal->increments, increment->data, increment->size));
     return NULL;

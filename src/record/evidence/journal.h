@@ -30,6 +30,12 @@ struct error *journal_follow_dump(struct journal *journal, const struct recordin
 /* Gives what no earlier increment has, which may be nothing. It lasts until the next call. */
 struct error *journal_make_increment(struct journal *journal, struct machine *machine,
                                      struct bytes *increment);
+/* Frees what no sample from `time` on can need. Unless it is to be lost, it must be in an
+ * increment. */
+struct error *journal_release_before(struct journal *journal, struct machine *machine,
+                                     uint64_t time);
+/* Starts the journal of another file. Its jitdumps must be followed again. */
+void journal_restart(struct journal *journal);
 /*
  * Joins the increments into `header->evidence`, and lists the build ids of `machine` unless that is
  * NULL. The bytes and strings are the journal's.

@@ -24,17 +24,16 @@ static uint64_t mapping_hash(const struct mmap_record *mapping)
                      hash_pair(mapping->offset, identity));
 }
 
-/* NULL if the memory cannot be read. */
-static const uint8_t *read_probes(struct arena *arena, const struct mmap_record *mapping)
+/* Returns false if the memory cannot be read. */
+static bool read_probes(const struct mmap_record *mapping, uint8_t *probes)
 {
-    uint8_t probes[PROBE_COUNT * PROBE_SIZE] = {0};
     bool any = false;
     for (unsigned i = 0; i < PROBE_COUNT; i++) {
         uint64_t address = sighting_probe_address(mapping, i);
         any |= procfs_page_is_present(mapping->pid, address) &&
                procfs_read_memory(mapping->pid, address, probes + i * PROBE_SIZE, PROBE_SIZE);
     }
-    return any ? arena_copy(arena, probes, sizeof probes) : NULL;
+    return any;
 }
 
 static struct error *visit_mapping(void *context, const struct mmap_record *mapping)
@@ -53,7 +52,7 @@ static struct error *visit_mapping(void *context, const struct mmap_record *mapp
     struct sighting sighting = {.mmap = *mapping, .absent_at = look->process->mappings_seen_at};
     TRY_ALLOC(sighting.mmap.path = intern(&look->gathering->paths, mapping->path));
     if (is_code && is_anonymous_path(mapping->path))
-        sighting.probes = read_probes(&evidence->arena, mapping);
+        sighting.has_probes = read_probes(mapping, sighting.probes);
     TRY_ALLOC(VEC_PUSH(&evidence->sightings, sighting));
     /* Its record may have been lost, or it may have been mapped as data and then moved. */
     struct file_key key = file_key_of(mapping);

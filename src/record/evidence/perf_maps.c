@@ -119,8 +119,7 @@ static struct error *read_new_lines(struct gathering *gathering, struct watched 
     if (!process->map_read_at && written + STALE_SLACK < gathering->started_at)
         since = SINCE_BEFORE_RECORDING;
     process->map_read_at = since;
-    struct map_reading reading = {&gathering->evidence.arena, &process->map->entries, since,
-                                  is_last};
+    struct map_reading reading = {&process->map->names, &process->map->entries, since, is_last};
     return map_follower_read(&process->follower, status, &reading);
 }
 

@@ -34,6 +34,8 @@ static void watched_free(struct watched *process)
 static struct error *stop_watching(struct gathering *gathering, struct watched *process)
 {
     struct error *error = gather_perf_map(gathering, process, true);
+    if (process->map)
+        process->map->ended_at = gathering_now(gathering);
     table_remove(&gathering->watched, (uint32_t)process->pid);
     watched_free(process);
     return error;

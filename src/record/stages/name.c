@@ -62,6 +62,8 @@ static struct error *look_ahead(const struct naming *stage, const struct perf_ev
 static struct error *name_batch(struct naming *stage, struct batch *batch)
 {
     struct stage_context *context = stage->context;
+    if (batch->begins_file)
+        journal_restart(context->journal);
     RECORDS_EACH (record, batch_records(batch)) {
         if (record->type == PERF_RECORD_MMAP2)
             TRY(journal_follow_dump(context->journal, stage->decoder, record));
@@ -81,9 +83,8 @@ static struct error *name_batch(struct naming *stage, struct batch *batch)
     if (!batch->must_flush)
         return NULL;
     TRY(journal_make_increment(context->journal, context->machine, &batch->increment));
-    if (!batch->is_last)
+    if (!batch->ends_file)
         return NULL;
-    batch->increment = (struct bytes){0};
     return journal_finish(context->journal, context->options->no_names ? NULL : context->machine,
                           context->header);
 }
@@ -92,7 +93,8 @@ static struct error *name_batch(struct naming *stage, struct batch *batch)
 static struct error *run_naming(void *context, struct batch *batch)
 {
     struct naming *stage = context;
-    struct error *error = stage->has_failed ? NULL : name_batch(stage, batch);
+    stage->has_failed &= !batch->begins_file;
+    struct error *error = stage->has_failed || batch->is_held ? NULL : name_batch(stage, batch);
     if (error)
         note(stage->context->options->notes, NOTE_WARNING,
              "the recording does not carry all its names: %s", error->message);

@@ -97,7 +97,7 @@ struct error *stage_unwind_hit(struct stage_context *context, const struct hit *
     uint32_t small_size =
         context->options->events->specs.items[sample->event->index].small_stack_size;
     if (small_size && extent.needed_size > small_size)
-        atomic_fetch_add_explicit(&context->deep_stacks, 1, memory_order_relaxed);
+        atomic_fetch_add_explicit(&context->progress.deep_stacks, 1, memory_order_relaxed);
     enum stack_end end = extent.end;
     if (readers)
         TRY(process_readers_finish(readers, sample, &worker->frames, &end));
@@ -149,22 +149,6 @@ static struct error *visit_sample(void *context, struct hit *hit, byte_vec *out)
     return readers ? name_compiled_code(stage, sample, readers, out->items + start) : NULL;
 }
 
-/* The descriptions have no time, so a reader takes them before any sample of their round. */
-static struct error *describe_runtime_functions(struct unwinding *stage)
-{
-    size_t start = stage->rewritten.count;
-    TRY(runtime_names_take_records(runtime_readers_names(stage->context->readers),
-                                   &stage->rewritten));
-    struct bytes added = {stage->rewritten.items, stage->rewritten.count};
-    for (const struct perf_event_header *record = record_at(added, start); record;
-         record = record_after(added, record)) {
-        struct side_record decoded;
-        TRY(side_record_decode(stage->decoder, record, &decoded));
-        TRY(machine_apply(stage->context->machine, &decoded, 0));
-    }
-    return NULL;
-}
-
 static void tell_of_cut_stacks(const struct unwinding *stage)
 {
     uint64_t total = 0, cut = 0;
@@ -193,8 +177,6 @@ static struct error *run_unwinding(void *context, struct batch *batch)
     struct unwinding *stage = context;
     struct record_visitor visitor = {stage->decoder, visit_sample, stage};
     TRY(stage_visit_samples(stage->context, batch_records(batch), &visitor, &stage->rewritten));
-    if (stage->context->readers)
-        TRY(describe_runtime_functions(stage));
     batch_replace_records(batch, &stage->rewritten);
     if (batch->is_last)
         tell_of_cut_stacks(stage);
