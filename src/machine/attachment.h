@@ -5,7 +5,14 @@
 
 struct naming_options;
 
-enum attachment_slot { ATTACH_SOURCE, ATTACH_UNWIND, ATTACH_TYPES, ATTACH_ACCESS, ATTACH_COUNT };
+enum attachment_slot {
+    ATTACH_SOURCE,
+    ATTACH_UNWIND,
+    ATTACH_TYPES,
+    ATTACH_ACCESS,
+    ATTACH_LISP,
+    ATTACH_COUNT
+};
 
 struct attachment_type {
     enum attachment_slot slot;

@@ -151,7 +151,9 @@ struct error *file_symbol_is_unbroken(const struct answer *answer, bool *out)
 {
     const struct symbol *symbol = &answer->symbol;
     struct answer first = {answer->module, .address = symbol->start, .reason = REASON_STRIPPED};
-    *out = false;
+    *out = symbol->source == SOURCE_LISP_IMAGE;
+    if (*out)
+        return NULL;
     /* An ELF file's own symbols come before the perf map, and may lie anywhere in its entry. */
     if (symbol->source == SOURCE_PERF_MAP) {
         const struct module_state *state = state_of(answer->module);

@@ -241,6 +241,9 @@ void modules_cleanup(struct machine *machine);
 /* module_file.c: finding the very file that was mapped */
 
 struct error *module_find_file(struct module_state *state);
+/* For bytes that no build id covers. Leaves `*fd` at -1 unless the file is as it was when mapped.
+ */
+struct error *module_open_unchanged(struct module_state *state, int *fd);
 /* Opens a mapped file that may have grown since, such as a jitdump. `*fd` is -1 if it is gone. */
 struct error *module_open_growing(const struct module_state *state, int *fd);
 
@@ -258,6 +261,7 @@ struct answer {
 struct error *file_place(struct answer *out, bool writable_data);
 struct error *file_sized_symbol(struct answer *out);
 struct error *file_guess_symbol(struct answer *out);
+struct error *file_lisp_symbol(struct answer *out);
 /* Whether the file gives the answer's symbol for every address that the symbol covers. */
 struct error *file_symbol_is_unbroken(const struct answer *answer, bool *out);
 /* If `address` is in the zero-filled tail that follows the mapping `file`, places it there. */

@@ -51,14 +51,9 @@ static bool was_replaced_while_recording(const struct module_state *state,
            is_after_mapping(state, changed);
 }
 
-/* Why `file` is not what was mapped, or NULL. */
-static const char *objection(const struct module_state *state, const struct candidate *file)
+static const char *objection_without_id(const struct module_state *state,
+                                        const struct candidate *file)
 {
-    const struct build_id *wanted = &state->module.build_id;
-    if (wanted->size && !build_id_matches(wanted, &file->build_id))
-        return "its build id differs";
-    if (wanted->size)
-        return was_replaced_while_recording(state, file) ? "it was replaced while recording" : NULL;
     const struct file_evidence *seen = state->evidence;
     if (seen && seen->size != (uint64_t)file->status.st_size)
         return "its size differs";
@@ -74,6 +69,17 @@ static const char *objection(const struct module_state *state, const struct cand
     if (!has_inode && !machine->on_this_host)
         return "the recording is from another machine, and has no build id for it";
     return is_after_mapping(state, file->status.st_mtim) ? "it was modified since" : NULL;
+}
+
+/* Why `file` is not what was mapped, or NULL. */
+static const char *objection(const struct module_state *state, const struct candidate *file)
+{
+    const struct build_id *wanted = &state->module.build_id;
+    if (wanted->size && !build_id_matches(wanted, &file->build_id))
+        return "its build id differs";
+    if (wanted->size)
+        return was_replaced_while_recording(state, file) ? "it was replaced while recording" : NULL;
+    return objection_without_id(state, file);
 }
 
 /* Passes on only an error that must stop the work. */
@@ -247,5 +253,14 @@ struct error *module_open_growing(const struct module_state *state, int *fd)
     if (error)
         STEP(state, "refused: %s", error->message);
     error_free(error);
+    return NULL;
+}
+
+struct error *module_open_unchanged(struct module_state *state, int *fd)
+{
+    TRY(module_open_growing(state, fd));
+    struct candidate file = {.fd = *fd, .from_symfs = state->machine->options.symfs != NULL};
+    if (*fd >= 0 && (fstat(*fd, &file.status) || objection_without_id(state, &file)))
+        close(take_fd(fd));
     return NULL;
 }

@@ -71,6 +71,8 @@ static struct error *name_code(const struct inquiry *inquiry, uint64_t address, 
     if (!has_name(out))
         TRY(ask_generated(inquiry, SOURCE_PERF_MAP, address, out));
     if (!has_name(out) && in_file)
+        TRY(file_lisp_symbol(out));
+    if (!has_name(out) && in_file)
         TRY(file_guess_symbol(out));
     return NULL;
 }
