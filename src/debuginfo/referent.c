@@ -14,6 +14,8 @@ enum {
     LOOKUPS_MAX = 256, /* of those, the ones at which DWARF is asked */
     NESTING_MAX = 8,   /* of definitions that depend on other definitions */
     RETURN_ADDRESS_SIZE = 8,
+    CALL_SEQUENCE_MAX =
+        4, /* This many instructions may prepare the call that finds a thread-local. */
 };
 
 enum origin {
@@ -22,12 +24,16 @@ enum origin {
     ORIGIN_FILE,   /* an address in the ELF file */
     ORIGIN_FRAME,  /* relative to the stack pointer at the function's entry */
     ORIGIN_THREAD, /* relative to the thread pointer */
+    /* A library learns where its thread-locals are only when it runs. This is the address of one,
+     * or its offset from the thread pointer, relative to the file's block or to `imported`. */
+    ORIGIN_THREAD_BLOCK,
     ORIGIN_OBJECT, /* relative to an object of `place.type` */
 };
 
 struct value {
     enum origin origin;
     struct type_place place;
+    const char *imported;
 };
 
 static const struct value unknown = {ORIGIN_NUMBER, {.stride = 1}};
@@ -73,6 +79,10 @@ static struct value constant(enum origin origin, uint64_t offset)
 
 static struct value add(struct value first, struct value second)
 {
+    if (first.origin == ORIGIN_THREAD && second.origin == ORIGIN_THREAD_BLOCK)
+        first.origin = ORIGIN_NUMBER;
+    if (second.origin == ORIGIN_THREAD && first.origin == ORIGIN_THREAD_BLOCK)
+        second.origin = ORIGIN_NUMBER;
     if (first.origin != ORIGIN_NUMBER && second.origin != ORIGIN_NUMBER)
         return unknown;
     struct value sum = first.origin == ORIGIN_NUMBER ? second : first;
@@ -95,7 +105,7 @@ static struct value join(struct value first, struct value second)
 {
     if (first.origin == ORIGIN_UNSET)
         return second;
-    if (first.origin != second.origin ||
+    if (first.origin != second.origin || first.imported != second.imported ||
         (first.origin == ORIGIN_OBJECT && !is_same_type(&first.place.type, &second.place.type)))
         return unknown;
     first.place.stride = common_stride(common_stride(first.place.stride, second.place.stride),
@@ -106,6 +116,11 @@ static struct value join(struct value first, struct value second)
 static bool is_unknown(struct value value)
 {
     return value.origin == ORIGIN_NUMBER && value.place.stride == 1;
+}
+
+static bool is_thread_local(struct value value)
+{
+    return value.origin == ORIGIN_THREAD || value.origin == ORIGIN_THREAD_BLOCK;
 }
 
 static bool find_locals(struct tracer *tracer, size_t index, local_vec *locals)
@@ -207,17 +222,19 @@ struct error *referent_of_symbol(struct globals *globals, enum storage storage,
 static struct error *global_referent(struct tracer *tracer, struct value address,
                                      struct referent *out)
 {
-    enum storage storage = address.origin == ORIGIN_THREAD ? STORAGE_THREAD : STORAGE_STATIC;
-    struct symbol symbol;
-    uint64_t offset = 0;
-    if (storage == STORAGE_THREAD) {
-        TRY(thread_local_at(tracer->object, address.place.offset, &symbol, &offset));
-    } else {
-        TRY(elf_object_symbol(tracer->object, address.place.offset, &symbol));
-        offset = address.place.offset - symbol.start;
-    }
+    enum storage storage = is_thread_local(address) ? STORAGE_THREAD : STORAGE_STATIC;
+    struct symbol symbol = {0};
+    uint64_t position = address.place.offset;
+    if (address.origin == ORIGIN_THREAD)
+        position -= thread_block_offset(tracer->object);
+    if (address.imported)
+        *out = (struct referent){.variable = address.imported, .place.offset = position};
+    else if (storage == STORAGE_THREAD)
+        TRY(thread_local_at(tracer->object, position, &symbol));
+    else
+        TRY(elf_object_symbol(tracer->object, position, &symbol));
     if (symbol.source != SOURCE_NONE)
-        TRY(referent_of_symbol(tracer->globals, storage, &symbol, offset, out));
+        TRY(referent_of_symbol(tracer->globals, storage, &symbol, position - symbol.start, out));
     out->place.stride = address.place.stride;
     return NULL;
 }
@@ -246,8 +263,52 @@ static struct referent referent_at(struct tracer *tracer, size_t index, struct v
     /* With a stride of 1, what was added may be anything, even another pointer. */
     if (address.place.stride != 1 && (address.origin != ORIGIN_NUMBER || is_fixed))
         succeeds(tracer, global_referent(tracer, address, &referent));
-    referent.is_thread_local = address.origin == ORIGIN_THREAD;
+    referent.is_thread_local = is_thread_local(address);
     return referent;
+}
+
+static struct value slot_value(struct tracer *tracer, struct value address, bool is_argument)
+{
+    struct thread_slot slot = {0};
+    if (address.origin != ORIGIN_FILE || address.place.stride ||
+        !succeeds(tracer, thread_slot_at(tracer->object, address.place.offset, &slot)) ||
+        slot.kind != (is_argument ? THREAD_SLOT_ARGUMENT : THREAD_SLOT_OFFSET))
+        return unknown;
+    return (struct value){ORIGIN_THREAD_BLOCK, {.offset = slot.position}, slot.imported};
+}
+
+/* Only the calls that find a thread-local take the address of its slot, just before they are made.
+ */
+static struct value call_result(struct tracer *tracer, size_t index, int number)
+{
+    bool is_x86 = tracer->flow->arch == ARCH_X86_64;
+    int result = is_x86 ? X86_AX : AARCH64_X0, argument = is_x86 ? X86_DI : AARCH64_X0;
+    for (size_t at = index; number == result && at && index - at < CALL_SEQUENCE_MAX;) {
+        const struct effect *effect = &tracer->flow->instructions.items[--at];
+        if (effect->control != CONTROL_NEXT)
+            break;
+        if (effect->defined == result || effect->defined == argument)
+            return slot_value(tracer, trace_sum(tracer, at, &effect->definition), true);
+    }
+    return unknown;
+}
+
+/* On x86-64, a thread-local's offset and the thread pointer are often added straight from memory.
+ */
+static struct value added_from_memory(struct tracer *tracer, size_t index, int number)
+{
+    const struct effect *effect = &tracer->flow->instructions.items[index];
+    if (!effect->memory.reads || effect->memory.writes || effect->irregular)
+        return unknown;
+    if (!effect->memory.thread_relative)
+        return effect->operand.base == LOAD_BIAS
+                   ? slot_value(tracer, trace_operand(tracer, index), false)
+                   : unknown;
+    if (effect->operand.base != NO_REGISTER || effect->operand.index != NO_REGISTER ||
+        effect->operand.displacement)
+        return unknown;
+    struct value before = trace_register(tracer, index, number);
+    return before.origin == ORIGIN_THREAD_BLOCK ? before : unknown;
 }
 
 /* The value that the instruction at `index` gives to a register. */
@@ -258,9 +319,15 @@ static struct value trace_result(struct tracer *tracer, size_t index, int number
         return constant(ORIGIN_THREAD, 0);
     if (effect->defined == number)
         return trace_sum(tracer, index, &effect->definition);
+    if (effect->control == CONTROL_CALL)
+        return call_result(tracer, index, number);
     if (effect->loaded != number)
-        return unknown;
-    struct referent source = referent_at(tracer, index, trace_operand(tracer, index));
+        return added_from_memory(tracer, index, number);
+    struct value address = trace_operand(tracer, index);
+    struct value offset = slot_value(tracer, address, false);
+    if (!is_unknown(offset))
+        return offset;
+    struct referent source = referent_at(tracer, index, address);
     struct type_place field;
     struct value pointer = {ORIGIN_OBJECT};
     bool is_pointer = source.has_type && type_find_field(&source.place, NULL, &field) &&

@@ -1,6 +1,7 @@
 /* The variable, field and type at a data location, from DWARF or from the recording. */
 #pragma once
 
+#include "base/output.h"
 #include "machine/location.h"
 
 /* Any string may be NULL. */
@@ -13,6 +14,13 @@ struct data_name {
     uint64_t field_offset;  /* of the address within what `path` names */
     bool is_thread_local;
 };
+
+/*
+ * If the module is System V, POSIX, memfd or anonymous shared memory, this writes a name that is
+ * the same in every process and tells it from other segments, such as "sysv:32769". `out`
+ * may be NULL.
+ */
+bool module_describe_segment(const struct module *module, struct output *out);
 
 /* NULL if nothing is known. Worked out once, and kept as long as the machine. Thread-safe. */
 struct error *location_data_name(const struct location *location, const struct data_name **out);

@@ -1,6 +1,8 @@
 /* What a new mapping means for its process: the executable, the heap, a stack, a copy of code. */
+#include "machine/data_name.h"
 #include "machine/internal.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -23,6 +25,34 @@ struct error *thread_stack_module(struct machine *machine, int32_t tid, const st
 static bool is_thread_stack(const struct module *module)
 {
     return !strncmp(module->name, STACK_PREFIX, strlen(STACK_PREFIX));
+}
+
+bool module_describe_segment(const struct module *module, struct output *out)
+{
+    static const struct {
+        const char *prefix, *kind;
+        bool has_name, has_number;
+    } segments[] = {
+        {"/SYSV", "sysv", false, true}, /* The kernel gives the segment's id as its inode. */
+        {"/dev/shm/", "shm", true, false},    {"/memfd:", "memfd", true, true},
+        {"/dev/zero", "shared", false, true}, {"[anon_shmem:", "shared", true, true},
+    };
+    for (size_t i = 0; module->kind == MODULE_FILE && i < COUNT_OF(segments); i++) {
+        size_t length = strlen(segments[i].prefix);
+        if (strncmp(module->path, segments[i].prefix, length) != 0)
+            continue;
+        if (!out)
+            return true;
+        const char *name = module->path + length;
+        const char *end = strstr(name, " (deleted)") ?: strchrnul(name, ']');
+        output_string(out, segments[i].kind);
+        if (segments[i].has_name)
+            output_printf(out, ":%.*s", (int)(end - name), name);
+        if (segments[i].has_number)
+            output_printf(out, ":%" PRIu64, state_of(module)->key.inode);
+        return true;
+    }
+    return false;
 }
 
 static bool is_reservation(const struct machine *machine, const struct mapping *mapping)

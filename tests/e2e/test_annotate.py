@@ -152,3 +152,16 @@ def test_aarch64_on_any_host(box):
         pytest.skip("locus was built without Capstone")
     assert re.search(r"100\.00 : +\w+: +stp +x29, x30", done.stdout)
     assert re.search(r"bl +#?0x\w+ <callee>", done.stdout) and "a.c:2" in done.stdout
+
+
+def test_a_go_function_is_found_without_its_package(box):
+    need("go")
+    need_perf_events()
+    (box.path / "a.go").write_text("""package main
+        var sum int
+        //go:noinline
+        func leaf() { for i := 0; i < 300000000; i++ { sum += i } }
+        func main() { leaf() }""".replace("        //", "//"))
+    box.run("go", "build", "a.go", env=os.environ)
+    box.locus("record", "-o", "perf.data", "./a")
+    assert "<main.leaf>:" in box.locus("annotate", "--stdio", "leaf").stdout

@@ -62,6 +62,12 @@ struct coverage {
 };
 
 void coverage_count(struct coverage *coverage, const struct hit *hit, const struct access *access);
+/* Whether most addresses are in the heap, and lack the names that --heap would give. */
+static inline bool coverage_wants_heap_log(const struct coverage *coverage)
+{
+    return !coverage->has_heap_log && coverage->in_heap > coverage->addressed / 2;
+}
+
 uint64_t coverage_total(const struct coverage *coverage);
 uint64_t coverage_undetermined(const struct coverage *coverage);
 void coverage_add(struct coverage *sum, const struct coverage *part);

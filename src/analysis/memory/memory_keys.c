@@ -73,6 +73,11 @@ static struct error *find_name(const struct hit *hit, struct access *access, str
     return NULL;
 }
 
+static bool is_in_segment(const struct location *location)
+{
+    return module_describe_segment(location->module, NULL);
+}
+
 struct error *hit_data_symbol(const struct hit *hit, struct data_symbol *out)
 {
     struct access access;
@@ -85,7 +90,7 @@ struct error *hit_data_symbol(const struct hit *hit, struct data_symbol *out)
         out->value = name;
     else if (!anchor)
         out->value = without_address(&access);
-    else if (anchor->function)
+    else if (anchor->function || is_in_segment(anchor))
         out->value = tagged(anchor, TAG_LOCATION);
     else
         *out = (struct data_symbol){anchor->module, anchor->address + data.distance, true,
@@ -129,6 +134,12 @@ void bare_address_describe(uint64_t address, bool in_kernel, struct output *out)
 
 static void put_place(const struct location *location, struct output *out)
 {
+    if (!location->function && is_in_segment(location)) {
+        output_string(out, privilege_mark(false));
+        module_describe_segment(location->module, out);
+        put_offset(location->offset, out);
+        return;
+    }
     if (!location->function) {
         bare_address_describe(location->address, location->in_kernel, out);
         return;

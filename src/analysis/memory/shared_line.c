@@ -213,6 +213,14 @@ static struct error *name_field(struct line_describer *describer, const struct l
         TRY_ALLOC(field->name = arena_printf(&describer->sharing->names, "%s+0x%" PRIx64,
                                              field->name, depth));
     AUTO(output) struct output site = {0};
+    if (!symbol && module_describe_segment(data->module, &site)) {
+        TRY_ALLOC(output_text(&site) &&
+                  (symbol = arena_string(&describer->sharing->names, site.data)));
+        if (!field->name)
+            TRY_ALLOC(field->name = arena_printf(&describer->sharing->names, "%s+0x%" PRIx64,
+                                                 symbol, data->offset));
+        site.size = 0;
+    }
     if (witness->block) {
         TRY(allocation_of_block(describer->resolver, witness->block, &field->allocation));
         field->allocation.offset = witness->address - witness->block->start;

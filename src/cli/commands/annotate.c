@@ -1,4 +1,6 @@
 /* locus annotate: the instructions and source lines of functions, with their samples. */
+#include "cli/commands/annotate.h"
+
 #include "cli/browse.h"
 #include "cli/filter_options.h"
 #include "cli/profile_input.h"
@@ -6,6 +8,9 @@
 #include "debuginfo/source_functions.h"
 #include "machine/aliases.h"
 #include "view/text/listing_text.h"
+#include "view/text/listing_types.h"
+
+#include <fnmatch.h>
 
 struct annotate_options {
     struct input_options input;
@@ -14,6 +19,7 @@ struct annotate_options {
     struct listing_options listing;
     struct listing_style style;
     const char *symbol;
+    const char *data_type; /* It is empty for all types, and NULL for code. */
     bool skip_missing, skip_empty;
 };
 
@@ -43,11 +49,20 @@ static struct error *parse_syntax(void *field, const char *argument)
     return NULL;
 }
 
+static struct error *parse_data_type(void *field, const char *argument)
+{
+    *(const char **)field = argument ?: "";
+    return NULL;
+}
+
 #define FIELD(name) offsetof(struct annotate_options, name)
 
 static const struct option_spec annotate_specs[] = {
     {'s', "symbol", OPTION_STRING, FIELD(symbol), "NAME",
      "the function (default: all, hottest first)"},
+    {0, "data-type", OPTION_CUSTOM, FIELD(data_type), "[TYPE]",
+     "show data types, or that one, with the samples of each field", parse_data_type},
+    {0, "type", OPTION_STRING, FIELD(data_type), "TYPE", "the same as --data-type=TYPE"},
     {'d', "dsos", OPTION_STRING, FIELD(filter.dsos), "NAMES", "only functions in these objects"},
     {0, "percent-limit", OPTION_REAL, FIELD(display.percent_limit), "PERCENT",
      "leave out functions with a smaller share"},
@@ -126,11 +141,21 @@ static bool is_same_name(const void *wanted, const char *name)
     return !strcmp(wanted, name);
 }
 
+/* Go joins a package, a receiver and a function with dots: "net/http.(*conn).serve". */
+static bool ends_go_name(const char *pattern, const char *name)
+{
+    for (const char *at = name; (at = strpbrk(at, "./"));)
+        if (!strcmp(pattern, ++at) || fnmatch(pattern, at, 0) == 0)
+            return true;
+    return false;
+}
+
 static bool is_chosen(const struct annotator *run, const struct function_tally *each)
 {
     const struct function *function = each->function->symbol;
     if (run->is_loose)
-        return function && symbol_name_matches(run->symbol, function->raw_name);
+        return function && (symbol_name_matches(run->symbol, function->raw_name) ||
+                            ends_go_name(run->symbol, function->raw_name));
     if (run->symbol)
         return !strcmp(profile_function_name(each->function), run->symbol) ||
                (function && function_has_name(function, is_same_name, run->symbol));
@@ -236,10 +261,32 @@ static struct error *explain_nothing_shown(const struct annotator *run)
     return error_new(ERROR_NOT_FOUND, "no function has samples that the options let through");
 }
 
+struct error *annotate_types(struct invocation *invocation, const struct input_options *input,
+                             const struct filter_spec *chosen, const char *wanted,
+                             double percent_limit)
+{
+    AUTO(session) struct session *session = NULL;
+    AUTO(filter) struct filter *filter = NULL;
+    AUTO(type_heat) struct type_heat heat = {0};
+    TRY(input_open(input, invocation, &session));
+    TRY(filter_new(chosen, session, &filter));
+    TRY(type_heat_find(session, filter, wanted, &heat));
+    AUTO(output) struct output out = paged_stdout();
+    type_heat_print(&heat, percent_limit, &out);
+    return output_flush(&out);
+}
+
 static struct error *annotate_run(struct invocation *invocation)
 {
     const struct annotate_options *options = invocation->options;
     TRY(check_options(options, invocation));
+    if (options->data_type) {
+        struct filter_spec chosen = options->filter;
+        chosen.symbols = invocation->argc ? invocation->argv[0] : options->symbol ?: chosen.symbols;
+        return annotate_types(invocation, &options->input, &chosen,
+                              *options->data_type ? options->data_type : NULL,
+                              options->display.percent_limit);
+    }
     struct display display;
     TRY(display_choose(&options->display, &options->filter, (struct recorded_fields){0}, "symbol",
                        &display));
@@ -286,17 +333,19 @@ static const struct command annotate = {
     .description =
         "Disassembles a function, or each one that has samples, and shows every instruction's "
         "share beside its source line. A summary of the hottest lines comes first. If no function "
-        "has exactly the name, it is taken as a shell pattern, which may leave out C++ scopes.\n\n"
+        "has exactly the name, it is taken as a shell pattern, which may leave out C++ scopes "
+        "and Go packages.\n\n"
         "It reads x86-64, i386, aarch64 and s390x code from the recorded files, from a jitdump, "
         "and from the kernel's vmlinux and module files. A timer's sample usually falls on the "
         "instruction after the slow one.",
     .examples = "locus annotate parse_line\n"
                 "locus annotate --stdio --percent-limit 5 -M intel\n"
                 "locus annotate --source-map /build/src=$HOME/src parse_line\n"
+                "locus annotate --data-type='struct node'\n"
                 "locus annotate -k vmlinux tcp_sendmsg",
     .groups = groups,
     .absent = "-D --dump-raw-trace --ignore-vmlinux --itrace -m --modules --gtk --addr2line "
-              "--objdump --demangle-kernel --data-type --type-stat --insn-stat",
+              "--objdump --demangle-kernel --type-stat --insn-stat",
     .options_size = sizeof(struct annotate_options),
     .run = annotate_run,
 };

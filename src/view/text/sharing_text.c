@@ -146,25 +146,35 @@ static void print_symbol(const struct shared_line *line, struct output *out)
         output_string(out, " in ");
         output_printable(out, line->module->name);
     }
-    output_char(out, '\n');
+}
+
+void sharing_print_heading(const struct sharing *sharing, struct output *out)
+{
+    output_printf(out, "# Index %18s %8s", "Address", "Share");
+    print_counts_heading(sharing, out);
+    output_printf(out, " %8s  %-13s  Data", "Threads", "Verdict");
+}
+
+void sharing_print_summary(const struct sharing *sharing, size_t index, struct output *out)
+{
+    const struct shared_line *line = &sharing->lines.items[index];
+    output_printf(out, "%7zu %#18" PRIx64 " %7.2f%%", index, line->address,
+                  percent_of(line->score, sharing->total_score));
+    print_counts(sharing, &line->counts, out);
+    print_count(line->threads.count, out);
+    output_printf(out, "  %-13s  %s", verdict_text(line), line->is_concurrent ? "" : "(no cost) ");
+    print_symbol(line, out);
 }
 
 static void print_table(const struct sharing *sharing, size_t count, struct output *out)
 {
     output_char(out, '\n');
     print_title("Shared Data Cache Line Table", out);
-    output_printf(out, "# Index %18s %8s", "Address", "Share");
-    print_counts_heading(sharing, out);
-    output_printf(out, " %8s  %-13s  Data\n", "Threads", "Verdict");
+    sharing_print_heading(sharing, out);
+    output_char(out, '\n');
     for (size_t i = 0; i < count; i++) {
-        const struct shared_line *line = &sharing->lines.items[i];
-        output_printf(out, "%7zu %#18" PRIx64 " %7.2f%%", i, line->address,
-                      percent_of(line->score, sharing->total_score));
-        print_counts(sharing, &line->counts, out);
-        print_count(line->threads.count, out);
-        output_printf(out, "  %-13s  %s", verdict_text(line),
-                      line->is_concurrent ? "" : "(no cost) ");
-        print_symbol(line, out);
+        sharing_print_summary(sharing, i, out);
+        output_char(out, '\n');
     }
 }
 
@@ -312,15 +322,15 @@ void padding_describe(const struct padding *padding, unsigned line_size, struct 
     output_printf(out, ", or declare the second alignas(%u).", line_size);
 }
 
-static void print_details(const struct sharing *sharing, size_t index, bool with_cpus,
-                          struct output *out)
+void sharing_print_details(const struct sharing *sharing, size_t index, bool with_cpus,
+                           struct output *out)
 {
     const struct shared_line *line = &sharing->lines.items[index];
     AUTO(output) struct output text = {0};
     output_printf(out, "\nLine %zu at %#" PRIx64 ": %s of ", index, line->address,
                   verdict_text(line));
     print_symbol(line, out);
-    output_string(out, "#  ");
+    output_string(out, "\n#  ");
     print_counts_heading(sharing, out);
     if (!sharing->is_inferred)
         output_printf(out, " %8s %8s %8s", "LclCycle", "RmtCycle", "LdCycle");
@@ -361,5 +371,5 @@ void sharing_print_text(const struct sharing *sharing, const struct sharing_text
     output_char(out, '\n');
     print_title("Shared Cache Line Distribution Pareto", out);
     for (size_t i = 0; i < count; i++)
-        print_details(sharing, i, options->with_cpus, out);
+        sharing_print_details(sharing, i, options->with_cpus, out);
 }

@@ -7,12 +7,18 @@
 
 struct sharing_text_options {
     bool only_totals;
-    bool all_lines; /* even those with a tiny share */
-    bool with_cpus; /* list them, rather than count them */
+    bool all_lines; /* Even those with a tiny share are listed. */
+    bool with_cpus; /* They are listed, rather than counted. */
 };
 
 void sharing_print_text(const struct sharing *sharing, const struct sharing_text_options *options,
                         struct output *out);
+/* These write the parts of that text for one line. The first two write no newline. */
+void sharing_print_heading(const struct sharing *sharing, struct output *out);
+void sharing_print_summary(const struct sharing *sharing, size_t index, struct output *out);
+void sharing_print_details(const struct sharing *sharing, size_t index, bool with_cpus,
+                           struct output *out);
+
 void sharing_print_json(const struct sharing *sharing, struct output *out);
 
 /* One sentence that says how to part the two fields. The text need not be printable. */
