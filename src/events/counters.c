@@ -124,6 +124,7 @@ static void copy_side_band(struct perf_event_attr *to, const struct perf_event_a
 {
     to->mmap = from->mmap;
     to->mmap2 = from->mmap2;
+    to->build_id = from->build_id;
     to->mmap_data = from->mmap_data;
     to->comm = from->comm;
     to->comm_exec = from->comm_exec;
