@@ -1,5 +1,6 @@
 #include "cli/help.h"
 
+#include "base/json.h"
 #include "cli/registry.h"
 
 enum { HELP_COLUMN = 30, SUMMARY_COLUMN = 17, LINE_WIDTH = 100 };
@@ -101,36 +102,33 @@ struct error *help_print_overview(const char *parent)
     return page(&text);
 }
 
-static void write_json_member(struct output *out, const char *before, const char *key,
-                              const char *text)
+static struct error *write_command_json(struct json *json, const struct command *command)
 {
-    output_printf(out, "%s\"%s\": ", before, key);
-    output_json_string(out, text ? text : "");
-}
-
-static struct error *write_command_json(struct output *out, const struct command *command)
-{
-    write_json_member(out, "{", "name", command->name);
-    write_json_member(out, ", ", "summary", command->summary);
-    write_json_member(out, ", ", "usage", command->usage);
-    write_json_member(out, ", ", "description", command->description);
-    write_json_member(out, ", ", "examples", command->examples);
-    write_json_member(out, ", ", "absent", command->absent);
-    output_printf(out, ", \"runs_program\": %s, \"options\": [",
-                  command->options_end_at_argument ? "true" : "false");
+    json_break_line(json, 2);
+    json_begin_object(json, NULL);
+    json_string(json, "name", command->name);
+    json_string(json, "summary", command->summary ?: "");
+    json_string(json, "usage", command->usage ?: "");
+    json_string(json, "description", command->description ?: "");
+    json_string(json, "examples", command->examples ?: "");
+    json_string(json, "absent", command->absent ?: "");
+    json_bool(json, "runs_program", command->options_end_at_argument);
     AUTO(vec) option_vec options = {0};
     TRY(options_list(command, &options));
+    json_begin_array(json, "options");
     VEC_EACH (option, &options) {
-        const char *before = option == options.items ? "\n    {" : ",\n    {";
-        write_json_member(out, before, "letter", (char[]){option->letter, 0});
-        write_json_member(out, ", ", "name", option->name);
-        write_json_member(out, ", ", "argument", option->spec->argument);
-        write_json_member(out, ", ", "group", option->group->title);
-        write_json_member(out, ", ", "help", option->spec->help);
-        output_printf(out, ", \"negatable\": %s}",
-                      option_is_negatable(option->spec) ? "true" : "false");
+        json_break_line(json, 4);
+        json_begin_object(json, NULL);
+        json_string(json, "letter", (char[]){option->letter, 0});
+        json_string(json, "name", option->name ?: "");
+        json_string(json, "argument", option->spec->argument ?: "");
+        json_string(json, "group", option->group->title ?: "");
+        json_string(json, "help", option->spec->help ?: "");
+        json_bool(json, "negatable", option_is_negatable(option->spec));
+        json_end_object(json);
     }
-    output_string(out, "]}");
+    json_end_array(json);
+    json_end_object(json);
     return NULL;
 }
 
@@ -140,14 +138,20 @@ static struct error *print_tables_as_json(void)
     AUTO(vec) command_vec commands = {0};
     TRY(registry_list(&commands));
     AUTO(output) struct output out = output_to(STDOUT_FILENO, "standard output");
-    write_json_member(&out, "{", "version", LOCUS_VERSION);
-    write_json_member(&out, ", ", "absent", absent_commands);
-    output_string(&out, ", \"commands\": [");
-    VEC_EACH (command, &commands) {
-        output_string(&out, command == commands.items ? "\n  " : ",\n  ");
-        TRY(write_command_json(&out, *command));
-    }
-    output_string(&out, "]}\n");
+    AUTO(output) struct output absent = {0};
+    for (const struct absent_command *each = absent_commands; each->name; each++)
+        output_printf(&absent, "%s%s", absent.size ? " " : "", each->name);
+    TRY_ALLOC(output_text(&absent));
+    struct json json = {.out = &out};
+    json_begin_object(&json, NULL);
+    json_string(&json, "version", LOCUS_VERSION);
+    json_string(&json, "absent", absent.data);
+    json_begin_array(&json, "commands");
+    VEC_EACH (command, &commands)
+        TRY(write_command_json(&json, *command));
+    json_end_array(&json);
+    json_end_object(&json);
+    json_end_line(&json);
     return output_flush(&out);
 }
 

@@ -1,7 +1,6 @@
 #include "cli/registry.h"
 
 #include "base/arena.h"
-#include "cli/options.h"
 #include "cli/suggest.h"
 
 /* The linker defines these around what REGISTER_COMMAND puts in the section. */
@@ -11,8 +10,22 @@ extern const struct command *const __stop_locus_commands[];
 /* As in perf, `mem rec` is `mem record`. */
 enum { SHORTEST_SUBCOMMAND = 3 };
 
-const char absent_commands[] = "bench buildid-cache config daemon data evlist ftrace iostat "
-                               "kallsyms kmem kvm kwork lock sched test timechart";
+const struct absent_command absent_commands[] = {
+    {"bench", "It has no benchmarks; time your own with `locus stat -r`"},
+    {"check", "`locus version --build-options` lists its features, and `locus doctor` tests them"},
+    {"config", "It reads no configuration; give options on the command line"},
+    {"daemon", "Run `locus record --switch-output --control` as a service"},
+    {"ftrace", "`locus probe` and `locus trace` follow functions and system calls"},
+    {"iostat", "`locus stat -a -e` counts the uncore events that `locus list pmu` shows"},
+    {"kmem", "Use `locus record -g -e 'kmem:*'`"},
+    {"kvm", "Use `locus record -e 'kvm:*'`, or an event with :G for the time in guests"},
+    {"kwork", "Use `locus record -e 'irq:*,workqueue:*'`"},
+    {"lock", "`locus record --off-cpu` shows where threads wait for locks"},
+    {"sched", "`locus record --off-cpu` shows where threads wait, and for how long"},
+    {"test", "`locus doctor` checks what this machine allows"},
+    {"timechart", "`locus export --format firefox` gives a timeline"},
+    {0},
+};
 
 static int compare_names(const void *a, const void *b)
 {
@@ -57,13 +70,11 @@ static const struct command *find_subcommand(command_vec *commands, const char *
 static struct error *refuse_unknown(command_vec *commands, const char *typed)
 {
     size_t length = strlen(typed);
-    const char *rest = absent_commands, *word = NULL;
-    for (size_t size = 0; (size = next_word(&rest, &word));)
-        if (size == length && !strncmp(word, typed, size))
+    for (const struct absent_command *absent = absent_commands; absent->name; absent++)
+        if (!strcmp(absent->name, typed))
             return error_new(ERROR_USAGE,
-                             "%s is a command of perf's that locus does not have. "
-                             "See `locus help`.",
-                             typed);
+                             "%s is a command of perf's that locus does not have.\n%s.", typed,
+                             absent->advice);
     AUTO(arena) struct arena arena = {0};
     struct suggestion suggestion = {.typed = typed, .typed_length = length};
     VEC_EACH (command, commands) {

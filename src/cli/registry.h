@@ -5,8 +5,13 @@
 
 typedef VEC(const struct command *) command_vec;
 
-/* perf's commands that locus does not have, separated by spaces. */
-extern const char absent_commands[];
+/* This is a command of perf's that locus does not have. The list ends with a zeroed entry. */
+struct absent_command {
+    const char *name;
+    const char *advice; /* It names the nearest thing that locus has. */
+};
+
+extern const struct absent_command absent_commands[];
 
 /* In order of name. */
 struct error *registry_list(command_vec *commands);

@@ -254,6 +254,15 @@ struct error *recording_skim_block(struct recording *recording, struct block *bl
     return error;
 }
 
+struct error *recording_read_whole_header(struct recording *recording)
+{
+    AUTO(block) struct block block = {0};
+    for (bool has_more = recording->catalog.header.storage.pipe_format; has_more;
+         has_more = block.records.size)
+        TRY(recording_skim_block(recording, &block));
+    return NULL;
+}
+
 struct error *recording_rewind(struct recording *recording)
 {
     if (!recording->seekable)

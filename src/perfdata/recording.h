@@ -40,6 +40,9 @@ const char *recording_name(const struct recording *recording);
 /* In the pipe format it grows as blocks are read. An event never moves. */
 const struct recording_header *recording_header(const struct recording *recording);
 
+/* Reads a recording in the pipe format to its end, since any record may add to its header. */
+struct error *recording_read_whole_header(struct recording *recording);
+
 struct sample_run {
     size_t size, count;
     uint64_t earliest, latest;

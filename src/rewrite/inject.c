@@ -11,6 +11,7 @@
 #include "object/elf_object.h"
 #include "object/jit_elf.h"
 #include "rewrite/sampled_modules.h"
+#include "rewrite/sched_stat.h"
 
 #include <inttypes.h>
 #include <sys/mman.h>
@@ -29,6 +30,8 @@ struct injector {
     /* A pid -> its mappings as perf will see them. Those put in have the `since` of mark_of. */
     struct table spaces;
     byte_vec encoded, last_group_sample;
+    const struct recording *recording;
+    struct sched_stat sched_stat;
 };
 
 static void injector_cleanup(struct injector *injector)
@@ -42,6 +45,7 @@ static void injector_cleanup(struct injector *injector)
     vec_cleanup(&injector->header.build_ids);
     vec_cleanup(&injector->encoded);
     vec_cleanup(&injector->last_group_sample);
+    sched_stat_cleanup(&injector->sched_stat);
     arena_cleanup(&injector->arena);
 }
 
@@ -162,7 +166,9 @@ static struct error *on_hit(void *context, const struct hit *hit, UNUSED struct 
     }
     if (injector->options->jit)
         TRY(map_sampled_functions(injector, hit));
-    return copy_record(injector, record, record->size);
+    if (injector->options->sched_stat)
+        TRY(sched_stat_merge(&injector->sched_stat, injector->recording, &hit->sample, &record));
+    return record ? copy_record(injector, record, record->size) : NULL;
 }
 
 /* The writer makes the other records of a recorder anew from the header. */
@@ -237,6 +243,7 @@ struct error *inject(struct session *session, const struct inject_options *optio
     *totals = (struct inject_totals){0};
     AUTO(injector)
     struct injector injector = {options, totals, machine_arch(session_machine(session)), *header};
+    injector.recording = recording;
     memset(&injector.header.build_ids, 0, sizeof injector.header.build_ids);
     TRY_ALLOC(
         VEC_APPEND(&injector.header.build_ids, header->build_ids.items, header->build_ids.count));
@@ -245,8 +252,8 @@ struct error *inject(struct session *session, const struct inject_options *optio
 
     TRY(writer_open(&options->output, &injector.header, &injector.writer));
     TRY(writer_add_journal(injector.writer, header->journal));
-    AUTO(output) struct output unused = {0};
-    struct replay replay = {on_hit, on_side, &injector, .serial = true, .out = &unused};
-    TRY(session_replay(session, &replay));
+    TRY(session_visit(session,
+                      &(struct visitor){options->jit ? HIT_EVERYTHING : HIT_PAYLOAD, VISIT_SERIAL,
+                                        .hit = on_hit, .side = on_side, .context = &injector}));
     return writer_finish(injector.writer);
 }

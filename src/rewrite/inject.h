@@ -8,6 +8,7 @@ struct inject_options {
     bool jit;               /* map an ELF file over each sampled function of a jitdump */
     const char *jit_folder; /* where those files are written; an absolute path */
     bool build_ids;         /* list the build ids of sampled files */
+    bool sched_stat;        /* See sched_stat.h. */
     struct writer_options output;
 };
 

@@ -11,7 +11,7 @@ import tables
 HEADING = "| Command | The same | Different | Absent | Only in locus |\n" + "| --- " * 5 + "|\n"
 # These take the flags of another command, so their rows have only what differs from its.
 BASES = {"c2c record": "record", "mem record": "record", "trace record": "record",
-         "mem report": "report"}
+         "mem report": "report", "stat record": "stat"}
 
 
 def perf_options(perf: str, command: str) -> list[list[str]]:
@@ -19,7 +19,8 @@ def perf_options(perf: str, command: str) -> list[list[str]]:
     words = command.split()
     # perf has options of `mem` before its subcommand, and passes the others on.
     asked = [words, words[:1]] if words[0] == "mem" else [words]
-    asked += [words[1:]] if words[0] == "mem" or words[1:] == ["record"] else []
+    passes_on = words[0] == "mem" or (words[1:] == ["record"] and words[0] != "stat")
+    asked += [words[1:]] if passes_on else []
     text = "".join(subprocess.run([perf, *each, "-h"], text=True, stdout=subprocess.PIPE,
                                   stderr=subprocess.STDOUT, stdin=subprocess.DEVNULL).stdout
                    for each in asked)

@@ -1,8 +1,8 @@
 /* locus buildid-list */
 #include "base/file.h"
 #include "cli/input.h"
-#include "object/elf_object.h"
 #include "object/kernel.h"
+#include "rewrite/build_id_cache.h"
 #include "rewrite/sampled_modules.h"
 
 #include <elf.h>
@@ -15,7 +15,8 @@ struct options {
 #define FIELD(name) offsetof(struct options, name)
 
 static const struct option_spec list_specs[] = {
-    {'H', "with-hits", OPTION_FLAG, FIELD(with_hits), NULL, "only objects that have samples"},
+    {'H', "with-hits", OPTION_FLAG, FIELD(with_hits), NULL,
+     "only objects that have samples, perf maps too"},
     {'k', "kernel", OPTION_FLAG, FIELD(kernel), NULL, "the build id of the running kernel"},
     {0},
 };
@@ -49,13 +50,9 @@ static bool is_elf_file(const char *path)
 
 static struct error *list_elf_file(const char *path, struct output *out)
 {
-    const struct search_paths nowhere = {0};
-    AUTO(elf_object) struct elf_object *object = NULL;
-    TRY(elf_object_open(path, &nowhere, &object));
-    const struct build_id *id = elf_object_build_id(object);
-    if (!id || !id->size)
-        return error_new(ERROR_NOT_FOUND, "%s has no build id; link it with --build-id", path);
-    put_line(id, NULL, out);
+    struct build_id id = {0};
+    TRY(build_id_of_file(path, &id));
+    put_line(&id, NULL, out);
     return NULL;
 }
 
@@ -74,7 +71,8 @@ static struct error *list_recording(const struct options *options, struct invoca
     AUTO(vec) module_vec modules = {0};
     TRY(sampled_modules(session, &modules));
     VEC_EACH (module, &modules)
-        if ((*module)->build_id.size || (*module)->kind == MODULE_FILE)
+        if ((*module)->build_id.size || (*module)->kind == MODULE_FILE ||
+            ((*module)->kind == MODULE_GENERATED && options->with_hits))
             put_line(&(*module)->build_id, (*module)->path, out);
     return NULL;
 }

@@ -13,7 +13,7 @@ enum { RECORDING_MODE = 0600 };
 
 struct inject_arguments {
     const char *output;
-    bool jit, build_ids;
+    bool jit, build_ids, sched_stat;
     struct input_options input;
 };
 
@@ -25,6 +25,8 @@ static const struct option_spec inject_specs[] = {
      "add an ELF file for each sampled function of a jitdump"},
     {'b', "build-ids", OPTION_FLAG, FIELD(build_ids), NULL,
      "add the build ids of the sampled files"},
+    {'s', "sched-stat", OPTION_FLAG, FIELD(sched_stat), NULL,
+     "weigh each sched_switch by the sched_stat_* sample that ends its wait"},
     {0},
 };
 
@@ -73,6 +75,7 @@ static struct error *run_inject(struct invocation *invocation)
         .jit = arguments->jit,
         .jit_folder = folder,
         .build_ids = arguments->build_ids,
+        .sched_stat = arguments->sched_stat,
         .output = {.fd = draft.fd, .name = draft.path, .pipe_format = !draft.temporary},
     };
     struct inject_totals totals;
@@ -85,7 +88,7 @@ static struct error *run_inject(struct invocation *invocation)
 static const struct command inject_command = {
     .name = "inject",
     .summary = "Copy a recording, adding JIT names and build ids for perf",
-    .usage = "[-j] [-b] [-i FILE] [-o FILE]",
+    .usage = "[-j] [-b] [-s] [-i FILE] [-o FILE]",
     .description =
         "locus reads jitdumps by itself, so this step is only for perf and for tools that "
         "expect its output. With -j, each sampled function of a jitdump becomes a file "
@@ -95,8 +98,9 @@ static const struct command inject_command = {
     .groups = (const struct option_group[]){{"Output", inject_specs},
                                             {"Input", input_option_specs, FIELD(input)},
                                             {0}},
-    .absent = "--buildid-all --known-build-ids -s --sched-stat --ignore-vmlinux --itrace --strip "
-              "--vm-time-correlation --guest-data --guestmount",
+    .absent = "-B --mmap2-buildids --mmap2-buildid-all --buildid-all --known-build-ids "
+              "--ignore-vmlinux --itrace --strip --vm-time-correlation --guest-data --guestmount "
+              "--convert-callchain --aslr --unwind-style",
     .options_size = sizeof(struct inject_arguments),
     .run = run_inject,
 };

@@ -1,5 +1,6 @@
 /* locus list: the events that this machine has. */
 #include "base/file.h"
+#include "base/json.h"
 #include "cli/command.h"
 #include "events/counters.h"
 #include "events/counts.h"
@@ -45,6 +46,7 @@ struct listing {
     const char *word; /* what was asked for; NULL for all */
     size_t count;
     struct output *out;
+    struct json json;
 };
 
 static bool names_kind(const char *word, const struct kind *kind)
@@ -77,15 +79,16 @@ static void print_entry(struct listing *listing, const struct catalog_entry *ent
     enum { NAME_COLUMNS = 50 };
     struct output *out = listing->out;
     if (listing->options->json) {
-        output_string(out, listing->count ? ",\n{\"EventName\": " : "\n{\"EventName\": ");
-        output_json_string(out, entry->name);
+        struct json *json = &listing->json;
+        json_break_line(json, 0);
+        json_begin_object(json, NULL);
+        json_string(json, "EventName", entry->name);
         if (entry->alias)
-            output_printf(out, ", \"EventAlias\": \"%s\"", entry->alias);
-        if (entry->terms) {
-            output_string(out, ", \"Encoding\": ");
-            output_json_string(out, entry->terms);
-        }
-        output_printf(out, ", \"EventType\": \"%s\"}", title);
+            json_string(json, "EventAlias", entry->alias);
+        if (entry->terms)
+            json_string(json, "Encoding", entry->terms);
+        json_string(json, "EventType", title);
+        json_end_object(json);
     } else if (listing->options->raw) {
         output_printf(out, "%s ", entry->name);
     } else {
@@ -144,13 +147,17 @@ static struct error *list_word(struct listing *listing, const char *word, const 
 static struct error *list_events(const struct invocation *invocation, struct output *out)
 {
     const struct list_options *options = invocation->options;
-    struct listing listing = {options, .out = out};
+    struct listing listing = {options, .out = out, .json.out = out};
     if (options->json)
-        output_char(out, '[');
+        json_begin_array(&listing.json, NULL);
     for (int i = 0; i < MAX(invocation->argc, 1); i++)
         TRY(list_word(&listing, invocation->argv[i], invocation->notes));
-    if (options->json || options->raw) {
-        output_string(out, options->json ? "\n]\n" : "\n");
+    if (options->json) {
+        json_break_line(&listing.json, 0);
+        json_end_array(&listing.json);
+        json_end_line(&listing.json);
+    } else if (options->raw) {
+        output_char(out, '\n');
     } else if (!invocation->argc) {
         print_entry(&listing, &(struct catalog_entry){.name = "mem:<addr>[/len][:access]"},
                     "Hardware breakpoint");

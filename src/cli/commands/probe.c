@@ -6,7 +6,10 @@
 #include "probe/probe_arguments.h"
 #include "probe/probe_description.h"
 #include "probe/probe_source.h"
+#include "probe/probe_syntax.h"
+#include "rewrite/build_id_cache.h"
 
+#include <fnmatch.h>
 #include <limits.h>
 
 struct probe_options {
@@ -332,6 +335,44 @@ static struct error *change_probes(struct probing *probing)
     return plan.events.count ? add_probes(probing, &plan) : NULL;
 }
 
+static struct error *has_marker(const struct cached_file *file, const struct probe_spec *spec,
+                                const struct search_paths *search, bool *found)
+{
+    AUTO(elf_object) struct elf_object *object = NULL;
+    TRY(error_if_fatal(elf_object_open(file->path, search, &object)));
+    AUTO(vec) sdt_marker_vec markers = {0};
+    if (object)
+        TRY(sdt_markers_read(elf_object_main_file(object), &markers));
+    VEC_EACH (marker, &markers)
+        *found |= !fnmatch(spec->function, marker->name, 0) &&
+                  (!spec->provider || !fnmatch(spec->provider, marker->provider, 0));
+    return NULL;
+}
+
+/* As in perf, a marker with no -x is in a file that `buildid-cache --add` was given. */
+static struct error *find_file_of_marker(struct invocation *invocation, struct arena *arena)
+{
+    struct probe_options *options = invocation->options;
+    if (options->target.path || !options->additions.count)
+        return NULL;
+    struct probe_spec spec = {0};
+    TRY(probe_spec_parse(arena, options->additions.items[0], &spec));
+    struct input_options input = {.quiet = options->quiet, .verbose = options->verbose};
+    const char *cache = input_session_options(&input, 0, invocation).naming.build_id_cache;
+    AUTO(vec) cached_file_vec files = {0};
+    if (spec.place == PROBE_AT_MARKER && cache)
+        TRY(build_id_cache_list(cache, arena, &files));
+    VEC_EACH (file, &files) {
+        bool found = false;
+        TRY(has_marker(file, &spec, &options->target.search, &found));
+        if (found && options->target.path && strcmp(options->target.path, file->path) != 0)
+            return error_new(ERROR_USAGE, "both %s and %s have that marker; choose one with -x",
+                             options->target.path, file->path);
+        options->target.path = found ? file->path : options->target.path;
+    }
+    return NULL;
+}
+
 static struct error *act(struct probing *probing)
 {
     const struct probe_options *options = probing->options;
@@ -392,6 +433,8 @@ static struct error *run(struct invocation *invocation)
     probe_search_complete(&options->target.search, invocation->notes);
     options->target.namespace_of = (pid_t)options->namespace_of;
     options->target.offline = !options->additions.count;
+    AUTO(arena) struct arena arena = {0};
+    TRY(find_file_of_marker(invocation, &arena));
 
     AUTO(probing) struct probing probing = {options};
     probing.out = output_to(STDOUT_FILENO, "standard output");

@@ -35,7 +35,10 @@ static struct error *run_version(struct invocation *invocation)
     else
         output_string(&out, "locus version " LOCUS_VERSION "\n");
     if (options->build_options) {
-        print_libraries(&out, "dwarf libelf zlib lzma zstd zydis " LOCUS_BUILT_WITH, "on");
+        print_libraries(
+            &out,
+            "aio dwarf dwarf-unwind libelf libtraceevent zlib lzma zstd zydis " LOCUS_BUILT_WITH,
+            "on");
         print_libraries(&out, LOCUS_BUILT_WITHOUT, "OFF");
     }
     return output_flush(&out);

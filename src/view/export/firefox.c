@@ -4,24 +4,20 @@
  */
 #include "analysis/heap/heap_events.h"
 #include "analysis/profile/timing.h"
+#include "base/json.h"
 #include "view/export/export.h"
-
-#include <inttypes.h>
 
 enum { MICROSECONDS_PER_MS = 1000, FRACTION_DIGITS = 3, ROWS_PER_HEAP_SAMPLE = 8 };
 
 /* By enum frame_kind. The format requires a grey one. */
-static const char CATEGORIES[] =
-    "[{\"name\":\"User\",\"color\":\"yellow\",\"subcategories\":[\"Other\"]},"
-    "{\"name\":\"Kernel\",\"color\":\"orange\",\"subcategories\":[\"Other\"]},"
-    "{\"name\":\"Generated\",\"color\":\"green\",\"subcategories\":[\"Other\"]},"
-    "{\"name\":\"Inlined\",\"color\":\"blue\",\"subcategories\":[\"Other\"]},"
-    "{\"name\":\"Unnamed\",\"color\":\"red\",\"subcategories\":[\"Other\"]},"
-    "{\"name\":\"Other\",\"color\":\"grey\",\"subcategories\":[\"Other\"]}]";
+static const struct {
+    const char *name, *color;
+} categories[] = {{"User", "yellow"},  {"Kernel", "orange"}, {"Generated", "green"},
+                  {"Inlined", "blue"}, {"Unnamed", "red"},   {"Other", "grey"}};
 
 struct writer {
     struct paths paths;
-    struct output *out;
+    struct json json;
     u32_vec frames;       /* those of the current thread */
     u32_vec row_of_frame; /* in its frame table, plus 1 */
     struct output text;
@@ -53,12 +49,36 @@ static uint64_t rows_of(const struct profile *profile, size_t entry)
     return MAX((tally.period + unit / 2) / unit, 1);
 }
 
+/* Opens a table and its list of rows. `columns` ends with NULL. */
+static void begin_table(struct json *json, const char *name, const char *const *columns)
+{
+    json_break_line(json, 0);
+    json_begin_object(json, name);
+    json_begin_object(json, "schema");
+    for (size_t i = 0; columns[i]; i++)
+        json_unsigned(json, columns[i], i);
+    json_end_object(json);
+    json_begin_array(json, "data");
+}
+
+static void end_table(struct json *json)
+{
+    json_end_array(json);
+    json_end_object(json);
+}
+
+static void write_empty_array(struct json *json, const char *key)
+{
+    json_begin_array(json, key);
+    json_end_array(json);
+}
+
 /* The samples of one context, which are spread evenly over their millisecond. */
-static void write_context(struct writer *writer, const char **separator)
+static void write_context(struct writer *writer)
 {
     const struct profile *profile = writer->paths.profile;
     const struct profile_entry *entries = profile->entries.items;
-    struct output *out = writer->out;
+    struct json *json = &writer->json;
     uint64_t millisecond = context_time_slot(profile, context_of(profile, writer->entry));
     uint64_t count = 0;
     size_t end = writer->entry;
@@ -67,15 +87,14 @@ static void write_context(struct writer *writer, const char **separator)
         count += rows_of(profile, end);
     for (uint64_t done = 0; writer->entry < end; writer->entry++)
         for (uint64_t left = rows_of(profile, writer->entry); left && done < count; left--) {
-            output_string(out, *separator);
-            output_decimal(out, writer->paths.of_entry.items[writer->entry] - writer->root - 1, 0,
-                           ' ');
-            output_char(out, ',');
-            output_decimal(out, millisecond, 0, ' ');
-            output_char(out, '.');
-            output_decimal(out, done++ * MICROSECONDS_PER_MS / count, FRACTION_DIGITS, '0');
-            output_string(out, ",0]");
-            *separator = ",[";
+            json_begin_array(json, NULL);
+            json_unsigned(json, NULL,
+                          writer->paths.of_entry.items[writer->entry] - writer->root - 1);
+            json_unsigned(json, NULL, millisecond);
+            output_char(json->out, '.');
+            output_decimal(json->out, done++ * MICROSECONDS_PER_MS / count, FRACTION_DIGITS, '0');
+            json_unsigned(json, NULL, 0);
+            json_end_array(json);
         }
 }
 
@@ -83,41 +102,38 @@ static void write_samples(struct writer *writer)
 {
     const struct profile *profile = writer->paths.profile;
     const struct profile_context *first = context_of(profile, writer->entry);
-    output_string(
-        writer->out,
-        "\"samples\":{\"schema\":{\"stack\":0,\"time\":1,\"responsiveness\":2},\"data\":[");
-    const char *separator = "[";
+    begin_table(&writer->json, "samples",
+                (const char *[]){"stack", "time", "responsiveness", NULL});
     while (writer->entry < profile->entries.count &&
            context_of(profile, writer->entry)->event == first->event &&
            context_of(profile, writer->entry)->thread == first->thread)
-        write_context(writer, &separator);
-    output_string(writer->out, "]},\n");
+        write_context(writer);
+    end_table(&writer->json);
 }
 
 static struct error *write_stacks(struct writer *writer)
 {
-    const stack_vec *nodes = &writer->paths.nodes;
-    struct output *out = writer->out;
-    output_string(out, "\"stackTable\":{\"schema\":{\"prefix\":0,\"frame\":1},\"data\":[");
+    const struct stack_table *nodes = &writer->paths.nodes;
+    struct json *json = &writer->json;
+    begin_table(json, "stackTable", (const char *[]){"prefix", "frame", NULL});
     uint32_t first = writer->root + 1;
     uint32_t id = first;
     for (; id < nodes->count && nodes->items[id].caller; id++) {
-        const struct profile_stack *node = &nodes->items[id];
+        const struct stack_node *node = &nodes->items[id];
         uint32_t *row = &writer->row_of_frame.items[node->site];
         if (!*row) {
             TRY_ALLOC(VEC_PUSH(&writer->frames, node->site));
             *row = (uint32_t)writer->frames.count;
         }
-        output_string(out, id == first ? "[" : ",[");
+        json_begin_array(json, NULL);
         if (node->caller == writer->root)
-            output_string(out, "null");
+            json_null(json, NULL);
         else
-            output_decimal(out, node->caller - first, 0, ' ');
-        output_char(out, ',');
-        output_decimal(out, *row - 1, 0, ' ');
-        output_char(out, ']');
+            json_unsigned(json, NULL, node->caller - first);
+        json_unsigned(json, NULL, *row - 1);
+        json_end_array(json);
     }
-    output_string(out, "]},\n");
+    end_table(json);
     writer->root = id;
     return NULL;
 }
@@ -125,14 +141,23 @@ static struct error *write_stacks(struct writer *writer)
 static struct error *write_frames(struct writer *writer)
 {
     const struct named_frame *all = writer->paths.frames.all.items;
-    struct output *out = writer->out;
-    output_string(out, "\"frameTable\":{\"schema\":{\"location\":0,\"relevantForJS\":1,"
-                       "\"innerWindowID\":2,\"implementation\":3,\"line\":4,\"column\":5,"
-                       "\"category\":6,\"subcategory\":7},\"data\":[");
-    for (size_t i = 0; i < writer->frames.count; i++)
-        output_printf(out, "%s[%zu,false,0,null,null,null,%d,0]", i ? "," : "", i,
-                      all[writer->frames.items[i]].function->kind);
-    output_string(out, "]},\n\"stringTable\":[");
+    struct json *json = &writer->json;
+    begin_table(json, "frameTable",
+                (const char *[]){"location", "relevantForJS", "innerWindowID", "implementation",
+                                 "line", "column", "category", "subcategory", NULL});
+    for (size_t i = 0; i < writer->frames.count; i++) {
+        json_begin_array(json, NULL);
+        json_unsigned(json, NULL, i);
+        json_bool(json, NULL, false);
+        json_unsigned(json, NULL, 0);
+        for (int unknown = 0; unknown < 3; unknown++)
+            json_null(json, NULL);
+        json_unsigned(json, NULL, all[writer->frames.items[i]].function->kind);
+        json_unsigned(json, NULL, 0);
+        json_end_array(json);
+    }
+    end_table(json);
+    json_begin_array(json, "stringTable");
     VEC_EACH (id, &writer->frames) {
         /* The viewer takes this form apart into a function and a library. */
         writer->text.size = 0;
@@ -140,12 +165,11 @@ static struct error *write_frames(struct writer *writer)
         if (*all[*id].object)
             output_printf(&writer->text, " (in %s)", all[*id].object);
         TRY_ALLOC(output_text(&writer->text));
-        output_string(out, id == writer->frames.items ? "" : ",");
-        output_json_string(out, writer->text.data);
+        json_string(json, NULL, writer->text.data);
         writer->row_of_frame.items[*id] = 0;
     }
     writer->frames.count = 0;
-    output_char(out, ']');
+    json_end_array(json);
     return NULL;
 }
 
@@ -154,17 +178,23 @@ static struct error *write_thread(struct writer *writer)
     const struct profile *profile = writer->paths.profile;
     const struct profile_thread *thread =
         &profile->threads.items[context_of(profile, writer->entry)->thread];
-    output_string(writer->out, "{\"name\":");
-    output_json_string(writer->out, thread->comm);
-    output_printf(writer->out,
-                  ",\"pid\":%d,\"tid\":%d,\"processType\":\"default\",\"registerTime\":0,"
-                  "\"unregisterTime\":null,\"markers\":{\"schema\":{\"name\":0,\"startTime\":1,"
-                  "\"endTime\":2,\"phase\":3,\"category\":4,\"data\":5},\"data\":[]},\n",
-                  thread->pid, thread->tid);
+    struct json *json = &writer->json;
+    json_break_line(json, 0);
+    json_begin_object(json, NULL);
+    json_string(json, "name", thread->comm);
+    json_signed(json, "pid", thread->pid);
+    json_signed(json, "tid", thread->tid);
+    json_string(json, "processType", "default");
+    json_unsigned(json, "registerTime", 0);
+    json_null(json, "unregisterTime");
+    begin_table(
+        json, "markers",
+        (const char *[]){"name", "startTime", "endTime", "phase", "category", "data", NULL});
+    end_table(json);
     write_samples(writer);
     TRY(write_stacks(writer));
     TRY(write_frames(writer));
-    output_char(writer->out, '}');
+    json_end_object(json);
     return NULL;
 }
 
@@ -178,39 +208,59 @@ static uint64_t sample_interval(const struct profile_event *event)
 }
 
 static void write_meta(const struct profile *profile, const struct export_options *options,
-                       struct output *out)
+                       struct json *json)
 {
+    enum { VERSION = 24, NS_DIGITS = 6 };
     uint64_t interval = sample_interval(&profile->events.items[options->event]);
-    output_printf(out,
-                  "\"meta\":{\"version\":24,\"interval\":%" PRIu64 ".%06" PRIu64
-                  ",\"startTime\":%" PRIu64 ",\"shutdownTime\":null,\"processType\":0,"
-                  "\"stackwalk\":1,\"debug\":0,\"gcpoison\":0,\"asyncstack\":0,"
-                  "\"presymbolicated\":true,\"markerSchema\":[],\"categories\":%s,\"product\":",
-                  interval / NS_PER_MS, interval % NS_PER_MS,
-                  session_wall_start(profile->sessions.items[0]) / NS_PER_MS, CATEGORIES);
-    output_json_string(out, options->title);
-    output_char(out, '}');
+    json_begin_object(json, "meta");
+    json_unsigned(json, "version", VERSION);
+    json_fixed(json, "interval", (double)interval / NS_PER_MS, NS_DIGITS);
+    json_unsigned(json, "startTime", session_wall_start(profile->sessions.items[0]) / NS_PER_MS);
+    json_null(json, "shutdownTime");
+    json_unsigned(json, "processType", 0);
+    json_unsigned(json, "stackwalk", 1);
+    json_unsigned(json, "debug", 0);
+    json_unsigned(json, "gcpoison", 0);
+    json_unsigned(json, "asyncstack", 0);
+    json_bool(json, "presymbolicated", true);
+    write_empty_array(json, "markerSchema");
+    json_begin_array(json, "categories");
+    for (size_t i = 0; i < COUNT_OF(categories); i++) {
+        json_begin_object(json, NULL);
+        json_string(json, "name", categories[i].name);
+        json_string(json, "color", categories[i].color);
+        json_begin_array(json, "subcategories");
+        json_string(json, NULL, "Other");
+        json_end_array(json);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_string(json, "product", options->title);
+    json_end_object(json);
 }
 
 struct error *export_firefox(const struct profile *profile, const struct export_options *options,
                              struct output *out)
 {
-    AUTO(writer) struct writer writer = {.out = out, .root = 1};
+    AUTO(writer) struct writer writer = {.json = {out, .is_compact = true}, .root = 1};
+    struct json *json = &writer.json;
     TRY(paths_build(&writer.paths, profile,
                     &(struct paths_options){MATCH_EXACTLY, ROOTS_APART, options->event}));
     TRY_ALLOC(VEC_RESIZE(&writer.row_of_frame, writer.paths.frames.all.count));
-    output_char(out, '{');
-    write_meta(profile, options, out);
-    output_string(out, ",\"libs\":[],\"pausedRanges\":[],\"processes\":[],\"threads\":[");
-    for (const char *separator = "\n"; writer.entry < profile->entries.count;) {
-        if (!writer.paths.of_entry.items[writer.entry]) {
+    json_begin_object(json, NULL);
+    write_meta(profile, options, json);
+    write_empty_array(json, "libs");
+    write_empty_array(json, "pausedRanges");
+    write_empty_array(json, "processes");
+    json_begin_array(json, "threads");
+    while (writer.entry < profile->entries.count) {
+        if (writer.paths.of_entry.items[writer.entry])
+            TRY(write_thread(&writer));
+        else
             writer.entry++;
-            continue;
-        }
-        output_string(out, separator);
-        TRY(write_thread(&writer));
-        separator = ",\n";
     }
-    output_string(out, "]}\n");
+    json_end_array(json);
+    json_end_object(json);
+    json_end_line(json);
     return NULL;
 }

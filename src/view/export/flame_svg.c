@@ -68,8 +68,8 @@ static bool is_shown(const struct drawing *drawing, uint32_t node)
 static int compare_nodes(const void *left, const void *right, void *context)
 {
     const struct paths *paths = context;
-    const struct profile_stack *a = &paths->nodes.items[*(const uint32_t *)left];
-    const struct profile_stack *b = &paths->nodes.items[*(const uint32_t *)right];
+    const struct stack_node *a = &paths->nodes.items[*(const uint32_t *)left];
+    const struct stack_node *b = &paths->nodes.items[*(const uint32_t *)right];
     if (a->caller != b->caller)
         return COMPARE(a->caller, b->caller);
     int order =
@@ -79,7 +79,7 @@ static int compare_nodes(const void *left, const void *right, void *context)
 
 static struct error *lay_out(struct drawing *drawing)
 {
-    const stack_vec *nodes = &drawing->paths->nodes;
+    const struct stack_table *nodes = &drawing->paths->nodes;
     for (uint32_t node = 1; node < nodes->count; node++)
         TRY_ALLOC(!is_shown(drawing, node) || VEC_PUSH(&drawing->shown, node));
     if (drawing->shown.count)

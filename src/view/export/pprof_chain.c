@@ -21,7 +21,7 @@ bool pprof_chain_pack(struct pprof_chain *chain, const struct profile *profile,
 {
     if (!chain->room && !(chain->room = malloc(CHAIN_ROOM)))
         return false;
-    const struct profile_stack *stacks = profile->stacks.items;
+    const struct stack_node *stacks = profile->stacks.items;
     for (uint32_t at = entry->stack;; at = stacks[at].caller) {
         while (chain->links.count && VEC_LAST(&chain->links).stack > at)
             chain->links.count--;

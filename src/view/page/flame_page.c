@@ -5,10 +5,9 @@
 #include "analysis/diff/comparison.h"
 #include "analysis/explain/unnamed.h"
 #include "analysis/profile/timing.h"
+#include "base/json.h"
 #include "view/export/gzip.h"
 #include "view/page/flame.h"
-
-#include <inttypes.h>
 
 /* Made from page/ and third_party/; see meson.build. */
 extern const unsigned char page_template[], page_style[], page_libraries[], page_script[];
@@ -39,11 +38,11 @@ static uint64_t usual_period(const struct profile_event *event)
 }
 
 /* Objects and explanations are shared by many frames, so they are indices into "texts". */
-static struct error *describe_frames(const struct paths *paths, struct output *out)
+static struct error *describe_frames(const struct paths *paths, struct json *json)
 {
     AUTO(interner) struct interner texts = {0};
     AUTO(output) struct output why = {0};
-    output_string(out, "\"frames\":[");
+    json_begin_array(json, "frames");
     for (uint32_t i = 0; i < paths->frames.all.count; i++) {
         const struct named_frame *frame = &paths->frames.all.items[i];
         why.size = 0;
@@ -51,50 +50,57 @@ static struct error *describe_frames(const struct paths *paths, struct output *o
         const char *object = intern(&texts, frame->object);
         const char *explanation = output_text(&why) ? intern(&texts, why.data) : NULL;
         TRY_ALLOC(object && explanation);
-        output_string(out, i ? ",\n[" : "\n[");
-        output_json_string(out, frame->name);
-        output_printf(out, ",\"%s\",%u,%u]", flame_frame_kind(frame), interned_id(object),
-                      interned_id(explanation));
+        json_break_line(json, 0);
+        json_begin_array(json, NULL);
+        json_string(json, NULL, frame->name);
+        json_string(json, NULL, flame_frame_kind(frame));
+        json_unsigned(json, NULL, interned_id(object));
+        json_unsigned(json, NULL, interned_id(explanation));
+        json_end_array(json);
     }
-    output_string(out, "],\n\"texts\":[");
-    for (size_t i = 0; i < texts.by_id.count; i++) {
-        output_string(out, i ? "," : "");
-        output_json_string(out, texts.by_id.items[i]);
-    }
-    output_char(out, ']');
+    json_end_array(json);
+    json_begin_array(json, "texts");
+    VEC_EACH (text, &texts.by_id)
+        json_string(json, NULL, *text);
+    json_end_array(json);
     return NULL;
 }
 
 static struct error *write_description(const struct flame *flame, struct output *out)
 {
     const struct profile *profile = flame->paths->profile;
-    output_printf(out,
-                  "{\"firstEvent\":%u,\"slotNanoseconds\":%" PRIu64 ",\"isPruned\":%s,"
-                  "\"noiseDeviations\":%d,\"compared\":[",
-                  flame->event, profile->options.time_quantum,
-                  flame->paths->other ? "true" : "false", NOISE_DEVIATIONS);
-    for (size_t i = 0; flame->is_comparison && i < profile->sessions.count; i++) {
-        output_string(out, i ? "," : "");
-        output_json_string(out,
-                           basename(recording_name(session_recording(profile->sessions.items[i]))));
-    }
-    output_string(out, "],\n\"events\":[");
+    struct json *json = &(struct json){out, .is_compact = true};
+    json_begin_object(json, NULL);
+    json_unsigned(json, "firstEvent", flame->event);
+    json_unsigned(json, "slotNanoseconds", profile->options.time_quantum);
+    json_bool(json, "isPruned", flame->paths->other);
+    json_unsigned(json, "noiseDeviations", NOISE_DEVIATIONS);
+    json_begin_array(json, "compared");
+    for (size_t i = 0; flame->is_comparison && i < profile->sessions.count; i++)
+        json_string(json, NULL,
+                    basename(recording_name(session_recording(profile->sessions.items[i]))));
+    json_end_array(json);
+    json_begin_array(json, "events");
     VEC_EACH (event, &profile->events) {
-        output_string(out, event == profile->events.items ? "{\"name\":" : ",{\"name\":");
-        output_json_string(out, event->event->name);
-        output_printf(out, ",\"isTime\":%s,\"usualPeriod\":%" PRIu64 "}",
-                      event_counts_time(event->event) ? "true" : "false", usual_period(event));
+        json_begin_object(json, NULL);
+        json_string(json, "name", event->event->name);
+        json_bool(json, "isTime", event_counts_time(event->event));
+        json_unsigned(json, "usualPeriod", usual_period(event));
+        json_end_object(json);
     }
-    output_string(out, "],\n\"threads\":[");
+    json_end_array(json);
+    json_begin_array(json, "threads");
     VEC_EACH (thread, &profile->threads) {
-        output_string(out, thread == profile->threads.items ? "{\"comm\":" : ",{\"comm\":");
-        output_json_string(out, thread->comm);
-        output_printf(out, ",\"pid\":%d,\"tid\":%d,\"recording\":%u}", thread->pid, thread->tid,
-                      thread->recording);
+        json_begin_object(json, NULL);
+        json_string(json, "comm", thread->comm);
+        json_signed(json, "pid", thread->pid);
+        json_signed(json, "tid", thread->tid);
+        json_unsigned(json, "recording", thread->recording);
+        json_end_object(json);
     }
-    output_string(out, "],\n");
-    TRY(describe_frames(flame->paths, out));
-    output_char(out, '}');
+    json_end_array(json);
+    TRY(describe_frames(flame->paths, json));
+    json_end_object(json);
     return NULL;
 }
 
@@ -104,7 +110,7 @@ static void pack_difference(uint64_t value, uint64_t from, struct output *out)
     output_uleb(out, value >= from ? (value - from) * 2 : (from - value) * 2 - 1);
 }
 
-static void pack_nodes(const stack_vec *nodes, struct output *out)
+static void pack_nodes(const struct stack_table *nodes, struct output *out)
 {
     output_uleb(out, nodes->count);
     for (size_t i = 0; i < nodes->count; i++)

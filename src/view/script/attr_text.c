@@ -12,35 +12,47 @@ static const char branch_type_bits[] =
     "USER KERNEL HV ANY ANY_CALL ANY_RETURN IND_CALL ABORT_TX IN_TX NO_TX COND CALL_STACK IND_JUMP "
     "CALL NO_FLAGS NO_CYCLES TYPE_SAVE HW_INDEX PRIV_SAVE COUNTERS";
 
-static void put_decimal(struct output *out, const char *name, uint64_t value)
+struct listing {
+    struct output *out;
+    const char *lead, *equals;
+};
+
+static struct output *begin_field(struct listing *list, const char *name)
 {
-    if (value)
-        output_printf(out, ", %s = %" PRIu64, name, value);
+    output_printf(list->out, "%s%s%s", list->lead, name, list->equals);
+    list->lead = ", ";
+    return list->out;
 }
 
-static void put_hex(struct output *out, const char *name, uint64_t value)
+static void put_decimal(struct listing *list, const char *name, uint64_t value)
 {
     if (value)
-        output_printf(out, ", %s = %#" PRIx64, name, value);
+        output_printf(begin_field(list, name), "%" PRIu64, value);
 }
 
-static void put_bits(struct output *out, const char *name, uint64_t value, const char *bits)
+static void put_hex(struct listing *list, const char *name, uint64_t value)
 {
     if (value)
-        output_printf(out, ", %s = ", name);
+        output_printf(begin_field(list, name), "%#" PRIx64, value);
+}
+
+static void put_bits(struct listing *list, const char *name, uint64_t value, const char *bits)
+{
+    if (value)
+        begin_field(list, name);
     for (; value && *bits; value >>= 1) {
         size_t length = strcspn(bits, " ");
         if (value & 1)
-            output_printf(out, "%.*s%s", (int)length, bits, value > 1 ? "|" : "");
+            output_printf(list->out, "%.*s%s", (int)length, bits, value > 1 ? "|" : "");
         bits += length + (bits[length] == ' ');
     }
     if (value)
-        output_string(out, "UNKNOWN");
+        output_string(list->out, "UNKNOWN");
 }
 
-#define FIELD(name) put_decimal(out, #name, (uint64_t)attr->name)
+#define FIELD(name) put_decimal(list, #name, (uint64_t)attr->name)
 
-static void put_flags(const struct perf_event_attr *attr, struct output *out)
+static void put_flags(const struct perf_event_attr *attr, struct listing *list)
 {
     FIELD(disabled);
     FIELD(inherit);
@@ -81,24 +93,26 @@ static void put_flags(const struct perf_event_attr *attr, struct output *out)
     FIELD(sigtrap);
 }
 
-void attr_text(const struct perf_event_attr *attr, struct output *out)
+void attr_text(const struct perf_event_attr *attr, const char *lead, const char *equals,
+               struct output *out)
 {
+    struct listing *list = &(struct listing){out, lead, equals};
     FIELD(type);
     FIELD(size);
-    put_hex(out, "config", attr->config);
-    put_decimal(out, "{ sample_period, sample_freq }", attr->sample_period);
-    put_bits(out, "sample_type", attr->sample_type, sample_type_bits);
-    put_bits(out, "read_format", attr->read_format, read_format_bits);
-    put_flags(attr, out);
-    put_decimal(out, "{ wakeup_events, wakeup_watermark }", attr->wakeup_events);
+    put_hex(list, "config", attr->config);
+    put_decimal(list, "{ sample_period, sample_freq }", attr->sample_period);
+    put_bits(list, "sample_type", attr->sample_type, sample_type_bits);
+    put_bits(list, "read_format", attr->read_format, read_format_bits);
+    put_flags(attr, list);
+    put_decimal(list, "{ wakeup_events, wakeup_watermark }", attr->wakeup_events);
     FIELD(bp_type);
-    put_hex(out, "{ bp_addr, config1 }", attr->config1);
-    put_hex(out, "{ bp_len, config2 }", attr->config2);
-    put_bits(out, "branch_sample_type", attr->branch_sample_type, branch_type_bits);
-    put_hex(out, "sample_regs_user", attr->sample_regs_user);
+    put_hex(list, "{ bp_addr, config1 }", attr->config1);
+    put_hex(list, "{ bp_len, config2 }", attr->config2);
+    put_bits(list, "branch_sample_type", attr->branch_sample_type, branch_type_bits);
+    put_hex(list, "sample_regs_user", attr->sample_regs_user);
     FIELD(sample_stack_user);
     FIELD(clockid);
-    put_hex(out, "sample_regs_intr", attr->sample_regs_intr);
+    put_hex(list, "sample_regs_intr", attr->sample_regs_intr);
     FIELD(aux_watermark);
     FIELD(sample_max_stack);
     FIELD(aux_sample_size);

@@ -5,5 +5,6 @@
 
 #include <linux/perf_event.h>
 
-/* ", NAME = VALUE" for each field that is not 0. */
-void attr_text(const struct perf_event_attr *attr, struct output *out);
+/* Lists each field that is not 0, as NAME, `equals` and VALUE. `lead` comes before the first. */
+void attr_text(const struct perf_event_attr *attr, const char *lead, const char *equals,
+               struct output *out);

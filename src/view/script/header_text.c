@@ -66,7 +66,7 @@ static void put_events(struct section *section)
         for (size_t i = 0; i < event->id_count; i++)
             output_printf(out, "%s%" PRIu64, i ? ", " : ", id = { ", event->ids[i]);
         output_string(out, event->id_count ? " }" : "");
-        attr_text(&event->attr, out);
+        attr_text(&event->attr, ", ", " = ", out);
         output_char(out, '\n');
     }
 }

@@ -1,4 +1,0 @@
-/* This remains only until trace includes counts.h. */
-#pragma once
-
-#include "events/counts.h"

@@ -1,0 +1,7 @@
+/* Every sample of a recording, in the JSON of `perf data convert --to-json`. */
+#pragma once
+
+#include "session/session.h"
+
+/* Sets `*samples` to the number that were written. */
+struct error *perf_json_write(struct session *session, struct output *out, uint64_t *samples);
