@@ -54,7 +54,7 @@ def cpu_seconds(pid):
 
 
 def record_while_it_works(box, pid, *options, worker=None, stop=subprocess.Popen.terminate):
-    """Attaches until the worker has burnt half a CPU second, and returns the recorder's messages."""
+    """Attaches until the worker has burnt half a CPU second. Returns the recorder's messages."""
     output = box.path / "perf.data"
     output.unlink(missing_ok=True)
     with box.start(LOCUS, "record", "-F", "1000", "-o", output, "-p", pid, *options,

@@ -23,7 +23,8 @@ LIBRARIES = ["Private.CoreLib", "Runtime", "Console", "Diagnostics.Process",
 @pytest.fixture(scope="module")
 def assembly(module_box):
     """The compiler is run directly, which needs no project and fetches nothing."""
-    compilers = [(root, path) for root in ROOTS for path in root.glob("sdk/*/Roslyn/bincore/csc.dll")]
+    compilers = [(root, path) for root in ROOTS
+                 for path in root.glob("sdk/*/Roslyn/bincore/csc.dll")]
     if not compilers:
         pytest.skip("there is no .NET SDK; tools/install-conda-packages installs one")
     root, compiler = compilers[0]
@@ -69,7 +70,7 @@ def assert_pairs(box):
     stacks = folded_stacks(box)
     inner = share(stacks, "Inner_")
     assert inner > 0.6
-    whole = r"^(?!.*\[cut).*coreclr_execute_assembly.*::Main[^;]*;[^;]*Outer_(\d)[^;]*;[^;]*Inner_\1"
+    whole = r"^(?!.*\[cut).*coreclr_execute.*::Main[^;]*;[^;]*Outer_(\d)[^;]*;[^;]*Inner_\1"
     assert share(stacks, whole) >= 0.97 * inner
     assert share(stacks, r"Outer_(\d).*Inner_(?!\1)") <= 0.002
 

@@ -21,7 +21,7 @@ TIERS = {
     "optimised-calls": (["--no-turbo-inlining"], 2),
     "moving": (["--expose-gc", "--compact-on-every-full-gc", "--single-threaded-gc"], 1000),
 }
-# From Node.js 24, Maglev's code has no source positions, and so neither lines nor inlined frames.
+# From Node.js 24, Maglev's code has lines and inlined frames only at its calls.
 NO_POSITIONS = "--no-maglev-inlining"
 
 
@@ -61,7 +61,7 @@ def flags_of(box, node, tier):
 @pytest.mark.parametrize("tier", TIERS)
 def test_frames_and_lines_in_each_tier(box, node, tier):
     flags, turns = flags_of(box, node, tier), TIERS[tier][1]
-    box.locus("record", "-g", "-F", "1000", "-o", "perf.data", "--", node, *flags, PAIRS, 0.6, turns)
+    box.locus("record", "-g", "-F", "1000", "-o", "perf.data", node, *flags, PAIRS, 0.6, turns)
     stacks = work_of(box)
     assert sum(count for _, count in stacks) > 200
     assert share(stacks, "inner_") > 0.1
@@ -75,6 +75,21 @@ def test_frames_and_lines_in_each_tier(box, node, tier):
     hottest = {"inner_0": 3, "inner_1": 7, "outer_0": 11, "round": 17}
     for name, line in hottest.items() if NO_POSITIONS not in flags else ():
         assert lines[name].most_common(1)[0][0] == line, (name, lines[name])
+
+
+@pytest.mark.parametrize("flags", [[], ["--maglev", "--no-turbofan"]], ids=["all", "maglev"])
+def test_calls_from_inlined_and_abandoned_code(box, node, flags):
+    if flags:
+        flags_of(box, node, "maglev")
+    box.locus("record", "-g", "-F", "1000", "-o", "perf.data", node, "--allow-natives-syntax",
+              *flags, PROGRAMS / "abandoned.js")
+    script = box.locus("script", "-i", "perf.data", "-F", "ip,sym,srcline").stdout
+    stacks = [re.findall(r" (\w+)\n +\S*abandoned\.js:(\d+)", sample)
+              for sample in script.split("\n\n")]
+    callers = collections.Counter(tuple(stack[1:4]) for stack in stacks
+                                  if stack and stack[0][0] == "burn")
+    right = callers[("first", "10"), ("middle", "16"), ("outer", "19")]
+    assert right > 100 and right >= 0.99 * sum(callers.values()), callers
 
 
 @pytest.mark.parametrize("tier", ["optimised-calls", "baseline"])

@@ -14,8 +14,9 @@ static uint32_t field_u32(const struct v8_heap *heap, uint64_t object, unsigned 
 
 static enum v8_tier tier_of(const struct v8_layout *layout, int32_t kind)
 {
+    /* The three compilers' kinds follow one another in every release that is read. */
     if (kind >= layout->kind_baseline)
-        return kind == layout->kind_baseline ? V8_BASELINE : V8_OPTIMISED;
+        return MIN(V8_BASELINE + kind - layout->kind_baseline, V8_TURBOFAN);
     return kind == KIND_REGEXP ? V8_REGEXP : V8_STUB;
 }
 
@@ -47,7 +48,7 @@ bool v8_code_read(const struct v8_heap *heap, uint64_t start, struct v8_code *ou
 bool v8_code_find(const struct v8_heap *heap, uint64_t address, struct v8_code *out)
 {
     uint64_t header_size = heap->layout->release.instructions_at;
-    uint64_t words[SCAN_BLOCK / V8_WORD], block = 1;
+    uint64_t words[SCAN_BLOCK / V8_WORD] = {0}, block = 1;
     for (uint64_t back = 0; back < CODE_SIZE_MAX; back += CODE_ALIGNMENT) {
         uint64_t start = address - address % CODE_ALIGNMENT - back, header = start - header_size;
         if (header - header % SCAN_BLOCK != block) {

@@ -7,7 +7,8 @@ enum v8_tier {
     V8_STUB, /* This is code of any other kind. */
     V8_REGEXP,
     V8_BASELINE,
-    V8_OPTIMISED,
+    V8_MAGLEV,
+    V8_TURBOFAN,
 };
 
 struct v8_code {

@@ -8,10 +8,10 @@ const struct v8_release *v8_release_of(int32_t major, int32_t minor)
 {
     /* The columns are those of the struct. The rows are Node 18, 20, 22 and 24. */
     static const struct v8_release releases[] = {
-        {10, 2, 128, 0, 16, 24, 48, 40, 2, 6, 7, 32, 0, 0, 16},
-        {11, 3, 16, 8, 16, 24, 48, 56, 2, 6, 7, 32, 0, 0, 16},
-        {12, 4, 32, 8, 8, 16, 48, 52, 2, 6, 7, 24, 0, 8, 24},
-        {13, 6, 32, 8, 8, 16, 52, 56, 3, 7, 8, 24, 32, 8, 64},
+        {10, 2, 128, 0, 16, 24, 48, 40, 2, 6, 7, 32, 0, 0, 16, 0},
+        {11, 3, 16, 8, 16, 24, 48, 56, 2, 6, 7, 32, 0, 0, 16, 0},
+        {12, 4, 32, 8, 8, 16, 48, 52, 2, 6, 7, 24, 0, 8, 24, 0},
+        {13, 6, 32, 8, 8, 16, 52, 56, 3, 7, 8, 24, 32, 8, 64, 4},
     };
     for (size_t i = 0; i < COUNT_OF(releases); i++)
         if (releases[i].major == major && releases[i].minor == minor)

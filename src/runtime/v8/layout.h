@@ -14,6 +14,7 @@ struct v8_release {
     uint8_t scope_positions; /* This is 0 if they follow the function's names. */
     uint8_t page_metadata;   /* This is 0 if the page itself holds the next field. */
     uint8_t page_heap;
+    uint8_t safepoint_count;
 };
 
 enum { V8_OPERAND_SCALES = 3, V8_BYTECODES_MAX = 256 };

@@ -1,5 +1,7 @@
 #include "runtime/v8/sites.h"
 
+#include "runtime/v8/safepoints.h"
+
 /* For so many batches, code that has vanished since is still what a sample ran in. */
 enum { RECENT_BATCHES = 100 };
 enum { SITES_MAX = 1 << 18, PAGE_SHIFT = 12, PAUSE_LIMIT = 256 };
@@ -53,22 +55,24 @@ static const struct v8_site *if_recent(const struct v8_sites *sites, const struc
     return site && generation(sites) - site->checked <= RECENT_BATCHES ? site : NULL;
 }
 
-/* Makes `*site` the entry for `code` at `address`. It keeps its frames if the code is the same. */
-static struct error *renew(struct v8_sites *sites, uint64_t address, const struct v8_code *code,
-                           struct v8_site **site)
+/* Returns the entry for `code` at `address`, or NULL. It keeps its frames if the code is the same.
+ */
+static struct v8_site *renew(struct v8_sites *sites, uint64_t address, const struct v8_code *code)
 {
-    if (!*site) {
+    struct v8_site *site = table_get_pointer(&sites->sites, address);
+    if (!site) {
         AUTO(heap) struct v8_site *added = calloc(1, sizeof *added);
-        TRY_ALLOC(added && table_put_pointer(&sites->sites, address, added));
-        *site = TAKE(added);
+        if (!added || !table_put_pointer(&sites->sites, address, added))
+            return NULL;
+        site = TAKE(added);
     }
-    const struct v8_code *old = &(*site)->code;
+    const struct v8_code *old = &site->code;
     if (old->start != code->start || old->size != code->size || old->data != code->data ||
         old->positions != code->positions)
-        (*site)->frames.count = 0;
-    (*site)->code = *code;
-    (*site)->checked = generation(sites);
-    return NULL;
+        site->frames.count = 0;
+    site->code = *code;
+    site->checked = generation(sites);
+    return site;
 }
 
 static struct error *add_bytecode_frame(struct v8_sites *sites, uint64_t bytecode, int32_t offset,
@@ -82,6 +86,20 @@ static struct error *add_bytecode_frame(struct v8_sites *sites, uint64_t bytecod
     TRY(v8_function_frame(&sites->functions, shared, position, &frame));
     TRY_ALLOC(!frame || VEC_PUSH(frames, frame));
     return NULL;
+}
+
+static struct error *add_optimised_frames(struct v8_sites *sites, const struct v8_code *code,
+                                          uint32_t offset, u64_vec *frames)
+{
+    /* A caller's address is the last byte of its call, at which no sample can land. */
+    struct v8_safepoint call;
+    TRY(v8_find_safepoint(&sites->heap, code, offset + 1, &call));
+    if (!v8_field(&sites->heap, code->positions, V8_ARRAY_LENGTH))
+        TRY(v8_deopt_frames(&sites->functions, code, call.deopt_index, frames));
+    if (frames->count)
+        return NULL;
+    return v8_optimised_frames(&sites->functions, code,
+                               call.return_offset ? call.return_offset - 1 : offset, frames);
 }
 
 static struct error *find_code(struct v8_sites *sites, uint64_t address, struct v8_code *code,
@@ -131,15 +149,16 @@ struct error *v8_site_in_code(struct v8_sites *sites, uint64_t address, uint64_t
         TRY(find_code(sites, address, &code, &is_found));
     if (!is_found)
         return NULL;
-    if (code.tier == V8_OPTIMISED)
+    if (code.tier > V8_BASELINE)
         TRY(recall_deopt_data(sites, &code));
-    TRY(renew(sites, address, &code, &site));
+    site = renew(sites, address, &code);
+    TRY_ALLOC(site);
     *out = site;
     if (site->frames.count || code.tier < V8_BASELINE)
         return NULL;
     uint32_t offset = (uint32_t)(address - code.start);
-    if (code.tier == V8_OPTIMISED)
-        return v8_optimised_frames(&sites->functions, &code, offset, &site->frames);
+    if (code.tier > V8_BASELINE)
+        return add_optimised_frames(sites, &code, offset, &site->frames);
     uint64_t bytecode = v8_bytecode_in(&sites->heap, code.data);
     int32_t bytecode_offset = -1;
     TRY(v8_baseline_offset(&sites->heap, &code, bytecode, offset, &bytecode_offset));
@@ -159,7 +178,8 @@ struct error *v8_site_in_bytecode(struct v8_sites *sites, uint64_t bytecode, int
                            .size = (uint32_t)v8_smi(v8_field(heap, bytecode, V8_ARRAY_LENGTH)),
                            .positions =
                                v8_field(heap, bytecode, heap->layout->release.bytecode_positions)};
-    TRY(renew(sites, address, &code, &site));
+    site = renew(sites, address, &code);
+    TRY_ALLOC(site);
     *out = site;
     return site->frames.count
                ? NULL
