@@ -165,7 +165,9 @@ struct error *recorded_fields_add(struct recorded_fields *fields, const struct s
         fields->payloads |= has_payload;
         fields->no_payloads |= !has_payload;
     }
-    return mem_mode ? memory_default_sort(session_recording(session), &fields->memory_sort) : NULL;
+    bool has_log = machine_heap_history(session_machine(session))->has_log;
+    return mem_mode ? memory_default_keys(session_recording(session), has_log, &fields->memory_sort)
+                    : NULL;
 }
 
 static void choose_output(const struct display_options *options, struct display *display)
@@ -281,6 +283,7 @@ struct error *display_choose(const struct display_options *options,
                     .keep_pmus_apart = true,
                     .branches =
                         recorded.branches && options->branches != TRISTATE_NO && !options->mem_mode,
+                    .counts_blocks = true,
                     .period_is_weight = options->mem_mode && !recorded.inferred_addresses},
         .groups = options->groups != TRISTATE_NO,
         .all_together = options->groups ? options->groups == TRISTATE_YES && !recorded.groups

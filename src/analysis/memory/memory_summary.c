@@ -21,13 +21,10 @@ static struct error *add_level(struct memory_summary *summary, const struct leve
 struct error *memory_summary_add(struct memory_summary *summary, const struct hit *hit)
 {
     const struct sample *sample = &hit->sample;
-    if (event_infers_addresses(sample->event)) {
-        struct access access;
-        TRY(hit_address(hit, &access));
-        summary->coverage.samples[access.inference]++;
-        return NULL;
-    }
-    if (!sample->weight)
+    struct access access;
+    TRY(hit_address(hit, &access));
+    coverage_count(&summary->coverage, hit, &access);
+    if (!sample->weight || !event_measures_addresses(sample->event))
         return NULL;
     uint64_t source = data_source_bits(sample->data_source, DATA_SOURCE_OPERATION) |
                       data_source_bits(sample->data_source, DATA_SOURCE_LEVEL);

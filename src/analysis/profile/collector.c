@@ -42,6 +42,7 @@ struct error *collector_new(struct profile *profile, struct session *session,
     for (unsigned i = 0; i < collector->worker_count; i++)
         worker_start(&collector->workers[i], options);
     TRY(filter_new(&options->filter, session, &collector->filter));
+    collector->heap = heap_view_of(session, collector->filter);
     for (unsigned i = 0; i < options->key_count; i++)
         if (options->keys[i]->open)
             TRY(options->keys[i]->open(session, &collector->key_states[i]));
@@ -126,10 +127,10 @@ static struct error *count_below(struct worker_counts *counts, const struct hit 
 }
 
 static struct error *count_with_stack(const struct collector *collector, const struct hit *hit,
-                                      uint32_t context, uint64_t period)
+                                      uint32_t context, struct tally tally)
 {
     struct worker_counts *counts = &collector->workers[hit->worker].counts;
-    struct profile_entry entry = {context, hit->location_id, STACK_EMPTY, {1, period}};
+    struct profile_entry entry = {context, hit->location_id, STACK_EMPTY, tally};
     struct wide_hash key;
     bool has_key = collector->caches_callers &&
                    stack_callers_key(hit->walker, &hit->sample, &hit->task.moment, &key) &&
@@ -146,17 +147,17 @@ static struct error *count_with_stack(const struct collector *collector, const s
     bool is_cut = stack_is_cut(stack.end) && stack.count != asked;
     TRY_ALLOC(stack.count
                   ? worker_counts_add_stack(counts, entry, &stack, is_cut, has_key ? &key : NULL)
-                  : worker_counts_add(counts, context, hit->location_id, period));
+                  : worker_counts_add(counts, context, hit->location_id, tally));
     return NULL;
 }
 
 static struct error *count_refused(struct worker_state *worker, const struct hit *hit,
-                                   uint64_t period)
+                                   struct tally tally)
 {
     size_t event = hit->sample.event->index;
     struct tally *refused = VEC_SLOT(&worker->refused, event);
     TRY_ALLOC(refused);
-    tally_add(refused, (struct tally){1, period});
+    tally_add(refused, tally);
     return NULL;
 }
 
@@ -179,27 +180,27 @@ static struct error *count_branches(struct collector *collector, const struct hi
 
         uint32_t context = 0;
         if (!takes(collector, hit, from)) {
-            TRY(count_refused(worker, hit, 1));
+            TRY(count_refused(worker, hit, (struct tally){1, 1}));
             continue;
         }
         TRY(intern_context(collector, &input, &context));
-        TRY_ALLOC(worker_counts_add(&worker->counts, context, from->id, 1));
+        TRY_ALLOC(worker_counts_add(&worker->counts, context, from->id, (struct tally){1, 1}));
     }
     return NULL;
 }
 
-static inline struct error *count_hit(struct collector *collector, const struct hit *hit)
+static inline struct error *count_as(void *context, const struct hit *hit, uint64_t blocks)
 {
+    struct collector *collector = context;
     const struct profile_options *options = &collector->options;
     struct worker_state *worker = &collector->workers[hit->worker];
-    if (collector->filter && !filter_takes_moment(collector->filter, &hit->sample))
-        return NULL;
     if (UNLIKELY(options->branches))
         return count_branches(collector, hit);
     uint64_t period = options->period_is_weight ? MAX(hit->sample.weight, 1) : hit->sample.period;
+    struct tally tally = {options->counts_blocks ? blocks : 1, period};
 
     if (!takes(collector, hit, hit->location))
-        return count_refused(worker, hit, period);
+        return count_refused(worker, hit, tally);
     uint32_t context_id = worker->last_context;
     uint64_t words[FIXED_WORDS];
     fill_words(options, hit, words);
@@ -207,9 +208,18 @@ static inline struct error *count_hit(struct collector *collector, const struct 
         TRY(intern_context(collector, &(struct key_input){hit, NULL}, &context_id));
 
     if (options->stacks && event_has_stacks(hit->sample.event))
-        return count_with_stack(collector, hit, context_id, period);
-    TRY_ALLOC(worker_counts_add(&worker->counts, context_id, hit->location_id, period));
+        return count_with_stack(collector, hit, context_id, tally);
+    TRY_ALLOC(worker_counts_add(&worker->counts, context_id, hit->location_id, tally));
     return NULL;
+}
+
+static inline struct error *count_hit(struct collector *collector, const struct hit *hit)
+{
+    if (UNLIKELY(hit->sample.event == collector->heap.events[HEAP_ALLOCATED]))
+        return heap_view_expand(&collector->heap, hit, count_as, collector);
+    if (collector->filter && !filter_takes_moment(collector->filter, &hit->sample))
+        return NULL;
+    return count_as(collector, hit, 1);
 }
 
 static struct error *count_batch(void *context, const struct hit *hits, size_t count,
@@ -225,7 +235,8 @@ struct visitor collector_visitor(struct collector *collector)
     const struct profile_options *options = &collector->options;
     enum hit_fields fields =
         options->whole_functions && !options->key_count ? HIT_FUNCTION : HIT_ADDRESS;
-    if (options->stacks || options->branches || options->period_is_weight || options->key_count)
+    if (options->stacks || options->branches || options->period_is_weight || options->key_count ||
+        collector->heap.events[HEAP_ALLOCATED])
         fields |= HIT_PAYLOAD;
     return (struct visitor){fields, .batch = count_batch, .context = collector};
 }

@@ -1,6 +1,7 @@
 /* The parts of a collector, for the collector*.c files alone. */
 #pragma once
 
+#include "analysis/heap/heap_events.h"
 #include "analysis/profile/collector.h"
 #include "analysis/profile/index.h"
 #include "analysis/profile/worker_counts.h"
@@ -24,6 +25,7 @@ struct collector {
     struct profile *profile;
     struct session *session;
     struct filter *filter;
+    struct heap_view heap;
     struct worker_state *workers;
     bool caches_callers;
     unsigned worker_count;

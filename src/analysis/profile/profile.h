@@ -131,6 +131,7 @@ struct profile_options {
     bool keep_filtered_sites;
     bool branches;         /* count each branch of a sample, as one, at the site that it left */
     bool keep_pmus_apart;  /* Otherwise the copies of an event on a hybrid CPU are one event. */
+    bool counts_blocks;    /* A sample of the heap counts as all the blocks that it stands for. */
     bool period_is_weight; /* count the cost of a memory access in place of the period */
     const struct sample_key *keys[SAMPLE_KEYS_MAX];
     unsigned key_count;

@@ -160,9 +160,9 @@ bool worker_counts_add_stack(struct worker_counts *counts, struct profile_entry 
 }
 
 bool worker_counts_add_slowly(struct worker_counts *counts, uint32_t context, uint32_t site,
-                              uint64_t period)
+                              struct tally tally)
 {
     uint32_t *first = VEC_SLOT(&counts->first_entry_of_site, site);
     return first && entry_count(&counts->entries, &counts->later_entries, first,
-                                (struct profile_entry){context, site, STACK_EMPTY, {1, period}});
+                                (struct profile_entry){context, site, STACK_EMPTY, tally});
 }

@@ -44,17 +44,16 @@ MUST_USE bool worker_counts_add_stack(struct worker_counts *counts, struct profi
                                       const struct wide_hash *callers_key);
 
 MUST_USE bool worker_counts_add_slowly(struct worker_counts *counts, uint32_t context,
-                                       uint32_t site, uint64_t period);
+                                       uint32_t site, struct tally tally);
 
-/* One sample with no stack. It takes scalars, because copying a fresh struct stalls the CPU. */
+/* This has no stack. It takes no entry, because copying a fresh one stalls the CPU. */
 MUST_USE static inline bool worker_counts_add(struct worker_counts *counts, uint32_t context,
-                                              uint32_t site, uint64_t period)
+                                              uint32_t site, struct tally tally)
 {
     uint32_t first =
         site < counts->first_entry_of_site.count ? counts->first_entry_of_site.items[site] : 0;
     if (UNLIKELY(!first || counts->entries.items[first - 1].context != context))
-        return worker_counts_add_slowly(counts, context, site, period);
-    counts->entries.items[first - 1].tally.samples++;
-    counts->entries.items[first - 1].tally.period += period;
+        return worker_counts_add_slowly(counts, context, site, tally);
+    tally_add(&counts->entries.items[first - 1].tally, tally);
     return true;
 }

@@ -1,6 +1,9 @@
 /* locus mem report: `report --mem-mode`, with the few options of perf's that differ. */
+#include "cli/commands/annotate.h"
 #include "cli/commands/report.h"
 #include "view/text/memory_text.h"
+
+#include <ctype.h>
 
 struct mem_report_options {
     struct report_options report; /* first, for report_run */
@@ -16,7 +19,7 @@ static const struct option_spec mem_specs[] = {
     {0, "data-page-size", OPTION_FLAG, FIELD(page_size), NULL, "Also sort by page size"},
     {'D', "dump-raw-samples", OPTION_FLAG, FIELD(dump), NULL, "Print each access on a line"},
     {'t', "type", OPTION_STRING, FIELD(type), "TEXT",
-     "A field separator, as in `report`, unless it is load or store"},
+     "A data type, to show its fields; or else a field separator, as in `report`"},
     {'x', NULL, OPTION_STRING, FIELD(report.display.separator), "TEXT",
      "The same as --field-separator"},
     {0},
@@ -48,12 +51,23 @@ static struct error *dump_accesses(struct invocation *invocation,
     return output_flush(&out);
 }
 
+static bool is_kind_of_access(const char *text)
+{
+    return !strcmp(text, "load") || !strcmp(text, "store") || !strcmp(text, "load,store") ||
+           !strcmp(text, "store,load");
+}
+
+static bool is_data_type(const char *text)
+{
+    return text && (isalpha((unsigned char)*text) || *text == '_') && !is_kind_of_access(text);
+}
+
 /* In perf, -t is the kind of access for `mem` and the field separator for `report`. */
 static void interpret_type(struct mem_report_options *options, const struct notes *notes)
 {
     if (!options->type)
         return;
-    if (strstr(options->type, "load") || strstr(options->type, "store"))
+    if (is_kind_of_access(options->type))
         note(notes, NOTE_WARNING,
              "-t %s chooses what `mem record` samples. The report shows all that was recorded, and "
              "--sort op tells loads from stores",
@@ -66,6 +80,9 @@ static struct error *run_mem_report(struct invocation *invocation)
 {
     struct mem_report_options *options = invocation->options;
     struct display_options *display = &options->report.display;
+    if (is_data_type(options->type))
+        return annotate_types(invocation, &options->report.input, &options->report.filter,
+                              options->type, 0);
     interpret_type(options, invocation->notes);
     if (options->dump)
         return dump_accesses(invocation, &options->report);
@@ -90,7 +107,8 @@ static const struct command mem_report = {
         "Sums the sampled accesses by latency, level, code and data. If their addresses were "
         "inferred from a timer, it sums them by data and code, and says what share they cover.\n\n"
         "Besides those of `locus report`, the sort keys are symbol_daddr, dso_daddr, dcacheline, "
-        "type, typeoff, op, mem, snoop, tlb, locked, blocked, local_weight, local_ins_lat, "
+        "alloc, alloc_site, alloc_offset, type, typeoff, op, mem, snoop, tlb, locked, blocked, "
+        "local_weight, local_ins_lat, "
         "local_retire_lat, symbol_iaddr, phys_daddr and data_page_size.",
     .examples = "locus mem report\n"
                 "locus mem report --sort typeoff\n"

@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-void coverage_print(const struct coverage *coverage, struct output *out)
+static void print_inference(const struct coverage *coverage, struct output *out)
 {
     uint64_t total = coverage_total(coverage);
     if (!total)
@@ -20,6 +20,20 @@ void coverage_print(const struct coverage *coverage, struct output *out)
             output_printf(out, "#   %5.1f%% %s\n", percent_of(coverage->samples[i], total),
                           inference_description(i));
     output_string(out, "#\n");
+}
+
+void coverage_print(const struct coverage *coverage, struct output *out)
+{
+    print_inference(coverage, out);
+    if (coverage->has_heap_log && coverage->in_heap)
+        output_printf(out,
+                      "# %.1f%% of %" PRIu64 " accesses to the heap have an allocation site.\n#\n",
+                      percent_of(coverage->in_blocks, coverage->in_heap), coverage->in_heap);
+    else if (coverage_wants_heap_log(coverage))
+        output_printf(out,
+                      "# %.0f%% of the addresses are in the heap. Record with --heap to see who "
+                      "allocated them.\n#\n",
+                      percent_of(coverage->in_heap, coverage->addressed));
 }
 
 static void print_levels(const struct memory_summary *summary, struct output *out)

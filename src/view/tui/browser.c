@@ -85,7 +85,9 @@ struct error *browser_new(const struct browser_options *options, struct browser 
     browser->options = *options;
     browser->options.rows.layout = &browser->layout;
     browser->page = 1;
-    if (options->annotate_only) {
+    if (options->outline) {
+        TRY(open_outline(browser));
+    } else if (options->annotate_only) {
         TRY(open_listing(browser, options->annotate_only));
     } else {
         TRY(layout_parse(&options->layout, &browser->layout));
@@ -239,7 +241,7 @@ struct error *browser_press(struct browser *browser, int key, enum browser_reque
     browser->message[0] = 0;
     browser->request = BROWSER_GO_ON;
     TRY(show_error(browser, dispatch(browser, key)));
-    *request =
-        browser->options.annotate_only && !browser->pane_count ? BROWSER_QUIT : browser->request;
+    bool has_no_table = browser->options.annotate_only || browser->options.outline;
+    *request = has_no_table && !browser->pane_count ? BROWSER_QUIT : browser->request;
     return NULL;
 }

@@ -33,6 +33,15 @@ struct live_controls {
     bool ended;   /* set by the caller: no more samples will come */
 };
 
+/* A list that is not a profile's, such as c2c's lines. The functions write printable text. */
+struct browser_outline {
+    size_t count;
+    void (*title)(const void *context, struct output *out);
+    void (*summary)(const void *context, size_t index, struct output *out); /* It is one line. */
+    void (*details)(const void *context, size_t index, struct output *out);
+    const void *context;
+};
+
 /* Copied; what it points to is borrowed. */
 struct browser_options {
     struct profile *profile;
@@ -44,6 +53,7 @@ struct browser_options {
     struct listing_options listing;
     struct listing_style listing_style;
     const struct profile_function *annotate_only; /* if set, there is no table */
+    const struct browser_outline *outline;        /* If it is set, there is no profile either. */
 };
 
 enum browser_request { BROWSER_GO_ON, BROWSER_QUIT, BROWSER_SAVE };

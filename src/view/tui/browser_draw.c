@@ -271,6 +271,8 @@ static void describe_keys(struct browser *browser, struct output *out)
     const struct pane *pane = top_pane(browser);
     if (pane && pane->kind == PANE_LISTING) {
         output_string(out, "? keys  q back  Tab next hottest  s source  / find");
+    } else if (pane && pane->kind == PANE_OUTLINE) {
+        output_string(out, "q quit  Enter details");
     } else if (pane) {
         bool has_more = pane->position.top + browser->page < pane->lines.count;
         output_printf(out, "q back%s%s", pane->kind == PANE_MENU ? "  Enter choose" : "",

@@ -248,6 +248,8 @@ struct error *pane_press(struct browser *browser, int key)
         pane_close(browser);
         return NULL;
     }
+    if (pane->kind == PANE_OUTLINE)
+        return outline_press(browser, pane, key);
     return pane->kind == PANE_MENU ? press_in_menu(browser, pane, key)
                                    : listing_pane_press(browser, pane, key);
 }

@@ -19,7 +19,7 @@ struct item {
     bool can_open, is_open;
 };
 
-enum pane_kind { PANE_TEXT, PANE_MENU, PANE_LISTING };
+enum pane_kind { PANE_TEXT, PANE_MENU, PANE_LISTING, PANE_OUTLINE };
 
 struct pane_line {
     size_t start, size; /* in the pane's text */
@@ -130,6 +130,11 @@ struct error *open_header(struct browser *browser);
 struct error *open_explanation(struct browser *browser);
 struct error *open_actions(struct browser *browser);
 struct error *choose_thread(struct browser *browser);
+
+/* browser_outline.c */
+
+struct error *open_outline(struct browser *browser);
+struct error *outline_press(struct browser *browser, const struct pane *pane, int key);
 
 /* browser_samples.c */
 
