@@ -74,14 +74,15 @@ struct error *libdw_view_open(struct libdw_view *view, const struct elf_image *i
     bool is_written = write_skeleton(writer, image, sections);
     elf_end(writer);
     TRY_ALLOC(is_written && (view->elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL)));
-    view->fd = take_fd(&fd);
     TRY_ALLOC(replace_data(view->elf, sections));
 
     /* The skeleton is mapped. libdw uses the descriptor only to learn where .dwo files may be. */
-    error_free(file_open_regular(image->path, &fd));
-    if (fd >= 0)
-        dup3(fd, view->fd, O_CLOEXEC);
+    AUTO(fd) int original = -1;
+    error_free(file_open_regular(image->path, &original));
+    if (original >= 0)
+        dup3(original, fd, O_CLOEXEC);
     view->dwarf = dwarf_begin_elf(view->elf, DWARF_C_READ, NULL);
+    elf_cntl(view->elf, ELF_C_FDDONE);
     if (!view->dwarf)
         note(notes, NOTE_WARNING, "the DWARF of %s cannot be read: %s", image->path,
              dwarf_errmsg(-1));
@@ -91,9 +92,6 @@ struct error *libdw_view_open(struct libdw_view *view, const struct elf_image *i
 void libdw_view_cleanup(struct libdw_view *view)
 {
     dwarf_end(view->dwarf);
-    if (view->elf) {
-        elf_end(view->elf);
-        close(view->fd);
-    }
+    elf_end(view->elf);
     *view = (struct libdw_view){0};
 }

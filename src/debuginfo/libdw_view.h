@@ -13,7 +13,6 @@
 struct libdw_view {
     Dwarf *dwarf; /* NULL if libdw refused the sections, which `notes` then tells */
     Elf *elf;
-    int fd;
 };
 
 struct error *libdw_view_open(struct libdw_view *view, const struct elf_image *image,

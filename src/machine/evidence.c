@@ -143,15 +143,56 @@ void evidence_drop_jits_before(struct evidence *evidence, uint64_t time)
     table_cleanup(&evidence->jits_by_pid);
 }
 
-struct file_evidence *evidence_file(const struct evidence *evidence, const struct file_key *key,
-                                    uint64_t time)
+struct file_evidence *evidence_file_at(const struct evidence *evidence, const struct file_key *key,
+                                       uint64_t offset, uint64_t time)
 {
     if (!evidence->files.count)
         return NULL;
     struct file_evidence *file = table_get_pointer(&evidence->files_by_hash, file_key_hash(key));
-    while (file && !(file->since <= time && file_key_matches(&file->key, key)))
-        file = file->earlier;
-    return file;
+    struct file_evidence *whole = NULL;
+    for (; file; file = file->earlier) {
+        if (file->since > time || !file_key_matches(&file->key, key))
+            continue;
+        if (zip_member_holds(&file->member, offset))
+            return file;
+        /* Other parts of an archive may have been mapped since its member was. */
+        if (!file->member.size && file->state != FILE_IS_OTHER)
+            return whole ?: file;
+        if (!file->member.size && !whole)
+            whole = file;
+    }
+    return whole;
+}
+
+static uint64_t build_hash(const char *path, const struct build_id *id)
+{
+    return hash_pair(hash_bytes(path, strlen(path)), hash_bytes(id->bytes, id->size));
+}
+
+struct error *evidence_of_mapping(struct evidence *evidence, const struct mmap_record *mmap,
+                                  uint64_t time, struct file_evidence **out)
+{
+    struct file_key key = file_key_of(mmap);
+    *out = mmap->build_id.size ? NULL : evidence_file_at(evidence, &key, mmap->offset, time);
+    if (!mmap->build_id.size)
+        return NULL;
+    for (; evidence->files_indexed_by_build < evidence->files.count;
+         evidence->files_indexed_by_build++) {
+        struct file_evidence *file = evidence->files.items[evidence->files_indexed_by_build];
+        uint64_t hash = build_hash(file->key.path, &file->build_id);
+        file->earlier_build = table_get_pointer(&evidence->files_by_build, hash);
+        TRY_ALLOC(!file->build_id.size || table_put_pointer(&evidence->files_by_build, hash, file));
+    }
+    *out = table_get_pointer(&evidence->files_by_build, build_hash(mmap->path, &mmap->build_id));
+    while (*out && (*out)->since > time && (*out)->earlier_build)
+        *out = (*out)->earlier_build;
+    return NULL;
+}
+
+bool evidence_proves_content(const struct evidence *evidence, const struct file_evidence *file,
+                             uint64_t time)
+{
+    return evidence_file_at(evidence, &file->key, file->member.offset, time) == file;
 }
 
 struct jit_evidence *evidence_jit(const struct evidence *evidence, int32_t pid, uint64_t from,
@@ -179,6 +220,7 @@ void evidence_cleanup(struct evidence *evidence)
     vec_cleanup(&evidence->sightings);
     vec_cleanup(&evidence->kernel_symbols);
     table_cleanup(&evidence->files_by_hash);
+    table_cleanup(&evidence->files_by_build);
     table_cleanup(&evidence->jits_by_pid);
     arena_cleanup(&evidence->increment_arena);
     arena_cleanup(&evidence->arena);

@@ -60,10 +60,16 @@ struct file_evidence {
     symbol_vec symbols;
     VEC(struct annotation) annotations; /* sorted by address and kind */
     struct bytes image;                 /* all of a vdso */
-    struct file_evidence *earlier;      /* with the same key */
+    struct zip_member member;           /* If the file is an archive, this is the ELF file in it. */
+    struct file_evidence *earlier;      /* It has the same key. */
+    struct file_evidence *earlier_build; /* It has the same path and build id. */
     /* Only while recording: the content, and the root of its container (borrowed); or -1. */
     int fd, root_fd;
-    bool is_copy; /* so nobody can write over it */
+    bool is_copy;     /* so nobody can write over it */
+    bool pins_mount;  /* A descriptor keeps a file system busy that someone may want to unmount. */
+    bool is_released; /* So the descriptors have been closed. */
+    uint64_t checked_at; /* The file was last seen with this content then. */
+    uint64_t needed_at;  /* It was last mapped then, by its build id, when the file had changed. */
 };
 
 void file_evidence_sort(struct file_evidence *file);
@@ -120,7 +126,11 @@ struct evidence {
     /* Of a journal: later mappings may hold other contents, and later code have other names. */
     bool is_partial;
     uint64_t known_until;
-    struct table files_by_hash, jits_by_pid;
+    struct table files_by_hash, files_by_build, jits_by_pid;
+    size_t files_indexed_by_build;
+    /* Only while recording, these count the descriptors and the bytes of the copies. */
+    size_t held_files;
+    uint64_t copied_bytes;
 };
 
 static inline bool evidence_knows_time(const struct evidence *evidence, uint64_t time)
@@ -137,12 +147,27 @@ struct jit_evidence *evidence_add_jit(struct evidence *evidence, int32_t pid, ui
 /* Frees the generated code that has no more entries and had none since `time`. */
 void evidence_drop_jits_before(struct evidence *evidence, uint64_t time);
 
-/* The content that a mapping made at `time` holds, or NULL. */
-struct file_evidence *evidence_file(const struct evidence *evidence, const struct file_key *key,
-                                    uint64_t time);
+/* Returns the content that a mapping made at `time` from `offset` in this file holds, or NULL. */
+struct file_evidence *evidence_file_at(const struct evidence *evidence, const struct file_key *key,
+                                       uint64_t offset, uint64_t time);
+static inline struct file_evidence *evidence_file(const struct evidence *evidence,
+                                                  const struct file_key *key, uint64_t time)
+{
+    return evidence_file_at(evidence, key, 0, time);
+}
+/*
+ * This is the same for a record, which may have a build id in place of an inode. If the content at
+ * `time` is not known, another with that build id is given.
+ */
+struct error *evidence_of_mapping(struct evidence *evidence, const struct mmap_record *mmap,
+                                  uint64_t time, struct file_evidence **out);
 /* Of the process that had `pid` for the times in [from, until), or NULL. */
 struct jit_evidence *evidence_jit(const struct evidence *evidence, int32_t pid, uint64_t from,
                                   uint64_t until, enum symbol_source source);
+
+/* Returns whether the file is known to have had this very content at `time`. */
+bool evidence_proves_content(const struct evidence *evidence, const struct file_evidence *file,
+                             uint64_t time);
 
 void evidence_cleanup(struct evidence *evidence);
 

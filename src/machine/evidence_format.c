@@ -78,6 +78,10 @@ static void put_file(struct output *out, const struct file_evidence *file)
     put_bytes(out, file->build_id.bytes, file->build_id.size);
     put_bytes(out, file->image.data, file->image.size);
     put_file_names(out, file);
+    if (file->member.size) {
+        PUT_NUMBERS(out, file->member.offset, file->member.size);
+        put_string(out, file->member.name);
+    }
 }
 
 static void put_entries(struct output *out, const jit_entry_vec *entries, size_t first)
@@ -88,6 +92,8 @@ static void put_entries(struct output *out, const jit_entry_vec *entries, size_t
         PUT_NUMBERS(out, entry->start, entry->size, entry->since, entry->name != NULL);
         put_string(out, entry->name);
     }
+    for (size_t i = first; i < entries->count; i++)
+        PUT_NUMBERS(out, entries->items[i].margin_before, entries->items[i].margin_after);
 }
 
 static void put_jit(struct output *out, const struct jit_evidence *jit)
@@ -325,7 +331,13 @@ static struct error *get_file(struct cursor *in, struct evidence *evidence)
     struct bytes build_id = get_bytes(in);
     file->build_id = build_id_from(build_id.data, build_id.size);
     file->image = get_bytes(in);
-    return get_file_names(in, file);
+    TRY(get_file_names(in, file));
+    if (cursor_left(in)) {
+        file->member.offset = cursor_uleb(in);
+        file->member.size = cursor_uleb(in);
+        file->member.name = cursor_string(in);
+    }
+    return NULL;
 }
 
 static struct error *get_more_of_file(struct cursor *in, struct evidence *evidence)
@@ -342,6 +354,7 @@ static struct error *get_more_of_file(struct cursor *in, struct evidence *eviden
 
 static struct error *get_entries(struct cursor *in, struct jit_evidence *jit)
 {
+    size_t first = jit->entries.count;
     REPEAT_COUNTED (in) {
         struct jit_entry entry = {.start = cursor_uleb(in)};
         entry.size = cursor_uleb(in);
@@ -350,6 +363,10 @@ static struct error *get_entries(struct cursor *in, struct jit_evidence *jit)
         const char *name = cursor_string(in);
         entry.name = named ? name : NULL;
         TRY_ALLOC(VEC_PUSH(&jit->entries, entry));
+    }
+    for (size_t i = first; i < jit->entries.count && cursor_left(in); i++) {
+        jit->entries.items[i].margin_before = cursor_uleb(in);
+        jit->entries.items[i].margin_after = cursor_uleb(in);
     }
     return NULL;
 }

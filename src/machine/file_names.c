@@ -95,7 +95,7 @@ static const symbol_vec *carried_symbols(const struct module_state *state)
 static bool carries_all_symbols(const struct module_state *state)
 {
     return !state->machine->evidence->is_partial && state->evidence &&
-           state->evidence->state != FILE_WAS_CHANGED;
+           state->evidence->state != FILE_WAS_CHANGED && !state->is_unproved;
 }
 
 static struct error *find_symbol(struct answer *out, bool guess)
@@ -120,7 +120,9 @@ static struct error *find_symbol(struct answer *out, bool guess)
             out->reason = state->why_no_elf;
     }
     if (out->symbol.source != SOURCE_NONE && out->symbol.source != SOURCE_UNWIND_ENTRY)
-        out->reason = out->symbol.is_folded ? REASON_FOLDED : REASON_NONE;
+        out->reason = state->is_unproved      ? REASON_AMBIGUOUS
+                      : out->symbol.is_folded ? REASON_FOLDED
+                                              : REASON_NONE;
     return NULL;
 }
 

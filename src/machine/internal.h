@@ -58,6 +58,8 @@ struct process {
     uint32_t code_files; /* It has mapped files as code so many times. */
     VEC(struct space_version) versions;
     VEC(struct correction) corrections;
+    struct space *reused;    /* This has the code that something else was mapped over. */
+    uint64_t doubted_before; /* A record that repeats an older mapping renews it. */
     const struct module *executable, *jitdump;
     uint64_t executable_end;
     bool has_heap, inherits_jitdump;
@@ -73,6 +75,9 @@ struct module_state {
     bool is_anonymous;               /* no file holds its bytes, even if it has a file's name */
     bool superseded;                 /* a later file on the same device took its path */
     struct file_evidence *evidence;
+    /* Only the build id ties the evidence to it, and GNU ld leaves symbols out of that. */
+    bool is_unproved;
+    struct zip_member member; /* If the file is an archive, this is the ELF file in it. */
     const struct simpleperf_file *embedded; /* These symbols serve if the file itself has none. */
     struct segment embedded_segment;
     uint64_t first_mapped;
@@ -84,6 +89,7 @@ struct module_state {
     struct elf_object *elf;
     struct elf_object *rewritten_elf; /* no longer read, but its functions point into it */
     bool is_touched;                  /* The recorder has resolved an address in it. */
+    bool is_closed;                   /* The recorder has let go of its file. */
     bool is_described;                /* in the journal */
     enum reason why_no_elf;
     struct jit_source *jitdump;
@@ -127,6 +133,9 @@ struct machine {
     size_t indexed_sightings, judged_sightings;
     size_t harvested_locations;
     uint32_t harvested_functions;
+
+    VEC(struct span) gaps;
+    bool has_certain_gaps; /* If not, the records that were lost may all have been samples. */
 
     struct table threads, pids; /* of struct thread and struct pid_history */
     uint32_t process_count;
@@ -190,6 +199,10 @@ typedef struct error *thread_visitor(void *context, int32_t pid, int32_t tid, co
 /* Visits the threads that lived at `time`. A thread's `comm` may be NULL. */
 struct error *tasks_each_thread(const struct machine *machine, uint64_t time, thread_visitor *visit,
                                 void *context);
+struct error *tasks_each_process(const struct machine *machine,
+                                 struct error *(*visit)(void *context,
+                                                        const struct process *process),
+                                 void *context);
 void tasks_cleanup(struct machine *machine);
 
 /* process.c: one process's address space over time */
@@ -240,6 +253,9 @@ void modules_cleanup(struct machine *machine);
 
 /* module_file.c: finding the very file that was mapped */
 
+/* For a recording that does not tell, finds the ELF file that a mapping of an archive lies in. */
+struct error *module_find_member(struct machine *machine, const struct mmap_record *mmap,
+                                 struct zip_member *out);
 struct error *module_find_file(struct module_state *state);
 /* For bytes that no build id covers. Leaves `*fd` at -1 unless the file is as it was when mapped.
  */
@@ -332,6 +348,7 @@ struct placement {
     struct moment moment;          /* whose mapping it is, which around an exec is not the asker */
     const struct mapping *mapping; /* or NULL */
     bool uncertain;
+    struct span times; /* `uncertain` is the same at these times, as far as gaps decide it. */
 };
 
 struct placement naming_place(const struct machine *machine, const struct question *question,

@@ -79,6 +79,7 @@ struct jit_match jit_source_find(const struct jit_source *source, uint64_t addre
         match = doubt_late_entry(source, match, address, time);
     /* Entries that were announced together in the past have a clear winner: the last. */
     match.ambiguous &= match.announced_later || !match.entry->since;
+    match.ambiguous |= match.is_in_margin;
     if (!match.entry->name)
         match.entry = NULL;
     return match;

@@ -28,13 +28,15 @@ static bool is_same_function(const void *item, const void *key)
            (!b->raw_name || a->raw_name == b->raw_name || !strcmp(a->raw_name, b->raw_name));
 }
 
-/* A name that lasts as long as the machine; a process's map does not. */
+/* A name that lasts as long as the machine; a process's map and a released file do not. */
 static const char *lasting_name(struct arena *arena, const struct function *function)
 {
     if (!function->raw_name)
         return arena_printf(arena, "[unnamed@0x%" PRIx64 "]", function->start);
-    return function->source == SOURCE_PERF_MAP ? arena_string(arena, function->raw_name)
-                                               : function->raw_name;
+    const struct file_evidence *file = state_of(function->module)->evidence;
+    return function->source == SOURCE_PERF_MAP || (file && file->pins_mount)
+               ? arena_string(arena, function->raw_name)
+               : function->raw_name;
 }
 
 static struct error *function_intern(struct machine *machine, const struct answer *answer,

@@ -1,5 +1,6 @@
 /* A machine's life: it is made, takes records, settles, and is freed. */
 #include "base/clock.h"
+#include "machine/gaps.h"
 #include "machine/internal.h"
 #include "machine/procfs.h"
 
@@ -49,6 +50,7 @@ void machine_free(struct machine *machine)
     sightings_cleanup(machine);
     evidence_cleanup(&machine->stored_evidence);
     simpleperf_symbols_cleanup(&machine->simpleperf);
+    vec_cleanup(&machine->gaps);
     vec_cleanup(&machine->generated);
     table_cleanup(&machine->runtime_functions);
     vec_cleanup(&machine->runtime_notices);
@@ -164,11 +166,13 @@ static bool is_of_runtime(uint32_t extension_kind)
 bool machine_wants(const struct perf_event_header *record)
 {
     uint32_t type = record->type;
-    if (type == RECORD_HEADER_EVENT_TYPE)
-        return is_of_runtime(extension_decode(record).kind) ||
-               extension_is_of_heap(extension_decode(record).kind);
+    if (type == RECORD_HEADER_EVENT_TYPE) {
+        uint32_t kind = extension_decode(record).kind;
+        return is_of_runtime(kind) || extension_is_of_heap(kind) || kind == EXTENSION_GAP;
+    }
     return type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM ||
-           type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT || type == PERF_RECORD_KSYMBOL;
+           type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT || type == PERF_RECORD_KSYMBOL ||
+           type == PERF_RECORD_LOST;
 }
 
 static struct error *apply_mmap(struct machine *machine, const struct side_record *record,
@@ -203,7 +207,11 @@ struct error *machine_apply(struct machine *machine, const struct side_record *r
         return tasks_apply_exit(machine, record, time);
     case PERF_RECORD_KSYMBOL:
         return kernel_apply_ksymbol(machine, &record->ksymbol, time);
+    case PERF_RECORD_LOST:
+        return gaps_apply_lost(machine, time);
     case RECORD_HEADER_EVENT_TYPE:
+        if (record->extension.kind == EXTENSION_GAP)
+            return gaps_apply_extension(machine, &record->extension);
         if (extension_is_of_heap(record->extension.kind))
             return heap_history_apply(&machine->heap, machine, &record->extension);
         return is_of_runtime(record->extension.kind) ? runtime_apply(machine, &record->extension)

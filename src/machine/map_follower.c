@@ -94,9 +94,12 @@ void map_follower_skip(struct map_follower *follower, const struct stat *status)
 static bool was_rewritten(const struct map_follower *follower, const struct stat *status)
 {
     const struct map_mark *mark = &follower->mark;
+    /* An append sets the mtime before the size, so a new mtime counts only if the bytes may differ.
+     */
     bool did_not_grow = (uint64_t)status->st_size <= mark->size;
+    bool is_only_sampled = mark->offset > 2 * FINGERPRINT_SIZE;
     return mark->inode != status->st_ino ||
-           (did_not_grow && map_follower_has_news(follower, status)) ||
+           (did_not_grow && is_only_sampled && map_follower_has_news(follower, status)) ||
            mark->fingerprint != fingerprint(follower->fd, mark->offset);
 }
 
@@ -124,6 +127,7 @@ struct error *map_follower_read(struct map_follower *follower, const struct stat
                                 const struct map_reading *reading)
 {
     uint64_t offset = was_rewritten(follower, status) ? 0 : follower->mark.offset;
+    follower->was_rewritten = !offset && follower->mark.offset;
     uint64_t end = MIN((uint64_t)status->st_size, MAP_SIZE_LIMIT);
     size_t first = reading->entries->count;
     while (offset < end)

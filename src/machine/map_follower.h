@@ -16,6 +16,7 @@ struct map_follower {
     char name[32];
     int fd; /* -1 until the map is found; held so that a deleted map can still be read */
     struct map_mark mark;
+    bool was_rewritten; /* The last read found other lines in place of those read before. */
 };
 
 struct map_follower map_follower_for(int32_t own_pid);

@@ -6,6 +6,7 @@
 #include "machine/vdso.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -97,8 +98,8 @@ static struct error *refuse(struct module_state *state, struct error *why, enum 
 /* Takes `fd`, which is known to be the mapped file. */
 static struct error *adopt(struct module_state *state, int fd, int root_fd)
 {
-    struct error *error =
-        elf_object_open_fd(fd, state->key.path, root_fd, &state->machine->search, &state->elf);
+    struct error *error = elf_object_open_member(fd, state->key.path, &state->member, root_fd,
+                                                 &state->machine->search, &state->elf);
     return error ? refuse(state, error, REASON_NO_JIT_MAP) : NULL;
 }
 
@@ -113,7 +114,8 @@ static struct error *try_path(struct module_state *state, const char *path, bool
     if (copy < 0 || fstat(fd, &file.status))
         return refuse(state, error_errno(errno, "%s", path), state->why_no_elf);
     AUTO(elf_object) struct elf_object *elf = NULL;
-    error = elf_object_open_fd(take_fd(&copy), path, -1, &state->machine->search, &elf);
+    error = elf_object_open_member(take_fd(&copy), path, &state->member, -1,
+                                   &state->machine->search, &elf);
     if (error)
         return refuse(state, error,
                       state->module.build_id.size ? REASON_FILE_CHANGED : REASON_NO_JIT_MAP);
@@ -218,6 +220,18 @@ struct error *module_find_file(struct module_state *state)
     return NULL;
 }
 
+/* Leaves `*fd` at -1 if there is no such file. */
+static struct error *open_recorded_path(const struct machine *machine, const char *recorded,
+                                        int *fd)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s%s", machine->options.symfs ?: "", recorded);
+    struct error *error = file_open_regular(path, fd);
+    if (error)
+        note(machine->options.steps, NOTE_INFO, "refused: %s", error->message);
+    return error_if_fatal(error);
+}
+
 struct error *module_elf(const struct module *module, struct elf_object **out, uint64_t *bias)
 {
     struct module_state *state = state_of(module);
@@ -237,23 +251,25 @@ struct error *module_elf(const struct module *module, struct elf_object **out, u
     return NULL;
 }
 
+struct error *module_find_member(struct machine *machine, const struct mmap_record *mmap,
+                                 struct zip_member *out)
+{
+    /* Opening every mapped file this early would slow all reports. */
+    if (!mmap->offset || fnmatch("*.@(apk|zip|jar|aar|whl)", mmap->path, FNM_EXTMATCH))
+        return NULL;
+    AUTO(fd) int fd = -1;
+    TRY(open_recorded_path(machine, mmap->path, &fd));
+    HOLD(&machine->lock);
+    return fd < 0 ? NULL : zip_find_elf_in_file(fd, mmap->offset, &machine->arena, out);
+}
+
 struct error *module_open_growing(const struct module_state *state, int *fd)
 {
     const struct naming_options *options = &state->machine->options;
     *fd = state->evidence && state->evidence->fd >= 0 ? dup(state->evidence->fd) : -1;
     if (*fd < 0 && options->live)
         *fd = procfs_open_mapped(&state->last_mapping);
-    if (*fd >= 0)
-        return NULL;
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s%s", options->symfs ? options->symfs : "", state->key.path);
-    struct error *error = file_open_regular(path, fd);
-    if (error && error->kind == ERROR_NO_MEMORY)
-        return error;
-    if (error)
-        STEP(state, "refused: %s", error->message);
-    error_free(error);
-    return NULL;
+    return *fd >= 0 ? NULL : open_recorded_path(state->machine, state->key.path, fd);
 }
 
 struct error *module_open_unchanged(struct module_state *state, int *fd)

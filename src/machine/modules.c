@@ -14,7 +14,8 @@ static bool is_same_module(const void *item, const void *key)
     const struct module_state *a = item;
     const struct module_state *b = key;
     return a->module.kind == b->module.kind && a->evidence == b->evidence &&
-           file_key_matches(&a->key, &b->key) &&
+           file_key_matches(&a->key, &b->key) && a->member.offset == b->member.offset &&
+           a->is_unproved == b->is_unproved &&
            !memcmp(&a->mapped_build_id, &b->mapped_build_id, sizeof a->mapped_build_id);
 }
 
@@ -31,6 +32,11 @@ static struct error *intern_module(struct machine *machine, const struct module_
     state->machine = machine;
     state->module.id = (uint32_t)machine->modules.count;
     state->module.path = state->key.path = intern(&machine->strings, wanted->key.path);
+    if (state->key.path && wanted->member.size) {
+        const char *path =
+            arena_printf(&machine->arena, "%s!/%s", state->key.path, wanted->member.name);
+        state->module.path = path ? intern(&machine->strings, path) : NULL;
+    }
     state->module.name = intern(&machine->strings, wanted->module.name);
     pthread_mutex_init(&state->file_lock, NULL);
     for (size_t i = 0; i < ATTACH_COUNT; i++)
@@ -63,6 +69,25 @@ static bool is_unnamed_memory(const char *path)
     return is_anonymous_path(path) && path[0] != '[' && !has_prefix(path, "/SYSV");
 }
 
+/* Mappings of one content are of one module, whether their records have an inode or a build id. */
+static struct error *identify_file(struct machine *machine, const struct mmap_record *mmap,
+                                   uint64_t time, struct module_state *wanted)
+{
+    if (evidence_knows_time(machine->evidence, time))
+        TRY(evidence_of_mapping(machine->evidence, mmap, time, &wanted->evidence));
+    if (wanted->evidence) {
+        wanted->is_unproved = !evidence_proves_content(machine->evidence, wanted->evidence, time);
+        wanted->key = wanted->evidence->key;
+        wanted->mapped_build_id = wanted->evidence->build_id;
+        wanted->member = wanted->evidence->member;
+    } else {
+        TRY(module_find_member(machine, mmap, &wanted->member));
+    }
+    if (wanted->member.size)
+        wanted->module.name = path_base_name(wanted->member.name);
+    return NULL;
+}
+
 static struct error *file_module(struct machine *machine, const struct mmap_record *mmap,
                                  uint64_t time, const struct module **out)
 {
@@ -79,8 +104,10 @@ static struct error *file_module(struct machine *machine, const struct mmap_reco
     if (wanted.is_anonymous && is_unnamed_memory(mmap->path))
         wanted.module.name = machine->anonymous->name;
     /* Nothing writes over the vdso. */
-    if (evidence_knows_time(machine->evidence, time) || wanted.module.kind == MODULE_VDSO)
+    if (wanted.module.kind == MODULE_VDSO)
         wanted.evidence = evidence_file(machine->evidence, &wanted.key, time);
+    else
+        TRY(identify_file(machine, mmap, time, &wanted));
     wanted.module.build_id = wanted.evidence ? wanted.evidence->build_id : mmap->build_id;
     wanted.embedded = simpleperf_find(&machine->simpleperf, mmap->path);
     if (wanted.embedded)
@@ -115,14 +142,16 @@ struct error *mapping_of_record(struct machine *machine, const struct mmap_recor
     out->offset = !strcmp(path, VDSO_PATH) ? 0 : mmap->offset;
     if (simpleperf_maps_jit_code(mmap))
         out->offset = mmap->start;
-    return file_module(machine, mmap, time, &out->module);
+    TRY(file_module(machine, mmap, time, &out->module));
+    out->offset -= state_of(out->module)->member.offset;
+    return NULL;
 }
 
 /* perf's table of build ids goes by path, so it speaks only of the last file to have that path. */
 static struct error *note_superseded(struct machine *machine, struct module_state *state)
 {
     uint64_t place =
-        hash_pair(hash_pair((uintptr_t)state->key.path, state->key.major), state->key.minor);
+        hash_pair(hash_pair((uintptr_t)state->module.path, state->key.major), state->key.minor);
     struct module_state *earlier = table_get_pointer(&machine->modules_by_path, place);
     if (earlier && state->module.kind == MODULE_FILE)
         earlier->superseded = true;

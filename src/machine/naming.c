@@ -1,4 +1,5 @@
 /* The order in which sources are asked for a name. docs/names.md says why. */
+#include "machine/gaps.h"
 #include "machine/internal.h"
 
 #include <inttypes.h>
@@ -185,7 +186,7 @@ static struct moment moment_of_user_code(const struct question *question, struct
 struct placement naming_place(const struct machine *machine, const struct question *question,
                               struct span *valid)
 {
-    struct placement placement = {.moment.time = question->moment.time};
+    struct placement placement = {.moment.time = question->moment.time, .times = ALL_TIME};
     if (question->privilege == PRIVILEGE_KERNEL)
         placement.moment.process = &machine->kernel_space;
     else if (question->privilege == PRIVILEGE_USER && question->moment.process)
@@ -193,6 +194,13 @@ struct placement naming_place(const struct machine *machine, const struct questi
     if (placement.moment.process)
         placement.mapping = process_mapping(placement.moment.process, placement.moment.time,
                                             question->address, valid, &placement.uncertain);
+    if (UNLIKELY(machine->gaps.count) && question->privilege == PRIVILEGE_USER &&
+        placement.mapping && gaps_affect(machine, placement.moment.process)) {
+        enum mapping_trust trust = gaps_judge(machine, &placement.moment, placement.mapping, valid);
+        placement.uncertain |= trust != MAPPING_CERTAIN;
+        placement.mapping = trust == MAPPING_UNKNOWN ? NULL : placement.mapping;
+        placement.times = *valid;
+    }
     return placement;
 }
 
@@ -248,6 +256,7 @@ struct error *naming_function(struct machine *machine, const struct question *qu
 {
     struct answer answer;
     TRY(work_out(machine, question, placement, &answer, scope));
+    span_narrow(&scope->times, placement->times);
     TRY(widen_to_function(&answer, question->address, scope));
     return conclude(machine, question, &answer, out);
 }

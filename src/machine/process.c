@@ -25,7 +25,7 @@ bool process_map(struct process *process, const struct mapping *mapping, uint64_
         return false;
     struct space_version latest = VEC_LAST(&process->versions);
     const struct mapping *old = space_next(latest.space, mapping->start);
-    if (old && changes_nothing(old, mapping))
+    if (old && old->since >= process->doubted_before && changes_nothing(old, mapping))
         return true;
     process->code_files +=
         mapping->prot & PROT_EXEC && mapping->module && mapping->module->kind == MODULE_FILE;
@@ -122,6 +122,7 @@ void process_clear_spaces(struct process *process)
     VEC_EACH (version, &process->versions)
         space_release(version->space);
     vec_cleanup(&process->versions);
+    space_release(process->reused);
     vec_cleanup(&process->corrections);
     vec_cleanup(&process->vacated_stacks);
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "object/elf_image.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -115,10 +116,19 @@ bool file_has_inode(int fd, uint64_t inode, uint64_t generation)
            (uint32_t)actual == (uint32_t)generation;
 }
 
+static bool is_mapped_file(int fd, const struct mmap_record *mmap)
+{
+    if (!mmap->build_id.size)
+        return file_has_inode(fd, mmap->inode, mmap->generation);
+    struct build_id id = {0};
+    error_free(elf_read_build_id(fd, &(struct zip_member){0}, &id));
+    return build_id_matches(&mmap->build_id, &id);
+}
+
 static int keep_if_mapped(struct error *error, int *fd, const struct mmap_record *mmap)
 {
     error_free(error);
-    return !error && file_has_inode(*fd, mmap->inode, mmap->generation) ? take_fd(fd) : -1;
+    return !error && is_mapped_file(*fd, mmap) ? take_fd(fd) : -1;
 }
 
 int open_mapped_below(int root_fd, const struct mmap_record *mmap)
@@ -144,8 +154,8 @@ static int open_among(const char *folder, const struct mmap_record *mmap)
     int fd = -1;
     for (const struct dirent *link; fd < 0 && (link = readdir(links));) {
         struct stat status;
-        if (fstatat(dirfd(links), link->d_name, &status, 0) || status.st_ino != mmap->inode ||
-            status.st_nlink)
+        if (fstatat(dirfd(links), link->d_name, &status, 0) || status.st_nlink ||
+            (!mmap->build_id.size && status.st_ino != mmap->inode))
             continue;
         snprintf(path + length, sizeof path - (size_t)length, "%s", link->d_name);
         fd = open_if_mapped(path, mmap);

@@ -24,7 +24,7 @@ bool procfs_page_is_present(int32_t pid, uint64_t address);
 int procfs_open_root(int32_t pid);
 /* `tmp` below a root, by no link that leads out of it. */
 int open_tmp_below(int root_fd);
-/* The regular file at the mapping's path below `root_fd`, if it has the mapping's inode. */
+/* The regular file at the mapping's path below `root_fd`, if it has its inode or build id. */
 int open_mapped_below(int root_fd, const struct mmap_record *mmap);
 /* The mapped file itself, even if it is deleted or a memfd. */
 int procfs_open_mapped(const struct mmap_record *mmap);

@@ -84,8 +84,11 @@ static bool agrees(const struct mapping *recorded, const struct mmap_record *see
     if (state->is_anonymous)
         return !seen->inode || seen->inode == state->key.inode;
     /* A file keeps its inode when it is renamed or deleted. */
-    return seen->inode == state->key.inode &&
-           recorded->offset - recorded->start == seen->offset - seen->start;
+    bool is_same_file = seen->inode == state->key.inode ||
+                        (state->mapped_build_id.size &&
+                         !strncmp(seen->path, state->key.path, strlen(state->key.path)));
+    return is_same_file &&
+           recorded->offset + state->member.offset - recorded->start == seen->offset - seen->start;
 }
 
 /* The recorder applies a mapping's record before it has seen whether the memory is a copy. */

@@ -1,5 +1,6 @@
 /* Which name each thread had, and which process each pid meant, at every time. */
 #include "base/sort.h"
+#include "machine/gaps.h"
 #include "machine/internal.h"
 
 #include <stdio.h>
@@ -133,6 +134,7 @@ static struct error *fork_process(struct machine *machine, const struct side_rec
     struct space *inherited = VEC_LAST(&parent->versions).space;
     TRY_ALLOC(VEC_PUSH(&child->versions, (struct space_version){0, inherited}));
     space_share(inherited);
+    child->reused = space_share(parent->reused);
     child->parent = retain(parent);
     child->executable = parent->executable;
     child->executable_end = parent->executable_end;
@@ -227,6 +229,7 @@ struct error *tasks_apply_mmap(struct machine *machine, const struct mmap_record
     TRY_ALLOC(process && thread);
     struct mapping mapping;
     TRY(mapping_of_record(machine, mmap, time, &mapping));
+    TRY(gaps_note_mapping(machine, process, &mapping));
     return regions_map(machine, process, mapping, &thread->prepared_stack);
 }
 
@@ -292,6 +295,19 @@ struct error *tasks_each_thread(const struct machine *machine, uint64_t time, th
             in_force(thread->names.items, thread->names.count, sizeof *name, time, &ALL_TIME);
         if (thread->pid && thread->born <= time && (!thread->exited || time < thread->exited))
             TRY(visit(context, thread->pid, (int32_t)slot->key, name ? name->comm : NULL));
+    }
+    return NULL;
+}
+
+struct error *tasks_each_process(const struct machine *machine,
+                                 struct error *(*visit)(void *context,
+                                                        const struct process *process),
+                                 void *context)
+{
+    TABLE_EACH (slot, &machine->pids) {
+        const struct pid_history *history = table_slot_pointer(slot);
+        VEC_EACH (use, &history->uses)
+            TRY(visit(context, use->process));
     }
     return NULL;
 }

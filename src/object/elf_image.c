@@ -4,6 +4,7 @@
 #include "object/decompress.h"
 
 #include <endian.h>
+#include <sys/mman.h>
 
 #define EXPANDED_FILE_LIMIT (UINT64_C(1) << 30)
 #define EXPANDED_SECTION_LIMIT (UINT64_C(16) << 30)
@@ -280,16 +281,32 @@ static struct error *expand_file(struct elf_image *image, struct bytes stored)
     return NULL;
 }
 
-struct error *elf_image_open_fd(int fd, const char *path, struct elf_image **out)
+struct error *elf_image_open_member(int fd, const char *path, const struct zip_member *member,
+                                    struct elf_image **out)
 {
     AUTO(elf_image) struct elf_image *image = image_new(path);
     TRY_ALLOC(image);
     TRY(file_view_of_fd(&image->view, fd, path));
     image->bytes = (struct bytes){image->view.data, image->view.size};
+    if (member->size)
+        image->bytes = file_range(image, member->offset, member->size);
     if (compression_of(image->bytes) != COMPRESSION_NONE)
         TRY(expand_file(image, image->bytes));
     TRY(read_headers(image));
     *out = TAKE(image);
+    return NULL;
+}
+
+struct error *elf_image_open_fd(int fd, const char *path, struct elf_image **out)
+{
+    return elf_image_open_member(fd, path, &(struct zip_member){0}, out);
+}
+
+struct error *elf_read_build_id(int fd, const struct zip_member *member, struct build_id *out)
+{
+    AUTO(elf_image) struct elf_image *image = NULL;
+    TRY(error_if_fatal(elf_image_open_member(fd, "a mapped file", member, &image)));
+    *out = image ? image->build_id : (struct build_id){0};
     return NULL;
 }
 
@@ -320,6 +337,14 @@ void elf_image_close(struct elf_image *image)
     vec_cleanup(&image->owned);
     arena_cleanup(&image->arena);
     free(image);
+}
+
+void elf_image_detach(struct elf_image *image)
+{
+    /* If this fails, the file stays mapped, which harms nothing here. */
+    if (image && image->view.size)
+        (void)!mmap((void *)image->view.data, image->view.size, PROT_READ,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 }
 
 /* The old GNU way to mark a compressed section. */

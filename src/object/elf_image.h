@@ -8,6 +8,7 @@
 #include "base/build_id.h"
 #include "base/cursor.h"
 #include "base/file.h"
+#include "object/zip.h"
 
 #include <elf.h>
 #include <pthread.h>
@@ -47,10 +48,16 @@ struct elf_image {
 
 /* Borrows `fd`. ERROR_FORMAT says that this is no ELF file. A compressed file is expanded. */
 struct error *elf_image_open_fd(int fd, const char *path, struct elf_image **out);
+/* This is the same for a member of the archive in `fd`. A zeroed member is the whole file. */
+struct error *elf_image_open_member(int fd, const char *path, const struct zip_member *member,
+                                    struct elf_image **out);
 /* Copies `bytes`, and expands them if they are compressed. */
 struct error *elf_image_open_memory(struct bytes bytes, const char *name, struct elf_image **out);
 void elf_image_close(struct elf_image *image);
 DEFINE_CLEANUP(elf_image, elf_image_close)
+/* Lets go of the file but keeps every pointer valid: its bytes become zeros. `image` may be NULL.
+ */
+void elf_image_detach(struct elf_image *image);
 
 /* A section that has contents, or NULL. ".debug_x" also finds ".zdebug_x". `image` may be NULL. */
 struct elf_section *elf_image_section(const struct elf_image *image, const char *name);
@@ -63,6 +70,8 @@ struct error *elf_image_contents(struct elf_image *image, struct elf_section *se
 /* The file's bytes from `address` to the end of its segment; empty if there are none. */
 struct bytes elf_image_bytes_at(const struct elf_image *image, uint64_t address);
 
+/* Gives the build id of a file or of its member, or one of size 0 if it has none or is not ELF. */
+struct error *elf_read_build_id(int fd, const struct zip_member *member, struct build_id *out);
 /* The GNU build id among `notes`, or one of size 0. */
 struct build_id build_id_in_notes(struct cursor notes);
 

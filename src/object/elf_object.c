@@ -60,13 +60,20 @@ static struct error *object_new(struct elf_image *image, const char *path, int r
     return NULL;
 }
 
+struct error *elf_object_open_member(int fd, const char *path, const struct zip_member *member,
+                                     int root_fd, const struct search_paths *search,
+                                     struct elf_object **out)
+{
+    struct elf_image *image = NULL;
+    struct error *error = elf_image_open_member(fd, path, member, &image);
+    close(fd);
+    return error ? error : object_new(image, path, root_fd, search, out);
+}
+
 struct error *elf_object_open_fd(int fd, const char *path, int root_fd,
                                  const struct search_paths *search, struct elf_object **out)
 {
-    struct elf_image *image = NULL;
-    struct error *error = elf_image_open_fd(fd, path, &image);
-    close(fd);
-    return error ? error : object_new(image, path, root_fd, search, out);
+    return elf_object_open_member(fd, path, &(struct zip_member){0}, root_fd, search, out);
 }
 
 struct error *elf_object_open(const char *path, const struct search_paths *search,
@@ -111,6 +118,14 @@ void elf_object_close(struct elf_object *object)
     arena_cleanup(&object->names);
     pthread_mutex_destroy(&object->lock);
     free(object);
+}
+
+void elf_object_detach(struct elf_object *object)
+{
+    object->loaded = UINT_MAX;
+    elf_image_detach(object->main);
+    elf_image_detach(object->debug);
+    elf_image_detach(object->shared_debug);
 }
 
 const char *elf_object_path(const struct elf_object *object)

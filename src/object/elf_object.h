@@ -32,6 +32,10 @@ struct search_paths {
  */
 struct error *elf_object_open_fd(int fd, const char *path, int root_fd,
                                  const struct search_paths *search, struct elf_object **out);
+/* This is the same for a member of the archive in `fd`. A zeroed member is the whole file. */
+struct error *elf_object_open_member(int fd, const char *path, const struct zip_member *member,
+                                     int root_fd, const struct search_paths *search,
+                                     struct elf_object **out);
 /* Opens exactly `path`: putting the symfs before it is up to the caller. */
 struct error *elf_object_open(const char *path, const struct search_paths *search,
                               struct elf_object **out);
@@ -43,6 +47,8 @@ struct error *elf_object_find(const struct build_id *id, const char *path,
                               const struct search_paths *search, struct elf_object **out);
 void elf_object_close(struct elf_object *object);
 DEFINE_CLEANUP(elf_object, elf_object_close)
+/* Lets go of its files, whose bytes become zeros, and opens no more. No other thread may use it. */
+void elf_object_detach(struct elf_object *object);
 
 const char *elf_object_path(const struct elf_object *object);
 enum arch elf_object_arch(const struct elf_object *object);

@@ -27,6 +27,7 @@ struct jit_entry {
     uint64_t since;   /* when it was announced, on the samples' clock; 0 if unknown */
     const char *name; /* NULL: nothing lies here from then on, as after a move */
     const struct jit_code *code;
+    uint64_t margin_before, margin_after; /* It may have been announced so much earlier or later. */
 };
 
 typedef VEC(struct jit_entry) jit_entry_vec;
@@ -60,6 +61,7 @@ struct jit_match {
     const struct jit_entry *entry; /* NULL if there is none */
     bool announced_later;          /* `since` is after the time asked for */
     bool ambiguous;                /* one with the same `since` and another name covers it too */
+    bool is_in_margin;             /* The time may be on either side of a change of name. */
     uint64_t from, until;          /* the answer is the same for times in [from, until) */
     uint64_t start, end;           /* and for addresses in [start, end) */
 };

@@ -169,6 +169,38 @@ static bool has_rival(const struct jit_table *table, size_t leaf, const struct j
     return false;
 }
 
+static bool changes_name(const struct jit_table *table, size_t leaf, const struct jit_entry *old,
+                         const struct jit_entry *new)
+{
+    return old && old->name && new->name &&
+           (strcmp(old->name, new->name) != 0 || has_rival(table, leaf, new));
+}
+
+/* Marks a match at a time that is within the margin of the entry before it or after it. */
+static void check_margins(const struct jit_table *table, size_t leaf, struct neighbours near,
+                          uint64_t time, struct jit_match *match)
+{
+    const struct jit_entry *before = near.before;
+    const struct jit_entry *after = near.after;
+    uint64_t sure_from = match->from;
+    uint64_t sure_until = match->until;
+    if (before->margin_after && before->since &&
+        (has_rival(table, leaf, before) ||
+         changes_name(table, leaf, neighbours_at(table, leaf, before->since - 1).before, before)))
+        sure_from += MIN(before->margin_after, match->until - match->from);
+    if (after && after->margin_before && changes_name(table, leaf, before, after))
+        sure_until -= MIN(after->margin_before, match->until - sure_from);
+    match->is_in_margin = time < sure_from || time >= sure_until;
+    if (time < sure_from) {
+        match->until = sure_from;
+    } else if (time >= sure_until) {
+        match->from = sure_until;
+    } else {
+        match->from = sure_from;
+        match->until = sure_until;
+    }
+}
+
 struct jit_match jit_table_find(const struct jit_table *table, uint64_t address, uint64_t time)
 {
     struct jit_match match = {.until = UINT64_MAX};
@@ -189,6 +221,8 @@ struct jit_match jit_table_find(const struct jit_table *table, uint64_t address,
         match.entry = entry;
         match.announced_later = entry->since > time;
         match.ambiguous = has_rival(table, leaf, entry);
+        if (entry == near.before)
+            check_margins(table, leaf, near, time, &match);
     }
     return match;
 }

@@ -154,8 +154,8 @@ def test_a_map_left_by_an_earlier_process_is_not_used(subject, appends):
     if subject.box.run("unshare", "-mpf", "true", status=None).returncode:
         pytest.skip("namespaces cannot be made here")
     subject.box.run("unshare", "-m", "sh", "-ec", f"""
-        mount -t tmpfs none /tmp; echo {FOREIGN_LINE} >/tmp/perf-1.map
         exec 3<generator 4<$LOCUS
+        mount -t tmpfs none /tmp; echo {FOREIGN_LINE} >/tmp/perf-1.map
         /proc/self/fd/4 record {OPTIONS} -- unshare -pf /proc/self/fd/3 unannounced {appends}""")
     subject.assert_named()
 

@@ -18,8 +18,9 @@ void unnamed_describe(struct output *out, const struct module *module, enum reas
         [REASON_FILE_CHANGED] = "The file at this path is not the one that was mapped.",
         [REASON_KERNEL_HIDDEN] = "The kernel's addresses were hidden from the user.",
         [REASON_KERNEL_MISMATCH] = "The kernel symbols at hand are of another kernel or boot.",
-        [REASON_AMBIGUOUS] = "The address had several names, and the recording does not tell when "
-                             "it had which. The newest is shown.",
+        [REASON_AMBIGUOUS] =
+            "The address may have had other code at that time: it was being reused, its file was "
+            "being overwritten, or records were lost. The likeliest name is shown.",
         [REASON_RUNTIME_VERSION] =
             "This version or build of the runtime is not one that locus reads.",
         [REASON_RUNTIME_REFUSED] =
@@ -82,8 +83,8 @@ void unnamed_advise(struct output *out, const struct module *module, enum reason
             "Copy /proc/kallsyms, as root, from the recorded machine before it reboots, and pass "
             "--kallsyms FILE; or pass that kernel's image with --vmlinux FILE.",
         [REASON_AMBIGUOUS] =
-            "Record with locus, which dates each line of a perf map as it is written, and have the "
-            "runtime flush the map after each line; or have it write a jitdump, and use -k mono.",
+            "Record with locus, and leave the recorder a free CPU. Have a runtime flush its perf "
+            "map after each line, or write a jitdump. If records were lost, use a larger -m.",
         [REASON_RUNTIME_VERSION] = "Use a version that the manual's page on runtimes lists, or "
                                    "have the runtime write a perf map or a jitdump.",
         [REASON_RUNTIME_REFUSED] =

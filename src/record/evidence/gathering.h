@@ -8,12 +8,14 @@
 #include "machine/procfs.h"
 #include "record/evidence/collector.h"
 
-/* The shortest time between two readings of a perf map. */
+/* A perf map is polled this often, or more often while it grows, to date its lines closely. */
 #define GATHERING_TICK (10 * NS_PER_MS)
+#define BUSY_MAP_TICK (2 * NS_PER_MS)
+#define BUSY_MAP_TIME (200 * NS_PER_MS)
 
 /* A root directory and its /tmp, held open so that they outlive their namespace. */
-struct place {
-    int root_fd, tmp_fd;
+struct root {
+    int fd, tmp_fd; /* They are -1 while nothing needs them. */
     uint64_t identity;
     struct table old_maps; /* by pid: the struct map_mark of what an earlier process left */
 };
@@ -24,13 +26,15 @@ struct watched {
     uint64_t born;        /* on the wall clock; 0 if unknown */
     bool saw_fork, generates_code;
     struct process_identity identity;
-    struct place *place;
+    struct root *root;
     uint64_t next_look, look_interval;
     uint64_t cpu_time; /* at the last look */
 
     struct map_follower follower;
     bool map_refused;
-    uint64_t map_read_at;
+    bool map_is_buffered;    /* Its lines reach the file long after they were written. */
+    uint64_t map_read_at;    /* This is the date of its newest lines. */
+    uint64_t map_checked_at; /* The file had no further lines then. */
     struct jit_evidence *map;
 
     uint64_t mappings_seen_at;
@@ -44,11 +48,11 @@ struct gathering {
     enum arch arch;
     bool wants_data; /* mappings that are not executable are recorded too */
     uint64_t started_at;
-    struct table watched;       /* by pid */
-    VEC(struct place *) places; /* the first is our own */
+    struct table watched;     /* by pid */
+    VEC(struct root *) roots; /* the first is our own */
     struct interner paths;
-    uint64_t copied_bytes;
-    size_t held_files, held_file_limit;
+    size_t held_file_limit;
+    uint64_t roots_swept_at;
 };
 
 static inline uint64_t gathering_now(const struct gathering *gathering)
@@ -63,17 +67,27 @@ static inline uint64_t gathering_time_of(const struct gathering *gathering, stru
     return ahead - MIN(ahead, clock_ns(CLOCK_REALTIME));
 }
 
-/* evidence_files.c */
+/* A file's time is read from a clock that is up to two ticks behind. */
+static inline uint64_t file_time_lag(void)
+{
+    struct timespec tick = {0};
+    clock_getres(CLOCK_REALTIME_COARSE, &tick);
+    return 2 * timespec_ns(tick);
+}
+
+/* files.c */
 
 /* Takes hold of the file that a mapping made at `time` holds. */
-struct error *gather_file(struct gathering *gathering, struct watched *process,
+struct error *gather_file(struct gathering *gathering, const struct watched *process,
                           const struct mmap_record *mmap, uint64_t time);
 
 /* evidence_perf_maps.c */
 
-/* The place whose root is `root_fd`, which is taken; NULL if it cannot be held. */
-struct error *place_of_root(struct gathering *gathering, int root_fd, struct place **out);
-void place_free(struct place *place);
+/* The root whose root is `root_fd`, which is taken; NULL if it cannot be held. */
+struct error *root_hold(struct gathering *gathering, int root_fd, struct root **out);
+/* Closes the roots that no process or file needs, so that they can be unmounted. */
+struct error *roots_close_unused(struct gathering *gathering);
+void root_free(struct root *root);
 /* Looks for the process's perf map, and reads what is new in it. */
 struct error *gather_perf_map(struct gathering *gathering, struct watched *process, bool is_last);
 

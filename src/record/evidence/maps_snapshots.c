@@ -56,9 +56,11 @@ static struct error *visit_mapping(void *context, const struct mmap_record *mapp
     TRY_ALLOC(VEC_PUSH(&evidence->sightings, sighting));
     /* Its record may have been lost, or it may have been mapped as data and then moved. */
     struct file_key key = file_key_of(mapping);
-    return evidence_file(evidence, &key, UINT64_MAX)
-               ? NULL
-               : gather_file(look->gathering, look->process, mapping, 0);
+    const struct file_evidence *known =
+        evidence_file_at(evidence, &key, mapping->offset, UINT64_MAX);
+    return known && !known->is_released ? NULL
+                                        : gather_file(look->gathering, look->process, mapping,
+                                                      gathering_now(look->gathering));
 }
 
 struct error *gather_sightings(struct gathering *gathering, struct watched *process)

@@ -10,6 +10,7 @@
 /* Most processes are gone before their first look; the rest are looked at ever less often. */
 #define FIRST_LOOK (25 * NS_PER_MS)
 #define LONGEST_INTERVAL (400 * NS_PER_MS)
+#define ROOT_SWEEP_INTERVAL (100 * NS_PER_MS)
 
 /* Looking at a process may take at most a 200th of the time. */
 enum { LOOK_COST_FACTOR = 200, DESCRIPTOR_SHARE = 3 };
@@ -20,8 +21,8 @@ struct error *gathering_start(struct gathering *gathering)
     struct rlimit descriptors = {0};
     getrlimit(RLIMIT_NOFILE, &descriptors);
     gathering->held_file_limit = descriptors.rlim_cur / DESCRIPTOR_SHARE;
-    struct place *own = NULL;
-    return place_of_root(gathering, open("/", O_PATH | O_CLOEXEC), &own);
+    struct root *own = NULL;
+    return root_hold(gathering, open("/", O_PATH | O_CLOEXEC), &own);
 }
 
 static void watched_free(struct watched *process)
@@ -52,7 +53,7 @@ static struct error *watch(struct gathering *gathering, int32_t pid, uint64_t ti
     *process = (struct watched){.pid = pid,
                                 .first_heard = time,
                                 .identity = {pid, geteuid()},
-                                .place = gathering->places.items[0],
+                                .root = gathering->roots.items[0],
                                 .next_look = gathering_now(gathering) + FIRST_LOOK,
                                 .look_interval = FIRST_LOOK,
                                 .follower = map_follower_for(pid)};
@@ -66,10 +67,10 @@ static struct error *locate(struct gathering *gathering, struct watched *process
     int root_fd = procfs_open_root(process->pid);
     if (root_fd < 0)
         return NULL;
-    struct place *place = NULL;
-    TRY(place_of_root(gathering, root_fd, &place));
-    if (place)
-        process->place = place;
+    struct root *root = NULL;
+    TRY(root_hold(gathering, root_fd, &root));
+    if (root)
+        process->root = root;
     procfs_identity(process->pid, &process->identity);
     return NULL;
 }
@@ -91,7 +92,7 @@ static struct error *take_fork(struct gathering *gathering, const struct side_re
         process->born = clock_ns(CLOCK_REALTIME) - (gathering_now(gathering) - time);
     }
     if (is_real && parent && !process->mappings_seen_at) {
-        process->place = parent->place;
+        process->root = parent->root;
         process->identity.user = parent->identity.user;
     }
     return NULL;
@@ -119,7 +120,8 @@ struct error *gathering_take(struct gathering *gathering, const struct side_reco
                   : record->type == PERF_RECORD_COMM ? record->comm.pid
                                                      : record->task.pid;
     bool is_task = record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT;
-    if (pid <= 0 || (is_task && record->task.tid != pid))
+    if (!(is_mmap || is_task || record->type == PERF_RECORD_COMM) || pid <= 0 ||
+        (is_task && record->task.tid != pid))
         return NULL;
     if (record->type == PERF_RECORD_FORK)
         return take_fork(gathering, record);
@@ -172,6 +174,7 @@ struct error *gathering_tick(struct gathering *gathering, uint64_t *next_due)
 {
     uint64_t now = gathering_now(gathering);
     *next_due = now + LONGEST_INTERVAL;
+    uint64_t tick = GATHERING_TICK;
     AUTO(vec) VEC(struct watched *) gone = {0};
     TABLE_EACH (slot, &gathering->watched) {
         struct watched *process = table_slot_pointer(slot);
@@ -183,11 +186,16 @@ struct error *gathering_tick(struct gathering *gathering, uint64_t *next_due)
         else if (awaits_lines(process))
             TRY(gather_perf_map(gathering, process, false));
         *next_due = MIN(*next_due, awaits_lines(process) ? now : process->next_look);
+        if (process->map_read_at + BUSY_MAP_TIME > now)
+            tick = BUSY_MAP_TICK;
     }
     VEC_EACH (process, &gone)
         TRY(stop_watching(gathering, *process));
-    *next_due = MAX(*next_due, now + GATHERING_TICK);
-    return NULL;
+    *next_due = MAX(*next_due, now + tick);
+    if (now < gathering->roots_swept_at + ROOT_SWEEP_INTERVAL)
+        return NULL;
+    gathering->roots_swept_at = now;
+    return roots_close_unused(gathering);
 }
 
 struct error *gathering_end(struct gathering *gathering)
@@ -205,10 +213,10 @@ void gathering_cleanup(struct gathering *gathering)
 {
     TABLE_EACH (slot, &gathering->watched)
         watched_free(table_slot_pointer(slot));
-    VEC_EACH (place, &gathering->places)
-        place_free(*place);
+    VEC_EACH (root, &gathering->roots)
+        root_free(*root);
     table_cleanup(&gathering->watched);
-    vec_cleanup(&gathering->places);
+    vec_cleanup(&gathering->roots);
     interner_cleanup(&gathering->paths);
     evidence_cleanup(&gathering->evidence);
 }
