@@ -2,8 +2,8 @@
 
 #include "analysis/memory/access.h"
 #include "analysis/memory/memory_keys.h"
+#include "analysis/waits/wait_records.h"
 #include "base/clock.h"
-#include "record/off_cpu.h"
 #include "session/ranges.h"
 #include "view/text/report_json.h"
 #include "view/text/report_text.h"
