@@ -286,6 +286,8 @@ static void ask_for_side_band(const struct sampling *sampling, struct event_list
     attr->namespaces = sampling->namespaces;
     attr->context_switch |= sampling->switch_events;
     attr->ksymbol = kernel_accepts((struct perf_event_attr){.ksymbol = true});
+    /* An inode does not tell apart the builds that were written over one another. */
+    attr->build_id = kernel_accepts((struct perf_event_attr){.build_id = true});
 }
 
 static struct error *check_options(const struct sampling *sampling)

@@ -23,8 +23,10 @@ static void description_cleanup(struct description *description)
 static struct error *add(struct description *description, struct side_record record,
                          struct target_thread thread)
 {
-    record.origin = (struct record_origin){
-        .event = description->existing->event, .pid = thread.pid, .tid = thread.tid};
+    record.origin = (struct record_origin){.event = description->existing->event,
+                                           .time = description->existing->time,
+                                           .pid = thread.pid,
+                                           .tid = thread.tid};
     return side_record_encode(&record, &description->records);
 }
 
@@ -48,7 +50,7 @@ static struct error *add_thread(struct description *description, struct target_t
         return NULL;
     struct side_record birth = {.type = PERF_RECORD_FORK,
                                 .task = {thread.pid, thread.pid, thread.tid, thread.pid}};
-    if (thread.tid != thread.pid)
+    if (thread.tid != thread.pid && !description->existing->time)
         TRY(add(description, birth, thread));
     struct side_record naming = {.type = PERF_RECORD_COMM, .comm = {thread.pid, thread.tid, name}};
     return add(description, naming, thread);
@@ -80,6 +82,13 @@ static struct error *describe_process(struct description *description,
     const struct existing *existing = description->existing;
     return existing->consume(
         existing->context, (struct bytes){description->records.items, description->records.count});
+}
+
+struct error *existing_thread(const struct existing *existing, struct target_thread thread,
+                              bool with_mappings)
+{
+    AUTO(description) struct description description = {.existing = existing};
+    return describe_process(&description, &thread, 1, with_mappings);
 }
 
 static struct error *list_every_thread(thread_vec *threads)

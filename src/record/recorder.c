@@ -7,6 +7,7 @@
 #include "record/intake.h"
 #include "record/rings.h"
 #include "record/schedule.h"
+#include "record/side_band_gaps.h"
 #include "record/stack_copy.h"
 #include "record/waits/wait_events.h"
 
@@ -47,6 +48,7 @@ struct recorder {
     struct pipeline *pipeline;
     struct recorder_totals totals;
     struct intake intake;
+    struct side_band_gaps gaps;
     struct stack_copy stack_copy;
     VEC(struct pollfd) polled;
     struct schedule schedule;
@@ -204,7 +206,9 @@ static struct error *begin(struct recorder *recorder)
 static struct error *drain_rings(struct recorder *recorder, bool side_band)
 {
     VEC_EACH (ring, &recorder->rings.all)
-        if (ring->is_side_band == side_band || !rings_keep_side_band_apart(&recorder->rings))
+        if ((ring->is_side_band && side_band) || !rings_keep_side_band_apart(&recorder->rings))
+            TRY(side_band_drain(&recorder->gaps, &recorder->rings, ring, &recorder->intake));
+        else if (ring->is_side_band == side_band)
             TRY(ring_drain(&recorder->rings, ring, intake_take, &recorder->intake));
     return NULL;
 }
@@ -220,7 +224,7 @@ static struct error *fill_batch(struct recorder *recorder, bool is_last)
     intake->horizon = is_last ? UINT64_MAX : intake->batch.time;
     TRY(drain_rings(recorder, true));
     intake->horizon = UINT64_MAX;
-    return NULL;
+    return side_band_refresh(&recorder->gaps, intake);
 }
 
 static struct error *run_batch(struct recorder *recorder, bool ends_round, bool must_flush,
@@ -464,6 +468,7 @@ void recorder_free(struct recorder *recorder)
     if (!recorder)
         return;
     intake_cleanup(&recorder->intake);
+    side_band_gaps_cleanup(&recorder->gaps);
     host_header_cleanup(&recorder->host);
     rings_cleanup(&recorder->rings);
     counters_cleanup(&recorder->counters);

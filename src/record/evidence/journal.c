@@ -4,6 +4,7 @@
 #include "machine/harvest.h"
 #include "record/evidence/collector.h"
 #include "record/evidence/jitdumps.h"
+#include "record/evidence/release.h"
 
 struct journal {
     struct evidence_collector *collector;
@@ -150,6 +151,12 @@ struct error *journal_make_increment(struct journal *journal, struct machine *ma
     *increment = (struct bytes){journal->increment.items, journal->increment.count};
     TRY_ALLOC(VEC_APPEND(&journal->increments, increment->data, increment->size));
     return NULL;
+}
+
+struct error *journal_release_files(struct journal *journal, struct machine *machine,
+                                    uint64_t named_until)
+{
+    return release_unused_files(journal->collector, &journal->evidence, machine, named_until);
 }
 
 struct error *journal_finish(struct journal *journal, struct machine *machine,

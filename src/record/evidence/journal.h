@@ -42,3 +42,6 @@ void journal_restart(struct journal *journal);
  */
 struct error *journal_finish(struct journal *journal, struct machine *machine,
                              struct recording_header *header);
+/* After an increment, lets go of the files that no sample from `named_until` on can need. */
+struct error *journal_release_files(struct journal *journal, struct machine *machine,
+                                    uint64_t named_until);

@@ -84,7 +84,7 @@ static struct error *name_batch(struct naming *stage, struct batch *batch)
         return NULL;
     TRY(journal_make_increment(context->journal, context->machine, &batch->increment));
     if (!batch->ends_file)
-        return NULL;
+        return journal_release_files(context->journal, context->machine, batch->complete_until);
     return journal_finish(context->journal, context->options->no_names ? NULL : context->machine,
                           context->header);
 }
