@@ -1,6 +1,6 @@
 #include "object/lisp/sbcl_objects.h"
 
-enum { POINTER_BITS = 3, LIST_TAG = 7, FORWARDED = 1, INSTANCE_LENGTH_SHIFT = 10 };
+enum { POINTER_BITS = 3, LIST_TAG = 7, OTHER_TAG = 15, FORWARDED = 1, INSTANCE_LENGTH_SHIFT = 10 };
 enum { SYMBOL_NAME = 5, PACKAGE_ID_SHIFT = 48 };
 enum { NAME_DEPTH_MAX = 8, NAME_ATOMS_MAX = 64 };
 
@@ -92,11 +92,18 @@ static bool print_symbol(const struct printer *printer, uint64_t symbol)
     return sbcl_print_symbol_name(heap, symbol, printer->out);
 }
 
+/* Later releases make NIL and T when they start, so these two alone are missing from an image. */
+static bool is_missing_from_image(const struct lisp_heap *heap, uint64_t object)
+{
+    return !heap->packages && !sbcl_word(heap, object, 0) && !sbcl_word(heap, object, 1);
+}
+
 /* The address of NIL varies, but only NIL is its own car and cdr. */
 static bool is_nil(const struct lisp_heap *heap, uint64_t object)
 {
-    return is_list(object) && sbcl_word(heap, object, 0) == object &&
-           sbcl_word(heap, object, 1) == object;
+    return is_list(object) &&
+           (is_missing_from_image(heap, object) ||
+            (sbcl_word(heap, object, 0) == object && sbcl_word(heap, object, 1) == object));
 }
 
 static bool print_atom(const struct printer *printer, uint64_t object)
@@ -109,6 +116,10 @@ static bool print_atom(const struct printer *printer, uint64_t object)
         bool is_read = sbcl_print_string(printer->heap, object, printer->out);
         output_char(printer->out, '"');
         return is_read;
+    }
+    if ((object & LISP_TAG_MASK) == OTHER_TAG && is_missing_from_image(printer->heap, object)) {
+        output_char(printer->out, 'T');
+        return true;
     }
     if (object & 1)
         output_char(printer->out, '#');
