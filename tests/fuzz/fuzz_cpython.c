@@ -34,8 +34,8 @@ static bool read_input(const struct remote *remote, uint64_t address, void *buff
 /* Each call in the header is a byte of flags, the size of its frame, and its registers' value. */
 static void take_sample(void *reader, struct cursor calls, struct bytes memory, bool is_off_cpu)
 {
-    struct event event = {.attr = {.type = PERF_TYPE_SOFTWARE,
-                                   .config = is_off_cpu ? PERF_COUNT_SW_CONTEXT_SWITCHES : 0}};
+    struct event event = {
+        .attr = {.type = PERF_TYPE_SOFTWARE, .config = is_off_cpu ? PERF_COUNT_SW_BPF_OUTPUT : 0}};
     struct sample sample = {.event = &event, .time = UINT64_MAX};
     struct frame_state state = {.stack = {memory.data + memory.size - STACK_SIZE, STACK_SIZE},
                                 .stack_address = BASE + memory.size - STACK_SIZE,

@@ -194,13 +194,14 @@ static struct error *find_walk(struct reader *reader, const struct sample *sampl
     VEC_EACH (frame, &stack->frames)
         if (frame->is_trampoline)
             return NULL;
+    /* The recorder makes up such a sample from a thread that is blocked at this moment. */
+    const struct perf_event_attr *attr = &sample->event->attr;
+    if (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_BPF_OUTPUT)
+        return late_walk_blocked(&reader->late, stack, &reader->python, is_found);
     struct walk_query query = {sample, stack->frames.items[0].sp, stack->pc, &reader->walker,
                                reader->process->names};
-    if (reader->exact)
-        TRY(exact_walks_find(reader->exact, &query, &reader->python, is_found));
-    if (!*is_found && sample_is_off_cpu(sample))
-        TRY(late_walk_blocked(&reader->late, stack, &reader->python, is_found));
-    return NULL;
+    return reader->exact ? exact_walks_find(reader->exact, &query, &reader->python, is_found)
+                         : NULL;
 }
 
 static struct error *finish(void *context, const struct sample *sample, u64_vec *frames,

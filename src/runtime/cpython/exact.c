@@ -5,12 +5,9 @@
 #include "base/workers.h"
 #include "runtime/cpython/program.h"
 
-#include <errno.h>
-#include <signal.h>
-
 /* A sample's time is taken just before or after its walk, but a host can pause a guest between. */
 #define JOIN_WITHIN (NS_PER_MS / 5)
-/* Samples are asked about roughly in order. A walk outlasts the next of its thread by this much. */
+/* Samples are asked about roughly in order. A walk is kept until they are this much newer. */
 #define KEEP_FOR NS_PER_SECOND
 enum { WALKS_SIZE_MAX = 256 << 20 };
 
@@ -27,7 +24,6 @@ struct exact_walks {
     struct python_codes codes;
     struct table threads; /* A tid leads to its `struct thread_walks`. */
     size_t size;          /* The walks take so many bytes. */
-    uint32_t dropped;     /* So many found no room here. */
     uint64_t swept_at;
 };
 
@@ -91,10 +87,8 @@ void exact_walks_watch(struct exact_walks *walks, int32_t pid, const struct pyth
 
 static struct error *keep_walk(struct exact_walks *walks, const struct python_walk *sent)
 {
-    if (walks->size > WALKS_SIZE_MAX) {
-        walks->dropped++;
+    if (walks->size > WALKS_SIZE_MAX)
         return NULL;
-    }
     struct thread_walks *thread = table_get_pointer(&walks->threads, sent->tid);
     if (!thread) {
         AUTO(heap) struct thread_walks *added = calloc(1, sizeof *added);
@@ -105,13 +99,12 @@ static struct error *keep_walk(struct exact_walks *walks, const struct python_wa
     struct python_walk *walk = malloc(size_of(sent));
     TRY_ALLOC(walk);
     memcpy(walk, sent, size_of(sent));
-    walk->losses += walks->dropped;
     walks->size += size_of(walk);
     thread->walks.items[thread->walks.count++] = (struct keyed){walk->started, (uintptr_t)walk};
     return NULL;
 }
 
-static struct error *take_message(void *context, const void *message, UNUSED size_t size)
+static struct error *take_message(void *context, const void *message)
 {
     struct exact_walks *walks = context;
     if (*(const uint32_t *)message == MESSAGE_CODE)
@@ -124,21 +117,17 @@ static size_t count_started_by(const struct thread_walks *thread, uint64_t time)
     return count_at_or_below(thread->walks.items, thread->walks.count, sizeof(struct keyed), time);
 }
 
-/* A thread's last old walk stays while the thread lives, as it may be of a wait that goes on. */
 static struct error *sweep(struct exact_walks *walks, uint64_t time)
 {
     if (time < walks->swept_at + KEEP_FOR)
         return NULL;
-    AUTO(vec) u32_vec ended = {0};
+    AUTO(vec) u32_vec idle = {0};
     TABLE_EACH (slot, &walks->threads) {
         struct thread_walks *thread = table_slot_pointer(slot);
-        size_t old = count_started_by(thread, time - KEEP_FOR);
-        if (old == thread->walks.count && kill((pid_t)slot->key, 0) != 0 && errno == ESRCH)
-            TRY_ALLOC(VEC_PUSH(&ended, (uint32_t)slot->key));
-        else if (old)
-            drop_oldest(walks, thread, old - 1);
+        drop_oldest(walks, thread, count_started_by(thread, time - KEEP_FOR));
+        TRY_ALLOC(thread->walks.count || VEC_PUSH(&idle, (uint32_t)slot->key));
     }
-    VEC_EACH (tid, &ended) {
+    VEC_EACH (tid, &idle) {
         free_thread(walks, table_get_pointer(&walks->threads, *tid));
         table_remove(&walks->threads, *tid);
     }
@@ -162,11 +151,9 @@ static const struct python_walk *join(const struct thread_walks *thread,
     const struct python_walk *after = count < thread->walks.count ? walk_at(thread, count) : NULL;
     uint64_t since = has_registers(before, query) ? time - MIN(time, before->ended) : UINT64_MAX;
     uint64_t until = has_registers(after, query) ? after->started - time : UINT64_MAX;
-    if (MIN(since, until) <= JOIN_WITHIN)
-        return since < until ? before : after;
-    /* A wait may bear any time up to its end. Its thread was last walked as it left the CPU. */
-    bool is_wait = sample_is_off_cpu(query->sample) && since != UINT64_MAX;
-    return is_wait && (!after || after->losses == before->losses) ? before : NULL;
+    if (MIN(since, until) > JOIN_WITHIN)
+        return NULL;
+    return since < until ? before : after;
 }
 
 struct error *exact_walks_find(struct exact_walks *walks, const struct walk_query *query,

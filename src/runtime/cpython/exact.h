@@ -25,11 +25,3 @@ struct walk_query {
 /* Gives the sample's Python frames, innermost first, if it has a walk. */
 struct error *exact_walks_find(struct exact_walks *walks, const struct walk_query *query,
                                python_frame_vec *frames, bool *is_found);
-
-/* Whether the sample stands for a time in which its thread did not run. */
-static inline bool sample_is_off_cpu(const struct sample *sample)
-{
-    const struct perf_event_attr *attr = &sample->event->attr;
-    return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
-                                                attr->config == PERF_COUNT_SW_BPF_OUTPUT);
-}

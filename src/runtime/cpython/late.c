@@ -231,6 +231,18 @@ static bool stack_is_unchanged(struct remote *memory, const struct frame_state *
     return state->stack.size;
 }
 
+/* A thread that runs no Python has no state, and the search then finds that of another. */
+static bool is_on_stack(const struct walker *walker, const struct python_walk *walk,
+                        const struct frame_state *state)
+{
+    uint64_t anchor = 0;
+    for (size_t i = 0; i < walk->count && !anchor; i++)
+        anchor = walk->frames[i].anchor;
+    if (walker->python.layout.minor >= 11)
+        return anchor - state->stack_address < state->stack.size;
+    return anchor && memmem(state->stack.data, state->stack.size, &anchor, sizeof anchor);
+}
+
 struct error *late_walk_blocked(struct late_reader *late, const struct native_stack *stack,
                                 python_frame_vec *frames, bool *is_found)
 {
@@ -247,7 +259,8 @@ struct error *late_walk_blocked(struct late_reader *late, const struct native_st
         i++;
     for (size_t i = 0; i < WALK_STEPS_MAX && walk_step(walker, walk);)
         i++;
-    *is_found = walk->count && stack_is_unchanged(walker->memory, &stack->state);
+    *is_found = is_on_stack(walker, walk, &stack->state) &&
+                stack_is_unchanged(walker->memory, &stack->state);
     python_codes_trim(&late->codes);
     return *is_found ? python_codes_name_walk(&late->codes, late->names, walker, walk, frames)
                      : NULL;

@@ -129,10 +129,10 @@ void walk_program_close(struct walk_program *program)
     free(program);
 }
 
-static int take_message(void *context, void *message, size_t size)
+static int take_message(void *context, void *message, UNUSED size_t size)
 {
     struct walk_program *program = context;
-    program->error = program->consume(program->context, message, size);
+    program->error = program->consume(program->context, message);
     return program->error ? -ENOMEM : 0;
 }
 

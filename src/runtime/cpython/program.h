@@ -15,7 +15,7 @@ void walk_program_close(struct walk_program *program);
 void walk_program_watch(struct walk_program *program, int32_t pid, const struct python *python);
 
 /* `message` is a struct python_walk or a struct code_copy, without its unused end. */
-typedef struct error *message_consumer(void *context, const void *message, size_t size);
+typedef struct error *message_consumer(void *context, const void *message);
 
 struct error *walk_program_drain(struct walk_program *program, message_consumer *consume,
                                  void *context);

@@ -50,6 +50,12 @@ static const char *read_debug_offsets(struct bytes offsets, struct python_layout
         ok &= look_up(offsets, far[i], UINT32_MAX);
     for (size_t i = 0; i < COUNT_OF(near); i++)
         ok &= look_up(offsets, near[i], FIELD_OFFSET_MAX);
+    /* The walk reads each object up to the field that it takes for the last. */
+    ok &= MAX(layout->thread_next, layout->thread_frame) < layout->thread_id &&
+          MAX(MAX(layout->frame_previous, layout->frame_code), layout->frame_position) <
+              layout->frame_mark &&
+          MAX(MAX(layout->code_name, layout->code_file), layout->code_first_line) <
+              layout->code_lines;
     return ok ? NULL : "with unexpected debug offsets";
 }
 

@@ -65,7 +65,6 @@ struct found_thread {
 };
 
 struct history {
-    uint64_t losses;
     uint64_t sent[SENT_SLOTS]; /* These are the digests of code objects that locus has. */
     struct found_thread found[FOUND_SLOTS];
 };
@@ -150,7 +149,7 @@ WALK_INLINE bool find_thread(const struct context *context, uint32_t tid, uint64
     return walker->found_id == id;
 }
 
-WALK_INLINE bool send_walk(struct task_struct *task, const struct context *context)
+WALK_INLINE void send_walk(struct task_struct *task, const struct context *context)
 {
     struct walker *walker = &context->scratch->walker;
     struct python_walk *walk = context->walk;
@@ -160,10 +159,9 @@ WALK_INLINE bool send_walk(struct task_struct *task, const struct context *conte
     walk->runtime = walker->python.runtime;
     walk->sp = registers->sp;
     walk->pc = registers->ip;
-    walk->losses = context->history->losses;
     walk->count = walk->is_whole = 0;
     if (!walk->tid)
-        return true;
+        return;
     if (find_thread(context, walk->tid, task->thread.fsbase))
         bpf_loop(WALK_STEPS_MAX, walk_once, (void *)context, 0);
     else
@@ -171,7 +169,7 @@ WALK_INLINE bool send_walk(struct task_struct *task, const struct context *conte
     walk->ended = bpf_ktime_get_ns();
     uint64_t size = offsetof(struct python_walk, frames) +
                     at_most(walk->count, WALK_FRAMES_MAX) * sizeof(struct walk_frame);
-    return bpf_ringbuf_output(&messages, walk, size, BPF_RB_NO_WAKEUP) == 0;
+    bpf_ringbuf_output(&messages, walk, size, BPF_RB_NO_WAKEUP);
 }
 
 WALK_INLINE void walk_current_thread(uint32_t slot)
@@ -197,19 +195,16 @@ WALK_INLINE void walk_current_thread(uint32_t slot)
         bpf_map_lookup_elem(&histories, &first), bpf_map_lookup_elem(&settings, &first)};
     if (!context.scratch || !context.walk || !context.history || !context.settings)
         return;
-    bool is_sent = false;
     /* A uprobe's program can also be preempted by another run of itself. */
-    if (__sync_lock_test_and_set(&context.scratch->is_busy, 1) == 0) {
-        struct walker *walker = &context.scratch->walker;
-        walker->python = *python;
-        walker->python.runtime += base;
-        walker->python.code_type += base;
-        context.walk->started = started;
-        is_sent = send_walk(task, &context);
-        context.scratch->is_busy = 0;
-    }
-    if (!is_sent)
-        __sync_fetch_and_add(&context.history->losses, 1);
+    if (__sync_lock_test_and_set(&context.scratch->is_busy, 1))
+        return;
+    struct walker *walker = &context.scratch->walker;
+    walker->python = *python;
+    walker->python.runtime += base;
+    walker->python.code_type += base;
+    context.walk->started = started;
+    send_walk(task, &context);
+    context.scratch->is_busy = 0;
 }
 
 SEC("perf_event") int on_event(void *context)

@@ -33,9 +33,8 @@ struct python_walk {
     uint64_t started, ended; /* These are on CLOCK_MONOTONIC. */
     uint64_t runtime;
     uint64_t sp, pc;   /* These are the thread's user registers. */
-    uint32_t losses;   /* So many walks had been lost before this one. */
-    uint16_t count;    /* The innermost frame is the first. */
-    uint16_t is_whole; /* If not, the frames are too many or were being linked. */
+    uint32_t count;    /* The innermost frame is the first. */
+    uint32_t is_whole; /* If not, the frames are too many or were being linked. */
     struct walk_frame frames[WALK_FRAMES_MAX];
 };
 
