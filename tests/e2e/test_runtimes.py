@@ -1,14 +1,14 @@
 """The recipes of docs/runtimes.md on the real runtimes, and `inject` for perf."""
 import json
-import os
 import pathlib
 import re
 
 import pytest
 
 from conftest import PROGRAMS, ROOT, need, need_perf_events
+from live_runtimes import CONDA, folded_stacks, share
 
-PYTHON = os.environ.get("LOCUS_TEST_PYTHON", "python3")  # 3.12 or later
+PYTHON = max(CONDA.glob("python-3.1[2-9]/bin/python3"), default="python3")
 
 
 def record(box, *command):
@@ -49,9 +49,12 @@ def test_cpython(box):
     need(PYTHON)
     check = "import sys; sys.exit(not sys.is_stack_trampoline_active())"
     if box.run(PYTHON, "-X", "perf", "-c", check, status=None).returncode:
-        pytest.skip("-X perf needs Python 3.12; name one in LOCUS_TEST_PYTHON")
+        pytest.skip("-X perf needs Python 3.12; run tools/install-conda-packages")
     record(box, PYTHON, "-X", "perf", PROGRAMS / "busy.py")
     assert_named(box, "py::fib")
+    stacks = folded_stacks(box)
+    assert share(stacks, "_start;.*py::<module>.*py::fib") > 0.8
+    assert share(stacks, "py::fib.*;fib(;|$)|;fib;.*py::fib") < 0.002
 
 
 @pytest.fixture(scope="module")
