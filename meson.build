@@ -88,6 +88,7 @@ endif
 # Writes recordings of memory accesses, for tests and benchmarks on machines that cannot sample them.
 executable('synthetic-accesses', 'bench/synthetic_accesses.c', dependencies: core_dep)
 executable('walk', 'bench/walk.c')
+executable('replay-rings', 'bench/replay_rings.c', dependencies: core_dep)
 
 fs = import('fs')
 cmocka = dependency('cmocka', required: false)

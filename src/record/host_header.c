@@ -122,3 +122,12 @@ void host_header_cleanup(struct host_header *host)
     output_cleanup(&host->numa_topology);
     arena_cleanup(&host->arena);
 }
+
+uint64_t slow_sampling_period(const struct recording_header *header)
+{
+    enum { SLOW_FREQUENCY_MAX = 50 };
+    uint64_t highest = 1;
+    VEC_EACH (event, &header->events)
+        highest = MAX(highest, (*event)->attr.freq ? (*event)->attr.sample_freq : UINT64_MAX);
+    return highest <= SLOW_FREQUENCY_MAX ? NS_PER_SECOND / highest : 0;
+}

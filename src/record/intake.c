@@ -109,8 +109,8 @@ struct error *intake_take(void *context, struct bytes records)
 struct error *intake_submit(struct intake *intake)
 {
     TRY(pipeline_submit(intake->pipeline, &intake->batch));
-    if (intake->deferred.count)
-        batch_replace_records(&intake->batch, &intake->deferred);
+    TRY_ALLOC(VEC_APPEND(&intake->batch.records, intake->deferred.items, intake->deferred.count));
+    intake->deferred.count = 0;
     return NULL;
 }
 

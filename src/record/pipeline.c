@@ -14,8 +14,8 @@ static const struct stage_type *const stage_types[] = {
     &split_stage, &describe_stage,  &name_stage, &write_stage,
 };
 
-/* Batches that wait are joined up to this size, so that a backlog is spread over more threads. */
-enum { JOINED_SIZE_MAX = 32 << 20, SPARE_SIZE_MAX = 8 << 20 };
+/* While another waits, a batch grows up to this size, so that it is spread over more threads. */
+enum { BATCH_SIZE_MAX = 16 << 20, FLUSHES_BETWEEN_TRIMS = 16 };
 enum { LOCATIONS_MAX = 1 << 18 };
 
 struct pipeline {
@@ -31,7 +31,7 @@ struct pipeline {
     pthread_mutex_t lock; /* It guards the rest. */
     pthread_cond_t wake;
     VEC(struct batch) queue;
-    byte_vec spare; /* Fresh memory would cost a page fault for every few samples. */
+    VEC(byte_vec) spares; /* Fresh memory would cost a page fault for every few samples. */
     bool must_stop, has_failed;
     struct error *failure; /* It is kept until the recorder takes it. */
 };
@@ -96,21 +96,30 @@ static void recycle(struct pipeline *pipeline, byte_vec records)
 {
     records.count = 0;
     HOLD(&pipeline->lock);
-    if (!pipeline->spare.capacity && records.capacity <= SPARE_SIZE_MAX)
-        pipeline->spare = records;
-    else
+    if (!VEC_PUSH(&pipeline->spares, records))
         vec_cleanup(&records);
+}
+
+static void free_spares(struct pipeline *pipeline)
+{
+    HOLD(&pipeline->lock);
+    while (pipeline->spares.count && !pipeline->queue.count)
+        vec_cleanup(&pipeline->spares.items[--pipeline->spares.count]);
 }
 
 static void *run_thread(void *argument)
 {
     struct pipeline *pipeline = argument;
     struct error *error = NULL;
+    unsigned flushes = 0;
     for (struct batch batch; !error && wait_for_batch(pipeline, &batch);) {
         size_t size = batch.records.count;
         error = run_stages(pipeline, &batch);
         pipeline->backlog -= size;
         recycle(pipeline, batch.records);
+        /* What a burst has taken is given back some time after it. */
+        if (batch.must_flush && ++flushes % FLUSHES_BETWEEN_TRIMS == 0)
+            free_spares(pipeline);
     }
     HOLD(&pipeline->lock);
     pipeline->failure = error;
@@ -171,36 +180,22 @@ void pipeline_observe(struct pipeline *pipeline, const struct perf_event_header 
         journal_observe(pipeline->context.journal, record);
 }
 
-/* Two rounds as one still keep the promise that FINISHED_ROUND makes. */
-static bool join(struct batch *earlier, const struct batch *later)
-{
-    if (earlier->records.count + later->records.count > JOINED_SIZE_MAX ||
-        (earlier->ends_round && !later->ends_round) || earlier->ends_file ||
-        !VEC_APPEND(&earlier->records, later->records.items, later->records.count))
-        return false;
-    struct batch joined = *later;
-    joined.records = earlier->records;
-    joined.must_flush |= earlier->must_flush;
-    *earlier = joined;
-    return true;
-}
-
 struct error *pipeline_submit(struct pipeline *pipeline, struct batch *batch)
 {
     HOLD(&pipeline->lock);
-    size_t size = batch->records.count;
-    if (pipeline->has_failed ||
-        (pipeline->queue.count && join(&VEC_LAST(&pipeline->queue), batch))) {
-        *batch = (struct batch){batch->records};
-    } else {
-        TRY_ALLOC(VEC_PUSH(&pipeline->queue, *batch));
-        *batch = (struct batch){pipeline->spare};
-        pipeline->spare = (byte_vec){0};
+    if (pipeline->has_failed) {
+        batch->records.count = 0;
+        return TAKE(pipeline->failure);
     }
-    batch->records.count = 0;
-    pipeline->backlog += size;
+    if (pipeline->queue.count && !batch->must_flush && batch->records.count < BATCH_SIZE_MAX)
+        return NULL;
+    TRY_ALLOC(VEC_PUSH(&pipeline->queue, *batch));
+    pipeline->backlog += batch->records.count;
+    *batch = (struct batch){0};
+    if (pipeline->spares.count)
+        batch->records = pipeline->spares.items[--pipeline->spares.count];
     pthread_cond_signal(&pipeline->wake);
-    return TAKE(pipeline->failure);
+    return NULL;
 }
 
 size_t pipeline_backlog(const struct pipeline *pipeline)
@@ -250,7 +245,9 @@ void pipeline_free(struct pipeline *pipeline)
     VEC_EACH (batch, &pipeline->queue)
         vec_cleanup(&batch->records);
     vec_cleanup(&pipeline->queue);
-    vec_cleanup(&pipeline->spare);
+    VEC_EACH (spare, &pipeline->spares)
+        vec_cleanup(spare);
+    vec_cleanup(&pipeline->spares);
     error_free(pipeline->failure);
     free(pipeline);
 }

@@ -15,7 +15,10 @@ struct pipeline;
 struct error *pipeline_open(const struct stage_context *context, struct pipeline **out);
 /* Shows a side-band record to the collector of evidence at once. It must be in a batch too. */
 void pipeline_observe(struct pipeline *pipeline, const struct perf_event_header *record);
-/* Takes the batch's records and clears it. Returns the error of an earlier batch, if one failed. */
+/*
+ * Takes the batch and clears it. While the stages are behind, it may leave a batch that need not be
+ * flushed to be filled further. Returns the error of an earlier batch, if one failed.
+ */
 struct error *pipeline_submit(struct pipeline *pipeline, struct batch *batch);
 /* Returns how many bytes of records wait for the stages. */
 size_t pipeline_backlog(const struct pipeline *pipeline);

@@ -1,7 +1,7 @@
 #include "record/stage.h"
 
 /* Fewer samples than this take less time than starting a thread is worth. */
-enum { SAMPLES_PER_SLICE = 256, SLICES_PER_WORKER = 4 };
+enum { SAMPLES_PER_SLICE = 64, SLICES_PER_WORKER = 4 };
 
 struct slice {
     struct bytes records;

@@ -22,6 +22,7 @@ struct unwinder {
     bool is_caller;      /* it made a call, and `frame.address` is the return address less one */
     bool sp_is_estimate; /* an aarch64 frame record may lie anywhere in its frame */
     bool is_guess;       /* No table led to this frame. */
+    bool may_lag;        /* The frame pointer may still be that of a callee. */
     bool has_left_copy;  /* A signal frame led to another stack. */
 };
 
@@ -190,6 +191,17 @@ static bool has_just_pushed_frame_pointer(const struct unwinder *unwinder)
            state->stack.size && stack_word(state, 0) == state->values[unwinder->fp_column];
 }
 
+/* A rule read from the code may not restore it, as in Go, but each frame record has the next. */
+static void catch_up_frame_pointer(struct unwinder *unwinder)
+{
+    struct frame_state *state = &unwinder->state;
+    uint64_t fp = state->values[unwinder->fp_column], next = 0;
+    while (fp < state->values[state->sp_column] && frame_read(state, fp, state->word_size, &next) &&
+           next > fp)
+        fp = next;
+    frame_set(state, unwinder->fp_column, fp);
+}
+
 static struct error *step_by_frame_pointer(struct unwinder *unwinder, enum stack_end *end)
 {
     /* No stack is this much deeper than its copy, so such a value is not a frame pointer. */
@@ -201,6 +213,8 @@ static struct error *step_by_frame_pointer(struct unwinder *unwinder, enum stack
         return NULL;
     if (has_just_pushed_frame_pointer(unwinder))
         frame_set(state, unwinder->fp_column, sp);
+    if (unwinder->may_lag)
+        catch_up_frame_pointer(unwinder);
     uint64_t fp = state->values[unwinder->fp_column];
     struct frame_rule_buffer buffer;
     if (fp - sp > farthest || fp % state->word_size ||
@@ -255,6 +269,7 @@ static struct error *step_by_guess(struct unwinder *unwinder, const struct frame
                                    enum stack_end *end)
 {
     TRY(try_step_by(unwinder, rule, end));
+    unwinder->may_lag |= !*end;
     return *end && *end != STACK_CUT_NO_BYTES ? step_by_frame_pointer(unwinder, end) : NULL;
 }
 

@@ -2,7 +2,6 @@
 import collections
 import os
 import re
-import shutil
 
 import pytest
 
@@ -82,14 +81,11 @@ def test_musl(box, linking, kind, pattern):
 def test_rust_keeps_the_callers_of_its_hot_function(box):
     need("rustc")
     (box.path / "hot.rs").write_text("""
-        use std::hint::black_box;
+        fn black_box(value: u64) { unsafe { std::ptr::read_volatile(&value); } }
         #[inline(never)] fn spin() { for i in 0..100_000u64 { black_box(i); } }
         #[inline(never)] fn heavy() { for _ in 0..9000 { spin(); } black_box(1); }
-        fn main() { heavy(); black_box(2); }""".replace(
-        "use std::hint::black_box;",
-        "fn black_box(value: u64) { unsafe { std::ptr::read_volatile(&value); } }"))
-    rustc = shutil.which("rustc")
-    box.run(rustc, "-O", "hot.rs", env=os.environ)
+        fn main() { heavy(); black_box(2); }""")
+    box.run("rustc", "-O", "hot.rs", env=os.environ)
     assert_mostly(record(box, "./hot"), "hot::spin hot::heavy hot::main .*" + TO_START)
 
 
@@ -107,7 +103,7 @@ def test_go(box, linking):
     assert_mostly(record(box, "./hot"), r"main.spin main.heavy( \S+)? runtime.goexit\S*")
 
 
-def test_an_ordinary_user_within_the_default_locked_memory(box, chains, tmp_path_factory):
+def test_an_ordinary_user_within_the_default_locked_memory(box, chains):
     need_root("to become another user")
     need("setpriv")
     if int(open("/proc/sys/kernel/perf_event_paranoid").read()) > 2:
@@ -119,6 +115,19 @@ def test_an_ordinary_user_within_the_default_locked_memory(box, chains, tmp_path
                       pass_fds=descriptors)
     assert "locked memory" not in done.stderr
     assert_mostly(stacks(box), "spin burn large" + TO_START, least=0.8)
+
+
+def test_a_recorder_that_falls_behind_says_what_it_gave_up_and_drains_on(box):
+    need_perf_events()
+    program = box.cc("chains.c", "chains", "-pthread", "-fno-omit-frame-pointer", "-DBURN_MS=2000")
+    # Nothing reads the pipe until the program has ended.
+    done = box.sh(f"$LOCUS record -e cpu-clock:u -F 2000 --call-graph auto,65528 -o - sh -c '{program} vast; touch done'"
+                  " | (until [ -e done ]; do sleep 0.05; done; cat) >perf.data")
+    assert "stacks go only as far as frame pointers lead" in done.stderr
+    assert "dropped" not in done.stderr
+    found = stacks(box)
+    assert len(found) > 2500
+    assert_mostly(found, r"spin burn( widen){40} vast main (?!\[cut)\S+|spin \[cut:no-bytes\]")
 
 
 def test_the_file_has_plain_chains_and_remembers_that_they_were_unwound(box):

@@ -274,6 +274,7 @@ struct error *profile_intern_cut(struct profile *profile, enum stack_end end, ui
         [STACK_CUT_NO_FILE] = "[cut: file missing or changed]",
         [STACK_CUT_CORRUPT] = "[cut: corrupt stack]",
         [STACK_CUT_LIMIT] = "[cut: too many frames]",
+        [STACK_CUT_ALTERNATE] = "[cut: alternate signal stack]",
         [STACK_CUT_NO_CODE] = "[cut: no frame pointer]",
         [STACK_CUT_KERNEL_LIMIT] = "[cut: kernel depth limit]",
     };

@@ -5,6 +5,7 @@
 #include "perfdata/recording.h"
 #include "perfdata/sample.h"
 #include "record/evidence/gathering.h"
+#include "record/host_header.h"
 
 /* If the thread falls this far behind, records are dropped and their files found by path. */
 enum { QUEUE_LIMIT = 64 << 20 };
@@ -12,7 +13,7 @@ enum { QUEUE_LIMIT = 64 << 20 };
 struct evidence_collector {
     struct recording *decoder;
     pthread_t thread;
-    bool has_thread;
+    bool has_thread, is_unhurried;
 
     pthread_mutex_t working; /* It guards the next four. */
     struct gathering gathering;
@@ -57,7 +58,7 @@ static struct error *gather(struct evidence_collector *collector, bool must_tick
     take_queue(collector);
     TRY(take_records(collector, (struct bytes){collector->taken.items, collector->taken.count}));
     uint64_t now = gathering_now(gathering);
-    if (must_tick || now >= collector->next_due)
+    if (must_tick || (now >= collector->next_due && !collector->is_unhurried))
         TRY(gathering_tick(gathering, &collector->next_due));
     if (collector->taken.count)
         collector->next_due = MIN(collector->next_due, now + GATHERING_TICK);
@@ -70,7 +71,7 @@ static bool wait_for_records(struct evidence_collector *collector, uint64_t dela
     uint64_t until = clock_ns(CLOCK_MONOTONIC) + delay;
     struct timespec deadline = {(time_t)(until / NS_PER_SECOND), (long)(until % NS_PER_SECOND)};
     HOLD(&collector->lock);
-    if (!collector->has_news && !collector->must_stop)
+    if ((!collector->has_news || collector->is_unhurried) && !collector->must_stop)
         pthread_cond_clockwait(&collector->wake, &collector->lock, CLOCK_MONOTONIC, &deadline);
     collector->has_news = false;
     return !collector->must_stop;
@@ -81,10 +82,11 @@ static void *run_thread(void *argument)
     struct evidence_collector *collector = argument;
     for (uint64_t delay = 0; wait_for_records(collector, delay);) {
         HOLD(&collector->working);
-        if ((collector->failure = gather(collector, false)))
+        if ((collector->failure = gather(collector, collector->is_unhurried)))
             break;
         uint64_t now = gathering_now(&collector->gathering);
-        delay = collector->next_due - MIN(now, collector->next_due);
+        delay = collector->is_unhurried ? NS_PER_SECOND
+                                        : collector->next_due - MIN(now, collector->next_due);
     }
     return NULL;
 }
@@ -98,6 +100,7 @@ struct error *evidence_collector_start(const struct evidence_options *options,
     TRY_ALLOC(collector);
     *collector = (struct evidence_collector){
         .gathering = {.notes = options->notes, .clock = options->clock, .arch = arch_of_host()},
+        .is_unhurried = slow_sampling_period(options->header) > 0,
         .working = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .wake = PTHREAD_COND_INITIALIZER};
@@ -121,7 +124,8 @@ void evidence_collector_observe(struct evidence_collector *collector,
         !VEC_APPEND(&collector->queue, record, (size_t)record->size) || collector->has_news)
         return;
     collector->has_news = true;
-    pthread_cond_signal(&collector->wake);
+    if (!collector->is_unhurried)
+        pthread_cond_signal(&collector->wake);
 }
 
 static void stop_thread(struct evidence_collector *collector)

@@ -1,0 +1,47 @@
+/* The state of a recorder, for recorder.c and drain_loop.c alone. */
+#pragma once
+
+#include "record/host_header.h"
+#include "record/intake.h"
+#include "record/rings.h"
+#include "record/schedule.h"
+#include "record/side_band_gaps.h"
+#include "record/stack_copy.h"
+
+#include <poll.h>
+#include <stdatomic.h>
+
+enum { POLL_SIGNAL, POLL_TARGET, POLL_CONTROL, POLL_RINGS };
+
+/* When each thing is next due, on CLOCK_MONOTONIC. */
+struct timers {
+    uint64_t flush, check, poll;
+};
+
+struct recorder {
+    struct recorder_options options;
+    struct counters counters;
+    struct rings rings;
+    struct host_header host;
+    struct pipeline *pipeline;
+    struct recorder_totals totals;
+    struct intake intake;
+    struct side_band_gaps gaps;
+    struct stack_copy stack_copy;
+    VEC(struct pollfd) polled;
+    struct schedule schedule;
+    struct timers due;
+    uint64_t last_side_band; /* when a poll last found some */
+    uint64_t storm_start;    /* when they began to come without a pause */
+    uint64_t sampling_since; /* See struct batch. */
+    unsigned idle_rounds;
+    bool has_news;           /* Records came since the last round ended. */
+    bool samples_whole_cpus; /* though the target is some processes */
+    bool is_described;       /* What was already running has its records. */
+    bool is_announced, can_switch;
+    atomic_bool must_stop, must_switch;
+    int signal_fd; /* It tells of a change to those two. */
+};
+
+/* Starts the command, and drains the rings until the recording is over. The last batch is left. */
+struct error *drain_loop_run(struct recorder *recorder);
