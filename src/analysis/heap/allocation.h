@@ -1,7 +1,6 @@
 /*
  * Names a heap address by the block that held it. A recording knows the blocks that its samples
- * used, if every allocation was logged: those at a sample's data address, measured or inferred, and
- * those at the first argument of the system call in which a sample with registers was taken.
+ * used, if every allocation was logged. So ask about a sample's own address, at its own time.
  */
 #pragma once
 

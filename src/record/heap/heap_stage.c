@@ -3,7 +3,6 @@
  * the map of live blocks is as it was at the sample's time, and no history needs to be kept.
  */
 #include "analysis/memory/access.h"
-#include "arch/registers.h"
 #include "base/sort.h"
 #include "record/heap/heap_sample.h"
 #include "record/heap/heap_stages.h"
@@ -41,6 +40,9 @@ static struct error *open_following(struct stage_context *context, void **stage)
     const struct heap_options *options = &context->options->heap;
     if (!heap_options_are_set(options))
         return NULL;
+    if (context->output->switch_file)
+        return error_new(ERROR_USAGE, "--heap cannot go with --switch-output or --last, since a "
+                                      "file would lack the blocks allocated before its start");
     struct heap_following *following = *stage = calloc(1, sizeof *following);
     TRY_ALLOC(following);
     following->context = context;
@@ -51,7 +53,6 @@ static struct error *open_following(struct stage_context *context, void **stage)
     recording->clock = (struct tick_clock){context->header->events.items[0]->attr.clockid,
                                            recording->settings.flags};
     TRY(tick_clock_read(&recording->clock, 0));
-    TRY(resolver_new(context->machine, &recording->resolver));
     /* heap_options_prepare added these last. */
     struct event **events = context->header->events.items;
     for (size_t i = 0; options->interval && i + HEAP_EVENTS <= context->header->events.count; i++)
@@ -68,18 +69,13 @@ static struct error *open_following(struct stage_context *context, void **stage)
     return NULL;
 }
 
-/* A thread that waits for a lock has the lock's address as the first argument of its call. */
+/* The sample of a wait has the address of its lock, so that gets a name too. */
 static struct error *find_address(struct hit *hit, uint64_t *address)
 {
     const struct sample *sample = &hit->sample;
-    unsigned first_argument = arch_of_host() == ARCH_X86_64 ? X86_DI : AARCH64_X0;
     *address = sample->address;
-    if (!event_infers_addresses(sample->event)) {
-        if (!*address && sample->cpumode == PERF_RECORD_MISC_KERNEL)
-            sample_register(&sample->user_registers, first_argument, address);
-        return NULL;
-    }
-    if (!(sample->event->attr.sample_type & PERF_SAMPLE_ADDR) ||
+    if (!event_infers_addresses(sample->event) ||
+        !(sample->event->attr.sample_type & PERF_SAMPLE_ADDR) ||
         sample->cpumode != PERF_RECORD_MISC_USER)
         return NULL;
     struct access access;
@@ -265,6 +261,7 @@ static struct error *follow_batch(void *stage, struct batch *batch)
     TRY(catch_up_all(following, until, batch->is_last));
     TRY_ALLOC(VEC_APPEND(&batch->records, recording->records.items, recording->records.count));
     recording->records.count = 0;
+    resolver_free(TAKE(recording->resolver)); /* The machine may now forget its answers. */
     if (batch->is_last && recording->lost)
         note(following->context->options->notes, NOTE_WARNING,
              "lost %" PRIu64 " allocations and frees while the recorder was stalled.\n"

@@ -118,9 +118,11 @@ static struct error *release(struct process_heap *heap, const struct heap_messag
 static struct error *log_unknown_site(struct process_heap *heap, const struct heap_message *message,
                                       struct bytes body)
 {
-    const struct heap_recording *recording = heap->recording;
+    struct heap_recording *recording = heap->recording;
     struct task task;
     uint64_t site = 0;
+    if (!recording->resolver)
+        TRY(resolver_new(recording->machine, &recording->resolver));
     TRY(machine_task(recording->machine, heap->pid, heap->pid, message->time, &task));
     TRY(sites_walk(recording->resolver, &task.moment, heap->reader.region, body, &site));
     return log_block(heap, message, site);

@@ -10,7 +10,7 @@ struct heap_recording {
     struct heap_settings settings;
     struct tick_clock clock;
     struct machine *machine;
-    struct resolver *resolver;
+    struct resolver *resolver; /* It is made on first need. */
     const struct event *event; /* This is heap-allocated, or NULL if nothing is sampled. */
     byte_vec records;          /* They are waiting to join the batch. */
     uint64_t lost;             /* This counts the messages that processes had to drop. */
