@@ -1,5 +1,5 @@
 /*
- * synthetic-accesses FILE SAMPLES [plain-weight]
+ * synthetic-accesses FILE SAMPLES [plain-weight|ibs]
  *
  * Writes the recording that a two-socket Intel machine might make of this very program, for
  * machines that have no PEBS. The sharing is known by construction:
@@ -8,6 +8,8 @@
  *     lock_word   true; mostly remote HITMs
  *     settings    only read
  *     the heap    a few contended lines, and very many that are not
+ *
+ * With "ibs" it is the recording of an AMD Zen 3, which reports no HITM.
  */
 #include "base/clock.h"
 #include "base/output.h"
@@ -94,7 +96,7 @@ struct generator {
     byte_vec records;
     struct writer *writer;
     uint64_t seed, start_time;
-    bool plain_weight;
+    bool plain_weight, is_ibs;
 };
 
 static void generator_cleanup(struct generator *generator)
@@ -148,7 +150,8 @@ static struct error *describe_machine(struct generator *generator)
                                        .use_clockid = true,
                                        .clockid = CLOCK_MONOTONIC,
                                        .mmap_data = true};
-        generator->events[i] = (struct event){attr, names[i], i, i, NULL, &event_ids[i], 1};
+        generator->events[i] = (struct event){
+            attr, generator->is_ibs ? "ibs_op//" : names[i], i, i, NULL, &event_ids[i], 1};
         TRY_ALLOC(VEC_PUSH(&header->events, &generator->events[i]));
     }
     return NULL;
@@ -247,6 +250,8 @@ static struct stored_sample make_sample(struct generator *generator, uint64_t nu
     sample.ip = functions[draw(generator, COUNT_OF(functions))];
     sample.ip += draw(generator, CODE_SPAN);
     enum outcome outcome = choose_access(generator, thread, &sample.address);
+    if (generator->is_ibs && (outcome == HITM || outcome == FAR_HITM))
+        outcome = L2;
     unsigned least = outcomes[outcome].latency;
     uint32_t latency = least + (uint32_t)draw(generator, least / 2 + 1);
     sample.id = event_ids[!least];
@@ -268,11 +273,12 @@ static struct error *end_round(struct generator *generator)
     return writer_end_round(generator->writer);
 }
 
-static struct error *generate(int fd, const char *path, uint64_t samples, bool plain_weight)
+static struct error *generate(int fd, const char *path, uint64_t samples, const char *mode)
 {
     AUTO(generator)
     struct generator generator = {.start_time = clock_ns(CLOCK_MONOTONIC),
-                                  .plain_weight = plain_weight};
+                                  .plain_weight = !strcmp(mode, "plain-weight"),
+                                  .is_ibs = !strcmp(mode, "ibs")};
     TRY(describe_machine(&generator));
     TRY(writer_open(&(struct writer_options){fd, path}, &generator.header, &generator.writer));
     TRY(describe_process(&generator));
@@ -289,7 +295,7 @@ static struct error *generate(int fd, const char *path, uint64_t samples, bool p
 int main(int argc, char **argv)
 {
     if (argc < 3) {
-        fputs("usage: synthetic-accesses FILE SAMPLES [plain-weight]\n", stderr);
+        fputs("usage: synthetic-accesses FILE SAMPLES [plain-weight|ibs]\n", stderr);
         return 2;
     }
     AUTO(fd) int fd = open(argv[1], O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR);
@@ -297,7 +303,7 @@ int main(int argc, char **argv)
         perror(argv[1]);
         return 1;
     }
-    struct error *error = generate(fd, argv[1], strtoull(argv[2], NULL, 10), argc > 3);
+    struct error *error = generate(fd, argv[1], strtoull(argv[2], NULL, 10), argv[3] ?: "");
     if (!error)
         return 0;
     fprintf(stderr, "%s\n", error->message);

@@ -208,6 +208,7 @@ def test_workers_that_take_turns_on_one_cpu_share(box, sharing_program):
                            "threads", 200)
     assert (line["symbol"], line["verdict"]) == ("global", "false-sharing")
     text = box.locus("c2c", "report").stdout
+    assert not line["concurrent"] and "cost nothing in this run" in text
     assert "Pad or align each element to 64 bytes" in text and "global.slots[1].hits" in text
     assert "inferred" in text and "hitm" not in text.lower()
 

@@ -31,7 +31,7 @@ def test_lines_are_ranked_by_hitm_and_judged(recorded):
     assert (counters["symbol"], counters["verdict"]) == ("counters", "false-sharing")
     assert [field["offset"] for field in counters["fields"]] == list(range(0, 64, 8))
     assert [field["tids"] for field in counters["fields"]] == [[4000 + i] for i in range(8)]
-    assert len(counters["padding"]) == 1
+    assert len(counters["padding"]) == 1 and counters["concurrent"]
     assert {(code["tid"], *code["nodes"]) for code in counters["code"]} == {
         (4000 + i, i // 4) for i in range(8)}
     assert (lock["symbol"], lock["verdict"], lock["padding"]) == ("lock_word", "true-sharing", [])
@@ -40,6 +40,18 @@ def test_lines_are_ranked_by_hitm_and_judged(recorded):
     assert hitms == sorted(hitms, reverse=True)
     assert sum(hitms) == result["local_hitm"] + result["remote_hitm"]
     assert c2c(recorded, "-d", "rmt")["lines"][0]["symbol"] == "lock_word"
+
+
+def test_without_hitms_ibs_is_judged_by_timing(box):
+    if not GENERATOR.exists():
+        pytest.skip("synthetic-accesses was not built beside locus")
+    box.run(GENERATOR, "perf.data", SAMPLES, "ibs")
+    result = c2c(box)
+    assert (result["source"], result["evidence"], result["local_hitm"]) == ("hardware", "timing", 0)
+    verdicts = {line["symbol"]: line["verdict"] for line in result["lines"]}
+    assert verdicts == {"counters": "false-sharing", "lock_word": "true-sharing",
+                        "[heap]": "false-sharing"}
+    assert "IBS reported no HITM" in box.locus("c2c", "report").stdout
 
 
 def test_rows_are_coalesced(recorded):

@@ -1,4 +1,5 @@
 /* locus c2c report: the cache lines that threads contend for. */
+#include "cli/browse.h"
 #include "cli/filter_options.h"
 #include "cli/input.h"
 #include "view/text/sharing_view.h"
@@ -7,6 +8,7 @@ struct c2c_options {
     struct input_options input;
     struct filter_spec filter;
     const char *display, *coalesce;
+    struct display_options output; /* Only its choice of text or browser is used. */
     bool stacks;
     bool json, stats, show_all, no_source, double_lines, no_effect;
     int node_info;
@@ -34,7 +36,9 @@ static const struct option_spec c2c_specs[] = {
     {0, "double-cl", OPTION_FLAG, FIELD(double_lines), NULL, "Take lines to be 128 bytes long"},
     {'N', "node-info", OPTION_COUNT, FIELD(node_info), NULL, "List each row's CPUs"},
     {0, "no-source", OPTION_FLAG, FIELD(no_source), NULL, "Leave out source lines"},
-    {0, "stdio", OPTION_FLAG, FIELD(no_effect), NULL, "No effect: the report is always text"},
+    {0, "stdio", OPTION_FLAG, FIELD(output.stdio), NULL,
+     "Print text (default: if not on a terminal)"},
+    {0, "tui", OPTION_FLAG, FIELD(output.tui), NULL, "Browse the lines (default: on a terminal)"},
     {0, "full-symbols", OPTION_FLAG, FIELD(no_effect), NULL, "No effect: names are never cut"},
     {0},
 };
@@ -88,6 +92,39 @@ static struct error *print(const struct c2c_options *options, const struct shari
     return output_flush(&out);
 }
 
+static void put_heading(const void *sharing, struct output *out)
+{
+    sharing_print_heading(sharing, out);
+}
+
+static void put_summary(const void *sharing, size_t index, struct output *out)
+{
+    sharing_print_summary(sharing, index, out);
+}
+
+static void put_details(const void *sharing, size_t index, struct output *out)
+{
+    sharing_print_details(sharing, index, true, out);
+}
+
+static struct error *show(const struct invocation *invocation, const struct sharing *sharing)
+{
+    const struct c2c_options *options = invocation->options;
+    struct display display;
+    TRY(display_choose(&options->output, &options->filter, (struct recorded_fields){0}, "symbol",
+                       &display));
+    bool shown = false;
+    struct browser_outline outline = {sharing->lines.count, put_heading, put_summary, put_details,
+                                      sharing};
+    bool suggests_heap = coverage_wants_heap_log(&sharing->coverage);
+    if (display.interactive && !options->json && !options->stats && sharing->lines.count)
+        TRY(browse(&(struct browser_options){.outline = &outline}, NULL,
+                   suggests_heap ? "Record with --heap to see who allocated the heap's lines."
+                                 : NULL,
+                   invocation->notes, &shown));
+    return shown ? NULL : print(options, sharing);
+}
+
 static bool has_stacks(const struct session *session)
 {
     VEC_EACH (event, &recording_header(session_recording(session))->events)
@@ -117,7 +154,7 @@ static struct error *run_c2c_report(struct invocation *invocation)
         note(invocation->notes, NOTE_WARNING,
              "the samples show no HITMs, so the lines are ranked by samples, not by '%s'",
              options->display);
-    return print(options, &sharing);
+    return show(invocation, &sharing);
 }
 
 static const struct command c2c_report = {
