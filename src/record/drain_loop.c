@@ -106,6 +106,9 @@ static struct error *fill_batch(struct recorder *recorder, bool is_last)
 {
     struct intake *intake = &recorder->intake;
     intake->batch.complete_until = sample_clock(recorder);
+    recorder->sampling_since = recorder->counters.is_enabled
+                                   ? recorder->sampling_since ?: intake->batch.complete_until
+                                   : 0;
     intake->batch.sampling_since = recorder->sampling_since;
     TRY(drain_rings(recorder, false));
     intake->batch.time = sample_clock(recorder);
