@@ -107,6 +107,7 @@ static struct error *run_export(struct invocation *invocation)
     AUTO(output) struct output title = {0};
     struct profile_options wanted = {.filter = options->filter,
                                      .stacks = true,
+                                     .counts_blocks = is_pprof,
                                      .by_thread = format->has_threads || options->by_thread,
                                      .time_quantum = format->time_quantum};
     enum tristate inlines = is_pprof && !options->inlines ? TRISTATE_YES : options->inlines;
