@@ -262,7 +262,7 @@ static struct error *read_stacks(struct off_cpu *stage, uint64_t known_until, ui
         if (!thread)
             continue;
         struct step step = {now(stage), thread->since, STEP_READ};
-        bool is_wanted = thread->state == TRACKED_BLOCKED && !thread->stack;
+        bool is_wanted = thread->state == TRACKED_BLOCKED && wait_stack_is_lacking(thread->stack);
         thread->lacks_stack =
             is_wanted && (thread->since + LONG_WAIT > known_until || step.time > deadline);
         if (thread->lacks_stack)

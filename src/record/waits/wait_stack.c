@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "events/system_files.h"
 #include "machine/procfs.h"
-#include "machine/runtime_functions.h"
+#include "runtime/readers.h"
 
 #include <stdio.h>
 
@@ -55,6 +55,36 @@ static void choose_ip(struct wait_stack *stack, const struct moment *moment)
     }
 }
 
+static void find_gaps(struct wait_stack *stack, struct runtime_names *names)
+{
+    for (size_t i = 0; i < stack->count; i++) {
+        const struct runtime_function *function =
+            is_runtime_address(stack->chain[i])
+                ? runtime_names_get(names, runtime_address_id(stack->chain[i]))
+                : NULL;
+        stack->has_runtime_frame |= function != NULL;
+        stack->has_gap |= function && function->reason;
+    }
+}
+
+struct error *wait_stack_fill_gaps(struct wait_stack **stack, const struct wait_stack *later)
+{
+    if (later->has_gap || !later->has_runtime_frame)
+        return NULL;
+    size_t kept = 0;
+    while (kept < (*stack)->count && (*stack)->chain[kept] != (uint64_t)PERF_CONTEXT_USER)
+        kept++;
+    struct wait_stack *filled =
+        realloc(*stack, sizeof *filled + (kept + later->count) * sizeof *filled->chain);
+    TRY_ALLOC(filled);
+    memcpy(filled->chain + kept, later->chain, later->count * sizeof *filled->chain);
+    filled->count = kept + later->count;
+    filled->ip = later->ip;
+    filled->has_gap = false;
+    *stack = filled;
+    return NULL;
+}
+
 static struct error *make_stack(struct stage_context *context, const struct hit *hit,
                                 struct futex_arguments arguments, struct wait_stack **out)
 {
@@ -76,6 +106,8 @@ static struct error *make_stack(struct stage_context *context, const struct hit 
     if (size)
         memcpy(stack->chain, chain->items, size);
     choose_ip(stack, &hit->task.moment);
+    if (context->readers)
+        find_gaps(stack, runtime_readers_names(context->readers));
     return NULL;
 }
 

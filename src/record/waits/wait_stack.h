@@ -11,12 +11,22 @@ struct wait_stack {
     uint32_t flags;       /* They are for the sample's weight. */
     uint8_t cpumode;
     bool is_random; /* It was picked by count, so it may stand for others that have no stack. */
+    /* A runtime's frames are named or not. While the thread is blocked, a gap can still be read. */
+    bool has_runtime_frame, has_gap;
     uint64_t count, chain[];
 };
 
 /* Takes a sample of one of the events that have stacks. */
 struct error *wait_stack_of_hit(struct stage_context *context, const struct hit *hit,
                                 struct wait_stack **out);
+
+static inline bool wait_stack_is_lacking(const struct wait_stack *stack)
+{
+    return !stack || stack->has_gap;
+}
+
+/* Takes the user frames of a later read during the same wait, if they have no gap. */
+struct error *wait_stack_fill_gaps(struct wait_stack **stack, const struct wait_stack *later);
 
 /* Zeroed is empty. */
 struct blocked_reader {

@@ -163,7 +163,7 @@ static struct error *block(struct wait_tracker *tracker, struct tracked_thread *
     thread->state = TRACKED_BLOCKED;
     thread->since = step->time;
     thread->cpu = step->cpu;
-    if (thread->stack || thread->lacks_stack)
+    if (!wait_stack_is_lacking(thread->stack) || thread->lacks_stack)
         return NULL;
     TRY_ALLOC(VEC_PUSH(&tracker->lack_stack, (uint32_t)thread->id.tid));
     thread->lacks_stack = true;
@@ -266,8 +266,12 @@ static struct error *apply(struct wait_tracker *tracker, struct tracked_thread *
         take_wait_stack(tracker, thread, step);
         return NULL;
     case STEP_READ:
-        if (thread->state == TRACKED_BLOCKED && !thread->stack && thread->since == step->value)
-            take_wait_stack(tracker, thread, step);
+        if (thread->state != TRACKED_BLOCKED || thread->since != step->value)
+            return NULL;
+        if (thread->stack)
+            return thread->stack->has_gap ? wait_stack_fill_gaps(&thread->stack, step->stack)
+                                          : NULL;
+        take_wait_stack(tracker, thread, step);
         return NULL;
     case STEP_FOUND:
         return thread->state == TRACKED_UNKNOWN ? correct_state(tracker, thread, step) : NULL;
