@@ -70,6 +70,15 @@ static void note_skipped(const struct recording *recording)
         note(recording->notes, NOTE_INFO, "%s: skipped%s.", recording->name, list + 1);
 }
 
+void damage_report_late(const struct recording *recording, uint64_t offset)
+{
+    if (!atomic_exchange((atomic_bool *)&recording->damage_reported, true))
+        note(recording->notes, NOTE_WARNING,
+             "%s is damaged: a checksum is wrong at offset %" PRIu64 ".\nLeaving out the samples "
+             "there, and at any other damage. `locus repair` writes a copy without them.",
+             recording->name, offset);
+}
+
 struct error *damage_report(struct recording *recording)
 {
     const char *name = recording->name;
@@ -85,17 +94,16 @@ struct error *damage_report(struct recording *recording)
     bool holds_counts = header_feature(&recording->catalog.header, FEATURE_STAT).data;
     if (recording->records_lost && !samples && !holds_counts)
         return error_new(ERROR_FORMAT, "%s %s, and holds no whole sample", name, damage);
-    if (recording->end_reported)
-        return NULL;
-    recording->end_reported = true;
-    note_skipped(recording);
-    if (recording->unfinished && !*damage)
+    if (!recording->end_reported)
+        note_skipped(recording);
+    if (!recording->end_reported && recording->unfinished && !*damage)
         note(recording->notes, NOTE_INFO,
              "%s was not finished by its recorder, so it may lack its last second%s.", name,
              recording->catalog.header.journal.size
                  ? ""
                  : ", and its names come from this machine's files");
-    if (*damage)
+    recording->end_reported = true;
+    if (*damage && !atomic_exchange(&recording->damage_reported, true))
         note(recording->notes, NOTE_WARNING, "%s %s.\nUsing %s %" PRIu64 " whole sample%s.%s", name,
              damage, recording->records_lost ? "its" : "all its", samples, samples == 1 ? "" : "s",
              recording->repairing ? "" : " `locus repair` writes a copy that other tools accept.");

@@ -6,6 +6,8 @@
 #include "perfdata/deferred.h"
 #include "perfdata/recording.h"
 
+#include <stdatomic.h>
+
 struct decompressor;
 
 /*
@@ -58,6 +60,7 @@ struct recording {
 
     char damage[DAMAGE_TEXT_SIZE]; /* the worst that is wrong with it; empty if nothing is */
     bool records_lost, end_reported;
+    atomic_bool damage_reported;
     bool is_garbled; /* part of its header is there but wrong, so the rest may be too */
     bool unfinished; /* whole, but its recorder never wrote the final features */
     uint64_t unknown_records, aux_bytes;
@@ -102,5 +105,7 @@ void damage_by_cut(struct recording *recording, uint64_t offset);
 void damage_to_header(struct recording *recording, const char *format, ...) PRINTF(2, 3);
 /* Turns an ERROR_FORMAT from the catalog into damage, and adds the file's name to other errors. */
 struct error *damage_from_error(struct recording *recording, struct error *error);
+/* Warns once of a wrong checksum in a block that the first pass skimmed. It is thread-safe. */
+void damage_report_late(const struct recording *recording, uint64_t offset);
 /* At the end of a pass: warns of damage and of what was skipped, or fails. */
 struct error *damage_report(struct recording *recording);

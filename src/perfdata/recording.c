@@ -247,8 +247,8 @@ struct error *recording_next_block(struct recording *recording, struct block *bl
 
 struct error *recording_skim_block(struct recording *recording, struct block *block)
 {
-    recording->pass.takes_summaries =
-        recording->seekable && !recording->joins_chains && !recording->converts_waits;
+    recording->pass.takes_summaries = recording->seekable && !recording->strict &&
+                                      !recording->joins_chains && !recording->converts_waits;
     struct error *error = recording_next_block(recording, block);
     recording->pass.takes_summaries = false;
     return error;

@@ -56,6 +56,7 @@ struct block_place {
     uint64_t offset, size;        /* in the file */
     uint64_t records_size;        /* in a block, before deferred call chains are joined */
     bool plain;                   /* until then, the block is the bytes of the file */
+    bool was_skimmed;             /* Its checksums are verified when it is reread. */
     uint16_t segment_header_size; /* If it is a segment, its header ends at `offset`. */
 };
 
@@ -83,9 +84,9 @@ static inline void block_cleanup(struct block *block)
  */
 struct error *recording_next_block(struct recording *recording, struct block *block);
 /*
- * Does the same for a first pass that needs only the number and the times of samples. A compressed
- * block that has nothing but samples and rounds may stay compressed. Then `records.data` is NULL,
- * and `start` describes all `records.size` bytes.
+ * Does the same for a first pass that needs only the number and the times of samples. A segment
+ * with nothing but samples and rounds may be left unread. Then `records.data` is NULL, `start`
+ * describes all `records.size` bytes, and any damage is reported when the block is reread.
  */
 struct error *recording_skim_block(struct recording *recording, struct block *block);
 

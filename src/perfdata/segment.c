@@ -171,7 +171,7 @@ static void divide(struct segment *segment, struct bytes rest)
         sizeof(struct stored_header) + segment->piece_count * sizeof(struct segment_piece);
 }
 
-/* With this summary, a reader's first pass need not decompress the segment. */
+/* With this summary, a reader's first pass need not read the segment. */
 static void summarize(struct segment *segment, const struct recording *events, struct bytes records)
 {
     struct segment summary = {.flags = SEGMENT_HAS_ONLY_SAMPLES, .earliest = UINT64_MAX};
@@ -212,8 +212,9 @@ struct error *segment_encode(const struct segment_encoder *encoder, struct bytes
                              struct output *out)
 {
     struct segment segment = {0};
-    if (encoder->compressor) {
+    if (encoder->events)
         summarize(&segment, encoder->events, records);
+    if (encoder->compressor) {
         segment.flags |= SEGMENT_IS_COMPRESSED;
         ZSTD_CCtx_setPledgedSrcSize(encoder->compressor, records.size);
     }

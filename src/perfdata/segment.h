@@ -59,7 +59,7 @@ struct error *segment_extract(const struct segment *segment, struct bytes body,
 
 struct segment_encoder {
     struct ZSTD_CCtx_s *compressor; /* This is NULL for plain segments. */
-    const struct recording *events; /* It finds the samples' times in compressed segments. */
+    const struct recording *events; /* It finds the samples' times, or is NULL for no summary. */
 };
 
 /* Appends one segment that holds `records`, which are at most SEGMENT_RECORDS_MAX bytes. */

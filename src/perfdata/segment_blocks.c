@@ -58,51 +58,67 @@ static bool is_mapped(const struct recording *recording, struct bytes bytes)
            (uintptr_t)bytes.data % 8 == 0;
 }
 
-static struct sample_run summary_of(const struct segment *segment)
+/* Returns whether the block can have the segment's stored bytes just as they are. */
+static bool is_plain(const struct recording *recording, const struct segment *segment,
+                     struct bytes body, const struct segment_check *check)
 {
-    return (struct sample_run){segment->records_size, segment->samples, segment->earliest,
-                               segment->latest, segment->flags & SEGMENT_HAS_KERNEL_SAMPLES};
+    return !(segment->flags & SEGMENT_IS_COMPRESSED) && !check->lost_size &&
+           segment->header_size + body.size == segment_size(segment) &&
+           !recording->catalog.header.storage.swapped;
+}
+
+static bool skim(struct recording *recording, const struct segment *segment, struct block *block,
+                 struct plain_run *run)
+{
+    struct pass *pass = &recording->pass;
+    if (!pass->takes_summaries || !(segment->flags & SEGMENT_HAS_ONLY_SAMPLES) ||
+        !segment->samples || segment_size(segment) > pass->end - pass->position)
+        return false;
+    block->start =
+        (struct sample_run){segment->records_size, segment->samples, segment->earliest,
+                            segment->latest, segment->flags & SEGMENT_HAS_KERNEL_SAMPLES};
+    block->records.size = segment->records_size;
+    block->place.was_skimmed = true;
+    run->samples = segment->samples;
+    pass->position += segment_size(segment);
+    return true;
 }
 
 struct error *segment_read(struct recording *recording, const struct segment *segment,
                            struct block *block, struct plain_run *run)
 {
-    uint64_t offset = recording->pass.position;
+    uint64_t offset = recording->pass.position + segment->header_size;
+    block->place = (struct block_place){offset, segment_size(segment) - segment->header_size,
+                                        .segment_header_size = (uint16_t)segment->header_size};
+    if (skim(recording, segment, block, run))
+        return NULL;
     struct bytes stored = {0};
     TRY(source_peek(recording, segment_size(segment), &stored));
     struct bytes body = body_of(segment, stored);
     struct segment_check check;
     segment_verify(segment, body, &check);
-    bool is_cut = stored.size < segment_size(segment);
     if (check.lost_size)
-        damage_at(recording, "a checksum is wrong",
-                  offset + segment->header_size + check.first_fault);
-    else if (is_cut)
-        damage_by_cut(recording, offset + stored.size);
+        damage_at(recording, "a checksum is wrong", offset + check.first_fault);
+    else if (body.size < block->place.size)
+        damage_by_cut(recording, offset + body.size);
+    /* A later pass may stop at its last block, and never come to damage_report. */
+    if (check.lost_size && recording->end_reported)
+        damage_report_late(recording, offset + check.first_fault);
     recording->pass.skipped += check.lost_size;
-    bool is_whole = !is_cut && !check.lost_size;
-    bool is_plain = is_whole && !(segment->flags & SEGMENT_IS_COMPRESSED) &&
-                    !recording->catalog.header.storage.swapped;
-    block->place = (struct block_place){offset + segment->header_size, body.size,
-                                        .segment_header_size = (uint16_t)segment->header_size};
+
     struct error *error = NULL;
-    if (is_whole && recording->pass.takes_summaries && segment->flags & SEGMENT_HAS_ONLY_SAMPLES) {
-        block->start = summary_of(segment);
-        block->records.size = segment->records_size;
-        run->samples = segment->samples;
-    } else {
-        if (is_plain && is_mapped(recording, body))
-            *run = stored_survey(recording, body, &block->start);
+    if (is_plain(recording, segment, body, &check) && is_mapped(recording, body))
+        *run = stored_survey(recording, body, &block->start);
+    if (run->size && run->size == body.size) {
         block->records = body;
-        if (!body.size || run->size != body.size) {
-            block->records = (struct bytes){0};
-            error = extract(recording, segment, body, &check, block);
-            *run = stored_survey(recording, block->records, &block->start);
-            run->needs_learning |= run->size != block->records.size;
-        }
+    } else {
+        error = extract(recording, segment, body, &check, block);
+        *run = stored_survey(recording, block->records, &block->start);
+        run->needs_learning |= run->size != block->records.size;
     }
+    block->place.size = body.size;
     block->place.records_size = block->records.size;
-    block->place.plain = is_plain && run->size == body.size;
+    block->place.plain = is_plain(recording, segment, body, &check) && run->size == body.size;
     source_advance(recording, stored.size);
     if (!error || error->kind != ERROR_FORMAT)
         return error;
@@ -114,19 +130,27 @@ struct error *segment_read(struct recording *recording, const struct segment *se
 
 struct error *segment_reread(const struct recording *recording, struct block *block)
 {
-    struct block_place place = block->place;
-    size_t size = place.segment_header_size + place.size;
-    AUTO(heap) uint8_t *stored = malloc(size);
-    TRY_ALLOC(stored);
-    TRY(source_read_at(recording, place.offset - place.segment_header_size, stored, size, &size));
+    uint64_t start = block->place.offset - block->place.segment_header_size;
+    struct bytes stored = {.size = block->place.segment_header_size + block->place.size};
+    AUTO(heap) uint8_t *copy = NULL;
+    if (start + stored.size <= recording->mapped.size) {
+        stored.data = recording->mapped.data + start;
+    } else {
+        TRY_ALLOC(stored.data = copy = malloc(stored.size));
+        TRY(source_read_at(recording, start, copy, stored.size, &stored.size));
+    }
     struct segment segment;
-    block->buffer.count = 0;
-    if (!segment_decode(catalog_cursor(&recording->catalog, (struct bytes){stored, size}),
-                        &segment))
-        return NULL;
-    struct bytes body = body_of(&segment, (struct bytes){stored, size});
+    if (!segment_decode(catalog_cursor(&recording->catalog, stored), &segment))
+        return error_new(ERROR_FORMAT, "%s changed while it was being read", recording->name);
+    struct bytes body = body_of(&segment, stored);
     struct segment_check check;
     segment_verify(&segment, body, &check);
+    if (check.lost_size)
+        damage_report_late(recording, block->place.offset + check.first_fault);
+    block->records = body;
+    if (block->place.was_skimmed && is_plain(recording, &segment, body, &check) &&
+        is_mapped(recording, body))
+        return NULL;
     struct error *error = extract(recording, &segment, body, &check, block);
     return error ? error_wrap(error, "cannot decompress %s", recording->name) : NULL;
 }

@@ -176,14 +176,17 @@ struct error *recording_reread_block(const struct recording *recording, struct b
 {
     block->place = place;
     block->start = (struct sample_run){0};
+    if (place.segment_header_size && !place.plain) {
+        TRY(segment_reread(recording, block));
+        return block_convert(recording, block);
+    }
     if (place.plain && place.offset % 8 == 0 &&
         place.offset + place.size <= recording->mapped.size) {
         block->records = (struct bytes){recording->mapped.data + place.offset, place.size};
         return NULL;
     }
     byte_vec *records = &block->buffer;
-    TRY(place.segment_header_size && !place.plain ? segment_reread(recording, block)
-                                                  : reread_records(recording, place, records));
+    TRY(reread_records(recording, place, records));
     if (records->count < place.records_size)
         return error_new(ERROR_FORMAT, "%s changed while it was being read", recording->name);
     block->records = (struct bytes){records->items, records->count};

@@ -54,5 +54,5 @@ struct error *segment_find(struct recording *recording, struct segment *segment,
 /* Makes an empty block from the segment that was found, and sets `run` from its records. */
 struct error *segment_read(struct recording *recording, const struct segment *segment,
                            struct block *block, struct plain_run *run);
-/* Fills the block's buffer from the segment at its place. It is thread-safe. */
+/* Sets the block's records from the segment at its place. It is thread-safe. */
 struct error *segment_reread(const struct recording *recording, struct block *block);

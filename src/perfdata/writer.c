@@ -36,7 +36,7 @@ struct writer {
     struct output pending; /* records, as they will be stored */
     struct output plain;   /* records that are in no segment yet */
     ZSTD_CCtx *compressor;
-    struct recording *events; /* for the times of compressed samples */
+    struct recording *events; /* for the times of samples */
     uint64_t plain_total, stored_total;
     uint32_t events_checksum;
     uint64_t journal_size;
@@ -267,7 +267,16 @@ static struct error *start_compressor(struct writer *writer, int level)
     writer->source.compression_level = (uint32_t)level;
     writer->source.compression_ratio = 1;
     writer->source.expanded_size = EXPANDED_SIZE;
-    return recording_of_events(writer->source.header, &writer->events);
+    return NULL;
+}
+
+/* Otherwise readers order records by their position, which a segment's summary does not give. */
+static bool all_records_have_times(const struct recording_header *header)
+{
+    VEC_EACH (event, &header->events)
+        if (!(*event)->attr.sample_id_all || !((*event)->attr.sample_type & PERF_SAMPLE_TIME))
+            return false;
+    return true;
 }
 
 struct error *writer_open(const struct writer_options *options,
@@ -280,6 +289,8 @@ struct error *writer_open(const struct writer_options *options,
     writer->options = *options;
     writer->source.header = header;
     writer->source.attr_size = choose_attr_size(header, options->pipe_format);
+    if (all_records_have_times(header))
+        TRY(recording_of_events(header, &writer->events));
     if (options->compression_level)
         TRY(start_compressor(writer, options->compression_level));
     if (options->pipe_format) {

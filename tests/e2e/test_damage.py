@@ -46,6 +46,20 @@ def test_one_wrong_bit_never_passes_strict(box, name):
         assert set(read) <= true_samples
 
 
+@pytest.mark.parametrize("compressed", [False, True])
+@pytest.mark.parametrize("command", [["report", "--stdio", "-n"], ["script"]])
+def test_damage_among_samples_that_the_first_pass_skips(box, command, compressed):
+    """repair writes the made-up records in segments, of which the middle ones have only samples."""
+    records = BUILDER.records(6000)
+    records = BUILDER.compressed(records, perfdata.COMPRESSED) if compressed else records
+    (box.path / "made").write_bytes(BUILDER.file(records))
+    box.locus("repair", "-i", "made", "-o", "segments")
+    start, size = data_section(box, "segments")
+    changed(box, "segments", start + size // 2, b"garbage")
+    whole, done = (box.locus(*command, "-i", name) for name in ("segments", "changed"))
+    assert done.stderr.count("is damaged") == 1 and done.stdout not in ("", whole.stdout)
+
+
 @pytest.mark.parametrize("garbage", [bytes(4096), random.Random(2).randbytes(4096)],
                          ids=["zeros", "noise"])
 @pytest.mark.parametrize("form", ["file", "pipe"])

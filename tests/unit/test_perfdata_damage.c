@@ -152,8 +152,8 @@ TEST(a_first_pass_need_not_decompress_samples)
 {
     uint64_t seed = 12;
     AUTO(model) struct model *model = model_new(&seed, 0, UINT64_MAX);
-    struct perf_event_attr *attr = &model->header.events.items[0]->attr;
-    attr->sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TIME;
+    VEC_EACH (event, &model->header.events)
+        (*event)->attr.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TIME;
     for (uint64_t time = 1; time <= 1000; time++) {
         uint64_t sample[] = {0, 0, time};
         memcpy(sample, &(struct perf_event_header){PERF_RECORD_SAMPLE, 0, sizeof sample}, 8);

@@ -1,5 +1,6 @@
 /* A flame graph as a picture with no script. Each box has a tooltip. */
 #include "analysis/diff/comparison.h"
+#include "analysis/heap/heap_events.h"
 #include "analysis/report/rows.h"
 #include "view/page/flame.h"
 #include "view/text/text_width.h"
@@ -171,8 +172,11 @@ static struct error *draw_box(struct drawing *drawing, const struct box *box)
     struct change change = change_of(drawing, box);
     output_string(out, "<g><title>");
     output_xml_text(out, box->frame->name);
-    output_printf(out, " (%" PRIu64 " samples, %.2f%%", box->tally.samples,
-                  share_percent(change.after));
+    bool counts_bytes =
+        event_counts_bytes(drawing->paths->profile->events.items[drawing->flame->event].event);
+    output_printf(out, " (%" PRIu64 " %s, %.2f%%",
+                  counts_bytes ? box->tally.period : box->tally.samples,
+                  counts_bytes ? "bytes" : "samples", share_percent(change.after));
     if (drawing->flame->is_comparison)
         output_printf(out, "; %+.2f%%%s", change_points(change),
                       change_is_noise(change) ? ", within sampling noise" : "");
