@@ -4,8 +4,10 @@
 
 enum { SHARED_DATA = 8, INTERPRETER_DATA_BYTECODE = 8, SCRIPT_FUNCTIONS = 88, LIST_LENGTH = 16 };
 enum { HEAP_PAGE_SIZE = 256 << 10, ROOTS_BEFORE_HEAP = 128 << 10, FIRST_SCRIPTS = 8 };
-/* A search reads so many entries at most, and is followed by a rest of so many times its cost. */
-enum { ENTRIES_MAX = 1 << 20, REST_FACTOR = 10 };
+enum { ENTRIES_MAX = 1 << 20 };
+/* Searches take at most a tenth of the time, but may use what the last few seconds have saved. */
+enum { REST_FACTOR = 10 };
+#define SAVED_TIME_MAX (4 * NS_PER_SECOND)
 
 static uint64_t bytecode_of(const struct v8_heap *heap, uint64_t shared)
 {
@@ -107,7 +109,9 @@ struct error *v8_owner_search(struct v8_owners *owners, const struct v8_heap *he
     TRY(find_scripts(owners, heap, bytecode, &list));
     TRY(index_functions(owners, heap, list));
     uint64_t cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
-    owners->next_search = clock_ns(CLOCK_MONOTONIC) + REST_FACTOR * cost;
+    uint64_t now = clock_ns(CLOCK_MONOTONIC);
+    owners->next_search =
+        MAX(owners->next_search, now - MIN(now, SAVED_TIME_MAX)) + REST_FACTOR * cost;
     *shared = indexed_owner(owners, heap, bytecode);
     return NULL;
 }
