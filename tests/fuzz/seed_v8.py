@@ -57,7 +57,8 @@ def seed(name, kind, has_function):
         translations = heap.bytes(b"\x0e\0\2\2\1\0\0\0\0" b"\x0e\x09\2\2\x2e")
         data = heap.array(translations, 0, heap.array(bytecode), literals, *[0] * 9, 9 << 32)
         positions = heap.bytes(b"")
-    code = heap.add(CODE, data, positions, 0, 0, 0, 16 << 32 | kind)
+    code = heap.add(CODE, data, positions, 0, 0, 0,
+                    *([kind << 32, 16] if kind == 11 else [16 << 32 | kind]))
     instructions = b"\x90\x90\x90\x90\x41\x5a\x41\x52\xff\xe1"
     safepoints = struct.pack("<4I4B", 0, 1, 0x91, 0, 5, 1, 9, 0)
     start = heap.add(STREAM, code, 0, 0, tail=instructions.ljust(16) + safepoints) + 31
