@@ -95,7 +95,9 @@ static struct error *survey_block(struct session *session, const struct block *b
     /* In the pipe format, any block may add an event. */
     session->timed = header_is_timed(recording_header(session->recording));
     for (size_t done = 0; done < block->records.size;) {
-        struct bytes rest = {block->records.data + done, block->records.size - done};
+        /* A block that was skimmed has no data, and its start covers all of it. */
+        struct bytes rest = {done ? block->records.data + done : block->records.data,
+                             block->records.size - done};
         struct sample_run run =
             !done && block->start.count ? block->start : sample_run_at(session->recording, rest);
         if (!run.count) {
@@ -121,7 +123,8 @@ static struct error *survey(struct session *session)
     uint64_t end = recording_data_end(session->recording);
     AUTO(block) struct block block = {0};
     for (uint64_t position = 0;;) {
-        TRY(recording_next_block(session->recording, &block));
+        TRY((session->options.no_fast_paths ? recording_next_block
+                                            : recording_skim_block)(session->recording, &block));
         if (!block.records.size)
             break;
         TRY(survey_block(session, &block, &position));
