@@ -64,6 +64,8 @@ def remove_all_else(subject):
 def shorter_journals(subject):
     """Leaves the recording with fewer and fewer pieces of its journal, but all its samples."""
     path = subject.path / "perf.data"
+    # Without their headers, the segments have no checksums that the change would break.
+    path.write_bytes(path.read_bytes().replace(b"LOCUSEXT\x30", b"LOCUSEXT\xff"))
     while PIECE in (data := path.read_bytes()):
         path.write_bytes(b"whatever".join(data.rsplit(PIECE, 1)))
         yield
