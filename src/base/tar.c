@@ -1,13 +1,16 @@
 #include "base/tar.h"
 
-#include <errno.h>
-#include <fcntl.h>
+#include "base/file.h"
+#include "base/workers.h"
+
+#include <libdeflate.h>
 #include <stdio.h>
 #include <string.h>
 #include <tar.h>
-#include <zlib.h>
 
-enum { BLOCK_SIZE = 512, NAME_SIZE = 100, FILE_MODE = 0644, BUFFER_SIZE = 256 << 10 };
+enum { BLOCK_SIZE = 512, NAME_SIZE = 100, FILE_MODE = 0644 };
+/* A gzip file may be a series of members, and so its chunks can be compressed side by side. */
+enum { CHUNK_SIZE = 512 << 10, CHUNKS = 16, FASTEST_LEVEL = 1 };
 /* GNU's members that hold the name or the target of the next one. */
 enum { LONG_NAME = 'L', LONG_TARGET = 'K' };
 
@@ -21,20 +24,56 @@ static const uint8_t zeros[2 * BLOCK_SIZE];
 
 struct error *tar_open(struct tar *tar, int fd, const char *name)
 {
-    AUTO(fd) int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    if (copy < 0)
-        return error_errno(errno, "cannot write %s", name);
-    *tar = (struct tar){gzdopen(copy, "wb1"), name};
-    TRY_ALLOC(tar->stream);
-    take_fd(&copy);
-    gzbuffer(tar->stream, BUFFER_SIZE);
+    *tar = (struct tar){.fd = fd, .name = name};
+    TRY_ALLOC(VEC_RESERVE(&tar->pending, (size_t)CHUNKS * CHUNK_SIZE));
     return NULL;
 }
 
-static struct error *put(const struct tar *tar, const void *data, size_t size)
+struct compression {
+    const byte_vec *plain;
+    byte_vec chunks[CHUNKS];
+};
+
+static void compression_cleanup(struct compression *compression)
 {
-    if (size && gzfwrite(data, 1, size, tar->stream) != size)
-        return error_errno(errno, "cannot write %s", tar->name);
+    for (size_t i = 0; i < CHUNKS; i++)
+        vec_cleanup(&compression->chunks[i]);
+}
+
+static struct error *compress_chunk(void *context, UNUSED unsigned worker, size_t index)
+{
+    struct compression *compression = context;
+    byte_vec *out = &compression->chunks[index];
+    size_t size = MIN(compression->plain->count - index * CHUNK_SIZE, CHUNK_SIZE);
+    TRY_ALLOC(VEC_RESERVE(out, libdeflate_gzip_compress_bound(NULL, size)));
+    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(FASTEST_LEVEL);
+    TRY_ALLOC(compressor);
+    out->count =
+        libdeflate_gzip_compress(compressor, compression->plain->items + index * CHUNK_SIZE, size,
+                                 out->items, out->capacity);
+    libdeflate_free_compressor(compressor);
+    return NULL;
+}
+
+static struct error *flush(struct tar *tar)
+{
+    AUTO(compression) struct compression compression = {&tar->pending};
+    size_t count = ALIGN_UP(tar->pending.count, CHUNK_SIZE) / CHUNK_SIZE;
+    TRY(workers_run(workers_count(0), count, compress_chunk, &compression));
+    tar->pending.count = 0;
+    for (const byte_vec *chunk = compression.chunks; chunk < compression.chunks + count; chunk++)
+        TRY(file_write_all(tar->fd, tar->name, chunk->items, chunk->count));
+    return NULL;
+}
+
+static struct error *put(struct tar *tar, const void *data, size_t size)
+{
+    for (size_t done = 0, some = 0; done < size; done += some) {
+        if (tar->pending.count == (size_t)CHUNKS * CHUNK_SIZE)
+            TRY(flush(tar));
+        some = MIN(size - done, (size_t)CHUNKS * CHUNK_SIZE - tar->pending.count);
+        TRY_ALLOC(VEC_APPEND(&tar->pending, (const uint8_t *)data + done, some));
+    }
     return NULL;
 }
 
@@ -47,8 +86,8 @@ static void set_number(char *field, size_t size, uint64_t value)
     field[0] = fits ? field[0] : (char)0x80;
 }
 
-static struct error *put_member(const struct tar *tar, char type, const char *name,
-                                const char *target, struct bytes contents)
+static struct error *put_member(struct tar *tar, char type, const char *name, const char *target,
+                                struct bytes contents)
 {
     struct member_header header = {.type = type, .magic = "ustar  "};
     memcpy(header.name, name, strnlen(name, NAME_SIZE));
@@ -68,7 +107,7 @@ static struct error *put_member(const struct tar *tar, char type, const char *na
     return put(tar, zeros, -contents.size % BLOCK_SIZE);
 }
 
-static struct error *put_if_long(const struct tar *tar, char type, const char *text)
+static struct error *put_if_long(struct tar *tar, char type, const char *text)
 {
     struct bytes contents = {(const uint8_t *)text, strlen(text) + 1};
     return contents.size > NAME_SIZE ? put_member(tar, type, "././@LongLink", "", contents) : NULL;
@@ -90,12 +129,10 @@ struct error *tar_add_link(struct tar *tar, const char *path, const char *target
 struct error *tar_finish(struct tar *tar)
 {
     TRY(put(tar, zeros, sizeof zeros));
-    return gzclose(TAKE(tar->stream)) == Z_OK ? NULL
-                                              : error_errno(errno, "cannot write %s", tar->name);
+    return flush(tar);
 }
 
 void tar_cleanup(struct tar *tar)
 {
-    if (tar->stream)
-        gzclose(TAKE(tar->stream));
+    vec_cleanup(&tar->pending);
 }

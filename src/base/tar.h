@@ -2,9 +2,11 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/vec.h"
 
 struct tar {
-    struct gzFile_s *stream;
+    int fd;
+    byte_vec pending; /* It waits until there is enough to keep every CPU busy. */
     const char *name;
 };
 
