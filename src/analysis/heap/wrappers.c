@@ -1,7 +1,5 @@
 #include "analysis/heap/wrappers.h"
 
-#include "preload/protocol.h"
-
 #include <fnmatch.h>
 
 /* These are matched against raw names. Rust's may be mangled, and then contain these words. */

@@ -3,6 +3,8 @@
 
 #include "machine/source.h"
 
+#define HEAP_LIBRARY_NAME "liblocus-heap.so"
+
 /* Whether the function is the language's own way to allocate, such as operator new. */
 bool function_is_allocator(const struct function *function);
 

@@ -1,6 +1,7 @@
 #include "record/heap/heap_options.h"
 
 #include "analysis/heap/heap_events.h"
+#include "analysis/heap/wrappers.h"
 #include "arch/registers.h"
 #include "base/file.h"
 #include "preload/protocol.h"

@@ -1,5 +1,6 @@
 #include "record/heap/obstacles.h"
 
+#include "analysis/heap/wrappers.h"
 #include "object/elf_object.h"
 
 enum { WARNINGS_MAX = 5 };
