@@ -249,9 +249,11 @@ static struct error *take_extension(const struct reader *reader,
     } else if (extension->kind == EXTENSION_ARGUMENTS) {
         event.kind = SCHED_ARGUMENTS;
         event.text = (struct bytes){in.at, cursor_left(&in)};
+    } else if (extension->kind == EXTENSION_SAMPLING_BEGINS) {
+        return give(reader, &event, SCHED_BEGINNING);
     } else {
-        return extension->kind == EXTENSION_SAMPLING_BEGINS ? give(reader, &event, SCHED_BEGINNING)
-                                                            : NULL;
+        return extension->kind == EXTENSION_SAMPLING_GOES_ON ? give(reader, &event, SCHED_TICK)
+                                                             : NULL;
     }
     return in.overrun ? NULL : reader->visit(reader->context, &event);
 }

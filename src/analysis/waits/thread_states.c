@@ -6,6 +6,7 @@ struct tracker {
     struct thread_states *states;
     const struct thread_states_options *options;
     struct table by_tid; /* It has the latest thread with each tid. */
+    uint64_t first_time;
     bool has_begun;
 };
 
@@ -142,9 +143,33 @@ static struct error *add_waker_stack(const struct tracker *tracker, struct threa
     return NULL;
 }
 
+/* The flight recorder drops the oldest records, and with them the start of a long wait. */
+static struct error *add_first_wait(const struct tracker *tracker, struct thread_life *thread,
+                                    const struct sample *sample)
+{
+    uint64_t start = MAX(sample->time - MIN(sample->time, sample->period), tracker->first_time);
+    if (!thread->has_state)
+        return enter_state(tracker, thread, STATE_BLOCKED, start);
+    if (start >= thread->start || tracker->options->observe)
+        return NULL;
+    const struct interval first[] = {
+        {start, thread->start, STATE_BLOCKED, .waker = NO_THREAD},
+        {thread->start, thread->start, STATE_RUNNABLE, .waker = NO_THREAD}};
+    size_t count = thread->intervals.count;
+    TRY_ALLOC(VEC_RESIZE(&thread->intervals, count + COUNT_OF(first)));
+    memmove(thread->intervals.items + COUNT_OF(first), thread->intervals.items,
+            count * sizeof *first);
+    memcpy(thread->intervals.items, first, sizeof first);
+    thread->start = start;
+    thread->last_wait = 1;
+    return NULL;
+}
+
 static struct error *add_wait_stack(const struct tracker *tracker, struct thread_life *thread,
                                     const struct hit *hit)
 {
+    if (!latest_wait(thread))
+        TRY(add_first_wait(tracker, thread, &hit->sample));
     struct interval *wait = latest_wait(thread);
     if (!wait)
         return NULL;
@@ -261,13 +286,14 @@ static void begin_sampling(struct tracker *tracker)
 static struct error *take_event(void *context, const struct sched_event *event)
 {
     struct tracker *tracker = context;
-    if (event->kind == SCHED_BEGINNING) {
+    if (event->kind == SCHED_BEGINNING)
         begin_sampling(tracker);
-        return NULL;
-    }
-    if (event->task.tid < 0) /* It has been reaped, and is taking its last steps. */
-        return NULL;
+    tracker->has_begun |= event->kind == SCHED_SWITCH_IN || event->kind == SCHED_TICK;
+    tracker->first_time = tracker->first_time ?: event->time;
     tracker->states->end = MAX(tracker->states->end, event->time);
+    /* A thread that has been reaped takes its last steps with no tid. */
+    if (event->kind == SCHED_BEGINNING || event->kind == SCHED_TICK || event->task.tid < 0)
+        return NULL;
     struct thread_life *thread =
         table_get_pointer(&tracker->by_tid, key_of(event->task.tid, event->cpu));
     if (!thread || (event->kind == SCHED_FORK && thread->has_state))
@@ -320,10 +346,13 @@ struct error *thread_states_read(struct session *session,
     AUTO(tracker) struct tracker tracker = {states, options};
     TRY(sched_events_visit(session, options->with_stacks, take_event, &tracker));
     states->start = states->end;
+    uint64_t last_end = 0;
     VEC_EACH (thread, &states->threads) {
         TRY(end_life(&tracker, session_machine(session), *thread));
         add_up(*thread);
+        last_end = MAX(last_end, (*thread)->has_state ? (*thread)->end : 0);
     }
+    states->end = MAX(last_end, states->start);
     return infer_wakeups_by_exit(states);
 }
 

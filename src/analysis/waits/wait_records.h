@@ -2,11 +2,25 @@
 #pragma once
 
 #include "perfdata/extension.h"
+#include "perfdata/header.h"
 
 /* A sample is one wait: its time is when the thread ran again, and its period is the length. */
 #define OFF_CPU_EVENT_NAME "offcpu-time"
 /* A sample is a waker's stack. Its period is the wait that it ended, and its weight is the tid. */
 #define WAKEUP_EVENT_NAME "wakeup-time"
+
+static inline bool event_is_of_wakers(const struct event *event)
+{
+    return !strcmp(event->name, WAKEUP_EVENT_NAME);
+}
+
+/* Tells whether each sample stands for the `period` nanoseconds before its time. */
+static inline bool event_measures_waits(const struct event *event)
+{
+    return event->attr.type == PERF_TYPE_SOFTWARE &&
+           event->attr.config == PERF_COUNT_SW_BPF_OUTPUT &&
+           (!strcmp(event->name, OFF_CPU_EVENT_NAME) || event_is_of_wakers(event));
+}
 
 /* The bits of a wait's weight. Its address is the first argument of its system call. */
 enum {
@@ -21,7 +35,8 @@ enum {
     EXTENSION_WAKEUP = EXTENSION_FIRST_OF_WAITS, /* tid, waker's tid, enum wakeup_context */
     EXTENSION_RUN_DELAY,                         /* tid, the run delay of its schedstat */
     EXTENSION_ARGUMENTS,                         /* pid, then arguments that each end with a NUL */
-    EXTENSION_SAMPLING_BEGINS,                   /* It has no payload. */
+    EXTENSION_SAMPLING_BEGINS,                   /* It has no payload, like the next. */
+    EXTENSION_SAMPLING_GOES_ON,
 };
 
 enum wakeup_context { WAKEUP_IN_THREAD, WAKEUP_IN_SOFTIRQ, WAKEUP_IN_INTERRUPT };

@@ -28,9 +28,9 @@ struct off_cpu {
     struct waking_format format;
     step_vec steps[WORKERS_MAX]; /* The first also has those that wait for their turn. */
     struct wait_tracker tracker;
-    struct blocked_reader reader;
     struct storm storm;
     uint64_t sampling_since, last_resync;
+    uint64_t cut_time; /* The last batch ended a file at this time, or else it is 0. */
     bool must_resync;
 };
 
@@ -255,6 +255,7 @@ static struct error *read_states(struct off_cpu *stage, uint64_t start)
 
 static struct error *read_stacks(struct off_cpu *stage, uint64_t known_until, uint64_t deadline)
 {
+    AUTO(blocked_reader) struct blocked_reader reader = {0};
     u32_vec *tids = &stage->tracker.lack_stack;
     size_t kept = 0;
     VEC_EACH (tid, tids) {
@@ -268,8 +269,8 @@ static struct error *read_stacks(struct off_cpu *stage, uint64_t known_until, ui
         if (thread->lacks_stack)
             tids->items[kept++] = *tid;
         else if (is_wanted)
-            TRY(wait_stack_of_blocked(&stage->reader, stage->context, stage->tracker.waits,
-                                      thread->id, step.time, &step.stack));
+            TRY(wait_stack_of_blocked(&reader, stage->context, stage->tracker.waits, thread->id,
+                                      step.time, &step.stack));
         if (step.stack)
             TRY(add_step(stage, thread, step));
     }
@@ -302,6 +303,11 @@ static struct error *read_run_delays(struct off_cpu *stage, uint64_t deadline)
     return NULL;
 }
 
+static struct error *write_mark(struct batch *batch, uint32_t kind, uint64_t time)
+{
+    return extension_encode(&(struct extension_record){kind, time}, &batch->records);
+}
+
 /* Sampling has started, paused or resumed. */
 static struct error *follow_sampling(struct off_cpu *stage, struct batch *batch)
 {
@@ -312,11 +318,29 @@ static struct error *follow_sampling(struct off_cpu *stage, struct batch *batch)
     stage->last_resync = now(stage);
     if (!stage->sampling_since)
         return NULL;
-    TRY(extension_encode(
-        &(struct extension_record){EXTENSION_SAMPLING_BEGINS, stage->sampling_since},
-        &batch->records));
+    TRY(write_mark(batch, EXTENSION_SAMPLING_BEGINS, stage->sampling_since));
     return begins_at_exec ? NULL
                           : read_states(stage, MAX(stage->sampling_since, batch->complete_until));
+}
+
+static struct error *ask_proc(struct off_cpu *stage, uint64_t until)
+{
+    if (stage->must_resync && until > stage->last_resync + RESYNC_INTERVAL)
+        TRY(read_states(stage, 0));
+    TRY(read_stacks(stage, until, now(stage) + PROC_TIME_PER_BATCH));
+    return read_run_delays(stage, now(stage) + PROC_TIME_PER_BATCH);
+}
+
+/* What /proc has told cannot wait for its turn, since the waits that go on are written now. */
+static struct error *end_file(struct off_cpu *stage, uint64_t until)
+{
+    TRY(read_stacks(stage, until, UINT64_MAX));
+    VEC_EACH (step, &stage->steps[0])
+        if (step->kind == STEP_READ)
+            step->time = until;
+    TRY(take_steps(stage, until));
+    stage->cut_time = until;
+    return wait_tracker_cut(&stage->tracker, until);
 }
 
 static struct error *run_off_cpu(void *context, struct batch *batch)
@@ -330,6 +354,11 @@ static struct error *run_off_cpu(void *context, struct batch *batch)
     struct record_visitor visitor = {stage->decoder, visit_sample, stage};
     TRY(stage_visit_samples(stage->context, batch_records(batch), &visitor, NULL));
     TRY(drop_samples(stage, &batch->records));
+    if (stage->cut_time) {
+        TRY(write_mark(batch, EXTENSION_SAMPLING_GOES_ON, stage->cut_time));
+        TRY(wait_tracker_restate(&stage->tracker, stage->cut_time));
+        stage->cut_time = 0;
+    }
     if (batch->sampling_since != stage->sampling_since) {
         TRY(take_steps(stage, batch->sampling_since ?: until));
         TRY(follow_sampling(stage, batch));
@@ -337,15 +366,9 @@ static struct error *run_off_cpu(void *context, struct batch *batch)
     TRY(take_steps(stage, until));
     if (!stage->sampling_since)
         return NULL;
-    if (stage->must_resync && until > stage->last_resync + RESYNC_INTERVAL && !batch->is_last)
-        TRY(read_states(stage, 0));
-    TRY(read_stacks(stage, until, batch->is_last ? UINT64_MAX : now(stage) + PROC_TIME_PER_BATCH));
-    if (!batch->is_last)
-        return read_run_delays(stage, now(stage) + PROC_TIME_PER_BATCH);
-    VEC_EACH (step, &stage->steps[0])
-        step->time = MIN(step->time, until);
-    TRY(take_steps(stage, until));
-    return wait_tracker_stop(&stage->tracker, until);
+    if (batch->must_flush)
+        TRY(write_mark(batch, EXTENSION_SAMPLING_GOES_ON, until));
+    return batch->ends_file ? end_file(stage, until) : ask_proc(stage, until);
 }
 
 static void free_off_cpu(void *context)
@@ -359,7 +382,6 @@ static void free_off_cpu(void *context)
     for (size_t i = 0; i < COUNT_OF(stage->ids); i++)
         vec_cleanup(&stage->ids[i]);
     wait_tracker_cleanup(&stage->tracker);
-    blocked_reader_cleanup(&stage->reader);
     vec_cleanup(&stage->events);
     recording_cleanup(&stage->decoder);
     free(stage);

@@ -28,7 +28,7 @@ static inline bool wait_stack_is_lacking(const struct wait_stack *stack)
 /* Takes the user frames of a later read during the same wait, if they have no gap. */
 struct error *wait_stack_fill_gaps(struct wait_stack **stack, const struct wait_stack *later);
 
-/* Zeroed is empty. */
+/* Zeroed is empty. It must not outlast the batch. */
 struct blocked_reader {
     struct resolver *resolver;
     byte_vec stack;

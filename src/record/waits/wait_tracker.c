@@ -119,22 +119,32 @@ static struct error *write_wakeup(struct wait_tracker *tracker, struct tracked_t
     return keep_if_random(tracker, stratum, &own);
 }
 
+static struct error *write_wait(const struct wait_tracker *tracker,
+                                const struct tracked_thread *thread, uint64_t time)
+{
+    static const struct wait_stack no_stack = {.cpumode = PERF_RECORD_MISC_USER};
+    if (thread->state != TRACKED_BLOCKED || time <= thread->since)
+        return NULL;
+    uint64_t length = time - thread->since;
+    const struct wait_stack *stack =
+        thread->stack
+            ?: table_get_pointer(&tracker->random_stacks, stratum_of(thread, NULL, length));
+    uint64_t flags = stack ? stack->flags | (thread->stack ? 0 : WAIT_STACK_INFERRED) : 0;
+    struct step end = {time, .pid = thread->id.pid, .tid = thread->id.tid, .cpu = thread->cpu};
+    return write_sample(tracker, tracker->waits, &end, stack ?: &no_stack, length, flags);
+}
+
 static struct error *end_wait(struct wait_tracker *tracker, struct tracked_thread *thread,
                               uint64_t time)
 {
-    static const struct wait_stack no_stack = {.cpumode = PERF_RECORD_MISC_USER};
-    AUTO(heap) struct wait_stack *own = TAKE(thread->stack);
     TRY(write_wakeup(tracker, thread));
     thread->wakeup.time = 0;
-    if (thread->state != TRACKED_BLOCKED || time <= thread->since)
-        return NULL;
-    uint64_t stratum = stratum_of(thread, NULL, time - thread->since);
-    const struct wait_stack *stack = own ?: table_get_pointer(&tracker->random_stacks, stratum);
-    uint64_t flags = stack ? stack->flags | (own ? 0 : WAIT_STACK_INFERRED) : 0;
-    struct step end = {time, .pid = thread->id.pid, .tid = thread->id.tid, .cpu = thread->cpu};
-    TRY(write_sample(tracker, tracker->waits, &end, stack ?: &no_stack, time - thread->since,
-                     flags));
-    return keep_if_random(tracker, stratum, &own);
+    TRY(write_wait(tracker, thread, time));
+    if (thread->state == TRACKED_BLOCKED)
+        TRY(keep_if_random(tracker, stratum_of(thread, NULL, time - thread->since),
+                           &thread->stack));
+    free(TAKE(thread->stack));
+    return NULL;
 }
 
 static struct error *want_run_delay(struct wait_tracker *tracker, struct tracked_thread *thread)
@@ -320,6 +330,29 @@ struct error *wait_tracker_stop(struct wait_tracker *tracker, uint64_t time)
         struct tracked_thread *thread = table_slot_pointer(slot);
         TRY(end_wait(tracker, thread, time));
         thread->state = TRACKED_UNKNOWN;
+    }
+    return NULL;
+}
+
+struct error *wait_tracker_cut(struct wait_tracker *tracker, uint64_t time)
+{
+    TABLE_EACH (slot, &tracker->threads) {
+        struct tracked_thread *thread = table_slot_pointer(slot);
+        TRY(write_wait(tracker, thread, time));
+        thread->since = MAX(thread->since, time);
+    }
+    return NULL;
+}
+
+struct error *wait_tracker_restate(struct wait_tracker *tracker, uint64_t time)
+{
+    TABLE_EACH (slot, &tracker->threads) {
+        struct tracked_thread *thread = table_slot_pointer(slot);
+        struct step step = {time, .pid = thread->id.pid, .tid = thread->id.tid};
+        if (thread->state == TRACKED_UNKNOWN)
+            continue;
+        TRY(write_switch(tracker, &step, thread->state == TRACKED_BLOCKED));
+        TRY(want_run_delay(tracker, thread));
     }
     return NULL;
 }

@@ -69,6 +69,10 @@ struct error *wait_tracker_take(struct wait_tracker *tracker, struct step *step)
 struct error *wait_tracker_flush(struct wait_tracker *tracker);
 /* Writes the waits that go on as far as `time`, and forgets every thread's state. */
 struct error *wait_tracker_stop(struct wait_tracker *tracker, uint64_t time);
+/* For the end of a file, it writes the waits that go on as far as `time`. */
+struct error *wait_tracker_cut(struct wait_tracker *tracker, uint64_t time);
+/* For the start of the next, it writes each thread's state. */
+struct error *wait_tracker_restate(struct wait_tracker *tracker, uint64_t time);
 void wait_tracker_cleanup(struct wait_tracker *tracker);
 
 /* These are the fields of the samples that it writes. A waker's lacks the address. */
