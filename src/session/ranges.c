@@ -1,6 +1,7 @@
 #include "session/ranges.h"
 
 #include "base/clock.h"
+#include "base/output.h"
 
 #include <ctype.h>
 
@@ -186,6 +187,34 @@ struct error *ranges_parse_times(const char *text, struct range whole, range_vec
     bool misses = out->count && whole.last && whole.last < UINT64_MAX &&
                   !ranges_overlap(out, whole.first, whole.last + 1);
     return misses ? refuse_times(text, "lies outside the recording", whole) : NULL;
+}
+
+static struct error *refuse_word(const char *option, const char *word, size_t length,
+                                 const char *const *known)
+{
+    AUTO(output) struct output choices = {0};
+    for (size_t i = 0; known[i]; i++)
+        output_printf(&choices, "%s%s", !i ? "" : known[i + 1] ? ", " : " or ", known[i]);
+    TRY_ALLOC(output_text(&choices));
+    return error_new(ERROR_USAGE, "%s takes %s, not '%.*s'", option, choices.data, (int)length,
+                     word);
+}
+
+struct error *words_parse(const char *option, const char *text, const char *const *known,
+                          byte_vec *out)
+{
+    do {
+        size_t length = strcspn(text += strspn(text, " "), ",");
+        uint8_t index = 0;
+        while (known[index] &&
+               (strlen(known[index]) != length || strncmp(known[index], text, length) != 0))
+            index++;
+        if (!known[index])
+            return refuse_word(option, text, length, known);
+        TRY_ALLOC(VEC_PUSH(out, index));
+        text += length;
+    } while (take_char(&text, ','));
+    return NULL;
 }
 
 struct error *duration_parse(const char *option, const char *text, uint64_t *out)

@@ -1,4 +1,4 @@
-/* Lists of numbers and of times, as filters take them. */
+/* Lists of numbers, of times and of words, as options take them. */
 #pragma once
 
 #include "base/error.h"
@@ -31,6 +31,10 @@ struct error *ranges_parse_numbers(const char *option, const char *text, range_v
  * `whole` is refused. The ranges come out in order, and do not overlap. `text` may be NULL.
  */
 struct error *ranges_parse_times(const char *text, struct range whole, range_vec *out);
+
+/* Appends the index of each word of a list with commas. `known` ends with NULL. */
+struct error *words_parse(const char *option, const char *text, const char *const *known,
+                          byte_vec *out);
 
 /* A number and s, ms, us or ns, such as "100ms", in nanoseconds. */
 struct error *duration_parse(const char *option, const char *text, uint64_t *out);

@@ -62,6 +62,14 @@ const char *wait_cause_name(enum wait_cause cause)
     return names[cause];
 }
 
+bool kernel_function_takes_locks(const char *name)
+{
+    return matches_any(
+        "*trace_contention_* *traceiter_* *queued_*_lock_slowpath _raw_* *mutex_lock* "
+        "rt_mutex_* rt_*_lock* rwsem_down_* down down_* __down* *percpu_down_*",
+        name);
+}
+
 struct clue clue_of_kernel_function(const char *name)
 {
     bool on_futex = matches_any("*futex*", name);

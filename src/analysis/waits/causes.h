@@ -30,6 +30,9 @@ struct clue {
 /* Takes a module's name, and tells whether it is the C or C++ library or the like. */
 bool object_is_system_library(const char *name);
 
+/* Tells whether a function of the kernel's is itself part of taking a lock, or of tracing that. */
+bool kernel_function_takes_locks(const char *name);
+
 struct clue clue_of_kernel_function(const char *name);
 struct clue clue_of_user_function(const char *name, const char *object_name);
 
