@@ -47,7 +47,7 @@ def test_help_is_short_and_ends_with_examples(box, commands):
 @pytest.mark.parametrize("words, message", [
     ("reprot", "Did you mean `locus report`?"),
     ("report --stido", "Did you mean --stdio?"),
-    ("sched record", "sched is a command of perf's that locus does not have"),
+    ("kmem record", "kmem is a command of perf's that locus does not have"),
     ("c2c reprot", "Did you mean `locus c2c report`?"),
     ("--verison", "Did you mean --version?"),
     ("flame -o x.png true", "not a .png file"),

@@ -29,9 +29,9 @@ struct off_cpu {
     step_vec steps[WORKERS_MAX]; /* The first also has those that wait for their turn. */
     struct wait_tracker tracker;
     struct storm storm;
-    uint64_t sampling_since, last_resync;
+    uint64_t last_resync;
     uint64_t cut_time; /* The last batch ended a file at this time, or else it is 0. */
-    bool must_resync;
+    bool is_sampling, must_resync;
 };
 
 static uint64_t now(const struct off_cpu *stage)
@@ -308,19 +308,19 @@ static struct error *write_mark(struct batch *batch, uint32_t kind, uint64_t tim
     return extension_encode(&(struct extension_record){kind, time}, &batch->records);
 }
 
-/* Sampling has started, paused or resumed. */
-static struct error *follow_sampling(struct off_cpu *stage, struct batch *batch)
+/* The batch says that sampling is on only after the fact, so its first steps are earlier. */
+static struct error *begin_sampling(struct off_cpu *stage, struct batch *batch)
 {
+    uint64_t start = batch->complete_until;
+    VEC_EACH (step, &stage->steps[0])
+        start = step->time ? MIN(start, step->time) : start;
     bool begins_at_exec = stage->context->counters->start_at_exec && !stage->last_resync;
-    TRY(wait_tracker_stop(&stage->tracker, batch->complete_until));
-    stage->sampling_since = batch->sampling_since;
-    stage->storm = (struct storm){0};
-    stage->last_resync = now(stage);
-    if (!stage->sampling_since)
-        return NULL;
-    TRY(write_mark(batch, EXTENSION_SAMPLING_BEGINS, stage->sampling_since));
-    return begins_at_exec ? NULL
-                          : read_states(stage, MAX(stage->sampling_since, batch->complete_until));
+    stage->is_sampling = true;
+    stage->last_resync = start;
+    TRY(wait_tracker_stop(&stage->tracker, start));
+    TRY(write_mark(batch, EXTENSION_SAMPLING_BEGINS, start - 1));
+    TRY(take_steps(stage, batch->complete_until));
+    return begins_at_exec ? NULL : read_states(stage, batch->complete_until);
 }
 
 static struct error *ask_proc(struct off_cpu *stage, uint64_t until)
@@ -332,15 +332,13 @@ static struct error *ask_proc(struct off_cpu *stage, uint64_t until)
 }
 
 /* What /proc has told cannot wait for its turn, since the waits that go on are written now. */
-static struct error *end_file(struct off_cpu *stage, uint64_t until)
+static struct error *read_last_stacks(struct off_cpu *stage, uint64_t until)
 {
     TRY(read_stacks(stage, until, UINT64_MAX));
     VEC_EACH (step, &stage->steps[0])
         if (step->kind == STEP_READ)
             step->time = until;
-    TRY(take_steps(stage, until));
-    stage->cut_time = until;
-    return wait_tracker_cut(&stage->tracker, until);
+    return take_steps(stage, until);
 }
 
 static struct error *run_off_cpu(void *context, struct batch *batch)
@@ -349,7 +347,7 @@ static struct error *run_off_cpu(void *context, struct batch *batch)
     uint64_t switches = 0, until = batch->complete_until;
     stage->tracker.out = &batch->records;
     TRY(collect_side_band(stage, batch_records(batch), &switches));
-    if (batch->sampling_since && !batch->is_last)
+    if (batch->sampling_since)
         TRY(storm_update(&stage->storm, stage->context->counters, switches, until));
     struct record_visitor visitor = {stage->decoder, visit_sample, stage};
     TRY(stage_visit_samples(stage->context, batch_records(batch), &visitor, NULL));
@@ -359,16 +357,24 @@ static struct error *run_off_cpu(void *context, struct batch *batch)
         TRY(wait_tracker_restate(&stage->tracker, stage->cut_time));
         stage->cut_time = 0;
     }
-    if (batch->sampling_since != stage->sampling_since) {
-        TRY(take_steps(stage, batch->sampling_since ?: until));
-        TRY(follow_sampling(stage, batch));
-    }
+    /* A command may be over before the first batch. */
+    bool is_on = batch->sampling_since;
+    if (!stage->is_sampling && (is_on || (switches && !stage->last_resync)))
+        TRY(begin_sampling(stage, batch));
     TRY(take_steps(stage, until));
-    if (!stage->sampling_since)
+    if (!stage->is_sampling)
         return NULL;
-    if (batch->must_flush)
+    if (batch->must_flush || !is_on)
         TRY(write_mark(batch, EXTENSION_SAMPLING_GOES_ON, until));
-    return batch->ends_file ? end_file(stage, until) : ask_proc(stage, until);
+    if (is_on && !batch->ends_file)
+        return ask_proc(stage, until);
+    TRY(read_last_stacks(stage, until));
+    stage->is_sampling = is_on;
+    stage->cut_time = is_on ? until : 0;
+    if (is_on)
+        return wait_tracker_cut(&stage->tracker, until);
+    stage->storm = (struct storm){0};
+    return wait_tracker_stop(&stage->tracker, until);
 }
 
 static void free_off_cpu(void *context)

@@ -156,9 +156,9 @@ static struct error *print_switch(const struct timehist_style *style, const stru
     bool is_idle = !line->task.tid;
     begin_line(style, line->event, is_idle ? 'i' : 's');
     if (is_idle)
- output_printf(out, "%-*s ", TASK_WIDTH, "<idle>");
- else
-    write_padded_task(&line->task, out);
+        output_printf(out, "%-*s ", TASK_WIDTH, "<idle>");
+    else
+        write_padded_task(&line->task, out);
     const uint64_t times[] = {line->away, line->delay, line->run};
     for (size_t i = 0; i < COUNT_OF(times); i++) {
         milliseconds_text(times[i] - times[i] % 1000, 10, out); /* perf cuts, and does not round. */
