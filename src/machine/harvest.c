@@ -180,7 +180,8 @@ void machine_forget_locations(struct machine *machine, bool begins_file)
 {
     modules_detach(machine);
     locations_cleanup(machine);
-    machine->harvested_locations = machine->harvested_functions = machine->function_count = 0;
+    machine->harvested_locations = machine->harvested_functions = 0;
+    machine->function_count = 0;
     machine->epoch++;
     VEC_EACH (state, &machine->modules)
         if (begins_file)

@@ -80,7 +80,7 @@ struct error *follow_kernel_chain(const struct walk *walk, const struct last_fra
             *end = STACK_COMPLETE;
         return NULL;
     }
-    if (index > (sample->event->attr.sample_max_stack ?: KERNEL_MAX_STACK_DEFAULT))
+    if (index > (uint32_t)(sample->event->attr.sample_max_stack ?: KERNEL_MAX_STACK_DEFAULT))
         *end = STACK_CUT_LIMIT;
     return NULL;
 }
