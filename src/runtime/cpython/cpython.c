@@ -187,6 +187,23 @@ static struct error *merge_late(struct reader *reader, uint64_t time, const u64_
     return NULL;
 }
 
+/* A thread that the heap library samples walks its own frames, and sends them as raw data. */
+static struct error *take_own_walk(struct reader *reader, struct bytes raw, bool *is_found)
+{
+    enum { HEADER_SIZE = offsetof(struct python_walk, frames) };
+    if (raw.size < HEADER_SIZE || raw.size > sizeof(struct python_walk))
+        return NULL;
+    AUTO(heap) struct python_walk *walk = malloc(sizeof *walk);
+    TRY_ALLOC(walk);
+    memcpy(walk, raw.data, raw.size);
+    *is_found = walk->runtime == reader->walker.python.runtime &&
+                walk->count <= (raw.size - HEADER_SIZE) / sizeof *walk->frames;
+    python_codes_trim(&reader->late.codes);
+    return *is_found ? python_codes_name_walk(&reader->late.codes, reader->process->names,
+                                              &reader->walker, walk, &reader->python)
+                     : NULL;
+}
+
 static struct error *find_walk(struct reader *reader, const struct sample *sample, bool *is_found)
 {
     const struct native_stack *stack = &reader->stack;
@@ -194,10 +211,12 @@ static struct error *find_walk(struct reader *reader, const struct sample *sampl
     VEC_EACH (frame, &stack->frames)
         if (frame->is_trampoline)
             return NULL;
-    /* The recorder makes up such a sample from a thread that is blocked at this moment. */
+    /* The recorder makes up such a sample for the heap, or of a thread that is blocked now. */
     const struct perf_event_attr *attr = &sample->event->attr;
     if (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_BPF_OUTPUT)
-        return late_walk_blocked(&reader->late, stack, &reader->python, is_found);
+        return attr->sample_type & PERF_SAMPLE_RAW
+                   ? take_own_walk(reader, sample->raw, is_found)
+                   : late_walk_blocked(&reader->late, stack, &reader->python, is_found);
     struct walk_query query = {sample, stack->frames.items[0].sp, stack->pc, &reader->walker,
                                reader->process->names};
     return reader->exact ? exact_walks_find(reader->exact, &query, &reader->python, is_found)
