@@ -1,5 +1,6 @@
 ;;;; (write-perf-map) writes /tmp/perf-PID.map for the running SBCL or Clozure CL.
 ;;;; Call it after the code of interest is compiled, and again after compiling more.
+;;;; `locus record` needs no map. This is for recordings by perf, of code that is in no saved image.
 
 #+sbcl
 (defun map-code (report)

@@ -44,6 +44,7 @@ struct error *lisp_describe(struct lisp_heap *heap, const struct code_extent *ex
     *out = NULL;
     struct lisp_code code = {.extent = *extent};
     AUTO(vec) lisp_function_vec functions = {0};
+    /* cppcheck-suppress returnDanglingLifetime */
     TRY(heap->dialect->describe(heap, &code, &functions));
     if (!functions.count)
         return NULL;

@@ -289,9 +289,9 @@ static bool find_caller_of_stub(struct search *search, const struct blob *blob)
 static bool step_interpreter(struct search *search, uint64_t *name)
 {
     struct java_frame frame = search->frame;
-    struct interpreter_point point = search->step->is_caller
-                                         ? (struct interpreter_point){INTERPRETER_RUNNING}
-                                         : interpreter_point_at(search->jvm, frame.pc);
+    struct interpreter_point point = {INTERPRETER_RUNNING};
+    if (!search->step->is_caller)
+        point = interpreter_point_at(search->jvm, frame.pc);
     if (point.phase >= INTERPRETER_LEFT) {
         uint64_t pc = point.phase == INTERPRETER_LEFT ? stack_word(search, frame.sp)
                                                       : register_value(search, point.pc_column);
@@ -344,6 +344,8 @@ static bool step_blob(struct search *search, struct blob *blob, u64_vec *frames)
         names = nmethod_frames(jvm, blob, frame->pc, &count);
     } else if (blob->kind == BLOB_INTERPRETER) {
         is_found = step_interpreter(search, &name);
+        /* A frame that is mostly beyond the copy has nothing to show. */
+        count = is_found || name != blob->label || !search->lacks_bytes || !search->step->is_caller;
     } else if (search->step->is_caller && is_entry_frame(jvm, blob, frame->pc)) {
         name = blob->kind == BLOB_UPCALL ? name : hotspot_label(jvm, "call_stub", REASON_NONE);
         search->caller = usual_caller(search, blob, *frame);
@@ -364,6 +366,7 @@ void hotspot_step(struct hotspot *jvm, struct blob *blob, struct provider_step *
     struct search search = {jvm, step, {step->pc, state->values[state->sp_column]}};
     search.frame.fp = register_value(&search, step->fp_column);
     if (!step_blob(&search, blob, step->frames)) {
+        step->is_hidden = !step->frames->count;
         step->outcome = search.lacks_bytes ? STEP_NO_BYTES : STEP_FAILED;
         return;
     }

@@ -27,6 +27,17 @@ static void close_reader(void *reader)
     free(jvm);
 }
 
+static struct error *refuse_version(struct hotspot *jvm)
+{
+    bool ok = true;
+    int version = (int)vm_field(&jvm->vm, 0, VM_MAJOR_VERSION, &ok);
+    /* Before Java 9, HotSpot had its own numbers, and one code heap. */
+    if (version == 25 && !jvm->vm.fields[CODE_CACHE_HEAPS].size)
+        version = 8;
+    return runtime_refuse(jvm->process, &jvm_runtime, REASON_RUNTIME_VERSION, "version %d",
+                          version);
+}
+
 static struct error *await_start(struct hotspot *jvm)
 {
     const struct vm_structs *vm = &jvm->vm;
@@ -36,8 +47,7 @@ static struct error *await_start(struct hotspot *jvm)
     jvm->state = vm_structs_load(&jvm->vm);
     bool ok = true;
     if (jvm->state == VM_UNKNOWN)
-        return runtime_refuse(jvm->process, &jvm_runtime, REASON_RUNTIME_VERSION, "version %d",
-                              (int)vm_field(vm, 0, VM_MAJOR_VERSION, &ok));
+        return refuse_version(jvm);
     if (jvm->state == VM_READABLE) {
         jvm->code_low = vm_field(vm, 0, CODE_CACHE_LOW, &ok);
         jvm->code_high = vm_field(vm, 0, CODE_CACHE_HIGH, &ok);
