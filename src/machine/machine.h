@@ -79,6 +79,9 @@ struct error *machine_task(struct machine *machine, int32_t pid, int32_t tid, ui
 /* The mapping at a user address, or NULL. Valid until the machine next changes. */
 const struct mapping *moment_mapping(const struct moment *moment, uint64_t address);
 
+/* Returns the kernel's address space at `time`, for moment_mapping. */
+struct moment machine_kernel_moment(const struct machine *machine, uint64_t time);
+
 /* Returns the first mapping that ends above `address` in the process's newest address space. */
 const struct mapping *moment_latest_mapping_from(const struct moment *moment, uint64_t address);
 

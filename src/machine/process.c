@@ -83,6 +83,11 @@ const struct mapping *moment_mapping(const struct moment *moment, uint64_t addre
     return process_mapping(moment->process, moment->time, address, &valid, &uncertain);
 }
 
+struct moment machine_kernel_moment(const struct machine *machine, uint64_t time)
+{
+    return (struct moment){&machine->kernel_space, time};
+}
+
 const struct mapping *moment_latest_mapping_from(const struct moment *moment, uint64_t address)
 {
     return moment->process ? space_next(process_latest_space(moment->process), address) : NULL;
