@@ -1,7 +1,8 @@
 # The library runs inside other programs, so it takes no sanitizer and links only to the C library.
 # It counts on tail calls, which need optimization.
 heap_library = shared_module('locus-heap',
-  'channel.c', 'interpose.c', 'next.c', 'sampled_set.c', 'stack_copy.c', 'tracker.c',
+  'channel.c', 'interpose.c', 'next.c', 'python_frames.c', 'sampled_set.c', 'stack_copy.c', 
+  'tracker.c', '../runtime/cpython/layouts.c',
   include_directories: includes, gnu_symbol_visibility: 'hidden',
   c_args: ['-ftls-model=initial-exec', '-fasynchronous-unwind-tables', '-fno-sanitize=all',
     '-U_FORTIFY_SOURCE', cc.get_supported_arguments('-mprfchw')],

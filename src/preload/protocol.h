@@ -13,7 +13,6 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#define HEAP_LIBRARY_NAME "liblocus-heap.so"
 /* Its value is "SOCKET,INTERVAL,FLAGS", in decimal. Without it, SOCKET is the process's own id. */
 #define HEAP_VARIABLE "LOCUS_HEAP"
 /* This changes whenever the layout does. */
@@ -23,7 +22,8 @@ enum {
     HEAP_RINGS = 32,
     HEAP_RING_SIZE = 4 << 20,
     HEAP_MESSAGE_MAX = 64 << 10,
-    HEAP_SAMPLE_STACK = 56 << 10, /* With its other fields, this fits in a perf record. */
+    HEAP_SAMPLE_STACK = 56 << 10, /* With the other fields, these two fit in a perf record. */
+    HEAP_SAMPLE_WALK = 7 << 10,
     HEAP_SITE_STACK = 1024,
     HEAP_REGISTERS = 33,
     HEAP_SITE_BITS = 15,
@@ -92,7 +92,8 @@ struct heap_sample_body {
     uint32_t tid;                       /* It is as the process sees it. */
     float kept;                         /* This is the probability that thinning kept the sample. */
     uint64_t registers[HEAP_REGISTERS]; /* They go by perf's numbers. */
-    uint8_t stack[];
+    uint64_t walk_size; /* A runtime's frames come first in `data`, and then the stack. */
+    uint8_t data[];
 };
 
 /* Positions only grow. A message that starts near the end of a ring runs on into spare room. */

@@ -21,11 +21,10 @@ __attribute__((noinline)) uint64_t address_after_call(void)
     return (uintptr_t)__builtin_return_address(0);
 }
 
-static size_t read_own_memory(void *to, size_t size, const struct iovec *from, size_t count)
+size_t read_own_memory(pid_t self, void *to, size_t size, const struct iovec *from, size_t count)
 {
     int saved = errno;
-    long copied =
-        syscall(SYS_process_vm_readv, getpid(), &(struct iovec){to, size}, 1, from, count, 0);
+    long copied = syscall(SYS_process_vm_readv, self, &(struct iovec){to, size}, 1, from, count, 0);
     errno = saved;
     return copied > 0 ? (size_t)copied : 0;
 }
@@ -45,7 +44,7 @@ static void try_to_prove(uint64_t sp, struct iovec pages[PROOF_PAGES_MAX])
     size_t count = 0;
     for (uint64_t page = first; page < proven_start; page += SMALLEST_PAGE)
         pages[count++] = (struct iovec){(void *)page, 1};
-    if (read_own_memory(bytes, count, pages, count) == count)
+    if (read_own_memory(getpid(), bytes, count, pages, count) == count)
         proven_start = first;
 }
 
@@ -60,7 +59,8 @@ size_t stack_copy(uint64_t sp, uint8_t *to, size_t limit)
     if (sp >= proven_start && sp < proven_end) {
         size = MIN(limit, proven_end - sp);
         memcpy(to, (const void *)sp, size);
-    } else if (!(size = read_own_memory(to, limit, &(struct iovec){(void *)sp, limit}, 1))) {
+    } else if (!(size =
+                     read_own_memory(getpid(), to, limit, &(struct iovec){(void *)sp, limit}, 1))) {
         size = MIN(limit, SMALLEST_PAGE - sp % SMALLEST_PAGE); /* A sandbox refuses the call. */
         memcpy(to, (const void *)sp, size);
     }

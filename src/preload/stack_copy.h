@@ -9,6 +9,9 @@
  */
 size_t stack_copy(uint64_t sp, uint8_t *to, size_t limit);
 
+/* Gathers `size` bytes through the kernel, and returns how many it got before any fault. */
+size_t read_own_memory(pid_t self, void *to, size_t size, const struct iovec *from, size_t count);
+
 /* Returns its own return address. */
 uint64_t address_after_call(void);
 

@@ -6,6 +6,7 @@
 
 #include "base/table.h"
 #include "preload/next.h"
+#include "preload/python_frames.h"
 #include "preload/site_rule.h"
 #include "preload/stack_copy.h"
 
@@ -89,8 +90,10 @@ static __attribute__((noinline)) void send_sample(uint64_t tag, const void *bloc
     struct heap_sample_body *body = (void *)(slot.message + 1);
     body->tid = (uint32_t)syscall(SYS_gettid);
     body->kept = (float)kept;
+    size_t walk_size = body->walk_size = python_frames_copy(body->data);
     uint64_t sp = registers_here(body->registers);
-    size_t size = sizeof *body + stack_copy(sp, body->stack, HEAP_SAMPLE_STACK);
+    size_t size =
+        sizeof *body + walk_size + stack_copy(sp, body->data + walk_size, HEAP_SAMPLE_STACK);
     channel_send(slot, tag | HEAP_MESSAGE_SAMPLE, block, size, size);
 }
 

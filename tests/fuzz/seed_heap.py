@@ -14,7 +14,7 @@ def message(kind: int, size: int, time: int, address: int, extra: int | bytes) -
                        len(extra) if isinstance(extra, bytes) else extra) + body
 
 
-sample = struct.pack("=If", 7, 1.0) + bytes(33 * 8 + 16)
+sample = struct.pack("=If", 7, 1.0) + bytes(34 * 8 + 16)
 pathlib.Path("ring").write_bytes(
     message(BLOCK, 600, 10, 0x1000, 0x400000)
     + message(BLOCK_AND_STACK, 24, 20, 0x2000, bytes(64))

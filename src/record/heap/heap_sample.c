@@ -13,7 +13,7 @@ struct sample_start {
     uint64_t time, period, chain_size;
 };
 
-void heap_sample_describe(struct perf_event_attr *attr, enum heap_event kind)
+void heap_sample_describe(struct perf_event_attr *attr)
 {
     /* This is the type under which perf, too, stores the samples that it makes up. */
     attr->config = PERF_COUNT_SW_BPF_OUTPUT;
@@ -22,9 +22,11 @@ void heap_sample_describe(struct perf_event_attr *attr, enum heap_event kind)
                         PERF_SAMPLE_WEIGHT;
     attr->branch_sample_type = attr->sample_regs_intr = attr->sample_regs_user = 0;
     attr->sample_stack_user = 0;
-    if (kind != HEAP_ALLOCATED)
-        return;
-    attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+}
+
+void heap_sample_describe_unwinding(struct perf_event_attr *attr)
+{
+    attr->sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attr->sample_regs_user = registers_for_unwinding(arch_of_host());
     attr->sample_stack_user = HEAP_SAMPLE_STACK;
     attr->exclude_callchain_user = true;
@@ -54,7 +56,12 @@ struct error *heap_sample_encode(const struct event *event, const struct heap_sa
                                  sample->tid,
                                  sample->time,
                                  sample->bytes};
+    /* Raw data is padded so that with its 32-bit size it fills whole words. */
+    uint32_t padding = 0, raw_size = (uint32_t)(sample->walk.size + sizeof padding);
     TRY_ALLOC(VEC_APPEND(records, &start, sizeof start) &&
+              VEC_APPEND(records, &raw_size, sizeof raw_size) &&
+              VEC_APPEND(records, sample->walk.data, sample->walk.size) &&
+              VEC_APPEND(records, &padding, sizeof padding) &&
               append_word(records, PERF_SAMPLE_REGS_ABI_64));
     for (uint64_t rest = registers_for_unwinding(arch); rest; rest &= rest - 1)
         TRY_ALLOC(append_word(records, sample->registers[__builtin_ctzll(rest)]));
@@ -88,17 +95,16 @@ struct error *heap_sample_trim(const struct hit *hit, byte_vec *records)
     const struct sample *sample = &hit->sample;
     size_t dropped = 0, offset = records->count;
     TRY(count_own_frames(hit, &dropped));
-    size_t before = dropped ? sizeof(struct sample_start) + WORD : 0,
-           after = before + dropped * WORD;
+    size_t markers = MIN(sample->callchain_size, 1), count = sample->callchain_size - dropped;
     TRY_ALLOC(
-        VEC_APPEND(records, sample->record, before) &&
-        VEC_APPEND(records, (const uint8_t *)sample->record + after, sample->record->size - after));
-    if (!dropped)
-        return NULL;
+        VEC_APPEND(records, sample->record, sizeof(struct sample_start) + markers * WORD) &&
+        VEC_APPEND(records, sample->callchain + markers + dropped, (count - markers) * WORD) &&
+        append_word(records, sample->weight));
     struct sample_start *start = start_at(records, offset);
     uint64_t *leaf = (uint64_t *)(start + 1) + 1;
+    start->chain_size = count;
     /* Readers take the first frame as it is, so it must lie in the call and not after it. */
-    start->ip = *leaf -= !is_runtime_address(*leaf);
-    start->chain_size -= dropped;
+    if (dropped)
+        start->ip = *leaf -= !is_runtime_address(*leaf);
     return NULL;
 }

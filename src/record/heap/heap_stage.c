@@ -59,7 +59,8 @@ static struct error *open_following(struct stage_context *context, void **stage)
         if (!strcmp(events[i]->name, heap_event_name(HEAP_ALLOCATED))) {
             recording->event = events[i];
             for (enum heap_event kind = 0; kind < HEAP_EVENTS; kind++)
-                heap_sample_describe(&events[i + kind]->attr, kind);
+                heap_sample_describe(&events[i + kind]->attr);
+            heap_sample_describe_unwinding(&events[i]->attr);
         }
     TRY(recording_of_events(context->header, &following->decoder));
     if (options->socket)

@@ -14,7 +14,11 @@ static struct error *open_trimming(struct stage_context *context, void **stage)
     struct trimming *trimming = *stage = calloc(1, sizeof *trimming);
     TRY_ALLOC(trimming);
     trimming->context = context;
-    return recording_of_events(context->header, &trimming->decoder);
+    TRY(recording_of_events(context->header, &trimming->decoder));
+    VEC_EACH (event, &context->header->events)
+        if (heap_event_of(*event) == HEAP_ALLOCATED)
+            heap_sample_describe(&(*event)->attr);
+    return NULL;
 }
 
 static struct error *trim_hit(void *stage, struct hit *hit, byte_vec *out)

@@ -7,7 +7,7 @@ enum { WARNINGS_MAX = 5 };
 
 struct loaded_code {
     const struct module *executable;
-    bool has_loader, has_musl, has_library;
+    bool has_loader, has_musl, has_sanitizer, has_library;
 };
 
 static bool starts_with(const char *text, const char *prefix)
@@ -26,6 +26,7 @@ static struct loaded_code survey(const struct moment *moment)
         code.executable = code.executable ?: module;
         code.has_loader |= starts_with(module->name, "ld-");
         code.has_musl |= strstr(module->path, "musl") && strstr(module->name, ".so");
+        code.has_sanitizer |= starts_with(module->name, "libasan.");
         code.has_library |= !strcmp(module->name, HEAP_LIBRARY_NAME);
     }
     return code;
@@ -56,6 +57,8 @@ static const char *why_unheard(const struct loaded_code *code)
 {
     if (code->has_musl)
         return "uses musl, and the heap library needs glibc.\nBuild it with glibc";
+    if (code->has_sanitizer)
+        return "uses AddressSanitizer, whose allocator must come first.\nBuild it without";
     if (!code->has_loader)
         return "is linked statically, so no library can be preloaded.\nLink it dynamically";
     if (!code->has_library)

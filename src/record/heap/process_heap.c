@@ -72,10 +72,14 @@ static struct error *add_sample(struct process_heap *heap, const struct heap_mes
 {
     struct heap_recording *recording = heap->recording;
     struct heap_sample_body fixed;
-    if (!recording->event || body.size < sizeof fixed ||
-        body.size > sizeof fixed + HEAP_SAMPLE_STACK)
+    if (!recording->event || body.size < sizeof fixed)
         return NULL;
     memcpy(&fixed, body.data, sizeof fixed);
+    struct bytes walk = {body.data + sizeof fixed, fixed.walk_size};
+    size_t stack_size = body.size - sizeof fixed - walk.size;
+    if (walk.size > HEAP_SAMPLE_WALK || walk.size % sizeof(uint64_t) ||
+        stack_size > HEAP_SAMPLE_STACK)
+        return NULL;
     /* In another pid namespace, the thread's id means nothing here. */
     bool knows_tid = heap->reader.region->pid == heap->pid;
     struct heap_sample sample = {
@@ -84,7 +88,8 @@ static struct error *add_sample(struct process_heap *heap, const struct heap_mes
         heap->now,
         bytes_stood_for(heap_message_size(message), recording->settings.interval, fixed.kept),
         heap_message_size(message),
-        .stack = {body.data + sizeof fixed, body.size - sizeof fixed}};
+        .walk = walk,
+        .stack = {walk.data + walk.size, stack_size}};
     memcpy(sample.registers, fixed.registers, sizeof sample.registers);
     struct live_block block = {message->address, heap_message_size(message), false, sample.time,
                                sample.bytes};
