@@ -108,7 +108,8 @@ static inline __attribute__((always_inline)) void *map(void *address, size_t siz
     if (flags & MAP_FIXED)
         tracker_release(HEAP_MESSAGE_UNMAP, start, whole_pages(size), started);
     if (flags & MAP_ANONYMOUS && protection & PROT_WRITE)
-        track_mapping(start, whole_pages(size));
+        return track_mapping(start, whole_pages(size));
+    sampled_set_remove(anonymous_mark(start));
     return start;
 }
 
