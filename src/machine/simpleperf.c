@@ -1,9 +1,10 @@
 #include "machine/simpleperf.h"
 
 #include "base/cursor.h"
+#include "perfdata/format.h"
 #include "perfdata/header.h"
 
-enum { FEATURE_FILES = 128, FEATURE_FILES_AS_PROTOBUF = 132, PROT_JIT_SYMBOLS = 0x4000 };
+enum { PROT_JIT_SYMBOLS = 0x4000 };
 enum file_type { TYPE_KERNEL, TYPE_KERNEL_MODULE, TYPE_ELF, TYPE_DEX, TYPE_SYMBOL_MAP };
 
 /* These are the numbers of protobuf's wire types, and of the fields of simpleperf's messages. */
@@ -126,8 +127,9 @@ static struct error *keep_entry(struct entry *entry, struct simpleperf_symbols *
 struct error *simpleperf_read(const struct recording_header *header, struct simpleperf_symbols *out,
                               symbol_vec *kernel)
 {
-    struct bytes messages = header_feature(header, FEATURE_FILES_AS_PROTOBUF);
-    struct bytes section = messages.size ? messages : header_feature(header, FEATURE_FILES);
+    struct bytes messages = header_feature(header, FEATURE_SIMPLEPERF_FILES2);
+    struct bytes section =
+        messages.size ? messages : header_feature(header, FEATURE_SIMPLEPERF_FILES);
     struct cursor in = cursor_over(section.data, section.size);
     while (cursor_left(&in)) {
         struct cursor stored = cursor_slice(&in, cursor_u32(&in));

@@ -3,12 +3,15 @@ import json
 import pathlib
 import re
 import shutil
+import statistics
 import time
 
 from conftest import LOCUS, need_perf_events
 
 OPTIONS = "-q -e cpu-clock:u -F 1999 -o perf.data"
-SAMPLE = re.compile(r"\s*(\d+)\s+(\d+)\.(\d{9}):\s+[0-9a-f]+ (.*?) \(.*\)$")
+SAMPLE = re.compile(r"\s*(\d+)\s+(\d+)\.(\d{9}):\s+([0-9a-f]+) (.*?) \(.*\)$")
+NO_NAME = r"\[(unknown|unnamed.*)\]"
+LOOP_SIZE = 16
 
 
 class Subject:
@@ -41,24 +44,44 @@ class Subject:
             time.sleep(0.02)
 
     def samples(self, *options):
+        """The address, the time and the name of each sample."""
         text = self.box.locus("script", "--ns", "-G", "-F", "pid,time,ip,sym,dso", *options).stdout
         matches = filter(None, map(SAMPLE.match, text.split("\n")))
-        return [(int(match[1]), int(match[2] + match[3]), match[4]) for match in matches]
+        return [(int(match[4], 16), int(match[2] + match[3]), match[5]) for match in matches]
 
     def remove_maps(self):
         if (self.path / "perf.data").exists():
             for pid in set(self.box.locus("script", "-F", "pid", status=None).stdout.split()):
                 pathlib.Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
 
-    def assert_named(self, *options, instead=None):
-        """Each phase has the name that it expects, or `instead`."""
+    def phases(self, *options):
+        """The pattern of each phase, and the names of the samples in its loop."""
         samples = self.samples(*options)
-        phases = (self.path / "truth").read_text().splitlines()
-        assert phases
-        for start, end, pattern in (line.split(None, 2) for line in phases):
-            names = [name for _, when, name in samples if int(start) <= when <= int(end)]
+        lines = (self.path / "truth").read_text().splitlines()
+        assert lines
+        for start, end, pattern in (line.split(None, 2) for line in lines):
+            inside = [(ip, name) for ip, when, name in samples if int(start) <= when <= int(end)]
+            loop = statistics.median_low([ip for ip, _ in inside] or [0])
+            yield pattern, [name for ip, name in inside if abs(ip - loop) < LOOP_SIZE]
+
+    def count_names(self, *options, instead=None):
+        """Returns the share of names that are right and certain. No certain name may be wrong."""
+        named = [(instead or pattern, name) for pattern, names in self.phases(*options)
+                 for name in names]
+        right = sum(bool(re.fullmatch(pattern, name)) for pattern, name in named)
+        wrong = [(pattern, name) for pattern, name in named
+                 if not re.fullmatch(f"{pattern}|{NO_NAME}", name)]
+        rows = json.loads(self.box.locus("explain", "--json", *options).stdout)["unnamed"]
+        doubted = sum(row["samples"] for row in rows if row["reason"] == "ambiguous")
+        assert len(wrong) <= doubted, set(wrong)
+        return (right + len(wrong) - doubted) / len(named)
+
+    def assert_named(self, *options, instead=None):
+        """Each phase has the name that it expects, or `instead`, and never a wrong one."""
+        for pattern, names in self.phases(*options):
             right = [name for name in names if re.fullmatch(instead or pattern, name)]
             assert len(names) >= 20 and len(right) >= 0.85 * len(names), (pattern, set(names))
+        self.count_names(*options, instead=instead)
 
     def main_reason(self, *options):
         """The largest row of `explain`, which must cover most of the samples."""

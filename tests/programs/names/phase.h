@@ -43,15 +43,20 @@ static inline void spin(void *code, uint64_t milliseconds)
         ((void (*)(long))code)(5000000);
 }
 
-static inline void phase(const char *pattern, void *code)
+static inline void phase_of(const char *pattern, void *code, uint64_t milliseconds)
 {
     uint64_t start = nanoseconds(CLOCK_MONOTONIC);
-    spin(code, 150);
+    spin(code, milliseconds);
     uint64_t end = nanoseconds(CLOCK_MONOTONIC);
     FILE *truth = fopen("truth", "a");
     CHECK(truth);
     fprintf(truth, "%" PRIu64 " %" PRIu64 " %s\n", start, end, pattern);
     fclose(truth);
+}
+
+static inline void phase(const char *pattern, void *code)
+{
+    phase_of(pattern, code, 150);
 }
 
 static inline FILE *open_perf_map(const char *mode)
