@@ -35,6 +35,16 @@ static void touch_pages(int32_t pid, uint64_t start, size_t size)
     read_pages(pid, start, size, 1, bytes);
 }
 
+/* It goes down from the root of a thread's stack, so that the guard page stops it. */
+static void touch_pages_below(int32_t pid, uint64_t root)
+{
+    uint8_t bytes[READ_SIZE / SMALL_PAGE];
+    struct iovec there[COUNT_OF(bytes)], here = {bytes, sizeof bytes};
+    for (size_t i = 0; i < COUNT_OF(there); i++)
+        there[i] = (struct iovec){(void *)(uintptr_t)(root - (i + 1) * SMALL_PAGE), 1};
+    process_vm_readv(pid, &here, 1, there, COUNT_OF(there), 0);
+}
+
 /* Returns NULL if the thread has gone. */
 static const char *read_task_file(const struct sample *sample, const char *name, byte_vec *text)
 {
@@ -65,11 +75,14 @@ void live_stacks_prepare(struct live_stacks *stacks, const struct sample *sample
     struct process_state process = moment_process_state(moment);
     if (process.ended != UINT64_MAX || !extent->stack_address)
         return;
-    uint32_t *prepared = &stacks->prepared[process.serial % PREPARED_PROCESSES];
-    if (sample->pid == sample->tid && *prepared != process.serial &&
-        extent->end == STACK_COMPLETE) {
-        *prepared = process.serial;
-        touch_first_stack(sample);
+    uint64_t thread = hash_pair(process.serial, (uint32_t)sample->tid);
+    uint64_t *prepared = &stacks->prepared[thread % PREPARED_THREADS];
+    if (*prepared != thread && extent->end == STACK_COMPLETE && extent->needed_size < READ_SIZE) {
+        *prepared = thread;
+        if (sample->pid == sample->tid)
+            touch_first_stack(sample);
+        else
+            touch_pages_below(sample->pid, extent->stack_address + extent->needed_size);
     }
     uint64_t copy_end = extent->stack_address + sample->user_stack.size;
     uint64_t place = hash_pair(copy_end / SMALL_PAGE, process.serial);

@@ -3,11 +3,11 @@
 
 #include "unwind/chain.h"
 
-enum { PREPARED_PROCESSES = 64 };
+enum { PREPARED_THREADS = 512 };
 
 /* It serves one thread of the recorder. Zeroed is empty. */
 struct live_stacks {
-    uint32_t prepared[PREPARED_PROCESSES]; /* These are serials of processes. */
+    uint64_t prepared[PREPARED_THREADS]; /* These are hashes of the threads. */
     uint64_t last_touched;
     /* This is the stack that a signal handler left, and the signal frame that it belongs to. */
     byte_vec interrupted, signal_frame;
