@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Writes the memory of a thread that runs one function, as CPython 3.10, 3.11 and 3.13 lay it out."""
+"""Writes the memory of a thread that runs one function, in CPython 3.10, 3.11 and 3.13."""
 import pathlib
 import struct
 

@@ -45,8 +45,8 @@ static void encode_text(const struct text_copy *text, char utf8[UTF8_SIZE])
         bool is_escaped_byte = c >= 0xdc80 && c <= 0xdcff;
         int more = is_escaped_byte ? 0 : (c >= 0x80) + (c >= 0x800) + (c >= 0x10000);
         *utf8++ = (char)(leads[more] | c >> 6 * more);
-        while (more--)
-            *utf8++ = (char)(0x80 | (c >> 6 * more & 0x3f));
+        for (; more > 0; more--)
+            *utf8++ = (char)(0x80 | (c >> 6 * (more - 1) & 0x3f));
     }
     *utf8 = 0;
 }

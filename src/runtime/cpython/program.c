@@ -152,9 +152,15 @@ static bool load_object(struct walk_program *program, const char *const *tracing
     return LIBBPF(bpf_object__load)(program->object) == 0;
 }
 
+static bool set_only_entry(int array, const void *value)
+{
+    const uint32_t index = 0;
+    return update_map(array, &index, value);
+}
+
 static bool send_settings(const struct walk_program *program)
 {
-    return update_map(program->settings_map, &(uint32_t){0}, &program->settings);
+    return set_only_entry(program->settings_map, &program->settings);
 }
 
 /* Returns NULL, or why the program cannot run. */
@@ -178,7 +184,7 @@ static const char *load(struct walk_program *program)
     program->processes = map(program->object, "processes");
     program->settings_map = map(program->object, "settings");
     int entry = LIBBPF(bpf_program__fd)(entry_named(program, "on_event"));
-    if (!send_settings(program) || !update_map(program->jump_table, &(uint32_t){0}, &entry))
+    if (!send_settings(program) || !set_only_entry(program->jump_table, &entry))
         return "the kernel refused to attach the BPF program";
     /* A tracepoint has one list of programs for all its events, so a late one reaches every task.
      */
