@@ -250,9 +250,8 @@ struct error *late_walk_blocked(struct late_reader *late, const struct native_st
     *is_found = false;
     if (!stack_is_unchanged(walker->memory, &stack->state))
         return NULL;
-    AUTO(heap) struct python_walk *walk = malloc(sizeof *walk);
+    AUTO(heap) struct python_walk *walk = calloc(1, sizeof *walk);
     TRY_ALLOC(walk);
-    walk->count = walk->is_whole = 0;
     remote_refresh(walker->memory);
     begin_search(walker, stack->state.stack_address);
     for (size_t i = 0; i < WALK_THREADS_MAX && search_step(walker);)

@@ -63,7 +63,7 @@ static int create_jump_table(void)
 static int load_stub(int jump_table)
 {
     const struct bpf_insn code[] = {
-        {BPF_LD | BPF_DW | BPF_IMM, BPF_REG_2, BPF_PSEUDO_MAP_FD, .imm = jump_table},
+        {BPF_LD | BPF_DW, BPF_REG_2, BPF_PSEUDO_MAP_FD, .imm = jump_table},
         {0},
         {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3, .imm = 0},
         {BPF_JMP | BPF_CALL, .imm = BPF_FUNC_tail_call},
