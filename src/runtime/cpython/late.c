@@ -91,8 +91,7 @@ static struct error *learn_around(struct late_reader *late, uint64_t pointer)
     return NULL;
 }
 
-/* Before 3.12, the loop keeps a code object's address or, in 3.11, that of its first instruction.
- */
+/* Before 3.12, the loop keeps the address of its code object or, in 3.11, of its bytecode. */
 static struct error *learn_from(struct late_reader *late, const uint64_t *words, size_t count)
 {
     const struct python_layout *layout = &late->walker->python.layout;
@@ -156,8 +155,11 @@ static struct error *find_code(struct late_reader *late, const uint64_t *words, 
     if (minor >= 11) {
         /* After a last instruction, the pointer is just beyond the object. */
         *out = known_around(late, *pointer - 1);
-        if (!is_in_bytecode(*out, *pointer))
-            *out = minor == 11 ? find_spilled(late, words, count, pointer) : NULL;
+        if (is_in_bytecode(*out, *pointer))
+            return NULL;
+        /* Unless the running code is known, a stale pair of pointers could pass for it. */
+        TRY(minor == 11 ? learn_from(late, words, count) : NULL);
+        *out = minor == 11 ? find_spilled(late, words, count, pointer) : NULL;
         return NULL;
     }
     *out = find_held(late, words, count, *pointer);
