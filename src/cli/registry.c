@@ -20,8 +20,6 @@ const struct absent_command absent_commands[] = {
     {"kmem", "Use `locus record -g -e 'kmem:*'`"},
     {"kvm", "Use `locus record -e 'kvm:*'`, or an event with :G for the time in guests"},
     {"kwork", "Use `locus record -e 'irq:*,workqueue:*'`"},
-    {"lock", "`locus record --off-cpu` shows where threads wait for locks"},
-    {"sched", "`locus record --off-cpu` shows where threads wait, and for how long"},
     {"test", "`locus doctor` checks what this machine allows"},
     {"timechart", "`locus export --format firefox` gives a timeline"},
     {0},
