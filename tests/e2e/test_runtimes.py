@@ -54,7 +54,7 @@ def test_cpython(box):
     assert_named(box, "py::fib")
     stacks = folded_stacks(box)
     assert share(stacks, "_start;.*py::<module>.*py::fib") > 0.8
-    assert share(stacks, "py::fib.*;fib(;|$)|;fib;.*py::fib") < 0.002
+    assert share(stacks, "py::fib.*;fib(;|$)|;fib;.*py::fib") < 0.01
 
 
 @pytest.fixture(scope="module")

@@ -3,6 +3,7 @@
 #include "runtime/cpython/exact.h"
 #include "runtime/cpython/late.h"
 #include "runtime/cpython/merge.h"
+#include "runtime/cpython/trampoline.h"
 #include "runtime/cpython/version.h"
 
 struct cpython_shared {
@@ -16,6 +17,7 @@ struct reader {
     struct eval_loop loop;
     struct walker walker;
     struct late_reader late;
+    const struct trampoline *trampoline;
     uint64_t python_gap, native_gap;
 
     /* These serve one sample. */
@@ -103,35 +105,6 @@ static void close_reader(void *context)
     free(reader);
 }
 
-/*
- * With -X perf, generated code calls the loop. It has no unwind table, and in most builds no frame
- * pointer, but its frame is always one word: padding, or the caller's frame pointer.
- */
-static bool step_over_trampoline(struct reader *reader, struct provider_step *step)
-{
-    static const uint8_t pads[] = {0x48, 0x83, 0xec, 0x08, 0xff, 0xd1};  /* sub $8,%rsp; call */
-    static const uint8_t links[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd1}; /* push; mov; call */
-    uint8_t code[sizeof pads];
-    if (step->location->module->kind == MODULE_FILE ||
-        !remote_read(&reader->process->memory, step->pc - sizeof code, code, sizeof code))
-        return false;
-    bool has_link = !memcmp(code, links, sizeof code);
-    if (!has_link && memcmp(code, pads, sizeof code) != 0)
-        return false;
-    struct frame_state *state = step->state;
-    uint64_t sp = state->values[state->sp_column], fp = 0, pc = 0;
-    step->outcome = STEP_NO_BYTES;
-    if (!frame_read(state, sp, sizeof fp, &fp) ||
-        !frame_read(state, sp + sizeof fp, sizeof pc, &pc))
-        return true;
-    if (has_link)
-        frame_set(state, step->fp_column, fp);
-    frame_set(state, state->pc_column, pc);
-    frame_set(state, state->sp_column, sp + sizeof fp + sizeof pc);
-    step->outcome = STEP_TAKEN;
-    return true;
-}
-
 static struct error *note_frame(void *context, struct provider_step *step)
 {
     static const uint8_t saved_columns[SAVED_REGISTERS] = {3, 6, 12, 13, 14, 15};
@@ -154,11 +127,11 @@ static struct error *note_frame(void *context, struct provider_step *step)
     for (size_t i = 0; frame.is_loop && i < SAVED_REGISTERS; i++)
         if (frame_knows(state, saved_columns[i]))
             frame.registers[i] = state->values[saved_columns[i]];
-    if (stack->frames.count) {
-        struct native_frame *callee = &VEC_LAST(&stack->frames);
+    struct native_frame *callee = stack->frames.count ? &VEC_LAST(&stack->frames) : NULL;
+    if (callee)
         callee->top = sp;
-        frame.is_trampoline = callee->is_loop && step_over_trampoline(reader, step);
-    }
+    if (!callee || callee->is_loop)
+        frame.is_trampoline = trampoline_step(&reader->process->memory, &reader->trampoline, step);
     TRY_ALLOC(VEC_PUSH(&stack->frames, frame));
     return NULL;
 }
