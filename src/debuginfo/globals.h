@@ -9,7 +9,7 @@ struct globals {
     struct debuginfo *info;
     size_t units_read;
     die_vec variables;
-    struct table by_address, by_thread_offset; /* to an index in `variables`, plus 1 */
+    struct table by_address, by_thread_offset; /* They lead to an index in `variables`, plus 1. */
 };
 
 enum storage { STORAGE_STATIC, STORAGE_THREAD };

@@ -17,10 +17,10 @@ bool type_peel(Dwarf_Die *type, Dwarf_Die *out);
 /* An array's dimensions, in the order that the source writes them. */
 struct array_shape {
     unsigned count;
-    uint64_t firsts[DIMENSIONS_MAX];  /* the lowest index */
-    uint64_t lengths[DIMENSIONS_MAX]; /* 0 where it is open */
+    uint64_t firsts[DIMENSIONS_MAX];  /* These are the lowest indexes. */
+    uint64_t lengths[DIMENSIONS_MAX]; /* A length is 0 where it is open. */
     bool is_column_major;
-    bool is_dense; /* the elements lie side by side at its address, not behind a descriptor */
+    bool is_dense; /* The elements lie side by side at its address, not behind a descriptor. */
 };
 
 void array_shape_read(Dwarf_Die *array, struct array_shape *out);
@@ -29,7 +29,7 @@ uint64_t array_shape_step(const struct array_shape *shape, unsigned dimension);
 
 /* False for what is no member or base, or is static, or is a base that is placed at run time. */
 bool member_offset(Dwarf_Die *member, uint64_t *offset);
-/* Of a bit field, from the start of its record and in the order of memory. False for another. */
+/* Gives a bit field's bits from its record's start, in memory order. Others give false. */
 bool member_bits(Dwarf_Die *member, uint64_t *first, uint64_t *count);
 
 /* A position in an object: `offset`, plus an unknown multiple of `stride` unless that is 0. */
@@ -38,11 +38,11 @@ struct type_place {
     uint64_t offset, stride;
 };
 
-/* Such as "struct ", or "". */
+/* Returns "struct " or the like, or "". */
 const char *type_keyword(Dwarf_Die *type);
 /* As C spells it, without qualifiers: "struct node *", "long[4]". */
 void type_format(Dwarf_Die *type, struct output *out);
-/* 0 if unknown. */
+/* Returns 0 if the size is unknown. */
 uint64_t type_size(Dwarf_Die *type);
 /* False if `type` is no pointer or reference, or points to void or to code. */
 bool type_pointee(Dwarf_Die *type, Dwarf_Die *pointee);

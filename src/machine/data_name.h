@@ -7,11 +7,11 @@
 /* Any string may be NULL. */
 struct data_name {
     const char *path;       /* "stats.per_cpu[3].hits", or "struct node.next" behind a pointer */
-    const char *type;       /* of the whole variable or object: "struct stats" */
-    const char *member;     /* the end of `path` that lies within `type`: ".per_cpu[3].hits" */
-    const char *field_type; /* of what `path` names: "long" */
-    uint64_t offset;        /* of the address within `type`, taking 0 for each "[]" */
-    uint64_t field_offset;  /* of the address within what `path` names */
+    const char *type;       /* This is the whole object's: "struct stats". */
+    const char *member;     /* This end of `path` lies within `type`: ".per_cpu[3].hits". */
+    const char *field_type; /* This is the type of what `path` names: "long". */
+    uint64_t offset;        /* The address lies this far into `type`, with 0 for each "[]". */
+    uint64_t field_offset;  /* It lies this far into what `path` names. */
     bool is_thread_local;
 };
 

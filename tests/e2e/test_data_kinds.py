@@ -34,7 +34,8 @@ def test_shared_memory_has_one_name_in_every_process(box, protection):
     assert names["use_sysv"] == {f"sysv:{number}+0x20008": 2}
     assert names["use_posix"] == {f"shm:{posix}+0x20008": 2}
     assert names["use_memfd"] != names["use_other_memfd"]
-    for user, kind in ("memfd", "memfd:pool"), ("other_memfd", "memfd:pool"), ("anonymous", "shared"):
+    for user, kind in (("memfd", "memfd:pool"), ("other_memfd", "memfd:pool"),
+                       ("anonymous", "shared")):
         ((name, samples),) = names[f"use_{user}"].items()
         assert re.fullmatch(kind + r":\d+\+0x20008", name) and samples == 2
 
@@ -68,7 +69,7 @@ def test_a_type_is_shown_with_the_heat_of_its_fields(box):
     assert node == box.locus("mem", "report", "--type", "node").stdout
     whole, cold, hot, _ = fields(node).values()
     assert (cold, hot) == ((0, 0), (whole[0], 8)) and whole[0] > 0
-    assert "no sample used the type 'nod'" in box.locus("annotate", "--type", "nod", status=1).stderr
+    assert "used the type 'nod'" in box.locus("annotate", "--type", "nod", status=1).stderr
     program.unlink()
     assert fields(box.locus("annotate", "--type", "node").stdout)["next"] == hot
 

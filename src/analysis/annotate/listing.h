@@ -10,15 +10,15 @@ enum { LISTING_EVENTS_MAX = 16, NO_INSTRUCTION = -1 };
 
 /* How the paths in debug information lead to source files. Zeroed takes them as they are. */
 struct source_paths {
-    const char *prefix; /* put before a path, once its first `prefix_strip` parts are gone */
+    const char *prefix; /* It goes before a path, in place of its first `prefix_strip` parts. */
     uint64_t prefix_strip;
-    string_vec mappings; /* each "OLD=NEW": a path that starts with OLD starts with NEW instead */
+    string_vec mappings; /* Each "OLD=NEW" replaces OLD at the start of a path. */
     const char *symfs;
 };
 
 /* Zeroed, but for the events, is the default. */
 struct listing_options {
-    uint32_t first_event, event_count; /* of the profile; a column each */
+    uint32_t first_event, event_count; /* Each of these events of the profile is a column. */
     bool intel_syntax;
     bool no_source_text;
     struct source_paths paths;
@@ -28,30 +28,30 @@ struct listing_options {
 struct listing_line {
     const char *file;
     uint32_t number;
-    const char *inlined; /* the function that it is in, if that is not the listed one; or NULL */
-    const char *text;    /* NULL if the file cannot be read */
+    const char *inlined; /* This is the inlined function that it is in, or NULL. */
+    const char *text;    /* It is NULL if the file cannot be read. */
     struct tally *tallies;
 };
 
 struct listing_instruction {
-    uint64_t address; /* in the terms of a location's */
+    uint64_t address; /* It is in the terms of a location's address. */
     struct bytes bytes;
-    const char *text;                /* with its target's name, such as "call 1130 <work>" */
-    const struct listing_line *line; /* or NULL */
-    uint8_t flow;                    /* enum instruction_flow */
+    const char *text;                /* It names any target, as in "call 1130 <work>". */
+    const struct listing_line *line; /* It is NULL if unknown. */
+    uint8_t flow;                    /* It is an enum instruction_flow. */
     bool is_jump_target;
-    int32_t target; /* the index that a jump within the function leads to, or NO_INSTRUCTION */
-    struct tally *tallies; /* for each of the options' events */
+    int32_t target; /* A jump within the function leads to this index, or it is NO_INSTRUCTION. */
+    struct tally *tallies; /* There is one for each of the options' events. */
 };
 
 /* Zeroed is empty. It borrows from the profile's sessions. */
 struct listing {
     const struct function *function;
     uint32_t first_event, event_count;
-    struct tally totals[LISTING_EVENTS_MAX]; /* of the function */
+    struct tally totals[LISTING_EVENTS_MAX]; /* These are the function's. */
     VEC(struct listing_instruction) instructions;
-    VEC(struct listing_line *) lines; /* hottest first */
-    const char *source_problem;       /* why some source text is missing or doubtful, or NULL */
+    VEC(struct listing_line *) lines; /* The hottest comes first. */
+    const char *source_problem; /* It says why source text is missing or doubtful, or is NULL. */
     struct arena arena;
 };
 

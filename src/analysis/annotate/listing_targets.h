@@ -12,7 +12,7 @@ struct target_names {
     const struct function *function;
     struct elf_object *object; /* NULL for generated code */
     uint64_t bias;
-    struct table relocated; /* from an address in the file to the name that is written there */
+    struct table relocated; /* It leads from an address in the file to the name written there. */
 };
 
 /* Appends what follows the instruction's own text, such as " <work+0x10>"; often nothing. */

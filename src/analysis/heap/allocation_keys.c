@@ -79,7 +79,7 @@ static struct error *intern_use(struct uses *uses, unsigned worker, const struct
 static struct error *find_use(struct uses *uses, const struct hit *hit, enum detail detail,
                               uint64_t *out)
 {
-    struct access access;
+    struct access access = {0};
     TRY((detail == DETAIL_FIELD ? hit_access : hit_address)(hit, &access));
     *out = VALUE_NO_ADDRESS;
     if (access.inference != INFERENCE_FOUND)

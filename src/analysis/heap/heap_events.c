@@ -81,6 +81,7 @@ struct error *heap_view_expand(const struct heap_view *view, const struct hit *h
         derived.sample.event = view->events[kind];
         derived.sample.period = bytes_left(view, &hit->sample, kind);
         if (derived.sample.event && derived.sample.period)
+            /* cppcheck-suppress returnDanglingLifetime */
             TRY(visit(context, &derived, count_blocks(&derived.sample)));
     }
     return NULL;

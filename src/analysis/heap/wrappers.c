@@ -92,8 +92,8 @@ bool function_is_allocator(const struct function *function)
 static bool name_is_wrapper(const char *name)
 {
     AUTO(heap) char *demangled = name ? demangle(name, false) : NULL;
-    name = demangled ?: name;
-    return matches_any(wrappers, name) && !matches_any(callers_of_user_code, name);
+    const char *plain = demangled ? demangled : name;
+    return matches_any(wrappers, plain) && !matches_any(callers_of_user_code, plain);
 }
 
 static bool function_is_wrapper(const struct function *function)

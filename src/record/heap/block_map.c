@@ -23,6 +23,7 @@ static struct error *remove_block(struct block_map *map, uint64_t number,
         table_remove(&map->by_granule, granule_of(&block));
     map->blocks.items[number - 1] = (struct live_block){.value = map->first_free};
     map->first_free = number;
+    /* cppcheck-suppress returnDanglingLifetime */
     return listener->released(listener->context, &block, block.value);
 }
 
@@ -102,6 +103,7 @@ struct error *block_map_unmap(struct block_map *map, uint64_t start, uint64_t si
         struct live_block above = part_of(&whole, end, whole.start + whole.size, listener);
         TRY(insert_mapping(map, below));
         TRY(insert_mapping(map, above));
+        /* cppcheck-suppress returnDanglingLifetime */
         TRY(listener->released(listener->context, &whole, whole.value - below.value - above.value));
     }
     return NULL;

@@ -89,18 +89,24 @@ struct error *listener_poll(struct listener *listener)
         listener->callers.items[i] = listener->callers.items[--listener->callers.count];
         TRY(serve(listener, caller));
     }
-    VEC_EACH (socket, &listener->sockets)
-        for (int caller; (caller = accept4(*socket, NULL, NULL, SOCK_CLOEXEC)) >= 0;)
+    for (size_t i = 0; i < listener->sockets.count;) {
+        struct sockaddr address;
+        int caller = accept4(listener->sockets.items[i], &address, &(socklen_t){sizeof address},
+                             SOCK_CLOEXEC);
+        if (caller < 0)
+            i++;
+        else
             TRY(serve(listener, caller));
+    }
     return NULL;
 }
 
 void listener_cleanup(struct listener *listener)
 {
-    VEC_EACH (socket, &listener->sockets)
-        close(*socket);
-    VEC_EACH (caller, &listener->callers)
-        close(*caller);
+    for (size_t i = 0; i < listener->sockets.count; i++)
+        close(listener->sockets.items[i]);
+    for (size_t i = 0; i < listener->callers.count; i++)
+        close(listener->callers.items[i]);
     VEC_EACH (offer, &listener->offers)
         region_close(offer->region);
     vec_cleanup(&listener->sockets);

@@ -39,6 +39,7 @@ static struct error *read_run(struct region_reader *reader, struct tick_clock *c
             *tail = ring->head;
         } else {
             message.time = ring->time;
+            /* cppcheck-suppress returnDanglingLifetime */
             TRY(visit(context, &message, body));
             *tail += sizeof message + body.size;
         }

@@ -42,9 +42,10 @@ struct error *tick_clock_read(struct tick_clock *clock, uint64_t needed_from)
         memmove(readings, readings + half, clock->readings.count * sizeof *readings);
     }
     struct clock_reading now = read_both(clock);
-    const struct clock_reading *last = clock->readings.count ? &VEC_LAST(&clock->readings) : NULL;
-    if (!last || (now.ticks > last->ticks && now.ns > last->ns))
-        TRY_ALLOC(VEC_PUSH(&clock->readings, now));
+    struct clock_reading last =
+        clock->readings.count ? VEC_LAST(&clock->readings) : (struct clock_reading){0};
+    if (now.ticks > last.ticks && now.ns > last.ns)
+        TRY_ALLOC(VEC_APPEND(&clock->readings, &now, 1));
     return NULL;
 }
 

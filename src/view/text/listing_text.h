@@ -9,10 +9,10 @@ enum listing_figure { FIGURE_PERCENT, FIGURE_SAMPLES, FIGURE_PERIOD };
 /* Zeroed is the default. */
 struct listing_style {
     enum listing_figure figure;
-    bool percent_of_all;  /* of the event's total, and not of the function's */
-    bool percent_of_hits; /* of samples, and not of periods */
+    bool percent_of_all;  /* Shares are of the event's total, not of the function's. */
+    bool percent_of_hits; /* Shares are of samples, not of periods. */
     bool no_source, raw_bytes, line_numbers, full_paths, color;
-    bool offsets; /* from the function's start, in place of addresses */
+    bool offsets; /* Offsets from the function's start take the place of addresses. */
 };
 
 struct listing_view {
@@ -21,7 +21,7 @@ struct listing_view {
     struct listing_style style;
 };
 
-/* Of the first event, from 0 to 100. */
+/* Returns the share of the first event, from 0 to 100. */
 double listing_percent(const struct listing_view *view, const struct tally *tallies);
 
 /* Whether a row of source stands before this instruction. */
