@@ -204,6 +204,21 @@ def test_the_differential_graph(browser, program):
     assert page.widths()[2, "alpha"] == 50
 
 
+def test_a_heap_profile_shows_sizes_and_plots_the_live_bytes(browser, box):
+    need_perf_events()
+    (box.path / "grow.c").write_text("""#include <stdlib.h>
+        void *volatile kept[64];
+        int main(void) {
+            for (int i = 0; i < 64; i++) kept[i] = malloc(16 << 20);
+            for (int i = 0; i < 48; i++) free(kept[i]);
+        }""")
+    box.sh("gcc -g grow.c -o grow; $LOCUS record --heap -o perf.data ./grow")
+    box.locus("flame", "-e", "heap-live", "-o", "heap.html")
+    page = Page(browser, box.path / "heap.html")
+    assert re.search(r"25\d(\.\d)? MiB", page.text("summary"))
+    assert re.fullmatch(r"Live heap, at most 1(\.00\d)? GiB", page.text("range"))
+
+
 def boxes_of(path):
     return [(group.find(f"{SVG}title").text, group.find(f"{SVG}rect").attrib)
             for group in xml.parse(path).iter(f"{SVG}g")]

@@ -4,6 +4,8 @@
  */
 #include "analysis/diff/comparison.h"
 #include "analysis/explain/unnamed.h"
+#include "analysis/heap/heap_events.h"
+#include "analysis/heap/live_bytes.h"
 #include "analysis/profile/timing.h"
 #include "base/json.h"
 #include "view/export/gzip.h"
@@ -85,6 +87,7 @@ static struct error *write_description(const struct flame *flame, struct output 
         json_begin_object(json, NULL);
         json_string(json, "name", event->event->name);
         json_bool(json, "isTime", event_counts_time(event->event));
+        json_bool(json, "isBytes", event_counts_bytes(event->event));
         json_unsigned(json, "usualPeriod", usual_period(event));
         json_end_object(json);
     }
@@ -98,6 +101,13 @@ static struct error *write_description(const struct flame *flame, struct output 
         json_unsigned(json, "recording", thread->recording);
         json_end_object(json);
     }
+    json_end_array(json);
+    AUTO(vec) u64_vec live_bytes = {0};
+    if (!flame->is_comparison)
+        TRY(live_bytes_by_slot(profile, &live_bytes));
+    json_begin_array(json, "liveBytes");
+    VEC_EACH (bytes, &live_bytes)
+        json_unsigned(json, NULL, *bytes);
     json_end_array(json);
     TRY(describe_frames(flame->paths, json));
     json_end_object(json);

@@ -146,7 +146,7 @@ class Page {
     const takesThread = this.threadFilters[byId("thread").value];
     const contexts =
       profile.contexts.filter(({ event, thread }) => event === this.event && takesThread(thread));
-    this.timeline.draw(contexts, this.range);
+    this.timeline.draw(profile.events[this.event], contexts, this.range);
     const chosen = contexts.filter(({ slot }) => isInRange(slot, this.range));
     const sides = this.isComparison
       ? [0, 1].map((side) => chosen.filter(({ thread }) => thread.recording === side)) : [chosen];

@@ -43,6 +43,7 @@ class Profile {
     Object.assign(this, description);
     this.events = description.events;
     this.threads = description.threads;
+    this.liveBytes = description.liveBytes;
     const { texts } = description;
     this.frames = description.frames.map(([name, kind, object, why], id) =>
       ({ id, name, kind, object: texts[object], why: texts[why] }));

@@ -28,5 +28,13 @@ function timeText(nanoseconds) {
   return nanoseconds ? `${Number((nanoseconds / size).toPrecision(4))} ${unit}` : "0 s";
 }
 
-const periodText = (event, period) =>
-  event.isTime ? timeText(period) : `${countText(period)} events`;
+function sizeText(bytes) {
+  const units = ["B", "KiB", "MiB", "GiB", "TiB"];
+  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), units.length - 1);
+  return `${Number((bytes / 1024 ** power).toPrecision(4))} ${units[power]}`;
+}
+
+function periodText(event, period) {
+  if (event.isBytes) return sizeText(period);
+  return event.isTime ? timeText(period) : `${countText(period)} events`;
+}

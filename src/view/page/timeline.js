@@ -1,8 +1,10 @@
-// The samples over time. A drag chooses a range of slots, and a click clears it.
+// The samples over time, or for the heap's events the bytes that were live.
+// A drag chooses a range of slots, and a click clears it.
 
 class Timeline {
   constructor(profile, onRange) {
     this.profile = profile;
+    this.hint = "";
     this.container = byId("bars");
     this.bars = Array.from({ length: profile.slotCount }, () => element("div", ""));
     this.container.replaceChildren(...this.bars);
@@ -32,13 +34,16 @@ class Timeline {
     const timeOf = (slot) => timeText(slot * this.profile.slotNanoseconds);
     this.bars.forEach((bar, slot) => (bar.className = isInRange(slot, range) ? "" : "outside"));
     byId("range").textContent =
-      range ? `${timeOf(range[0])} to ${timeOf(range[1] + 1)}` : "Drag to choose a range";
+      range ? `${timeOf(range[0])} to ${timeOf(range[1] + 1)}` : this.hint;
   }
 
-  draw(contexts, range) {
+  draw(event, contexts, range) {
     const periods = new Float64Array(this.bars.length);
-    for (const { slot, period } of contexts) periods[slot] += period;
+    const showsLive = event.isBytes && this.profile.liveBytes.length > 0;
+    if (showsLive) periods.set(this.profile.liveBytes.slice(0, periods.length));
+    else for (const { slot, period } of contexts) periods[slot] += period;
     const most = d3.max(periods);
+    this.hint = showsLive ? `Live heap, at most ${sizeText(most)}` : "Drag to choose a range";
     this.bars.forEach((bar, slot) => {
       bar.style.height = periods[slot] ? `max(1px, ${percentText(periods[slot] / most)})` : "0";
     });
