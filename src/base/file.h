@@ -8,7 +8,7 @@
 
 /* Opens a regular file to read. A FIFO or a device is refused without being opened. */
 struct error *file_open_regular(const char *path, int *fd);
-/* The same, but `path` and every link in it stay below the directory `root_fd`. */
+/* Does the same, but `path` and every link in it stay below the directory `root_fd`. */
 struct error *file_open_beneath(int root_fd, const char *path, int *fd);
 /* Returns an O_PATH handle of a file of any kind below `root_fd`, or -1 with errno set. */
 int file_locate_beneath(int root_fd, const char *path);
@@ -16,7 +16,9 @@ int file_locate_beneath(int root_fd, const char *path);
 /* Appends the rest of `fd` to `contents`. A NUL that is not counted follows. Works on /proc. */
 struct error *file_read_fd(int fd, const char *name, size_t limit, byte_vec *contents);
 struct error *file_read(const char *path, size_t limit, byte_vec *contents);
-/* The first line of a small file, as in /proc and /sys. False if it cannot be read. */
+/*
+ * Reads the first line of a small file, as in /proc and /sys. Returns false if it cannot be read.
+ */
 bool file_read_line(const char *path, char *line, size_t size);
 /* Writes all of `data`, or returns false with errno set. */
 bool file_try_write(int fd, const void *data, size_t size);
@@ -56,5 +58,5 @@ struct error *file_draft_keep_old(struct file_draft *draft, const char *input);
 struct error *file_draft_commit(struct file_draft *draft);
 void file_draft_cleanup(struct file_draft *draft);
 
-/* A listing of an open folder, which stays open; NULL if it cannot be read. */
+/* Returns a listing of an open directory, which stays open, or NULL if it cannot be read. */
 DIR *folder_listing(int folder_fd);

@@ -8,13 +8,13 @@
 struct error *picture_input_read(struct profile_input *input, struct profile_options options,
                                  enum tristate inlines, const struct notes *notes);
 
-/* The event of that name, with or without modifiers; for NULL, the first that has samples. */
+/* Finds the event of that name, with or without modifiers; for NULL, the first that has samples. */
 struct error *picture_find_event(const struct profile *profile, const char *name, uint32_t *event);
 
-/* The recorded command if it is known, and else the recordings' names. */
+/* Gives the recorded command if it is known, and else the recordings' names. */
 struct error *picture_title(const struct profile_input *input, struct output *title);
 
-/* Zeroed is closed. */
+/* A zeroed one is closed. */
 struct picture_file {
     struct file_draft draft;
     struct output out;

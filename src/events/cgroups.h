@@ -7,5 +7,5 @@
 struct error *cgroups_assign(struct event_list *events, const char *names);
 /* Repeats the events for each cgroup of a comma-separated list of names or regular expressions. */
 struct error *cgroups_expand(struct event_list *events, const char *patterns);
-/* The cgroup's directory, for perf_event_open. */
+/* Opens the cgroup's directory, for perf_event_open. */
 struct error *cgroup_open(const char *name, int *fd);

@@ -11,7 +11,7 @@ struct counter_failure {
     bool sampling, is_group_member;
 };
 
-/* What has been given up so far. Zeroed is nothing. */
+/* This records what has been given up so far. A zeroed one has given up nothing. */
 struct fallbacks {
     bool to_user_only, to_cpu_clock;
 };
@@ -21,6 +21,6 @@ struct error *counter_fall_back(const struct counter_failure *failure, struct ev
                                 struct fallbacks *fallbacks, bool *retry);
 void fallbacks_report(const struct fallbacks *fallbacks, const struct notes *notes);
 
-/* Whether the errno says that this machine lacks the event. */
+/* Returns whether the errno says that this machine lacks the event. */
 bool counter_is_missing(int errno_value);
 RETURNS_ERROR struct error *counter_failure_explain(const struct counter_failure *failure);

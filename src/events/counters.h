@@ -25,7 +25,7 @@ struct counter {
                                 counters_choose_stack_copy. */
 };
 
-/* The event under which a recording lists the counter. */
+/* Returns the event under which a recording lists the counter. */
 static inline uint32_t counter_listed_event(const struct counter *counter)
 {
     return counter->event == COUNTER_TRACKER ? 0 : counter->event;
@@ -38,7 +38,7 @@ struct counters_options {
     const struct notes *notes;
 };
 
-/* Zeroed is empty. */
+/* A zeroed one is empty. */
 struct counters {
     VEC(struct counter) open;
     struct event_list *events;
@@ -62,7 +62,7 @@ struct error *counters_start(struct counters *counters);
 struct error *counters_apply_filters(struct counters *counters);
 /* Enables the side-band records alone, unless they wait for the command's exec. */
 struct error *counters_start_tracking(struct counters *counters);
-/* For pausing and resuming. */
+/* Pauses or resumes all events. */
 struct error *counters_set_enabled(struct counters *counters, bool enabled);
 /* Of the two counters of each event that has a `small_stack_size`, chooses the one that runs. */
 struct error *counters_choose_stack_copy(struct counters *counters, bool small);
@@ -75,10 +75,10 @@ struct counter_value {
 };
 
 /*
- * For counters that were not opened for sampling. Includes the children that inherited it. A pinned
- * counter that has lost its place reads as empty, which leaves `*value` as it was.
+ * Reads a counter that was not opened for sampling. The count includes the children that inherited
+ * it. A pinned counter that has lost its place reads as empty, which leaves `*value` as it was.
  */
 struct error *counter_read(const struct counter *counter, struct counter_value *value);
 
-/* Whether this machine has the event, found by opening it on the calling thread. */
+/* Returns whether this machine has the event, found by opening it on the calling thread. */
 bool counter_is_supported(const struct perf_event_attr *attr);

@@ -28,7 +28,7 @@ struct call_graph {
     bool is_implied;     /* -g asked for call graphs, and named no mode */
 };
 
-/* "fp[,DEPTH]", "dwarf[,SIZE]", "auto[,SIZE]", "lbr" or "no". */
+/* Parses "fp[,DEPTH]", "dwarf[,SIZE]", "auto[,SIZE]", "lbr" or "no". */
 struct error *call_graph_parse(const char *text, struct call_graph *out);
 struct error *call_graph_set_stack_size(struct call_graph *graph, const char *text);
 struct error *call_graph_set_max_stack(struct call_graph *graph, const char *text);
@@ -62,20 +62,20 @@ struct event_spec {
     bool unsupported;     /* set by counters_open under skip_unsupported */
 };
 
-/* Whether the recorder turns its samples' stack bytes into call chains. */
+/* Returns whether the recorder turns its samples' stack bytes into call chains. */
 static inline bool event_is_unwound(const struct event_spec *spec)
 {
     const uint64_t needed = PERF_SAMPLE_STACK_USER | PERF_SAMPLE_CALLCHAIN;
     return spec->call_graph.mode == CALL_GRAPH_AUTO && (spec->attr.sample_type & needed) == needed;
 }
 
-/* Zeroed is empty. */
+/* A zeroed one is empty. */
 struct event_list {
     VEC(struct event_spec) specs;
     struct arena arena;
 };
 
-/* Where events are defined. Zeroed is this machine. */
+/* This says where events are defined. A zeroed one means this machine. */
 struct event_sources {
     const char *sysfs;   /* in place of "/sys" */
     const char *tracefs; /* in place of the mounted one */

@@ -7,7 +7,7 @@
 struct error *event_apply_terms(struct event_spec *spec, const struct pmu *pmu, const char *terms,
                                 struct arena *arena);
 
-/* How many characters at the start of `text` are modifiers. */
+/* Returns how many characters at the start of `text` are modifiers. */
 size_t modifiers_length(const char *text);
 /* A group's modifiers add to those that its events already have. */
 struct error *event_apply_modifiers(struct event_spec *spec, const char *modifiers);

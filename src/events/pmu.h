@@ -16,18 +16,21 @@ typedef VEC(struct pmu) pmu_vec;
 
 /* Appends every PMU, in order of name. The strings go into `arena`. */
 struct error *pmus_list(const struct event_sources *sources, struct arena *arena, pmu_vec *pmus);
-/* By name or shell pattern. "imc" also matches "uncore_imc" and "uncore_imc_0". */
+/* Matches by name or shell pattern. "imc" also matches "uncore_imc" and "uncore_imc_0". */
 bool pmu_matches(const struct pmu *pmu, const char *pattern);
 
-/* The terms that a named event stands for, or its ".scale" or ".unit". False if there are none. */
+/*
+ * Reads the terms that a named event stands for, or its ".scale" or ".unit". Returns false if there
+ * are none.
+ */
 bool pmu_read_event(const struct pmu *pmu, const char *name, const char *suffix,
                     char text[SYSFS_LINE_SIZE]);
 bool pmu_has_field(const struct pmu *pmu, const char *name);
 /* Spreads `value` over the bits of `attr` that the PMU's format gives the field. */
 struct error *pmu_set_field(const struct pmu *pmu, const char *name, uint64_t value,
                             struct perf_event_attr *attr);
-/* An error that lists the fields that the PMU does have. */
+/* Returns an error that lists the fields that the PMU does have. */
 RETURNS_ERROR struct error *pmu_unknown_term(const struct pmu *pmu, const char *name);
 
-/* The field of `attr` called "config", "config1" or "config2", or NULL. */
+/* Returns the field of `attr` called "config", "config1" or "config2", or NULL. */
 __u64 *attr_config_field(struct perf_event_attr *attr, const char *name);

@@ -86,7 +86,8 @@ static struct error *put_threads(struct stat_writer *writer)
         output_padded(&writer->body, comm, strnlen(comm, COMM_SIZE - 1), COMM_SIZE);
     }
     TRY(output_flush(&writer->body));
-    memcpy(writer->body.data, &(uint64_t){writer->threads.count}, sizeof(uint64_t));
+    uint64_t count = writer->threads.count;
+    memcpy(writer->body.data, &count, sizeof count);
     return end_record(writer, RECORD_THREAD_MAP);
 }
 
@@ -217,8 +218,10 @@ static struct error *read_update(struct replay *replay, struct cursor *in)
     if (number && kind == UPDATE_UNIT)
         TRY_ALLOC(events->specs.items[number - 1].unit =
                       arena_string(&events->arena, cursor_string(in)));
-    if (number && kind == UPDATE_SCALE)
-        memcpy(&events->specs.items[number - 1].scale, &(uint64_t){cursor_u64(in)}, sizeof(double));
+    if (number && kind == UPDATE_SCALE) {
+        uint64_t bits = cursor_u64(in);
+        memcpy(&events->specs.items[number - 1].scale, &bits, sizeof bits);
+    }
     return NULL;
 }
 

@@ -22,7 +22,7 @@ struct error *stat_writer_add(struct stat_writer *writer, const struct reading *
 struct error *stat_writer_finish(struct stat_writer *writer);
 void stat_writer_free(struct stat_writer *writer);
 
-/* Zeroed is empty. Set `counts.split` to choose another than the file's. */
+/* A zeroed one is empty. Set `counts.split` to choose another than the file's. */
 struct stat_reader {
     struct stat_settings settings;
     struct event_list events;

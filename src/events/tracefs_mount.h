@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 
-/* Zeroed is safe to clean up. It must not be moved. */
+/* A zeroed one is safe to clean up. It must not be moved. */
 struct tracefs_mount {
     const char *path;
     int fd;

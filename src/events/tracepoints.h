@@ -4,7 +4,10 @@
 #include "base/output.h"
 #include "events/event_list.h"
 
-/* The tracefs directory, or an error with the command that mounts it or opens it to this user. */
+/*
+ * Gives the tracefs directory, or an error with the command that mounts it or opens it to this
+ * user.
+ */
 struct error *tracefs_root(const struct event_sources *sources, const char **path);
 
 typedef struct error *tracepoint_visitor(void *context, const char *system, const char *name);

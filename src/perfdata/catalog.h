@@ -48,18 +48,17 @@ void catalog_name_event(struct event *event, const char *name);
 struct error *catalog_name_config(struct catalog *catalog, uint32_t type, uint64_t config,
                                   const char *name, size_t length);
 
-/* Zeroed room that lasts as long as the catalog, and counts against LIMIT_HEADER_BYTES. */
+/* Gives zeroed room that lasts as long as the catalog, and counts against LIMIT_HEADER_BYTES. */
 struct error *catalog_room(struct catalog *catalog, uint64_t size, uint8_t **out);
 struct error *catalog_keep(struct catalog *catalog, const void *data, size_t size,
                            struct bytes *out);
 
-/* From feature_decode.c. `contents` must last as long as the catalog. ERROR_FORMAT if it is
- * damaged. */
+/* Adds a section, whose `contents` must last as long as the catalog. Damage is an ERROR_FORMAT. */
 struct error *catalog_add_feature(struct catalog *catalog, uint32_t id, struct bytes contents);
 /* Takes a build id entry, of which `in` holds what follows the header. */
 struct error *catalog_add_build_id(struct catalog *catalog, uint16_t misc, struct cursor in);
 
-/* From header_records.c: learns from a record of the recorder's own. */
+/* Learns from a record of the recorder's own. */
 struct error *catalog_add_record(struct catalog *catalog, const struct perf_event_header *record);
 /* Call once a pipe's leading records have been added. */
 struct error *catalog_settle(struct catalog *catalog);
@@ -90,7 +89,7 @@ static inline const struct known_event *catalog_event_by_id(const struct catalog
     return id ? table_get_pointer(&catalog->events_by_id, id) : catalog->first;
 }
 
-/* NULL if it is unknown. */
+/* Returns the sample's event, or NULL if it is unknown. */
 static inline const struct known_event *catalog_sample_event(const struct catalog *catalog,
                                                              const struct perf_event_header *record)
 {
@@ -101,7 +100,7 @@ static inline const struct known_event *catalog_sample_event(const struct catalo
     return catalog_event_by_id(catalog, record_word(record, catalog->id_offset));
 }
 
-/* 0 if it has none. */
+/* Returns the sample's time, or 0 if it has none. */
 static inline uint64_t catalog_sample_time(const struct catalog *catalog,
                                            const struct perf_event_header *record)
 {
@@ -111,7 +110,10 @@ static inline uint64_t catalog_sample_time(const struct catalog *catalog,
     return record_word(record, known->time_offset);
 }
 
-/* Of a kernel record that is not a sample. NULL only if there are no events. */
+/*
+ * Returns the event of a kernel record that is not a sample. It is NULL only if there are no
+ * events.
+ */
 static inline const struct known_event *catalog_side_event(const struct catalog *catalog,
                                                            const struct perf_event_header *record,
                                                            bool swapped)
@@ -133,7 +135,7 @@ static inline const struct known_event *catalog_side_event(const struct catalog 
 /* PERF_SAMPLE_BRANCH_COUNTERS, which older kernel headers lack. */
 #define BRANCH_SAMPLE_COUNTERS (UINT64_C(1) << 19)
 
-/* How many words each counter of a read_format has. */
+/* Returns how many words each counter of a read_format has. */
 static inline uint64_t counter_words(uint64_t format)
 {
     return 1 + !!(format & PERF_FORMAT_ID) + !!(format & PERF_FORMAT_LOST);

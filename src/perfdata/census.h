@@ -9,7 +9,7 @@ struct event_census {
     uint64_t samples, lost_samples;
 };
 
-/* Zeroed is empty. */
+/* A zeroed one is empty. */
 struct census {
     uint64_t total;
     uint64_t by_type[RECORD_COMPRESSED2 + 1]; /* the rest count only in the total */

@@ -28,11 +28,11 @@ enum data_source_part {
 
 enum { DATA_SOURCE_TEXT_SIZE = 320 };
 
-/* Only the bits of `word` that the text of `part` depends on. */
+/* Returns only the bits of `word` that the text of `part` depends on. */
 uint64_t data_source_bits(uint64_t word, enum data_source_part part);
 
 /* These return `text`. The wording is perf 6.12's. */
 const char *data_source_part_text(uint64_t word, enum data_source_part part,
                                   char text[DATA_SOURCE_TEXT_SIZE]);
-/* "|OP LOAD|LVL L1 hit|SNP None|TLB L1 or L2 hit|LCK No|BLK  N/A" */
+/* Appends text such as "|OP LOAD|LVL L1 hit|SNP None|TLB L1 or L2 hit|LCK No|BLK  N/A" */
 const char *data_source_text(uint64_t word, char text[DATA_SOURCE_TEXT_SIZE]);

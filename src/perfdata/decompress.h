@@ -15,7 +15,7 @@ struct decompressor {
 
 struct error *decompressor_new(struct decompressor **out);
 void decompressor_free(struct decompressor *decompressor);
-/* Only while it is not busy. */
+/* Gives it more input. Call this only while it is not busy. */
 struct error *decompressor_feed(struct decompressor *decompressor, struct bytes input);
-/* Appends at most `size` bytes to `output`. ERROR_FORMAT if the stream is damaged. */
+/* Appends at most `size` bytes to `output`. It is an ERROR_FORMAT if the stream is damaged. */
 struct error *decompressor_run(struct decompressor *decompressor, size_t size);

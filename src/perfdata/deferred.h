@@ -13,7 +13,7 @@
 #include "base/table.h"
 #include "perfdata/recording.h"
 
-/* Zeroed is empty. Its tables are keyed by a cookie and a thread. */
+/* A zeroed one is empty. Its tables are keyed by a cookie and a thread. */
 struct deferred_chains {
     struct table missing;    /* how many samples lack each chain */
     struct table distant;    /* copies of records */
@@ -29,7 +29,7 @@ struct error *deferred_find_missing(struct recording *recording, struct bytes re
 struct error *deferred_keep_distant(struct recording *recording, struct bytes records);
 void deferred_settle(struct recording *recording);
 
-/* Leaves no cookie in the block's samples, whether or not their chains exist. Thread-safe. */
+/* Leaves no cookie in the block's samples, whether or not their chains exist. It is thread-safe. */
 struct error *deferred_join(const struct recording *recording, struct block *block);
 
 void deferred_chains_cleanup(struct deferred_chains *chains);

@@ -5,7 +5,7 @@
 #include "base/output.h"
 #include "perfdata/header.h"
 
-/* A string behind its padded length, or "" with `overrun` set. */
+/* Reads a string behind its padded length, or "" with `overrun` set. */
 static inline const char *feature_string(struct cursor *in)
 {
     struct cursor field = cursor_slice(in, cursor_u32(in));
@@ -31,13 +31,13 @@ static inline struct described_event described_event_take(struct cursor *in, uin
     return event;
 }
 
-/* From feature_decode.c. */
+/* Returns the error that says that a section is damaged. */
 RETURNS_ERROR struct error *feature_damaged(uint32_t id);
 
-/* From feature_shape.c. False for contents that no writer would have made. */
+/* Returns false for contents that no writer would have made. */
 bool feature_has_its_shape(uint32_t id, struct cursor in);
 
-/* What a writer knows beyond the header. */
+/* This is what a writer knows beyond the header. */
 struct feature_source {
     const struct recording_header *header;
     uint32_t attr_size;
@@ -45,9 +45,9 @@ struct feature_source {
     uint32_t expanded_size; /* the most that one compressed record holds */
 };
 
-/* Appends a feature's contents. False, with nothing appended, if the recording lacks it. */
+/* Appends a feature's contents. Returns false, with nothing appended, if the recording lacks it. */
 bool feature_encode(const struct feature_source *source, uint32_t id, struct output *out);
-/* Appends a string as feature_string reads it. False, with nothing appended, for NULL. */
+/* Appends a string as feature_string reads it. Returns false, with nothing appended, for NULL. */
 bool feature_put_string(struct output *out, const char *string);
 void attr_encode(const struct perf_event_attr *attr, uint32_t size, struct output *out);
 /* `type` is the record type that the entry starts with. */

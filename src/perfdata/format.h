@@ -65,7 +65,7 @@ enum feature_id {
     FEATURE_BITS = 256,
 };
 
-/* "HOSTNAME" and so on, or NULL for one that is not listed above. */
+/* Returns "HOSTNAME" and so on, or NULL for one that is not listed above. */
 const char *feature_name(uint32_t id);
 
 struct file_section {
@@ -132,7 +132,7 @@ enum simpleperf_record_type {
     RECORD_TYPE_LIMIT = 65536, /* no tool has a type this high, so one is a sign of damage */
 };
 
-/* What a recording may hold. */
+/* These limit what a recording may hold. */
 enum {
     LIMIT_EVENTS = 65536,
     LIMIT_EVENT_IDS = 16 << 20,

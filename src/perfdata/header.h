@@ -29,7 +29,9 @@ struct feature {
     struct bytes contents;
 };
 
-/* How a recording was stored. The reader fills this in, and the writer ignores all but `swapped`.
+/*
+ * This says how a recording was stored. The reader fills this in, and the writer ignores all but
+ * `swapped`.
  */
 struct recording_storage {
     bool pipe_format;
@@ -60,7 +62,7 @@ struct recording_header {
     struct recording_storage storage;
 };
 
-/* The contents of a feature section; `data` is NULL if there is none. */
+/* Returns the contents of a feature section, whose `data` is NULL if there is none. */
 static inline struct bytes header_feature(const struct recording_header *header, uint32_t id)
 {
     VEC_EACH (feature, &header->features)

@@ -6,7 +6,7 @@
 /* Fails with ERROR_USAGE if `path` is a recording, or a gzip or zstd copy of one. */
 struct error *overwrite_refuse(const char *path);
 /*
- * For a draft that is itself a recording. If its path holds one, that will be renamed to PATH.old
+ * The draft must itself be a recording. If its path holds one, that will be renamed to PATH.old
  * when the draft is committed. It fails if PATH.old is `input`.
  */
 struct error *overwrite_keep_old(struct file_draft *draft, const char *input);

@@ -3,9 +3,9 @@
 
 #include "perfdata/feature.h"
 
-/* What comes before the first record of the kernel's. */
+/* Appends what comes before the first record of the kernel's. */
 struct error *pipe_header_encode(const struct feature_source *source, struct output *out);
-/* What is known only at the end: build ids and evidence. */
+/* Appends what is known only at the end: build ids and evidence. */
 struct error *pipe_trailer_encode(const struct recording_header *header, struct output *out);
 
 /* Appends a record's header. Its body of `size` bytes must follow. */

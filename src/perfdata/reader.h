@@ -67,9 +67,9 @@ struct recording {
     uint32_t unknown_type; /* the first */
 };
 
-/* From source.c: opens the file or pipe, and reads what comes before the records. */
+/* Opens the file or pipe, and reads what comes before the records. */
 struct error *source_open(struct recording *recording, const struct recording_options *options);
-/* Fewer than `size` bytes only at the end of the file. Thread-safe. */
+/* Reads fewer than `size` bytes only at the end of the file. It is thread-safe. */
 struct error *source_read_at(const struct recording *recording, uint64_t offset, void *buffer,
                              size_t size, size_t *got);
 /* Waits for some bytes of a live pipe; none at its end. */
@@ -81,24 +81,24 @@ void source_advance(struct recording *recording, size_t size);
 /* Copies all of a live pipe that is being opened to an unlinked file, which takes its place. */
 struct error *source_spool(struct recording *recording);
 
-/* From file_header.c: reads the events and features of the file format. */
+/* Reads the events and features of the file format. */
 struct error *file_header_read(struct recording *recording);
 /* Does without the start of the file, by finding the features at its end. */
 struct error *file_header_rebuild(struct recording *recording);
 
-/* From blocks.c: the next records, perhaps none. Sets `pass.ended` after the last. */
+/* Reads the next records, perhaps none, and sets `pass.ended` after the last. */
 struct error *block_read(struct recording *recording, struct block *block);
 
-/* From recording.c: turns the samples that newer perfs store in parts into ordinary ones. */
+/* Turns the samples that newer perfs store in parts into ordinary ones. */
 struct error *block_convert(const struct recording *recording, struct block *block);
 
-/* From resync.c: moves the pass from garbage to the next sound segment or record, or to its end. */
+/* Moves the pass from garbage to the next sound segment or record, or to its end. */
 struct error *resync(struct recording *recording);
 /* Returns whether a record next to garbage seems whole. `nearby_time` is a sound time, or 0. */
 bool record_is_credible(const struct recording *recording, const struct perf_event_header *record,
                         uint64_t nearby_time);
 
-/* From damage.c. Lost records outrank a damaged header, and else the first report stands. */
+/* These note damage. Lost records outrank a damaged header, and else the first report stands. */
 void damage_to_records(struct recording *recording, const char *format, ...) PRINTF(2, 3);
 void damage_at(struct recording *recording, const char *what, uint64_t offset);
 void damage_by_cut(struct recording *recording, uint64_t offset);

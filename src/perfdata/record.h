@@ -38,7 +38,10 @@ enum {
     RECORD_SCHEDSTAT_DOMAIN,
 };
 
-/* The record at `offset` if a whole one is there. The file behind `records` may have changed. */
+/*
+ * Returns the record at `offset` if a whole one is there. The file behind `records` may have
+ * changed.
+ */
 static inline const struct perf_event_header *record_at(struct bytes records, size_t offset)
 {
     if (!records.data || offset + sizeof(struct perf_event_header) > records.size)
@@ -80,10 +83,12 @@ static inline void record_prefetch_beyond(const struct perf_event_header *record
         prefetch((const void *)((uintptr_t)record + DISTANCE + i * LINE));
 }
 
-/* The size of the longest run of `records`, from the first, that is no larger than `limit`. */
+/*
+ * Returns the size of the longest run of `records`, from the first, that is no larger than `limit`.
+ */
 size_t whole_records_within(struct bytes records, size_t limit);
 
-/* Who and when. Absent fields are -1, and an absent time is 0. */
+/* This says whose a record is, and when. Absent fields are -1, and an absent time is 0. */
 struct record_origin {
     const struct event *event;
     uint64_t time;
@@ -148,9 +153,9 @@ struct side_record {
     };
 };
 
-/* Any record but a sample; types not listed above get only their origin. Thread-safe. */
+/* Decodes any record but a sample. Other types get only their origin. It is thread-safe. */
 struct error *side_record_decode(const struct recording *recording,
                                  const struct perf_event_header *record, struct side_record *out);
 
-/* "MMAP2" and so on, or NULL for an unknown type. */
+/* Returns "MMAP2" and so on, or NULL for an unknown type. */
 const char *record_type_name(uint32_t type);

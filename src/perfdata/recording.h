@@ -26,11 +26,13 @@ struct recording_options {
 };
 
 /*
- * Of a pipe, this reads the leading records that describe the events. If they defer call chains, it
- * spools the pipe.
+ * For a pipe, this reads the leading records that describe the events. If they defer call chains,
+ * it spools the pipe.
  */
 struct error *recording_open(const struct recording_options *options, struct recording **out);
-/* A recording with no records that knows the events of `header`, to decode a ring's records with.
+/*
+ * Makes a recording with no records that knows the events of `header`, to decode a ring's records
+ * with.
  */
 struct error *recording_of_events(const struct recording_header *header, struct recording **out);
 void recording_close(struct recording *recording);
@@ -49,7 +51,7 @@ struct sample_run {
     bool has_kernel_samples;
 };
 
-/* The whole samples with a time that `records` starts with. */
+/* Describes the whole samples with a time that `records` starts with. */
 struct sample_run sample_run_at(const struct recording *recording, struct bytes records);
 
 struct block_place {
@@ -90,7 +92,7 @@ struct error *recording_next_block(struct recording *recording, struct block *bl
  */
 struct error *recording_skim_block(struct recording *recording, struct block *block);
 
-/* False for a pipe that was not spooled. After a rewind, the same blocks come again. */
+/* Returns false for a pipe that was not spooled. After a rewind, the same blocks come again. */
 bool recording_can_rewind(const struct recording *recording);
 struct error *recording_rewind(struct recording *recording);
 
@@ -102,19 +104,21 @@ struct error *recording_share_spool(const struct recording *recording, int *fd);
 
 /* This is known once every block has been read. It is false for live pipes and perf's -z. */
 bool recording_can_reread(const struct recording *recording);
-/* Reads an earlier block again. Thread-safe. */
+/* Reads an earlier block again. It is thread-safe. */
 struct error *recording_reread_block(const struct recording *recording, struct block_place place,
                                      struct block *block);
 /*
  * Stops the mapping from counting as memory, up to `distance` bytes before a block. It works only
- * if it is called for each block. What was released can still be read. Thread-safe.
+ * if it is called for each block. What was released can still be read. It is thread-safe.
  */
 void recording_release_before(const struct recording *recording, const struct block *block,
                               size_t distance);
 
-/* Where the data ends in the file, for progress; 0 if unknown. */
+/* Returns where the data ends in the file, or 0 if that is unknown. */
 uint64_t recording_data_end(const struct recording *recording);
 
-/* The bytes that a record of a block takes in the file, with any payload that follows it. */
+/*
+ * Returns the bytes that a record of a block takes in the file, with any payload that follows it.
+ */
 uint64_t record_stored_size(const struct recording *recording,
                             const struct perf_event_header *record);

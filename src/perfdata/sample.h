@@ -43,9 +43,9 @@ struct sample {
 /* These are thread-safe. */
 struct error *sample_decode(const struct recording *recording,
                             const struct perf_event_header *record, struct sample *out);
-/* Whether a record of any type has room for its fields, and is of a known event. */
+/* Returns whether a record of any type has room for its fields, and is of a known event. */
 bool record_decodes(const struct recording *recording, const struct perf_event_header *record);
-/* The time of any record, found without decoding it; 0 if it has none. */
+/* Returns the time of any record without decoding it, or 0 if it has none. */
 uint64_t record_time(const struct recording *recording, const struct perf_event_header *record);
 struct sample_counter sample_counter_at(const struct recording *recording,
                                         const struct sample *sample, uint32_t index);

@@ -212,6 +212,8 @@ struct error *segment_encode(const struct segment_encoder *encoder, struct bytes
                              struct output *out)
 {
     struct segment segment = {0};
+    if (!records.data)
+        return NULL;
     if (encoder->events)
         summarize(&segment, encoder->events, records);
     if (encoder->compressor) {

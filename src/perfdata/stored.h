@@ -7,7 +7,7 @@ enum { BLOCK_SIZE = 256 << 10, HEADER_SIZE = sizeof(struct perf_event_header) };
 
 enum next { NEXT_WHOLE, NEXT_PARTIAL, NEXT_GARBAGE };
 
-/* Bytes of the recording, in its byte order. */
+/* Returns a cursor over bytes of the recording, in its byte order. */
 struct cursor stored_cursor(const struct recording *recording, const byte_vec *bytes);
 /* Reads the next record's header, in host order. */
 enum next stored_peek(struct cursor in, struct perf_event_header *header);
@@ -49,7 +49,7 @@ static inline void bytes_remove_front(byte_vec *bytes, size_t size)
 
 struct segment;
 
-/* From segment_blocks.c: reads the next segment's header, and notes damage if one is missing. */
+/* Reads the next segment's header, and notes damage if one is missing. */
 struct error *segment_find(struct recording *recording, struct segment *segment, bool *found);
 /* Makes an empty block from the segment that was found, and sets `run` from its records. */
 struct error *segment_read(struct recording *recording, const struct segment *segment,

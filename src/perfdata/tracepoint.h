@@ -7,7 +7,7 @@
 struct tep_event;
 struct tracepoints;
 
-/* The kernel function at `address` and its start, for %pS; NULL if there is none. */
+/* Returns the kernel function at `address` and its start, for %pS; NULL if there is none. */
 typedef const char *tracepoint_namer(void *context, uint64_t address, uint64_t *start);
 
 /* `header` is borrowed, and may still grow. It need not have any tracepoints. */
@@ -23,6 +23,9 @@ DEFINE_CLEANUP(tracepoints, tracepoints_free)
 struct error *tracepoints_text(struct tracepoints *tracepoints, const struct sample *sample,
                                tracepoint_namer *namer, void *context, struct output *out);
 
-/* The parsed format of an event, or NULL. Use it only while no other thread uses `tracepoints`. */
+/*
+ * Gives the parsed format of an event, or NULL. Use it only while no other thread uses
+ * `tracepoints`.
+ */
 struct error *tracepoints_format(struct tracepoints *tracepoints, const struct event *event,
                                  struct tep_event **out);

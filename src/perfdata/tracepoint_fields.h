@@ -5,9 +5,15 @@
 
 #include <event-parse.h>
 
-/* Its bytes; for a dynamic array, those that it points to. Empty if they are not all there. */
+/*
+ * Returns its bytes, or those that a dynamic array points to. They are empty if they are not all
+ * there.
+ */
 struct bytes tracepoint_field_bytes(const struct tep_format_field *field, struct bytes payload);
-/* Element `index` of `size` bytes, extended as the field's sign says; 0 if it is not there. */
+/*
+ * Returns element `index` of `size` bytes, extended as the field's sign says, or 0 if it is not
+ * there.
+ */
 uint64_t tracepoint_field_element(const struct tep_format_field *field, struct bytes payload,
                                   size_t index, size_t size);
 

@@ -16,7 +16,7 @@ enum {
     PAYLOAD_ROOM = 4 * (RECORD_SIZE_MAX + 1),
 };
 
-/* How much of a format's text may be parsed: all of it, or only its fields. */
+/* Returns how much of a format's text may be parsed: all of it, or only its fields. */
 size_t guard_format_text(struct bytes text);
 /* Bounds the lengths that `event` prints with. `*usable` is false if its fields fit no record. */
 struct error *guard_parsed_format(struct tep_event *event, bool *usable);

@@ -7,7 +7,7 @@
 #include "base/table.h"
 #include "perfdata/tracepoint.h"
 
-/* Zeroed is empty. */
+/* A zeroed one is empty. */
 struct sched_stat {
     struct tracepoints *tracepoints;
     struct table switches; /* From a thread's id, it gives a copy of its last sched_switch. */

@@ -39,7 +39,8 @@ def test_one_wrong_bit_never_passes_strict(box, name):
     whole = (box.path / name).read_bytes()
     start, size = data_section(box, name)
     true_samples = set(samples(box, name, "--strict"))
-    for offset in [120, len(whole) - 20, *random.Random(1).sample(range(start + 32, start + size), 6)]:
+    among_records = random.Random(1).sample(range(start + 32, start + size), 6)
+    for offset in [120, len(whole) - 20, *among_records]:
         changed(box, name, offset, bytes([whole[offset] ^ 4]))
         box.locus("report", "--strict", "--stdio", "-i", "changed", status=1)
         read = box.locus("script", *FIELDS, "-i", "changed", status=None).stdout.splitlines()

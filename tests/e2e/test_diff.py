@@ -72,7 +72,8 @@ def test_the_gate_is_on_cost(program, counts, limit, culprits):
 
 
 def test_children_count_a_recursive_caller_once(program):
-    program.write("deep.data", [Sample(("main", "beta", "beta", "alpha"))] * 3 + [Sample(("main",))])
+    recursive = Sample(("main", "beta", "beta", "alpha"))
+    program.write("deep.data", [recursive] * 3 + [Sample(("main",))])
     rows = rows_of(program.box, "--children", "perf.data.old", "deep.data")
     assert {name: [side["samples"] for side in row] for name, row in rows.items()} == {
         "main": [1000, 4], "alpha": [500, 3], "beta": [300, 3], "delta": [200, 0]}
@@ -91,8 +92,8 @@ def test_an_event_that_one_of_three_lacks_is_not_compared_there(program):
 def test_stacks_of_different_kinds_get_a_warning(box):
     need_perf_events()
     box.cc("subject.c", "subject", "-pthread")
-    for name, flags in ("fp", ["--call-graph=fp"]), ("g", ["-g"]), ("dwarf", ["--call-graph=dwarf"]):
-        box.locus("record", *flags, "-e", "cpu-clock:u", "-o", name, "./subject", "burn", 20)
+    for name, flag in ("fp", "--call-graph=fp"), ("g", "-g"), ("dwarf", "--call-graph=dwarf"):
+        box.locus("record", flag, "-e", "cpu-clock:u", "-o", name, "./subject", "burn", 20)
     assert "fp has frame-pointer stacks, but g has unwound" in box.locus("diff", "fp", "g").stderr
     assert "stacks" not in box.locus("diff", "g", "dwarf").stderr
 

@@ -104,8 +104,8 @@ def test_inject_weighs_a_switch_by_the_wait_that_ends_it(box):
 
         def sample(self, event, tid, time, ip, period=1, pid=0):
             body = self.pack("QQIIQIIQ", event, ip, tid, tid, time * 10**9, 0, 0, period)
-            return self.record(perfdata.SAMPLE, body + self.pack("IHHii8x", 20, 76 + event, 0, tid, pid),
-                               perfdata.USER)
+            raw = self.pack("IHHii8x", 20, 76 + event, 0, tid, pid)
+            return self.record(perfdata.SAMPLE, body + raw, perfdata.USER)
 
     made = Scheduler()
     (box.path / "sched").write_bytes(made.file([
@@ -117,9 +117,10 @@ def test_inject_weighs_a_switch_by_the_wait_that_ends_it(box):
 
 
 def test_each_command_of_perf_7_works_or_is_refused_with_advice(box):
-    for name in ("archive buildid-cache buildid-list check config c2c diff evlist help iostat "
-                 "kallsyms list record report bench stat timechart top annotate version script "
-                 "sched probe kmem lock kvm test trace inject mem data ftrace daemon kwork").split():
+    names = """archive buildid-cache buildid-list check config c2c diff evlist help iostat kallsyms
+        list record report bench stat timechart top annotate version script sched probe kmem lock
+        kvm test trace inject mem data ftrace daemon kwork"""
+    for name in names.split():
         done = box.locus(name, "--help", status=None)
         assert done.returncode == 0 or re.search(f"{name} is a command.*\n +\\S", done.stderr), name
 

@@ -112,8 +112,8 @@ def test_a_controller_enables_and_disables_counting(box, channel):
     script = f"""tell() {{ echo "$@" > control; read -r _ < ack; }}
         ./touch {4 * PAGES}; tell ping; tell enable; tell disable cs:u; ./touch {PAGES}
         tell disable; ./touch {4 * PAGES}; tell stop; exec sleep 1000"""
-    box.sh("rm -f control ack; mkfifo control ack; exec 7<>control 8<>ack; $LOCUS stat -x, -o counts"
-           f" -D -1 --control {channel} -e faults,cs:u bash -c '{script}'")
+    box.sh("rm -f control ack; mkfifo control ack; exec 7<>control 8<>ack; $LOCUS stat -x,"
+           f" -o counts -D -1 --control {channel} -e faults,cs:u bash -c '{script}'")
     faults = (box.path / "counts").read_text().splitlines()[2]
     assert PAGES <= int(faults.split(",")[0]) < PAGES + START_UP
 

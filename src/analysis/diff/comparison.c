@@ -177,10 +177,10 @@ static struct error *count_site(struct comparison *comparison, const struct fram
         TRY_ALLOC(table_put(&index->known, key, (uint64_t)id + 1));
     }
     uint64_t mark = (uint64_t)(entry - profile->entries.items) + 1;
-    if (index->last_entry.items[id] != mark)
-        tally_add(
-            &comparison->tallies.items[comparison->rows.items[id].tallies + thread->recording],
-            entry->tally);
+    if (!index->last_entry.items || index->last_entry.items[id] == mark)
+        return NULL;
+    tally_add(&comparison->tallies.items[comparison->rows.items[id].tallies + thread->recording],
+              entry->tally);
     index->last_entry.items[id] = mark;
     return NULL;
 }

@@ -17,7 +17,7 @@ struct change {
     struct share before, after;
 };
 
-/* In percentage points. */
+/* Returns the change of the share in percentage points. */
 static inline double change_points(struct change change)
 {
     return share_percent(change.after) - share_percent(change.before);
@@ -26,7 +26,7 @@ static inline double change_points(struct change change)
 /* A table has hundreds of rows, so the usual two would call several of them changed by chance. */
 enum { NOISE_DEVIATIONS = 3 };
 
-/* Whether two samplings of the very same run could well differ by as much. */
+/* Returns whether two samplings of the very same run could well differ by as much. */
 bool change_is_noise(struct change change);
 
 /* Returns how much the part's own period grew, in percent of the baseline's whole. */
@@ -57,7 +57,7 @@ struct comparison_row {
     size_t tallies;                          /* the index of the baseline's; the others follow */
 };
 
-/* Zeroed is empty. */
+/* A zeroed one is empty. */
 struct comparison {
     const struct profile *profile;
     struct comparison_options options;
@@ -77,7 +77,7 @@ static inline const char *comparison_event_name(const struct comparison *compari
     return comparison->profile->events.items[comparison->event].event->name;
 }
 
-/* Whether the baseline and another recording have samples of the event. */
+/* Returns whether the baseline and another recording have samples of the event. */
 bool comparison_has_both_sides(const struct comparison *comparison);
 
 /* Returns the change of the whole event, as if it were one row. */

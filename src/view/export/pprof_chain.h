@@ -8,7 +8,7 @@ struct pprof_link {
     uint32_t size; /* in bytes, with its callers */
 };
 
-/* Zeroed is empty. */
+/* A zeroed one is empty. */
 struct pprof_chain {
     uint8_t *room; /* filled from the end, since the innermost comes first */
     VEC(struct pprof_link) links;

@@ -3,7 +3,10 @@
 
 #include "analysis/profile/paths.h"
 
-/* Zeroed is empty. Write each frame's text to `texts` in turn, and end it with stack_lines_next. */
+/*
+ * A zeroed one is empty. Write each frame's text to `texts` in turn, and end it with
+ * stack_lines_next.
+ */
 struct stack_lines {
     struct output texts;
     u64_vec ends;
@@ -15,7 +18,7 @@ static inline bool stack_lines_next(struct stack_lines *lines)
     return !lines->texts.failure && VEC_PUSH(&lines->ends, lines->texts.size);
 }
 
-/* The texts from the root to `node`, with `separator` between them. */
+/* Writes the texts from the root to `node`, with `separator` between them. */
 static inline bool stack_lines_write(struct stack_lines *lines, const struct paths *paths,
                                      uint32_t node, char separator, struct output *out)
 {

@@ -14,7 +14,7 @@ struct flame {
 struct error *flame_page(const struct flame *flame, struct output *out);
 struct error *flame_svg(const struct flame *flame, struct output *out);
 
-/* "user" and so on, or "label" for what is not code. */
+/* Returns "user" and so on, or "label" for what is not code. */
 static inline const char *flame_frame_kind(const struct named_frame *frame)
 {
     return frame->function ? frame_kind_name(frame->function->kind) : "label";

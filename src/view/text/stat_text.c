@@ -189,7 +189,9 @@ static struct metric shortened(struct metric metric)
         metric.value /= 1000;
         metric.unit = rates[i];
     }
-    return isnan(metric.value) ? (struct metric){0} : metric;
+    if (isnan(metric.value))
+        return (struct metric){0};
+    return metric;
 }
 
 static void write_line(const struct stat_format *format, const struct counts *counts,
