@@ -3,7 +3,7 @@
 #include "base/json.h"
 #include "cli/registry.h"
 
-enum { HELP_COLUMN = 30, SUMMARY_COLUMN = 17, LINE_WIDTH = 100 };
+enum { HELP_COLUMN = 30, SUMMARY_COLUMN = 20, LINE_WIDTH = 100 };
 
 /* Such as "-o, --output FILE" or "-z, --compression-level[=LEVEL]". */
 static void write_spelling(struct output *out, const struct option *option)
