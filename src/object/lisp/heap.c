@@ -2,6 +2,7 @@
 
 #include "base/output.h"
 #include "base/sort.h"
+#include "base/utf8.h"
 
 enum { SEARCH_STEP = 4096, SEARCH_LIMIT = 2 << 20, CHARACTERS_MAX = 1024 };
 
@@ -64,14 +65,6 @@ const struct lisp_function *lisp_function_at(const struct lisp_code *code, uint6
     return count && pc < code->functions[count - 1].end ? &code->functions[count - 1] : NULL;
 }
 
-static void output_code_point(struct output *out, uint32_t code)
-{
-    unsigned trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    output_char(out, (char)((trailing ? 0xff80U >> trailing : 0) | code >> 6 * trailing));
-    while (trailing--)
-        output_char(out, (char)(0x80 | (code >> 6 * trailing & 0x3f)));
-}
-
 bool lisp_print_characters(const struct lisp_heap *heap, uint64_t address, uint64_t length,
                            size_t width, struct output *out)
 {
@@ -82,7 +75,8 @@ bool lisp_print_characters(const struct lisp_heap *heap, uint64_t address, uint6
     for (size_t i = 0; i < length; i++) {
         uint32_t character = 0;
         memcpy(&character, bytes + i * width, width);
-        output_code_point(out, character);
+        char encoded[UTF8_SIZE_MAX];
+        output_bytes(out, encoded, utf8_encode(character, encoded));
     }
     return true;
 }
