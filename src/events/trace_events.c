@@ -1,26 +1,20 @@
 #include "events/trace_events.h"
 
-#include "analysis/trace/syscall_log.h"
 #include "arch/registers.h"
 #include "base/file.h"
 #include "events/system_files.h"
-#include "events/target.h"
 #include "events/tracepoints.h"
 
+#include <dlfcn.h>
 #include <fnmatch.h>
+#include <gnu/libc-version.h>
+#include <limits.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 /* The kernel takes a filter of up to a page. Past this, the reader alone does the filtering. */
 enum { FILTER_SIZE_MAX = 1500, FORMAT_SIZE_MAX = 1 << 20 };
 #define FIRST_PID_NAMESPACE 0xEFFFFFFCU
-
-bool syscall_choice_has(const struct syscall_choice *choice, const char *name)
-{
-    VEC_EACH (pattern, &choice->patterns)
-        if (!fnmatch(*pattern, name, 0))
-            return !choice->is_negated;
-    return choice->is_negated || !choice->patterns.count;
-}
 
 static struct error *names_syscall(struct syscall_table *table, const char *pattern, bool *out)
 {
@@ -107,6 +101,40 @@ static void add_path_probes(struct event_list *list, const struct event_sources 
     error_free(error);
 }
 
+/* No tracepoint copies the arguments of an exec, but a probe on the C library's function can. */
+static void add_argv_probe(struct event_list *list, const struct event_sources *sources,
+                           const struct notes *notes)
+{
+    enum arch arch = arch_of_host();
+    Dl_info library;
+    if ((arch != ARCH_X86_64 && arch != ARCH_AARCH64) ||
+        !dladdr((void *)gnu_get_libc_version, &library))
+        return;
+    const char *argv =
+        register_file_of(arch)->registers[arch == ARCH_X86_64 ? X86_SI : AARCH64_X0 + 1].probe_name;
+    AUTO(output) struct output probe = {0};
+    output_printf(&probe, "probe:%s:execve", library.dli_fname);
+    for (size_t i = 0; i <= SYSCALL_ARGV_MAX; i++)
+        output_printf(&probe, " a%zu=+0(+%zu(%%%s)):string", i, i * sizeof(char *), argv);
+    struct error *error =
+        output_text(&probe) ? add_strings_event(list, probe.data, "argv", sources) : NULL;
+    if (error)
+        note(notes, NOTE_DEBUG, "the arguments of execve are not shown: %s", error->message);
+    error_free(error);
+}
+
+static struct error *shows_descriptors(struct syscall_table *table,
+                                       const struct syscall_choice *choice, bool *out)
+{
+    for (int number = 0; number < SYSCALL_NUMBERS && !*out; number++) {
+        const struct syscall *call = NULL;
+        TRY(syscall_find(table, arch_of_host(), number, &call));
+        *out = call->signature && strchr(call->signature, '@') &&
+               syscall_choice_has(choice, call->name);
+    }
+    return NULL;
+}
+
 static struct error *add_raw_event(struct event_list *list, const char *name, const char *filter)
 {
     TRY(event_list_parse(list, name, NULL));
@@ -126,11 +154,14 @@ struct error *trace_add_syscalls(struct event_list *list, const struct syscall_c
     AUTO(syscall_table) struct syscall_table table = {0};
     AUTO(output) struct output filter = {0};
     size_t before = list->specs.count;
-    bool wants_strings = false;
+    bool wants_strings = false, wants_paths = false;
+    if (with_strings)
+        TRY(shows_descriptors(&table, choice, &wants_paths));
     for (int number = 0; number < SYSCALL_NUMBERS; number++) {
         const struct syscall *call = NULL;
         TRY(syscall_find(&table, arch_of_host(), number, &call));
-        bool is_shown = syscall_choice_has(choice, call->name);
+        bool is_shown = syscall_choice_has(choice, call->name) ||
+                        (wants_paths && syscall_changes_descriptors(call->name));
         if (choice->patterns.count && is_shown != choice->is_negated)
             output_printf(&filter, choice->is_negated ? "%sid!=%d" : "%sid==%d",
                           !filter.size         ? ""
@@ -147,11 +178,44 @@ struct error *trace_add_syscalls(struct event_list *list, const struct syscall_c
     }
     if (wants_strings && list->specs.count == before)
         add_path_probes(list, sources, notes);
+    if (with_strings && syscall_choice_has(choice, "execve"))
+        add_argv_probe(list, sources, notes);
     TRY_ALLOC(output_text(&filter));
     const char *text = filter.size <= FILTER_SIZE_MAX ? output_text(&filter) : "";
     TRY(add_raw_event(list, "raw_syscalls:sys_enter", text));
     VEC_LAST(&list->specs).call_graph.mode = CALL_GRAPH_NONE;
     return add_raw_event(list, "raw_syscalls:sys_exit", text);
+}
+
+static struct error *read_descriptors_of(pid_t pid, struct descriptors *descriptors)
+{
+    char link[PATH_MAX], path[PATH_MAX];
+    AUTO(vec) u32_vec fds = {0};
+    snprintf(link, sizeof link, "/proc/%d/fd", pid);
+    TRY(directory_numbers(link, &fds));
+    VEC_EACH (fd, &fds) {
+        snprintf(link, sizeof link, "/proc/%d/fd/%u", pid, *fd);
+        ssize_t size = readlink(link, path, sizeof path - 1);
+        path[MAX(size, 0)] = 0;
+        /* To forget one that survives an exec is harmless, and the standard three always do. */
+        if (size > 0)
+            TRY(descriptors_set(descriptors, pid, (int32_t)*fd, path, *fd > STDERR_FILENO));
+    }
+    return NULL;
+}
+
+struct error *trace_read_descriptors(const struct target *target, struct descriptors *descriptors)
+{
+    AUTO(vec) thread_vec threads = {0};
+    AUTO(vec) u32_vec pids = {0};
+    TRY(target->kind == TARGET_CPUS ? directory_numbers("/proc", &pids)
+                                    : target_list_threads(target, &threads));
+    VEC_EACH (thread, &threads)
+        TRY_ALLOC(thread->pid == (pids.count ? (pid_t)VEC_LAST(&pids) : 0) ||
+                  VEC_PUSH(&pids, (uint32_t)thread->pid));
+    VEC_EACH (pid, &pids)
+        TRY(read_descriptors_of((pid_t)*pid, descriptors));
+    return NULL;
 }
 
 bool pid_namespace_is_first(void)

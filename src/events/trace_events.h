@@ -1,16 +1,11 @@
 /* The events that `trace` opens, and the filters that keep it from tracing itself. */
 #pragma once
 
+#include "analysis/trace/trace_stream.h"
 #include "base/notes.h"
 #include "events/event_list.h"
+#include "events/target.h"
 
-/* Which system calls to show. Zeroed is all. */
-struct syscall_choice {
-    string_vec patterns;
-    bool is_negated;
-};
-
-bool syscall_choice_has(const struct syscall_choice *choice, const char *name);
 /*
  * Moves the items of an -e list that name system calls into `choice`. `*rest` is the list of the
  * others, perhaps empty. Strings go in `arena`.
@@ -18,10 +13,14 @@ bool syscall_choice_has(const struct syscall_choice *choice, const char *name);
 struct error *syscall_choice_take(struct syscall_choice *choice, struct arena *arena,
                                   const char *text, const char **rest);
 
-/* Appends raw_syscalls' two events and, `with_strings`, those that read the calls' strings. */
+/* Appends raw_syscalls' two events and, `with_strings`, those that read the calls' strings.
+ * The kernel then also passes the calls that tell what the chosen ones' descriptors refer to. */
 struct error *trace_add_syscalls(struct event_list *list, const struct syscall_choice *choice,
                                  bool with_strings, const struct event_sources *sources,
                                  const struct notes *notes);
+
+/* Reads what the descriptors of the target's processes refer to now. */
+struct error *trace_read_descriptors(const struct target *target, struct descriptors *descriptors);
 
 /* A tracepoint gives the ids of the first pid namespace, which may not be this process's. */
 bool pid_namespace_is_first(void);

@@ -28,7 +28,8 @@ def calls_in(text):
 
 def test_calls_have_names_arguments_errors_and_durations(tracer):
     text = tracer.trace("-e", CALLS, "./calls", status=3)
-    calls = [re.sub(r'0x[0-9a-f]{5,}|"[^"]*"', "P", call) for call in calls_in(text)]
+    calls = [re.sub(r'0x[0-9a-f]{5,}|"[^"]*"', "P", call).replace("<made>", "")
+             for call in calls_in(text)]
     assert calls == [
         "openat(dfd: CWD, filename: P, flags: RDONLY|CLOEXEC) = "
         "-1 ENOENT (No such file or directory)",
@@ -41,15 +42,51 @@ def test_calls_have_names_arguments_errors_and_durations(tracer):
     assert float(re.search(r"\( *([\d.]+) ms\).*clock_nanosleep", text)[1]) >= 20
 
 
-def test_paths_are_shown_as_text(tracer):
+def need_strings(tracer):
     can_read = "grep -q __data_loc events/syscalls/sys_enter_openat/format || test -e kprobe_events"
     if tracer.run(*WITH_TRACEFS, "sh", "-c", f"cd /sys/kernel/tracing; {can_read}",
                   status=None).returncode:
         pytest.skip("this kernel gives no way to read a call's strings")
+
+
+def test_paths_are_shown_as_text(tracer):
+    need_strings(tracer)
     text = tracer.trace("-e", "open*", "./calls", status=3)
     missing, made = re.findall(r'filename: "(.*)"', text)
     # Some kernels replace a control character themselves.
     assert missing in (r"/no/such\x1b[2Jfile", "/no/such.[2Jfile") and made == "made"
+
+
+def test_a_descriptor_s_path_follows_it_through_dup_fork_exec_and_close(tracer):
+    need_strings(tracer)
+    text = tracer.trace("-e", "write", "sh", "-c",
+                        "exec 5>first; /bin/echo a >&5; exec 5>second; echo bc >&5;"
+                        "exec 5>&-; echo def | cat >/dev/null")
+    writes = re.findall(r"write\(fd: (\S+), .*count: (\d+)", text)
+    assert writes == [("1<first>", "2"), ("1<second>", "3"), ("1", "4"), ("1</dev/null>", "4")]
+
+
+def test_an_exec_shows_its_arguments_and_never_the_environment(tracer):
+    script = "SECRET=hidden /bin/echo 'a b' ''; /bin/echo $(seq 40); exit"
+    text = tracer.trace("-e", "execve", "sh", "-c", script)
+    assert f'argv: ["sh", "-c", "{script}"]' in text
+    assert 'argv: ["/bin/echo", "a b", ""], ' in text and '"22", "23", ...], ' in text
+
+
+def test_entry_and_return_probes_are_paired_into_durations(tracer):
+    tracer.cc("waiting.c", "waiting", "-pthread")
+    probes = "probe:./waiting:nested_nap,probe:./waiting:nested_nap%return"
+    text = tracer.trace("-e", probes, "./waiting", "nested")
+    returns = [float(ms) for ms in re.findall(r"\( *([\d.]+) ms\).*nested_nap__return", text)]
+    assert len(returns) == 3 and returns == sorted(returns) and returns[2] >= 30 and returns[0] >= 10
+    assert "nested_nap: 3 calls, total " in text
+    assert sum(int(calls) for calls in re.findall(r"s to +[\d.]+ \w?s +(\d+)", text)) == 3
+    assert "nested_nap(" not in tracer.trace("-e", probes, "--duration", 5, "./waiting", "nested")
+
+
+def test_the_summary_ends_with_the_totals_of_all_processes(tracer):
+    text = tracer.trace("-s", "-e", "lseek", "sh", "-c", "./calls; ./calls; exit 0")
+    assert re.findall(r"lseek +(\d+)", text) == ["1", "1", "2"] and "All 2 threads" in text
 
 
 def test_choosing_by_failure_duration_and_negation(tracer):
@@ -101,6 +138,11 @@ def test_max_stack_alone_gives_real_callers(tracer, frames):
 def test_a_system_call_s_stack_starts_in_the_program(tracer):
     lines = tracer.trace("-e", "kill", "--max-stack", 2, "./calls", status=3).splitlines()
     assert len(lines) == 3 and "kill" in lines[1] and lines[2].split()[0] == "main"
+
+
+def test_g_unwinds_without_frame_pointers(tracer):
+    callers = tracer.trace("-g", "-e", "kill", "./calls", status=3).splitlines()[1:]
+    assert callers[1].split()[0] == "main" and callers[-1].split()[0] == "_start"
 
 
 def test_a_running_process_is_shown_while_it_runs_and_left_running(tracer):

@@ -42,15 +42,21 @@ static void call_clear(struct syscall_call *call)
 {
     for (unsigned i = 0; i < call->string_count; i++)
         free(call->strings[i].text);
+    output_cleanup(&call->argv);
     *call = (struct syscall_call){0};
+}
+
+static void totals_cleanup(totals_vec *all)
+{
+    VEC_EACH (totals, all)
+        vec_cleanup(&totals->by_errno);
+    vec_cleanup(all);
 }
 
 static void thread_free(struct syscall_thread *thread)
 {
     call_clear(&thread->call);
-    VEC_EACH (totals, &thread->totals)
-        vec_cleanup(&totals->by_errno);
-    vec_cleanup(&thread->totals);
+    totals_cleanup(&thread->totals);
     free(thread);
 }
 
@@ -70,6 +76,30 @@ static struct syscall_thread *find_thread(struct syscall_log *log, int32_t tid)
     return TAKE(thread);
 }
 
+const char *syscall_string_at(const struct syscall_call *call, uint64_t address)
+{
+    for (unsigned i = 0; i < call->string_count; i++)
+        if (call->strings[i].address == address)
+            return call->strings[i].text;
+    return NULL;
+}
+
+/* The probe cannot read the null pointer that ends the list. The environment lies beyond it. */
+static void add_argv(struct syscall_call *call, const struct tep_event *format,
+                     struct bytes payload)
+{
+    unsigned count = 0;
+    for (const struct tep_format_field *field = format->format.fields; field; field = field->next) {
+        if (!(field->flags & TEP_FIELD_IS_DYNAMIC))
+            continue;
+        struct bytes text = tracepoint_field_bytes(field, payload);
+        if (!text.size || (call->argv_goes_on = count++ == SYSCALL_ARGV_MAX))
+            return;
+        output_bytes(&call->argv, text.data, strnlen((const char *)text.data, text.size));
+        output_char(&call->argv, 0);
+    }
+}
+
 /* A field __NAME_val holds the string that the field NAME points to. */
 static struct error *add_strings(struct syscall_call *call, struct tep_event *format,
                                  struct bytes payload)
@@ -83,10 +113,7 @@ static struct error *add_strings(struct syscall_call *call, struct tep_event *fo
         snprintf(name, sizeof name, "%.*s", (int)(length - affixes), field->name + strlen("__"));
         uint64_t address = tracepoint_field_number(tep_find_field(format, name), payload);
         struct bytes text = tracepoint_field_bytes(field, payload);
-        bool is_new = address && text.size;
-        for (unsigned i = 0; i < call->string_count; i++)
-            is_new &= call->strings[i].address != address;
-        if (!is_new)
+        if (!address || !text.size || syscall_string_at(call, address))
             continue;
         struct syscall_string string = {address, strndup((const char *)text.data, text.size)};
         TRY_ALLOC(string.text);
@@ -107,6 +134,11 @@ struct error *syscall_log_add(struct syscall_log *log, const struct hit *hit,
     /* A call's strings may come just before its entry, or after it. */
     if (call->has_exit || (event->role == SYSCALL_ENTRY && call->has_entry))
         call_clear(call);
+    if (event->role == SYSCALL_STRINGS && !strcmp(sample->event->name, SYSCALL_ARGV_EVENT)) {
+        call_clear(call);
+        add_argv(call, event->format, sample->raw);
+        return output_flush(&call->argv);
+    }
     if (event->role == SYSCALL_STRINGS)
         return add_strings(call, event->format, sample->raw);
 
@@ -150,6 +182,19 @@ static struct error *count_errno(struct syscall_totals *totals, int number)
     return NULL;
 }
 
+static struct error *count_call(totals_vec *all, const struct syscall_call *call)
+{
+    size_t index = 0;
+    while (index < all->count && all->items[index].syscall != call->syscall)
+        index++;
+    if (index == all->count)
+        TRY_ALLOC(VEC_PUSH(all, (struct syscall_totals){call->syscall}));
+    struct syscall_totals *totals = &all->items[index];
+    bool is_whole = call->has_entry && call->has_exit;
+    series_add(&totals->duration, is_whole ? (double)(call->exit_time - call->entry_time) : 0);
+    return syscall_failed(call) ? count_errno(totals, (int)-call->result) : NULL;
+}
+
 struct error *syscall_log_count(struct syscall_log *log, struct syscall_thread *thread)
 {
     const struct syscall_call *call = &thread->call;
@@ -157,15 +202,8 @@ struct error *syscall_log_count(struct syscall_log *log, struct syscall_thread *
         return NULL;
     thread->events += call->has_entry + call->has_exit;
     log->events += call->has_entry + call->has_exit;
-    size_t index = 0;
-    while (index < thread->totals.count && thread->totals.items[index].syscall != call->syscall)
-        index++;
-    if (index == thread->totals.count)
-        TRY_ALLOC(VEC_PUSH(&thread->totals, (struct syscall_totals){call->syscall}));
-    struct syscall_totals *totals = &thread->totals.items[index];
-    bool is_whole = call->has_entry && call->has_exit;
-    series_add(&totals->duration, is_whole ? (double)(call->exit_time - call->entry_time) : 0);
-    return syscall_failed(call) ? count_errno(totals, (int)-call->result) : NULL;
+    TRY(count_call(&thread->totals, call));
+    return count_call(&log->totals, call);
 }
 
 void syscall_log_forget(struct syscall_log *log, int32_t tid)
@@ -200,6 +238,7 @@ static int compare_totals(const void *first, const void *second)
 void syscall_log_sort(struct syscall_log *log)
 {
     VEC_SORT(&log->counted, compare_threads);
+    VEC_SORT(&log->totals, compare_totals);
     VEC_EACH (thread, &log->counted)
         VEC_SORT(&(*thread)->totals, compare_totals);
 }
@@ -211,6 +250,7 @@ void syscall_log_cleanup(struct syscall_log *log)
     if (!log->keeps_totals)
         TABLE_EACH (slot, &log->running)
             thread_free(table_slot_pointer(slot));
+    totals_cleanup(&log->totals);
     vec_cleanup(&log->counted);
     table_cleanup(&log->running);
     syscall_table_cleanup(&log->names);

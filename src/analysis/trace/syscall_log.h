@@ -10,6 +10,10 @@
 /* Events with such a name are there only to tell the strings that a call was given. */
 #define SYSCALL_STRINGS_PREFIX "syscall_strings:"
 
+/* The one with this name has execve's first arguments, and a field more to tell if they go on. */
+#define SYSCALL_ARGV_EVENT SYSCALL_STRINGS_PREFIX "argv"
+
+enum { SYSCALL_ARGV_MAX = 24 };
 enum { SYSCALL_STRINGS_MAX = 4, ERRNO_MAX = 4095, COMM_SIZE = 32 };
 
 struct syscall_string {
@@ -27,12 +31,23 @@ struct syscall_call {
     int64_t result;
     struct syscall_string strings[SYSCALL_STRINGS_MAX];
     unsigned string_count;
+    const char *paths[SYSCALL_ARGUMENTS]; /* These are what its descriptors refer to, or NULL. */
+    struct output argv;                   /* Each argument of an exec has a NUL after it. */
+    bool argv_goes_on;
 };
 
 static inline bool syscall_failed(const struct syscall_call *call)
 {
     return call->has_exit && call->result < 0 && call->result >= -ERRNO_MAX;
 }
+
+static inline bool syscall_never_returns(const struct syscall_call *call)
+{
+    return !strcmp(call->syscall->name, "exit") || !strcmp(call->syscall->name, "exit_group");
+}
+
+/* Returns the string that an argument points to, or NULL if it is not known. */
+const char *syscall_string_at(const struct syscall_call *call, uint64_t address);
 
 struct errno_count {
     int number;
@@ -46,12 +61,14 @@ struct syscall_totals {
     VEC(struct errno_count) by_errno;
 };
 
+typedef VEC(struct syscall_totals) totals_vec;
+
 struct syscall_thread {
     int32_t tid;
     char comm[COMM_SIZE];
     uint64_t events;
     struct syscall_call call;
-    VEC(struct syscall_totals) totals;
+    totals_vec totals;
 };
 
 /* Set the first three; the rest start as zeros. */
@@ -60,6 +77,7 @@ struct syscall_log {
     enum arch arch;
     bool keeps_totals;
     uint64_t events;
+    totals_vec totals;                    /* These are of all threads together. */
     VEC(struct syscall_thread *) counted; /* with `keeps_totals`, every thread */
     struct table running;                 /* by tid */
     struct syscall_table names;

@@ -6,6 +6,8 @@
 #include "cli/record_setup.h"
 #include "cli/stop_signals.h"
 #include "events/counts.h"
+#include "events/trace_events.h"
+#include "perfdata/overwrite.h"
 #include "record/live_feed.h"
 
 #include <errno.h>
@@ -24,12 +26,13 @@ struct trace_command_options {
     struct target_options target;
     struct input_options input;
     struct trace_options trace;
+    struct trace_style style;
     struct call_graph call_graph;
     const char *output, *faults, *hidden_pids;
     enum tristate syscalls;
     uint32_t ring_pages;
     struct delay_request delay;
-    bool no_effect;
+    bool with_callers, no_effect;
 };
 
 #define FIELD(name) offsetof(struct trace_command_options, name)
@@ -55,18 +58,19 @@ static const struct option_spec output_specs[] = {
     {0, "max-stack", OPTION_NUMBER, FIELD(trace.max_stack), "N", "show up to N callers"},
     {0, "min-stack", OPTION_NUMBER, FIELD(trace.min_stack), "N",
      "show only what has at least N callers"},
+    {'g', NULL, OPTION_FLAG, FIELD(with_callers), NULL, "show callers, unwound as by record -g"},
     {0, "call-graph", OPTION_CUSTOM, FIELD(call_graph), "MODE",
      "find callers by fp, dwarf[,SIZE], auto or lbr", call_graph_option_parse},
-    {0, "kernel-syscall-graph", OPTION_FLAG, FIELD(trace.kernel_frames), NULL,
+    {0, "kernel-syscall-graph", OPTION_FLAG, FIELD(style.kernel_frames), NULL,
      "show a system call's kernel frames too"},
     {'s', "summary", OPTION_FLAG, FIELD(trace.only_summary), NULL,
-     "show only each thread's totals for each call"},
+     "show only the totals of each call, by thread and for all"},
     {'S', "with-summary", OPTION_FLAG, FIELD(trace.with_summary), NULL,
      "show the calls, then the totals"},
-    {0, "errno-summary", OPTION_FLAG, FIELD(trace.with_errnos), NULL, "count each errno too"},
-    {'T', "time", OPTION_FLAG, FIELD(trace.whole_times), NULL, "show times since boot"},
-    {0, "no-comm", OPTION_FLAG, FIELD(trace.no_comm), NULL, "show threads by id alone"},
-    {0, "libtraceevent_print", OPTION_FLAG, FIELD(trace.kernel_format), NULL,
+    {0, "errno-summary", OPTION_FLAG, FIELD(style.with_errnos), NULL, "count each errno too"},
+    {'T', "time", OPTION_FLAG, FIELD(style.whole_times), NULL, "show times since boot"},
+    {0, "no-comm", OPTION_FLAG, FIELD(style.no_comm), NULL, "show threads by id alone"},
+    {0, "libtraceevent_print", OPTION_FLAG, FIELD(style.kernel_format), NULL,
      "show tracepoints in the kernel's own format"},
     {0, "sort-events", OPTION_FLAG, FIELD(no_effect), NULL,
      "no effect: events are always in order"},
@@ -79,6 +83,7 @@ struct tracing {
     struct invocation *invocation;
     struct trace_command_options *options;
     struct chosen_events events;
+    struct descriptors descriptors;
     struct target target;
     struct recorder *recorder;
     struct file_draft draft;
@@ -92,6 +97,7 @@ static void tracing_cleanup(struct tracing *tracing)
     recorder_free(tracing->recorder);
     subject_cleanup(&tracing->target);
     chosen_events_cleanup(&tracing->events);
+    descriptors_cleanup(&tracing->descriptors);
     file_draft_cleanup(&tracing->draft);
     fd_cleanup(&tracing->fd);
     output_cleanup(&tracing->out);
@@ -131,8 +137,10 @@ static struct error *add_faults(struct tracing *tracing)
 
 static struct error *choose_events(struct tracing *tracing)
 {
-    const struct trace_command_options *options = tracing->options;
-    const struct trace_options *trace = &options->trace;
+    struct trace_command_options *options = tracing->options;
+    struct trace_options *trace = &options->trace;
+    if (options->with_callers && !options->call_graph.mode)
+        options->call_graph = call_graph_default();
     TRY(chosen_events_parse(&tracing->events, &options->events, tracing->invocation->notes));
     if (options->faults)
         TRY(add_faults(tracing));
@@ -145,7 +153,9 @@ static struct error *choose_events(struct tracing *tracing)
         /* Frame pointers would give one frame for most programs, so asking for a depth unwinds. */
         bool wants_stack = spec->call_graph.max_stack || trace->max_stack || trace->min_stack;
         if (wants_stack && !spec->call_graph.mode && !options->call_graph.mode)
-            spec->call_graph.mode = CALL_GRAPH_DWARF;
+            spec->call_graph.mode = call_graph_default().mode;
+        TRY_ALLOC(VEC_PUSH(&trace->limits,
+                           (struct event_limits){spec->max_events, spec->call_graph.max_stack}));
         if (spec->attr.type == PERF_TYPE_SOFTWARE && !event_is_clock(spec) &&
             !spec->attr.sample_period)
             spec->attr.sample_period = 1;
@@ -195,6 +205,10 @@ static struct error *open_recorder(struct tracing *tracing)
     struct invocation *invocation = tracing->invocation;
     TRY(subject_open(&tracing->target, &options->target, invocation, false));
     TRY(hide_ourselves(tracing));
+    /* What changes while tracing is off would leave wrong paths. */
+    if (!options->trace.no_syscalls && !options->delay.starts_disabled)
+        TRY(trace_read_descriptors(&tracing->target, &tracing->descriptors));
+    options->trace.command = tracing->target.kind == TARGET_COMMAND ? invocation->argv : NULL;
     struct recorder_options recording = {
         .events = &tracing->events.list,
         .target = &tracing->target,
@@ -215,18 +229,14 @@ static struct error *open_recorder(struct tracing *tracing)
 static struct error *print_session(struct tracing *tracing, const struct session_options *reading)
 {
     AUTO(session) struct session *session = NULL;
-    AUTO(trace) struct trace *trace = NULL;
     TRY(session_open(reading, &session));
-    TRY(trace_new(session, &tracing->options->trace, &tracing->out, &trace));
-    TRY(trace_print(trace));
-    tracing->reached_limit = trace_reached_limit(trace);
-    return NULL;
+    return trace_print(session, &tracing->options->trace, &tracing->options->style, &tracing->out,
+                       &tracing->reached_limit);
 }
 
 static struct error *trace_live(struct tracing *tracing, struct session_options reading)
 {
     struct trace_command_options *options = tracing->options;
-    options->trace.events = &tracing->events.list;
     TRY(choose_events(tracing));
     TRY(open_recorder(tracing));
     if (tracing->fd >= 0 && ftruncate(tracing->fd, 0) && errno != EINVAL)
@@ -264,6 +274,8 @@ static struct error *open_output(struct tracing *tracing)
 {
     const char *path = tracing->options->output;
     const string_vec *inputs = &tracing->options->input.paths;
+    if (path)
+        TRY(overwrite_refuse(path));
     if (!path) {
         tracing->out = output_to_shared(STDERR_FILENO, "standard error");
     } else if (inputs->count || !strcmp(path, "-")) {
@@ -294,7 +306,8 @@ static struct error *run(struct invocation *invocation)
     struct trace_command_options *options = invocation->options;
     struct session_options reading = input_session_options(&options->input, 0, invocation);
     AUTO(tracing) struct tracing tracing = {invocation, options, .fd = -1};
-    options->trace.only_summary |= options->trace.with_errnos && !options->trace.with_summary;
+    options->trace.descriptors = &tracing.descriptors;
+    options->trace.only_summary |= options->style.with_errnos && !options->trace.with_summary;
     TRY(parse_pids(options->hidden_pids, &options->trace.hidden_pids));
     TRY(separate_syscalls(&tracing));
     TRY(open_output(&tracing));
@@ -309,6 +322,7 @@ static void free_options(void *context)
     vec_cleanup(&options->delay.toggles_ms);
     vec_cleanup(&options->trace.syscalls.patterns);
     vec_cleanup(&options->trace.hidden_pids);
+    vec_cleanup(&options->trace.limits);
 }
 
 static const struct command trace_command = {
@@ -320,7 +334,8 @@ static const struct command trace_command = {
         "in order of time, and exits with COMMAND's status. It never traces itself.\n\n"
         "-e takes system calls, events, patterns of either, and probes such as probe:./app:find:4. "
         "A list of system calls that starts with ! hides them. The term max-stack=N, or "
-        "--max-stack, shows callers, with or without frame pointers.",
+        "--max-stack, shows callers, with or without frame pointers. Probes on a function and on "
+        "its %return are paired into durations, with a histogram at the end.",
     .examples = "locus trace -e 'open*' ls\n"
                 "locus trace -s -p 1234\n"
                 "locus trace -e 'probe:./app:find:4 key/max-stack=7/' ./app\n"

@@ -148,16 +148,29 @@ static void write_named_value(const struct syscall_call *call, const char *set, 
         output_printf(out, is_foreign ? "%#x" : is_word(set, length, "mode") ? "%#o" : "%u", value);
 }
 
+static void write_quoted(const char *text, struct output *out)
+{
+    output_char(out, '"');
+    output_printable(out, text);
+    output_char(out, '"');
+}
+
+static void write_argv(const struct syscall_call *call, struct output *out)
+{
+    for (size_t at = 0; at < call->argv.size; at += strlen(call->argv.data + at) + 1) {
+        output_string(out, at ? ", " : "[");
+        write_quoted(call->argv.data + at, out);
+    }
+    output_string(out, call->argv_goes_on ? ", ...]" : "]");
+}
+
 static void write_address(const struct syscall_call *call, uint64_t address, bool is_string,
                           struct output *out)
 {
-    for (unsigned i = 0; is_string && i < call->string_count; i++) {
-        if (call->strings[i].address == address) {
-            output_char(out, '"');
-            output_printable(out, call->strings[i].text);
-            output_char(out, '"');
-            return;
-        }
+    const char *text = is_string ? syscall_string_at(call, address) : NULL;
+    if (text) {
+        write_quoted(text, out);
+        return;
     }
     output_string(out, "0x");
     output_hex(out, address, 0, ' ');
@@ -199,7 +212,15 @@ void syscall_write_arguments(const struct syscall_call *call, struct output *out
         output_bytes(out, name, strcspn(name, ": "));
         output_string(out, ": ");
         size_t named = out->size;
-        write_value(call, word, length, call->arguments[i], out);
+        if (call->argv.size && is_word(word, length, "*argv"))
+            write_argv(call, out);
+        else
+            write_value(call, word, length, call->arguments[i], out);
+        if (call->paths[i]) {
+            output_char(out, '<');
+            output_printable(out, call->paths[i]);
+            output_char(out, '>');
+        }
         if (out->size == named)
             out->size = before;
         word += length + (word[length] == ' ');
@@ -255,26 +276,35 @@ static void write_totals(const struct syscall_totals *totals, bool with_errnos, 
     }
 }
 
+static void write_table(const totals_vec *all, bool with_errnos, struct output *out)
+{
+    output_string(
+        out,
+        "   syscall            calls  errors  total       min       avg       max       stddev\n"
+        "                                     (msec)    (msec)    (msec)    (msec)        (%)\n"
+        "   --------------- --------  ------ -------- --------- --------- ---------     ------\n");
+    VEC_EACH (totals, all)
+        write_totals(totals, with_errnos, out);
+    output_string(out, "\n\n");
+}
+
 void syscall_write_summary(const struct syscall_log *log, bool with_errnos, struct output *out)
 {
+    size_t threads = 0;
     output_string(out, "\n Summary of events:\n\n");
     VEC_EACH (each, &log->counted) {
         const struct syscall_thread *thread = *each;
         if (!thread->events)
             continue;
+        threads++;
         output_char(out, ' ');
         output_printable(out, thread->comm);
         output_printf(out, " (%d), %" PRIu64 " events, %.1f%%\n\n", thread->tid, thread->events,
                       100.0 * (double)thread->events / (double)log->events);
-        output_string(
-            out,
-            "   syscall            calls  errors  total       min       avg       max       "
-            "stddev\n"
-            "                                     (msec)    (msec)    (msec)    (msec)        (%)\n"
-            "   --------------- --------  ------ -------- --------- --------- ---------     "
-            "------\n");
-        VEC_EACH (totals, &thread->totals)
-            write_totals(totals, with_errnos, out);
-        output_string(out, "\n\n");
+        write_table(&thread->totals, with_errnos, out);
     }
+    if (threads < 2)
+        return;
+    output_printf(out, " All %zu threads, %" PRIu64 " events\n\n", threads, log->events);
+    write_table(&log->totals, with_errnos, out);
 }
