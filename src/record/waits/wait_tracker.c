@@ -268,6 +268,7 @@ static struct error *apply(struct wait_tracker *tracker, struct tracked_thread *
     case STEP_BLOCKED:
         return block(tracker, thread, step);
     case STEP_EXITED:
+        TRY(wait_tracker_flush(tracker)); /* It may be the waker of one that is held back. */
         table_remove(&tracker->threads, (uint32_t)thread->id.tid);
         table_remove(&tracker->by_outer_tid, (uint32_t)thread->outer_tid);
         thread_free(thread);
