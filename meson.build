@@ -26,12 +26,13 @@ endif
 
 built_with = []
 built_without = []
-foreach feature, name : {'capstone': 'capstone', 'ncurses': 'ncursesw',
+foreach feature, name : {'capstone': 'capstone', 'curl': 'libcurl', 'ncurses': 'ncursesw',
                          'protobuf': 'libprotobuf-c', 'seccomp': 'libseccomp'}
   optional = dependency(name, include_type: 'system', required: get_option(feature))
-  # Relocating Capstone's tables takes 2 ms, so it is loaded only when needed.
+  # Loading Capstone or libcurl takes milliseconds, so they are loaded only when needed.
+  is_linked = feature not in ['capstone', 'curl']
   dependencies += optional.partial_dependency(compile_args: true, includes: true,
-    link_args: feature != 'capstone', links: feature != 'capstone')
+    link_args: is_linked, links: is_linked)
   built_with += optional.found() ? [feature] : []
   built_without += optional.found() ? [] : [feature]
 endforeach
@@ -53,8 +54,8 @@ configure_file(output: 'features.gen.h', configuration: features)
 list_sources = [find_program('tools/list-sources'), '--without', ' '.join(built_without)]
 includes = include_directories('src', 'include')
 library_folders = ['src/base', 'src/arch', 'src/perfdata', 'src/object', 'src/debuginfo',
-  'src/machine', 'src/unwind', 'src/session', 'src/analysis', 'src/rewrite', 'src/events',
-  'src/probe', 'src/runtime', 'src/record', 'src/api', 'src/view']
+  'src/machine', 'src/unwind', 'src/session', 'src/analysis', 'src/fleet', 'src/rewrite',
+  'src/events', 'src/probe', 'src/runtime', 'src/record', 'src/api', 'src/view']
 
 # Each of these folders adds the sources that it makes while building.
 generated = []
