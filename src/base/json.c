@@ -94,7 +94,7 @@ void json_fixed(struct json *json, const char *key, double value, int decimals)
         return;
     }
     json_begin_value(json, key);
-    output_printf(json->out, "%.*f", decimals, value);
+    output_fixed(json->out, value, 0, (unsigned)decimals);
 }
 
 void json_address(struct json *json, const char *key, uint64_t address)

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -111,6 +112,23 @@ void output_hex(struct output *out, uint64_t value, unsigned width, char fill)
         hex_unpadded(at, value);
 }
 
+void output_fixed(struct output *out, double value, unsigned width, unsigned decimals)
+{
+    static const double TIE_MARGIN = 1e-6;
+    static const uint32_t SCALES[] = {0, 10, 100, 1000, 10000};
+    uint32_t scale = decimals < COUNT_OF(SCALES) ? SCALES[decimals] : 0;
+    double scaled = value * scale + 0.5;
+    uint32_t rounded = !signbit(value) && scaled < UINT32_MAX ? (uint32_t)scaled : 0;
+    /* printf is slow, but only it knows which way to round a tie. */
+    if (!scale || signbit(value) || !(fabs(scaled - rounded - 0.5) < 0.5 - TIE_MARGIN)) {
+        output_printf(out, "%*.*f", (int)width, (int)decimals, value);
+        return;
+    }
+    output_decimal(out, rounded / scale, MAX(width, decimals + 1) - decimals - 1, ' ');
+    output_char(out, '.');
+    output_decimal(out, rounded % scale, decimals, '0');
+}
+
 void output_uleb(struct output *out, uint64_t value)
 {
     for (; value >= 0x80; value >>= 7)
@@ -124,11 +142,9 @@ static bool rearranges_text(uint32_t code)
     return (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
 }
 
-/* The length of the printable, well-formed UTF-8 character at `text`, or 0. */
-static size_t printable_length(const unsigned char *text)
+/* Returns the length of the printable, well-formed UTF-8 sequence at `text`, or 0 for ASCII. */
+static size_t multibyte_length(const unsigned char *text)
 {
-    if (text[0] < 0x80)
-        return text[0] >= 0x20 && text[0] != 0x7f;
     if (text[0] < 0xc2 || text[0] > 0xf4)
         return 0;
     size_t length = 2U + (text[0] >= 0xe0) + (text[0] >= 0xf0);
@@ -145,17 +161,27 @@ static size_t printable_length(const unsigned char *text)
     return code >= smallest[length] && is_character && !rearranges_text(code) ? length : 0;
 }
 
+/* A word holds a set of the characters from 0x20 to 0x5f. */
+#define SPECIAL(character) (UINT64_C(1) << ((character) - ' '))
+
+static inline bool is_plain_ascii(unsigned char byte, uint64_t special)
+{
+    unsigned index = byte - (unsigned)' ';
+    return byte < 0x7f && byte >= ' ' && !(index < 64 && special >> index & 1);
+}
+
 /* Copies `text`, but passes what is unprintable or among `special` to `escape`. */
-static inline void output_escaped(struct output *out, const char *text, const char *special,
+static inline void output_escaped(struct output *out, const char *text, uint64_t special,
                                   void (*escape)(struct output *, unsigned char))
 {
     const unsigned char *at = (const unsigned char *)text;
     while (*at) {
         const unsigned char *start = at;
-        while (!*special && *at >= 0x20 && *at < 0x7f)
-            at++;
-        for (size_t length = 0; (length = printable_length(at)) && !strchr(special, *at);)
-            at += length;
+        for (size_t length = 1; length; at += length) {
+            while (is_plain_ascii(*at, special))
+                at++;
+            length = multibyte_length(at);
+        }
         output_bytes(out, start, (size_t)(at - start));
         if (*at)
             escape(out, *at++);
@@ -192,19 +218,21 @@ static void escape_for_xml(struct output *out, unsigned char byte)
 
 void output_printable(struct output *out, const char *text)
 {
-    output_escaped(out, text, "", escape_for_terminal);
+    output_escaped(out, text, 0, escape_for_terminal);
 }
 
 void output_json_string(struct output *out, const char *text)
 {
     output_char(out, '"');
-    output_escaped(out, text, "\"\\<", escape_for_json);
+    output_escaped(out, text, SPECIAL('"') | SPECIAL('\\') | SPECIAL('<'), escape_for_json);
     output_char(out, '"');
 }
 
 void output_xml_text(struct output *out, const char *text)
 {
-    output_escaped(out, text, "<>&\"'", escape_for_xml);
+    output_escaped(out, text,
+                   SPECIAL('<') | SPECIAL('>') | SPECIAL('&') | SPECIAL('"') | SPECIAL('\''),
+                   escape_for_xml);
 }
 
 const char *output_text(struct output *out)

@@ -63,6 +63,8 @@ void output_printf(struct output *out, const char *format, ...) PRINTF(2, 3);
 /* Right-aligned in `width` columns, with `fill` before. Much faster than printf. */
 void output_decimal(struct output *out, uint64_t value, unsigned width, char fill);
 void output_hex(struct output *out, uint64_t value, unsigned width, char fill);
+/* Writes what "%*.*f" would. */
+void output_fixed(struct output *out, double value, unsigned width, unsigned decimals);
 void output_uleb(struct output *out, uint64_t value);
 
 /* Untrusted text for a terminal: control characters and invalid UTF-8 become \xNN. */

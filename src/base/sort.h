@@ -10,6 +10,17 @@ struct keyed {
 /* Stable. False when memory runs out. */
 MUST_USE bool sort_keyed(struct keyed *items, size_t count);
 
+/* Sets the keys of `items` to their words at `depth`. It returns false if they need no more
+ * sorting. */
+typedef bool word_loader(void *context, struct keyed *items, size_t count, unsigned depth);
+
+/*
+ * Sorts items whose keys hold their words at `depth` - 1, and are in order by those, by their later
+ * words. Only ties are loaded. It is stable, and returns false when memory runs out.
+ */
+MUST_USE bool sort_ties(struct keyed *items, size_t count, unsigned depth, word_loader *load,
+                        void *context);
+
 /* How many of the sorted items have a key at or below `key`. Each starts with its uint64_t key. */
 static inline size_t count_at_or_below(const void *items, size_t count, size_t item_size,
                                        uint64_t key)

@@ -32,8 +32,7 @@ struct browser_options browser_options_for(const struct display *display, struct
                                     .layout = display->layout_spec,
                                     .rows = display->rows,
                                     .graph = display->style.graph,
-                                    .groups = display->groups,
-                                    .all_together = display->all_together};
+                                    .grouping = display->grouping};
 }
 
 static struct error *save_table(struct browser *browser)

@@ -2,7 +2,7 @@
 
 #include "analysis/memory/access.h"
 #include "analysis/memory/memory_keys.h"
-#include "analysis/waits/wait_records.h"
+#include "analysis/profile/event_traits.h"
 #include "base/clock.h"
 #include "session/ranges.h"
 #include "view/text/report_json.h"
@@ -16,6 +16,7 @@
 
 static const double DEFAULT_GRAPH_THRESHOLD = 0.5;
 static const uint64_t DEFAULT_TIME_QUANTUM = 100 * NS_PER_MS;
+static const char DEFAULT_PARENT[] = "^sys_|^do_page_fault"; /* It is perf's. */
 static const char BRANCH_SORT[] = "comm,dso_from,symbol_from,symbol_to,cycles";
 
 struct error *colour_parse(void *field, const char *argument)
@@ -36,7 +37,8 @@ const struct option_spec display_option_specs[] = {
     {'s', "sort", OPTION_STRING, FIELD(sort), "KEYS",
      "by comm, pid, tid, tgid, dso, sym, symoff, cpu, time, srcline, srcfile, trace and others"},
     {'F', "fields", OPTION_STRING, FIELD(fields), "KEYS",
-     "the columns: overhead, overhead_children, sample, period or any sort key"},
+     "the columns: overhead, overhead_children, sample, period, amount, period_max, period_p50, "
+     "period_p90, period_p99 or any sort key"},
     {'n', "show-nr-samples", OPTION_FLAG, FIELD(samples), NULL, "add the number of samples"},
     {0, "show-total-period", OPTION_FLAG, FIELD(period), NULL, "add the sum of periods"},
     {0, "show-cpu-utilization", OPTION_FLAG, FIELD(cpu_modes), NULL,
@@ -62,6 +64,18 @@ const struct option_spec display_option_specs[] = {
      "only functions with TEXT in their name"},
     {'U', "hide-unresolved", OPTION_FLAG, FIELD(hide_unnamed), NULL, "leave out unnamed rows"},
     {0, "group", OPTION_TRISTATE, FIELD(groups), NULL, "show a group's events side by side"},
+    {0, "group-sort-idx", OPTION_NUMBER, FIELD(leading_member), "N",
+     "sort by this event of a group, counted from 0"},
+    {0, "skip-empty", OPTION_FLAG, FIELD(skip_empty), NULL,
+     "leave out a group's events that have no samples"},
+    {'H', "hierarchy", OPTION_FLAG, FIELD(hierarchy), NULL,
+     "nest the rows by their sort keys, as text"},
+    {0, "ignore-callees", OPTION_STRING, FIELD(ignored_callees), "REGEX",
+     "count what these functions call as their own"},
+    {'p', "parent", OPTION_STRING, FIELD(parent), "REGEX",
+     "also sort by the innermost caller that matches"},
+    {'x', "exclude-other", OPTION_FLAG, FIELD(needs_parent), NULL,
+     "only samples with such a caller"},
     {'b', "branch-stack", OPTION_TRISTATE, FIELD(branches), NULL,
      "count the recorded branches (default: if there are any)"},
     {0, "mem-mode", OPTION_FLAG, FIELD(mem_mode), NULL, "sort by data addresses, weighed by cost"},
@@ -145,13 +159,13 @@ struct error *graph_request_parse(void *field, const char *argument)
 }
 
 struct error *recorded_fields_add(struct recorded_fields *fields, const struct session *session,
-                                  bool mem_mode)
+                                  const struct display_options *options)
 {
     const struct recording_header *header = recording_header(session_recording(session));
     for (size_t i = 0; i < header->events.count; i++) {
         const struct event *event = header->events.items[i];
         const struct perf_event_attr *attr = &event->attr;
-        if (event_is_dummy(event))
+        if (event_is_dummy(event) || !event_is_listed(event, options->events))
             continue;
         fields->stacks |= event_has_stacks(event);
         fields->user_stacks |= attr_is_unwound(attr);
@@ -159,15 +173,17 @@ struct error *recorded_fields_add(struct recorded_fields *fields, const struct s
                             !(attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
         fields->inferred_addresses |= event_infers_addresses(event);
         fields->groups |= event->leader != event->index;
-        fields->off_cpu |= !strcmp(event->name, OFF_CPU_EVENT_NAME);
+        fields->off_cpu |= event_is_off_cpu(event);
+        fields->amounts |= event_measures_amounts(event);
         bool has_payload = attr->type == PERF_TYPE_TRACEPOINT &&
                            attr->sample_type & PERF_SAMPLE_RAW && header->tracing_data.size;
         fields->payloads |= has_payload;
         fields->no_payloads |= !has_payload;
     }
     bool has_log = machine_heap_history(session_machine(session))->has_log;
-    return mem_mode ? memory_default_keys(session_recording(session), has_log, &fields->memory_sort)
-                    : NULL;
+    return options->mem_mode
+               ? memory_default_keys(session_recording(session), has_log, &fields->memory_sort)
+               : NULL;
 }
 
 static void choose_output(const struct display_options *options, struct display *display)
@@ -177,7 +193,8 @@ static void choose_output(const struct display_options *options, struct display 
     bool on_terminal = isatty(STDOUT_FILENO) && term && *term && strcmp(term, "dumb") != 0;
     display->style.colour = options->colour ? options->colour == TRISTATE_YES
                                             : on_terminal && !(no_colour && *no_colour);
-    display->interactive = on_terminal && !options->stdio && (options->tui || !options->separator);
+    display->interactive = on_terminal && !options->stdio && !options->hierarchy &&
+                           (options->tui || !options->separator);
     display->style.separator = options->separator;
     /* Text is always UTF-8. The browser draws only what the terminal's own locale has. */
     setlocale(LC_CTYPE, "");
@@ -221,6 +238,9 @@ static struct error *choose_rows(const struct display_options *options, struct d
                     : options->inlines == TRISTATE_NO ? INLINING_NONE
                                                       : INLINING_UNWOUND,
         .percent_limit = options->percent_limit,
+        .hierarchy =
+            options->hierarchy && display->layout.context_keys + display->layout.place_keys > 0,
+        .leading_member = options->leading_member,
         .relative = !strcmp(percentage, "relative"),
         .whole_source_paths = options->whole_source_paths,
         .nanoseconds = options->nanoseconds,
@@ -237,7 +257,9 @@ static struct error *choose_layout(const struct display_options *options,
         .fields = options->fields,
         .widths = options->widths,
         .default_sort = recorded.payloads && !recorded.no_payloads ? "trace" : default_sort,
-        .children = recorded.stacks && options->children != TRISTATE_NO,
+        .children = recorded.stacks && options->children != TRISTATE_NO && !options->hierarchy,
+        .amount = recorded.amounts && !options->mem_mode,
+        .parent = options->parent && !options->needs_parent,
         .samples = options->samples,
         .period = options->period,
         .cpu_modes = options->cpu_modes,
@@ -250,20 +272,35 @@ static struct error *choose_layout(const struct display_options *options,
     display->layout_spec = spec;
     TRY(layout_parse(&spec, &display->layout));
     /* As in perf, a column is dropped if the filter leaves it one value. */
-    for (unsigned i = 0; i < display->layout.count && !options->fields; i++) {
+    for (unsigned i = 0; i < display->layout.count && !options->fields && !options->hierarchy;
+         i++) {
         struct column *column = &display->layout.columns[i];
         const char *list = filter_list_for(&display->profile.filter, column->kind);
         column->hidden = list && *list && !strchr(list, ',') && !strstr(list, "://") &&
                          display->layout.context_keys + display->layout.place_keys > 1 &&
                          !display->interactive;
     }
+    if (options->hierarchy && display->layout.children)
+        return error_new(ERROR_USAGE, "--hierarchy has no column overhead_children");
     layout_request(&display->layout, &display->profile);
+    bool wants_parent = options->needs_parent;
+    for (unsigned i = 0; i < display->layout.count; i++)
+        wants_parent |= !strcmp(display->layout.columns[i].name, "parent");
+    if (wants_parent && !options->parent)
+        display->profile.parent = DEFAULT_PARENT;
+    if ((wants_parent || options->ignored_callees) && !recorded.stacks)
+        return error_new(ERROR_USAGE,
+                         "%s needs call stacks, and the samples have none; record with -g",
+                         wants_parent ? "--parent" : "--ignore-callees");
     return NULL;
 }
 
 static struct error *check_request(const struct display_options *options,
                                    struct recorded_fields recorded)
 {
+    if (options->hierarchy && (options->children == TRISTATE_YES || options->tui))
+        return error_new(ERROR_USAGE, "--hierarchy and %s exclude each other",
+                         options->tui ? "--tui" : "--children");
     if (options->branches == TRISTATE_YES && options->mem_mode)
         return error_new(ERROR_USAGE, "-b and --mem-mode exclude each other");
     if (options->branches == TRISTATE_YES && !recorded.branches)
@@ -284,10 +321,16 @@ struct error *display_choose(const struct display_options *options,
                     .branches =
                         recorded.branches && options->branches != TRISTATE_NO && !options->mem_mode,
                     .counts_blocks = true,
+                    .events = options->events,
+                    .parent = options->parent,
+                    .needs_parent = options->needs_parent,
+                    .ignored_callees = options->ignored_callees,
                     .period_is_weight = options->mem_mode && !recorded.inferred_addresses},
-        .groups = options->groups != TRISTATE_NO,
-        .all_together = options->groups ? options->groups == TRISTATE_YES && !recorded.groups
-                                        : recorded.off_cpu,
+        .grouping = {.groups = options->groups != TRISTATE_NO,
+                     .all_together = options->groups
+                                         ? options->groups == TRISTATE_YES && !recorded.groups
+                                         : recorded.off_cpu,
+                     .skip_empty = options->skip_empty},
     };
     if (options->time_quantum)
         TRY(duration_parse("--time-quantum", options->time_quantum, &out->profile.time_quantum));
@@ -296,7 +339,8 @@ struct error *display_choose(const struct display_options *options,
     TRY(choose_layout(options, recorded, default_sort, out));
     TRY(choose_rows(options, out));
     choose_graph(options, recorded.stacks, out);
-    out->rows.equal_events = recorded.off_cpu && out->all_together;
+    out->rows.equal_events =
+        recorded.off_cpu && out->grouping.all_together && !options->leading_member;
     /* The browser zooms into threads, and annotates. */
     out->profile.by_thread |= out->interactive;
     out->profile.whole_functions =
@@ -304,17 +348,17 @@ struct error *display_choose(const struct display_options *options,
     return NULL;
 }
 
-struct error *display_print(const struct display *display, struct profile *profile, bool json,
-                            struct output *out)
+struct error *display_print(const struct display *display, struct profile *profile,
+                            struct json *json, struct output *out)
 {
     AUTO(vec) u32_vec events = {0};
     for (size_t i = 0;; i++) {
-        TRY(rows_choose_events(profile, display->groups, display->all_together, i, &events));
+        TRY(rows_choose_events(profile, display->grouping, i, &events));
         if (!events.count)
             return NULL;
         AUTO(rows) struct rows *rows = NULL;
         TRY(rows_new(profile, &events, &display->rows, &rows));
-        TRY(json ? report_json_event(rows, &display->style, i == 0, out)
+        TRY(json ? report_json_event(rows, &display->style, json)
                  : report_text_table(rows, &display->style, out));
     }
 }

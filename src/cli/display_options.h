@@ -1,6 +1,7 @@
 /* The options of `report` and `top` that say which rows to show, and how. */
 #pragma once
 
+#include "base/json.h"
 #include "cli/command.h"
 #include "view/text/report_style.h"
 
@@ -14,13 +15,14 @@ struct graph_request {
 /* Zeroed is the default. */
 struct display_options {
     const char *sort, *fields, *widths, *separator, *percentage, *time_quantum;
-    const char *symbol_filter;
+    const char *symbol_filter, *parent, *ignored_callees;
+    const char *events; /* Only report has an option for it. */
     struct graph_request graph;
     enum tristate children, inlines, groups, branches, colour;
     bool samples, period, cpu_modes, inverted, hide_unnamed, whole_source_paths, nanoseconds;
-    bool mem_mode, stdio, tui;
+    bool mem_mode, stdio, tui, hierarchy, needs_parent, skip_empty;
     double percent_limit;
-    uint64_t max_stack;
+    uint64_t max_stack, leading_member;
 };
 
 /* -s -F -n -w -g --children --inline --percent-limit --stdio and so on. */
@@ -39,26 +41,27 @@ struct display {
     struct profile_options profile;
     struct rows_options rows;
     struct report_style style;
-    bool groups, all_together;
+    struct event_grouping grouping;
     bool interactive;
 };
 
 /* What the recordings' events have, which decides the defaults. Zeroed is nothing. */
 struct recorded_fields {
     bool stacks, user_stacks, branches, groups, off_cpu, inferred_addresses;
+    bool amounts;               /* The periods of some are times or sizes that deserve a column. */
     bool payloads, no_payloads; /* some are tracepoints; some are not */
     const char *memory_sort;
 };
 
-/* With `mem_mode`, refuses a recording that has no data addresses. */
+/* Looks at the chosen events. With --mem-mode, it refuses a recording with no data addresses. */
 struct error *recorded_fields_add(struct recorded_fields *fields, const struct session *session,
-                                  bool mem_mode);
+                                  const struct display_options *options);
 
 /* `default_sort` is for ordinary samples. Also sets LC_CTYPE, for the widths of names. */
 struct error *display_choose(const struct display_options *options,
                              const struct filter_spec *filter, struct recorded_fields recorded,
                              const char *default_sort, struct display *out);
 
-/* A table for each event or group, as text or as the events of a JSON report. */
-struct error *display_print(const struct display *display, struct profile *profile, bool json,
-                            struct output *out);
+/* Prints a table for each event or group: as text, or into `json` unless that is NULL. */
+struct error *display_print(const struct display *display, struct profile *profile,
+                            struct json *json, struct output *out);

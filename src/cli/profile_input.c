@@ -19,10 +19,11 @@ struct error *profile_input_open(struct profile_input *input, const struct input
     return NULL;
 }
 
-void profile_input_mention_gaps(const struct profile_input *input, uint64_t lost,
-                                struct unnamed_share share, const struct notes *notes)
+static void mention_gaps(const struct profile_input *input, const struct notes *notes)
 {
     const struct profile *profile = input->profile;
+    struct unnamed_share share = profile_unnamed_share(profile);
+    uint64_t lost = profile->lost_samples;
     const char *name = recording_name(session_recording(input->sessions.items[0]));
     uint64_t recorded = 0, lost_side_band = 0;
     for (size_t i = 0; i < input->sessions.count; i++) {
@@ -32,7 +33,7 @@ void profile_input_mention_gaps(const struct profile_input *input, uint64_t lost
     if (!recorded)
         note(notes, NOTE_WARNING, "%s has no samples",
              input->sessions.count > 1 ? "the input" : name);
-    else if (profile && (!profile->entries.count || (!share.samples && !profile->options.stacks)))
+    else if (!profile->entries.count || (!share.samples && !profile->options.stacks))
         note(notes, NOTE_WARNING, "none of the %" PRIu64 " samples passes the filters", recorded);
     if (lost)
         note(notes, NOTE_WARNING,
@@ -76,8 +77,7 @@ struct error *profile_input_read(struct profile_input *input, const struct profi
     TRY(profile_new(options, &input->profile));
     VEC_EACH (session, &input->sessions)
         TRY(profile_add(input->profile, *session));
-    profile_input_mention_gaps(input, input->profile->lost_samples,
-                               profile_unnamed_share(input->profile), notes);
+    mention_gaps(input, notes);
     return mention_missing_callers(input->profile, notes);
 }
 

@@ -18,8 +18,4 @@ struct error *profile_input_open(struct profile_input *input, const struct input
 struct error *profile_input_read(struct profile_input *input, const struct profile_options *options,
                                  const struct notes *notes);
 
-/* Says that for samples that were counted some other way. */
-void profile_input_mention_gaps(const struct profile_input *input, uint64_t lost,
-                                struct unnamed_share share, const struct notes *notes);
-
 void profile_input_cleanup(struct profile_input *input);

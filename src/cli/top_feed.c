@@ -4,8 +4,6 @@
 
 #include <poll.h>
 
-enum { KEPT_EIGHTHS = 7 }; /* at each refresh, as in perf */
-
 static const uint64_t FIRST_REFRESH_NS = 400 * NS_PER_MS;
 
 struct error *top_feed_start(struct top_feed *feed, struct recorder *recorder,
@@ -43,6 +41,7 @@ static struct error *read_round(struct top_feed *feed)
 {
     struct visitor visitor = feed->controls.paused ? (struct visitor){.hit = drop_hit}
                                                    : collector_visitor(feed->collector);
+    /* The cache of functions starts again whenever the machine changes, which is at each round. */
     visitor.fields |= HIT_ADDRESS;
     return session_visit_step(feed->session, &visitor, &feed->controls.ended);
 }
@@ -52,9 +51,8 @@ static struct error *refresh(struct top_feed *feed, bool *changed)
     *changed = !feed->controls.paused;
     if (*changed) {
         /* The last moments may be too short to stand alone. */
-        if (!feed->controls.ended)
-            TRY(profile_decay(feed->profile, feed->controls.zeroing ? 0 : KEPT_EIGHTHS));
-        TRY(collector_drain(feed->collector));
+        enum fading fading = feed->controls.zeroing ? FADE_ALL : FADE_SOME;
+        TRY(collector_refresh(feed->collector, feed->controls.ended ? FADE_NONE : fading));
         feed->has_samples |= feed->profile->entries.count > 0;
     }
     feed->is_drained = feed->controls.ended;

@@ -7,7 +7,7 @@ import struct
 
 import pytest
 
-from conftest import PROGRAMS, need, need_perf_events
+from conftest import PROGRAMS, need, need_perf_events, need_root
 from made_up import HOSTILE, SECOND, THREADS, WIDE, Program, Sample, random_samples
 
 SAMPLES = random_samples(seed=1, count=8000)
@@ -296,12 +296,15 @@ def test_a_cut_stack_is_marked_and_is_no_row(work):
 
 
 def test_blocked_time_stands_beside_cpu_time(work):
-    done = work.locus("record", "--off-cpu", "-g", "-o", "off.data", "sh", "-c",
-                      "./work 30; sleep 0.1", status=None)
-    if done.returncode:
-        pytest.skip(done.stderr)
+    need_root("off-CPU time is recorded with BPF")
+    work.locus("record", "--off-cpu", "-g", "-o", "off.data", "sh", "-c", "./work 30; sleep 0.1")
     text = work.locus("report", "-i", "off.data", "--no-children", "-s", "comm").stdout
+    text = text.split("# Samples")[1]
     shares = [max(float(cpu), float(blocked))
-              for cpu, blocked in re.findall(r"^ +([\d.]+)% +([\d.]+)%  \w", text, re.M)]
+              for cpu, blocked in re.findall(r"^ +([\d.]+)% +([\d.]+)% ", text, re.M)]
     assert len(shares) > 2 and shares == sorted(shares, reverse=True)
     assert "offcpu-time:\n" in text
+    assert re.search(r"^# +Overhead +Time +Command *\n#( +\S+ +offcpu-time){2} *$", text, re.M)
+    alone = work.locus("report", "-i", "off.data", "-e", "offcpu-time", "-q", "-g", "none",
+                       "--no-children", "-s", "comm").stdout
+    assert re.search(r"% +([1-9]\d\d ms|[\d.]+ s)  sleep", alone)

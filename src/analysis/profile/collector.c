@@ -1,13 +1,16 @@
 /* Counting samples, each worker in tables of its own. */
 #include "analysis/profile/collector_internal.h"
+#include "analysis/profile/event_traits.h"
 #include "base/clock.h"
 
 static void worker_start(struct worker_state *worker, const struct profile_options *options)
 {
-    *worker = (struct worker_state){
-        .contexts.width = FIXED_WORDS + options->key_count,
-        .counts.whole_functions = options->whole_functions,
-        .counts.has_brief_contexts = options->time_quantum && options->time_quantum <= NS_PER_MS};
+    *worker = (struct worker_state){.contexts.width = FIXED_WORDS + options->key_count,
+                                    .counts.whole_functions = options->whole_functions,
+                                    .counts.number_count = options->number_count,
+                                    .counts.keeps_all = options->single_samples ||
+                                                        (options->stacks && options->time_quantum &&
+                                                         options->time_quantum <= NS_PER_MS)};
 }
 
 static void worker_state_cleanup(struct worker_state *worker)
@@ -42,6 +45,14 @@ struct error *collector_new(struct profile *profile, struct session *session,
     for (unsigned i = 0; i < collector->worker_count; i++)
         worker_start(&collector->workers[i], options);
     TRY(filter_new(&options->filter, session, &collector->filter));
+    TRY(name_pattern_new("--parent", options->parent, &collector->parent));
+    TRY(name_pattern_new("--ignore-callees", options->ignored_callees,
+                         &collector->ignored_callees));
+    collector->is_plain = !options->key_count && !options->single_samples && !options->branches &&
+                          !options->parent && !options->ignored_callees;
+    VEC_EACH (event, &recording_header(session_recording(session))->events)
+        TRY_ALLOC(!options->events ||
+                  VEC_PUSH(&collector->chosen_events, event_is_listed(*event, options->events)));
     collector->heap = heap_view_of(session, collector->filter);
     for (unsigned i = 0; i < options->key_count; i++)
         if (options->keys[i]->open)
@@ -65,6 +76,9 @@ void collector_free(struct collector *collector)
     }
     free(collector->workers);
     filter_free(collector->filter);
+    name_pattern_free(collector->parent);
+    name_pattern_free(collector->ignored_callees);
+    vec_cleanup(&collector->chosen_events);
     vec_cleanup(&collector->events);
     site_map_cleanup(&collector->sites);
     free(collector);
@@ -83,29 +97,6 @@ static inline void fill_words(const struct profile_options *options, const struc
     words[WORD_TIME] = quantum ? sample->time - sample->time % quantum : 0;
 }
 
-static struct error *fill_key_words(const struct collector *collector,
-                                    const struct key_input *input, uint64_t *words)
-{
-    for (unsigned i = 0; i < collector->options.key_count; i++)
-        TRY(collector->options.keys[i]->value(collector->key_states[i], input, &words[i]));
-    return NULL;
-}
-
-static struct error *intern_context(struct collector *collector, const struct key_input *input,
-                                    uint32_t *context)
-{
-    struct worker_state *worker = &collector->workers[input->hit->worker];
-    uint64_t words[FIXED_WORDS + SAMPLE_KEYS_MAX];
-    fill_words(&collector->options, input->hit, words);
-    TRY(fill_key_words(collector, input, words + FIXED_WORDS));
-    TRY_ALLOC(tuples_intern(&worker->contexts, words, context));
-    if (!collector->options.key_count) {
-        memcpy(worker->last_words, words, sizeof worker->last_words);
-        worker->last_context = *context;
-    }
-    return NULL;
-}
-
 /* A ring buffer holds long runs of one thread's samples. */
 static inline bool is_last_context(const struct worker_state *worker,
                                    const uint64_t words[FIXED_WORDS])
@@ -122,15 +113,26 @@ static struct error *count_below(struct worker_counts *counts, const struct hit 
     struct stack stack = {&leaf, 1};
     if (UNLIKELY(!stack_starts_at_ip(&hit->sample)))
         TRY(hit_stack(hit, 1, &stack));
-    TRY_ALLOC(worker_counts_add_stack(counts, entry, &stack, false, NULL));
+    TRY_ALLOC(worker_counts_add_stack(counts, entry, &stack, NULL));
+    return NULL;
+}
+
+/* Gives the stack with `end` cleared if it is only as short as was asked. */
+static struct error *walk_stack(const struct collector *collector, const struct hit *hit,
+                                struct stack *out)
+{
+    uint32_t asked = collector->options.max_frames;
+    TRY(hit_checked_stack(hit, asked ? MIN(asked, PROFILE_MAX_FRAMES) : PROFILE_MAX_FRAMES, out));
+    collector->workers[hit->worker].has_unwound |= out->end == STACK_COMPLETE;
+    if (out->count == asked)
+        out->end = STACK_AS_RECORDED;
     return NULL;
 }
 
 static struct error *count_with_stack(const struct collector *collector, const struct hit *hit,
-                                      uint32_t context, struct tally tally)
+                                      struct profile_entry entry)
 {
     struct worker_counts *counts = &collector->workers[hit->worker].counts;
-    struct profile_entry entry = {context, hit->location_id, STACK_EMPTY, tally};
     struct wide_hash key;
     bool has_key = collector->caches_callers &&
                    stack_callers_key(hit->walker, &hit->sample, &hit->task.moment, &key) &&
@@ -138,16 +140,9 @@ static struct error *count_with_stack(const struct collector *collector, const s
     if (has_key && known_callers_find(&counts->callers, key, hit->sample.callchain_size,
                                       hit->task.moment.time, &entry.stack))
         return count_below(counts, hit, entry);
-
-    uint32_t asked = collector->options.max_frames;
     struct stack stack;
-    TRY(hit_checked_stack(hit, asked ? MIN(asked, PROFILE_MAX_FRAMES) : PROFILE_MAX_FRAMES,
-                          &stack));
-    collector->workers[hit->worker].has_unwound |= stack.end == STACK_COMPLETE;
-    bool is_cut = stack_is_cut(stack.end) && stack.count != asked;
-    TRY_ALLOC(stack.count
-                  ? worker_counts_add_stack(counts, entry, &stack, is_cut, has_key ? &key : NULL)
-                  : worker_counts_add(counts, context, hit->location_id, tally));
+    TRY(walk_stack(collector, hit, &stack));
+    TRY_ALLOC(worker_counts_add_stack(counts, entry, &stack, has_key ? &key : NULL));
     return NULL;
 }
 
@@ -161,8 +156,8 @@ static struct error *count_refused(struct worker_state *worker, const struct hit
     return NULL;
 }
 
-static bool takes(const struct collector *collector, const struct hit *hit,
-                  const struct location *location)
+static inline bool takes(const struct collector *collector, const struct hit *hit,
+                         const struct location *location)
 {
     return !collector->filter ||
            (filter_takes_thread(collector->filter, hit) &&
@@ -170,56 +165,124 @@ static bool takes(const struct collector *collector, const struct hit *hit,
              filter_takes_location(collector->filter, hit->worker, location)));
 }
 
-static struct error *count_branches(struct collector *collector, const struct hit *hit)
+/* Gives the entry its context and its numbers. */
+static struct error *apply_keys(const struct collector *collector, struct key_input input,
+                                struct profile_entry *entry)
 {
+    const struct profile_options *options = &collector->options;
+    struct worker_state *worker = &collector->workers[input.hit->worker];
+    uint64_t words[FIXED_WORDS + SAMPLE_KEYS_MAX];
+    uint64_t numbers[SAMPLE_KEYS_MAX + 1];
+    fill_words(options, input.hit, words);
+    input.number = numbers;
+    for (unsigned i = 0; i < options->key_count; i++) {
+        *input.number = 0;
+        TRY(options->keys[i]->value(collector->key_states[i], &input, &words[FIXED_WORDS + i]));
+        input.number += options->keys[i]->number != NUMBER_NONE;
+    }
+    TRY_ALLOC(tuples_intern(&worker->contexts, words, &entry->context) &&
+              worker_counts_keep_numbers(&worker->counts, numbers, entry));
+    return NULL;
+}
+
+/* Drops the callees of the outermost frame that --ignore-callees matches, and finds the parent. */
+static void apply_patterns(const struct collector *collector, struct stack *stack,
+                           struct key_input *input, const struct location **location)
+{
+    unsigned worker = input->hit->worker;
+    for (uint32_t i = stack->count; collector->ignored_callees && i--;) {
+        if (name_pattern_matches(collector->ignored_callees, worker, &stack->frames[i])) {
+            stack->frames += i;
+            stack->count -= i;
+            *location = stack->frames->location;
+            break;
+        }
+    }
+    for (uint32_t i = 0; collector->parent && !input->parent && i < stack->count; i++)
+        if (name_pattern_matches(collector->parent, worker, &stack->frames[i]))
+            input->parent = stack->frames[i].location;
+}
+
+static struct error *count_keyed(const struct collector *collector, struct key_input input,
+                                 const struct location *location, struct tally tally)
+{
+    const struct profile_options *options = &collector->options;
+    const struct hit *hit = input.hit;
     struct worker_state *worker = &collector->workers[hit->worker];
+    bool has_patterns = collector->parent || collector->ignored_callees;
+    bool counts_stack = options->stacks && !input.branch;
+    struct stack stack = {0};
+    if (has_patterns && !input.branch) {
+        TRY(walk_stack(collector, hit, &stack));
+        apply_patterns(collector, &stack, &input, &location);
+    }
+    if (!takes(collector, hit, location) || (options->needs_parent && !input.parent))
+        return count_refused(worker, hit, tally);
+    struct profile_entry entry = {
+        .site = location == hit->location ? hit->location_id : location->id, .tally = tally};
+    TRY(apply_keys(collector, input, &entry));
+    if (counts_stack && !has_patterns)
+        return count_with_stack(collector, hit, entry);
+    stack.count = counts_stack ? stack.count : 0;
+    TRY_ALLOC(worker_counts_add_stack(&worker->counts, entry, &stack, NULL));
+    return NULL;
+}
+
+static struct error *count_branches(const struct collector *collector, const struct hit *hit)
+{
     for (uint64_t i = 0; i < hit->sample.branch_count; i++) {
         struct key_input input = {hit, &hit->sample.branches[i]};
         const struct location *from = NULL;
         TRY(hit_code_location(hit, input.branch->from, &from));
-
-        uint32_t context = 0;
-        if (!takes(collector, hit, from)) {
-            TRY(count_refused(worker, hit, (struct tally){1, 1}));
-            continue;
-        }
-        TRY(intern_context(collector, &input, &context));
-        TRY_ALLOC(worker_counts_add(&worker->counts, context, from->id, (struct tally){1, 1}));
+        TRY(count_keyed(collector, input, from, (struct tally){1, 1}));
     }
     return NULL;
 }
 
-static inline struct error *count_as(void *context, const struct hit *hit, uint64_t blocks)
+__attribute__((always_inline)) static inline struct error *
+count_sample(const struct collector *collector, const struct hit *hit, struct tally tally)
 {
-    struct collector *collector = context;
     const struct profile_options *options = &collector->options;
     struct worker_state *worker = &collector->workers[hit->worker];
-    if (UNLIKELY(options->branches))
-        return count_branches(collector, hit);
-    uint64_t period = options->period_is_weight ? MAX(hit->sample.weight, 1) : hit->sample.period;
-    struct tally tally = {options->counts_blocks ? blocks : 1, period};
-
+    if (UNLIKELY(options->events) && !collector->chosen_events.items[hit->sample.event->index])
+        return NULL;
+    if (UNLIKELY(options->period_is_weight))
+        tally.period = MAX(hit->sample.weight, 1);
+    if (UNLIKELY(!collector->is_plain))
+        return options->branches
+                   ? count_branches(collector, hit)
+                   : count_keyed(collector, (struct key_input){hit}, hit->location, tally);
     if (!takes(collector, hit, hit->location))
         return count_refused(worker, hit, tally);
-    uint32_t context_id = worker->last_context;
     uint64_t words[FIXED_WORDS];
     fill_words(options, hit, words);
-    if (!is_last_context(worker, words))
-        TRY(intern_context(collector, &(struct key_input){hit, NULL}, &context_id));
-
+    if (UNLIKELY(!is_last_context(worker, words))) {
+        memcpy(worker->last_words, words, sizeof words);
+        TRY_ALLOC(tuples_intern(&worker->contexts, worker->last_words, &worker->last_context));
+    }
     if (options->stacks && event_has_stacks(hit->sample.event))
-        return count_with_stack(collector, hit, context_id, tally);
-    TRY_ALLOC(worker_counts_add(&worker->counts, context_id, hit->location_id, tally));
+        return count_with_stack(
+            collector, hit,
+            (struct profile_entry){worker->last_context, hit->location_id, .tally = tally});
+    TRY_ALLOC(worker_counts_add(&worker->counts, worker->last_context, hit->location_id, tally));
     return NULL;
+}
+
+static struct error *count_blocks(void *context, const struct hit *hit, uint64_t blocks)
+{
+    const struct collector *collector = context;
+    return count_sample(
+        collector, hit,
+        (struct tally){collector->options.counts_blocks ? blocks : 1, hit->sample.period});
 }
 
 static inline struct error *count_hit(struct collector *collector, const struct hit *hit)
 {
     if (UNLIKELY(hit->sample.event == collector->heap.events[HEAP_ALLOCATED]))
-        return heap_view_expand(&collector->heap, hit, count_as, collector);
+        return heap_view_expand(&collector->heap, hit, count_blocks, collector);
     if (collector->filter && !filter_takes_moment(collector->filter, &hit->sample))
         return NULL;
-    return count_as(collector, hit, 1);
+    return count_sample(collector, hit, (struct tally){1, hit->sample.period});
 }
 
 static struct error *count_batch(void *context, const struct hit *hits, size_t count,
@@ -235,7 +298,7 @@ struct visitor collector_visitor(struct collector *collector)
     const struct profile_options *options = &collector->options;
     enum hit_fields fields =
         options->whole_functions && !options->key_count ? HIT_FUNCTION : HIT_ADDRESS;
-    if (options->stacks || options->branches || options->period_is_weight || options->key_count ||
+    if (options->stacks || !collector->is_plain || options->period_is_weight ||
         collector->heap.events[HEAP_ALLOCATED])
         fields |= HIT_PAYLOAD;
     return (struct visitor){fields, .batch = count_batch, .context = collector};

@@ -1,5 +1,4 @@
-/* Counting one session's samples into a profile. profile_add does it all at once; `top` in steps.
- */
+/* Counts one session's samples into a profile. profile_add does it at once, and `top` in steps. */
 #pragma once
 
 #include "analysis/profile/profile.h"
@@ -16,3 +15,9 @@ struct visitor collector_visitor(struct collector *collector);
 
 /* Moves what the workers have counted into the profile. */
 struct error *collector_drain(struct collector *collector);
+
+enum fading { FADE_NONE, FADE_SOME, FADE_ALL };
+
+/* Does the same for a live profile, after it has dropped none, an eighth or all of the old samples.
+ */
+struct error *collector_refresh(struct collector *collector, enum fading fading);

@@ -4,6 +4,7 @@
 #include "analysis/heap/heap_events.h"
 #include "analysis/profile/collector.h"
 #include "analysis/profile/index.h"
+#include "analysis/profile/name_pattern.h"
 #include "analysis/profile/worker_counts.h"
 
 /* The words of a worker's context. A value for each sample key follows them. */
@@ -27,7 +28,10 @@ struct collector {
     struct filter *filter;
     struct heap_view heap;
     struct worker_state *workers;
+    struct name_pattern *parent, *ignored_callees;
+    byte_vec chosen_events; /* It is empty if all count. */
     bool caches_callers;
+    bool is_plain; /* A sample's context and site are all that tells its entry apart. */
     unsigned worker_count;
     unsigned merging; /* the index of a worker */
     uint32_t recording;

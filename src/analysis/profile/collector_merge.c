@@ -122,7 +122,9 @@ static struct error *merge_stacks(struct profile *profile, struct worker_counts 
 /* Finding an entry that is already there would cost more than having it twice. */
 static struct error *add_entries(struct profile *profile, struct worker_counts *counts)
 {
+    uint32_t earlier = (uint32_t)(profile->numbers.count / MAX(counts->number_count, 1));
     VEC_EACH (entry, &counts->entries) {
+        entry->numbers += entry->numbers ? earlier : 0;
         entry->stack = counts->stacks.items[entry->stack].first_callee;
         tally_add(&profile->events.items[profile->contexts.items[entry->context].event].total,
                   entry->tally);
@@ -132,6 +134,12 @@ static struct error *add_entries(struct profile *profile, struct worker_counts *
         profile->entries = counts->entries;
         counts->entries = (entry_vec){0};
     }
+    if (!earlier) {
+        vec_cleanup(&profile->numbers);
+        profile->numbers = counts->numbers;
+        counts->numbers = (u64_vec){0};
+    }
+    TRY_ALLOC(VEC_APPEND(&profile->numbers, counts->numbers.items, counts->numbers.count));
     TRY_ALLOC(profile->entries.count + counts->entries.count < INT32_MAX &&
               VEC_APPEND(&profile->entries, counts->entries.items, counts->entries.count));
     return NULL;

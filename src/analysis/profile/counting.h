@@ -6,12 +6,14 @@
 
 static inline uint64_t entry_hash(const struct profile_entry *entry)
 {
-    return hash_pair(entry->stack, pack_pair(entry->context, entry->site));
+    return hash_pair(pack_pair(entry->stack, entry->numbers),
+                     pack_pair(entry->context, entry->site));
 }
 
 static inline bool entry_matches(const struct profile_entry *a, const struct profile_entry *b)
 {
-    return a->site == b->site && a->context == b->context && a->stack == b->stack;
+    return a->site == b->site && a->context == b->context && a->stack == b->stack &&
+           a->numbers == b->numbers;
 }
 
 struct entry_query {
@@ -25,8 +27,13 @@ static inline bool entry_query_matches(uint64_t number, const void *context)
     return entry_matches(&query->entries->items[number - 1], query->key);
 }
 
+MUST_USE static inline bool entry_append(entry_vec *entries, struct profile_entry entry)
+{
+    return entries->count < INT32_MAX && VEC_PUSH(entries, entry);
+}
+
 /*
- * Adds to the entry with the same context, site and stack, and returns false when memory runs out.
+ * Adds to the entry that differs only in its tally, and returns false when memory runs out.
  * Most stacks, and most sites without one, have one entry. `*first` holds its index plus 1, and
  * `later` finds the others. `first` may be NULL.
  */
@@ -42,7 +49,7 @@ MUST_USE static inline bool entry_count(entry_vec *entries, struct table *later,
         tally_add(&entries->items[number - 1].tally, more.tally);
         return true;
     }
-    if (entries->count >= INT32_MAX || !VEC_PUSH(entries, more))
+    if (!entry_append(entries, more))
         return false;
     if (is_first)
         *first = (uint32_t)entries->count;

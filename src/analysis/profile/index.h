@@ -15,6 +15,9 @@ struct profile_index {
     size_t sites_with_sources;
 };
 
+/* Frees the stacks, threads, contexts and entries, but not what indexes them. */
+void profile_free_counts(struct profile *profile);
+
 /* `labels` are `key_count` texts from the index's interner. */
 struct error *profile_intern_context(struct profile *profile, struct profile_context context,
                                      const char *const *labels, uint32_t *id);

@@ -197,7 +197,8 @@ static struct error *order_entries(struct profile *profile)
                 (struct keyed){pack_pair(grouped.items[at].stack, grouped.items[at].site), at};
         TRY_ALLOC(sort_keyed(order.items, order.count));
         VEC_EACH (item, &order) {
-            if (item > order.items && item->key == item[-1].key)
+            if (item > order.items && item->key == item[-1].key &&
+                grouped.items[item->value].numbers == VEC_LAST(entries).numbers)
                 tally_add(&VEC_LAST(entries).tally, grouped.items[item->value].tally);
             else
                 entries->items[entries->count++] = grouped.items[item->value];

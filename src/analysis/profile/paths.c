@@ -189,12 +189,3 @@ bool paths_frames(const struct paths *paths, uint32_t node, u32_vec *frames)
     }
     return true;
 }
-
-bool event_counts_time(const struct event *event)
-{
-    static const char OFF_CPU[] = "offcpu-time";
-    bool is_clock = event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
-                    event->attr.config == PERF_COUNT_SW_TASK_CLOCK;
-    return (event->attr.type == PERF_TYPE_SOFTWARE && is_clock) ||
-           !strncmp(event->name, OFF_CPU, strlen(OFF_CPU));
-}

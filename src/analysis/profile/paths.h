@@ -1,6 +1,7 @@
 /* A profile's stacks as one tree of named frames, which is what pictures and most exports show. */
 #pragma once
 
+#include "analysis/profile/event_traits.h"
 #include "analysis/profile/frame_set.h"
 
 enum { ALL_EVENTS = UINT32_MAX };
@@ -51,5 +52,7 @@ void paths_add_callees(const struct paths *paths, tally_vec *sums);
 /* The frames from a root to `node`. */
 MUST_USE bool paths_frames(const struct paths *paths, uint32_t node, u32_vec *frames);
 
-/* Whether its period is in nanoseconds. */
-bool event_counts_time(const struct event *event);
+static inline bool event_counts_time(const struct event *event)
+{
+    return event_period_unit(event) == UNIT_NANOSECONDS;
+}

@@ -107,8 +107,9 @@ struct profile_context {
 /* Several may have the same context, site and stack, until the profile is ordered or decayed. */
 struct profile_entry {
     uint32_t context;
-    uint32_t site;  /* of the sampled address */
-    uint32_t stack; /* starts with that address, or is STACK_EMPTY if the sample has none */
+    uint32_t site;    /* of the sampled address */
+    uint32_t stack;   /* starts with that address, or is STACK_EMPTY if the sample has none */
+    uint32_t numbers; /* This counts from 1 through the profile's `numbers`, or is 0 for none. */
     struct tally tally;
 };
 
@@ -134,7 +135,12 @@ struct profile_options {
     bool counts_blocks;    /* A sample of the heap counts as all the blocks that it stands for. */
     bool period_is_weight; /* count the cost of a memory access in place of the period */
     const struct sample_key *keys[SAMPLE_KEYS_MAX];
-    unsigned key_count;
+    unsigned key_count, number_count;
+    bool single_samples; /* Each sample is an entry of its own, so that its period is known. */
+    const char *events;  /* If set, only these events count. It is not for a live pipe. */
+    /* These are regular expressions for functions, as in perf report, or NULL. */
+    const char *parent, *ignored_callees;
+    bool needs_parent; /* A sample with no parent is left out. */
 };
 
 /* Read-only outside this folder. */
@@ -148,6 +154,7 @@ struct profile {
     VEC(struct profile_thread) threads;
     VEC(struct profile_context) contexts;
     string_vec labels; /* `key_count` for each context; equal texts are one pointer */
+    u64_vec numbers;   /* Each list has `number_count`, one for each key with a number format. */
     entry_vec entries;
     VEC(struct session *) sessions;
     uint64_t lost_samples;
@@ -160,6 +167,14 @@ static inline const char *const *profile_labels(const struct profile *profile, u
 {
     size_t count = profile->options.key_count;
     return count ? profile->labels.items + context * count : NULL;
+}
+
+/* Returns an entry's numbers, each plus 1, or NULL if it has none. */
+static inline const uint64_t *entry_numbers(const struct profile *profile,
+                                            const struct profile_entry *entry)
+{
+    size_t count = profile->options.number_count;
+    return entry->numbers ? profile->numbers.items + (entry->numbers - 1) * count : NULL;
 }
 
 struct error *profile_new(const struct profile_options *options, struct profile **out);

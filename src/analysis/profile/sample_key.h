@@ -2,6 +2,9 @@
  * A sort key that depends on more of a sample than its thread and code address: a data address, a
  * branch, a payload. Workers count by an integer, and each distinct one is described once. Values
  * with the same description make one row.
+ *
+ * What hardly ever repeats, such as a bare address or a latency, is not described. It is a number
+ * that the key gives beside its value, and that is written after the description when it is shown.
  */
 #pragma once
 
@@ -10,7 +13,17 @@
 struct key_input {
     const struct hit *hit;
     const struct perf_branch_entry *branch; /* NULL unless branches are being counted */
+    const struct location *parent;          /* It is the caller that --parent matches, or NULL. */
+    uint64_t *number; /* It holds the number plus 1, and starts as 0 for none. */
 };
+
+/* For a key with a number format. UINT64_MAX is shown as the description alone. */
+static inline void key_set_number(const struct key_input *input, uint64_t number)
+{
+    *input->number = number + 1;
+}
+
+enum number_format { NUMBER_NONE, NUMBER_DECIMAL, NUMBER_HEX, NUMBER_ADDRESS };
 
 struct sample_key {
     const char *name;  /* for --sort */
@@ -25,6 +38,8 @@ struct sample_key {
     struct error *(*value)(void *state, const struct key_input *input, uint64_t *out);
     /* On one thread, while the workers rest. The text need not be printable. */
     struct error *(*describe)(void *state, uint64_t value, struct output *out);
+
+    enum number_format number;
 };
 
 enum { SAMPLE_KEYS_MAX = 16 };

@@ -12,11 +12,8 @@ static inline bool is_tuple(uint64_t value, const void *key)
                    query->tuples->width * sizeof *query->tuple);
 }
 
-bool tuples_intern(struct tuples *tuples, const uint64_t *tuple, uint32_t *id)
+bool tuples_intern_hashed(struct tuples *tuples, const uint64_t *tuple, uint64_t hash, uint32_t *id)
 {
-    uint64_t hash = 0;
-    for (size_t i = 0; i < tuples->width; i++)
-        hash = hash_pair(hash, tuple[i]);
     uint64_t found = table_find(&tuples->ids, hash, is_tuple, &(struct tuple_query){tuples, tuple});
     *id = (uint32_t)found - 1;
     return found || (tuples->count < INT32_MAX && tuples_append(tuples, tuple, id) &&

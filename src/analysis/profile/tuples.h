@@ -11,8 +11,25 @@ struct tuples {
     struct table ids; /* It leads from a hash to an id plus 1. */
 };
 
-/* A new tuple's id is the earlier `count`. False when memory runs out. */
-MUST_USE bool tuples_intern(struct tuples *tuples, const uint64_t *tuple, uint32_t *id);
+static inline uint64_t tuples_hash(const struct tuples *tuples, const uint64_t *tuple)
+{
+    /* The words are mixed apart from each other, so that the CPU works on several at once. */
+    uint64_t hash = 0;
+    for (size_t i = 0; i < tuples->width; i++)
+        hash += hash_pair(i + 1, tuple[i]);
+    return hash;
+}
+
+/* A new tuple's id is the earlier `count`. These return false when memory runs out. */
+MUST_USE bool tuples_intern_hashed(struct tuples *tuples, const uint64_t *tuple, uint64_t hash,
+                                   uint32_t *id);
+
+MUST_USE static inline bool tuples_intern(struct tuples *tuples, const uint64_t *tuple,
+                                          uint32_t *id)
+{
+    return tuples_intern_hashed(tuples, tuple, tuples_hash(tuples, tuple), id);
+}
+
 /* For a list whose tuples are known to differ, and that is never given to tuples_intern. */
 MUST_USE static inline bool tuples_append(struct tuples *tuples, const uint64_t *tuple,
                                           uint32_t *id)

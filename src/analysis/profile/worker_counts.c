@@ -4,6 +4,8 @@ void worker_counts_cleanup(struct worker_counts *counts)
 {
     stack_table_cleanup(&counts->stacks);
     vec_cleanup(&counts->entries);
+    vec_cleanup(&counts->numbers);
+    vec_cleanup(&counts->recent);
     known_callers_cleanup(&counts->callers);
     table_cleanup(&counts->later_entries);
     vec_cleanup(&counts->first_entry_of_site);
@@ -108,12 +110,59 @@ static void prefetch_entries(const struct worker_counts *counts)
     }
 }
 
+static uint64_t hash_numbers(const struct worker_counts *counts, const uint64_t *numbers,
+                             const struct profile_entry *entry)
+{
+    return hash_pair(pack_pair(entry->context, entry->site),
+                     tuples_hash(&(struct tuples){counts->number_count}, numbers));
+}
+
+static const uint64_t *numbers_at(const struct worker_counts *counts, uint32_t index)
+{
+    return counts->numbers.items + (size_t)(index - 1) * counts->number_count;
+}
+
+bool worker_counts_keep_numbers(struct worker_counts *counts, const uint64_t *numbers,
+                                struct profile_entry *entry)
+{
+    uint64_t any = 0;
+    for (unsigned i = 0; i < counts->number_count; i++)
+        any |= numbers[i];
+    if (!any)
+        return true;
+    if (!counts->recent.count && !VEC_RESIZE(&counts->recent, RECENT_NUMBERS))
+        return false;
+    uint64_t hash = hash_numbers(counts, numbers, entry);
+    struct recent_entry *recent = &counts->recent.items[hash % RECENT_NUMBERS];
+    if (!recent->numbers || recent->hash != pair_high(hash) ||
+        memcmp(numbers_at(counts, recent->numbers), numbers,
+               counts->number_count * sizeof *numbers) != 0) {
+        if (counts->numbers.count >= INT32_MAX ||
+            !VEC_APPEND(&counts->numbers, numbers, counts->number_count))
+            return false;
+        *recent = (struct recent_entry){pair_high(hash),
+                                        (uint32_t)(counts->numbers.count / counts->number_count)};
+    }
+    entry->numbers = recent->numbers;
+    return true;
+}
+
 static bool count_entry(struct worker_counts *counts, struct profile_entry entry)
 {
-    if (counts->has_brief_contexts)
-        return counts->entries.count < INT32_MAX && VEC_PUSH(&counts->entries, entry);
-    return entry_count(&counts->entries, &counts->later_entries,
-                       &counts->stacks.items[entry.stack].value, entry);
+    if (counts->keeps_all)
+        return entry_append(&counts->entries, entry);
+    if (entry.stack)
+        return entry_count(&counts->entries, &counts->later_entries,
+                           &counts->stacks.items[entry.stack].value, entry);
+    uint32_t *first = NULL;
+    if (entry.numbers)
+        first = &counts->recent
+                     .items[hash_numbers(counts, numbers_at(counts, entry.numbers), &entry) %
+                            RECENT_NUMBERS]
+                     .entry;
+    else
+        first = VEC_SLOT(&counts->first_entry_of_site, entry.site);
+    return first && entry_count(&counts->entries, &counts->later_entries, first, entry);
 }
 
 bool worker_counts_flush(struct worker_counts *counts)
@@ -134,9 +183,10 @@ bool worker_counts_flush(struct worker_counts *counts)
 }
 
 bool worker_counts_add_stack(struct worker_counts *counts, struct profile_entry entry,
-                             const struct stack *stack, bool is_cut,
-                             const struct wide_hash *callers_key)
+                             const struct stack *stack, const struct wide_hash *callers_key)
 {
+    if (!stack->count)
+        return count_entry(counts, entry);
     if (!VEC_RESERVE(&counts->frames, counts->frames.count + stack->count) ||
         !VEC_RESERVE(&counts->frame_sites, counts->frames.count + stack->count))
         return false;
@@ -150,7 +200,7 @@ bool worker_counts_add_stack(struct worker_counts *counts, struct profile_entry 
     }
     struct waiting_sample *sample = &counts->waiting[counts->waiting_count++];
     *sample = (struct waiting_sample){entry, (uint32_t)counts->frames.count, stack->count,
-                                      is_cut ? cut_site(stack->end) : 0};
+                                      stack_is_cut(stack->end) ? cut_site(stack->end) : 0};
     if (callers_key) {
         sample->callers_key = *callers_key;
         sample->valid = stack->valid;
@@ -162,7 +212,5 @@ bool worker_counts_add_stack(struct worker_counts *counts, struct profile_entry 
 bool worker_counts_add_slowly(struct worker_counts *counts, uint32_t context, uint32_t site,
                               struct tally tally)
 {
-    uint32_t *first = VEC_SLOT(&counts->first_entry_of_site, site);
-    return first && entry_count(&counts->entries, &counts->later_entries, first,
-                                (struct profile_entry){context, site, STACK_EMPTY, tally});
+    return count_entry(counts, (struct profile_entry){context, site, .tally = tally});
 }

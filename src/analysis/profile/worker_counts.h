@@ -7,7 +7,7 @@
 #include "analysis/profile/counting.h"
 #include "analysis/profile/known_callers.h"
 
-enum { BATCH_SAMPLES = 64 };
+enum { BATCH_SAMPLES = 64, RECENT_NUMBERS = 1 << 14 };
 
 struct waiting_sample {
     struct profile_entry entry;
@@ -17,15 +17,24 @@ struct waiting_sample {
     struct span valid; /* empty if its callers are not to be remembered */
 };
 
-/* Set the flags and zero the rest. */
+/* Entries with numbers seldom repeat, so only a small cache finds those that do. */
+struct recent_entry {
+    uint32_t hash, numbers;
+    uint32_t entry; /* It is an index plus 1, or 0. */
+};
+
+/* Set the first three fields and zero the rest. */
 struct worker_counts {
     bool whole_functions;
-    bool has_brief_contexts; /* in which a stack seldom comes twice, so none is looked for */
+    bool keeps_all; /* Each sample becomes an entry, and no equal one is looked for. */
+    unsigned number_count;
+    u64_vec numbers;
     struct stack_table stacks;
     entry_vec entries;
     struct known_callers callers;
     /* Private. */
     struct table later_entries;
+    VEC(struct recent_entry) recent;
     u32_vec first_entry_of_site;         /* for samples with no stack */
     u32_vec site_of_function;            /* plus 1 */
     VEC(const struct location *) frames; /* NULL where the site is already known */
@@ -38,9 +47,13 @@ struct worker_counts {
 MUST_USE bool worker_counts_flush(struct worker_counts *counts);
 void worker_counts_cleanup(struct worker_counts *counts);
 
-/* `stack` has at least one frame, and is called from `entry.stack`. `callers_key` may be NULL. */
+/* Sets `entry->numbers` for `number_count` numbers. Its context and site must be final. */
+MUST_USE bool worker_counts_keep_numbers(struct worker_counts *counts, const uint64_t *numbers,
+                                         struct profile_entry *entry);
+
+/* `stack` may be empty, and is called from `entry.stack`. `callers_key` may be NULL. */
 MUST_USE bool worker_counts_add_stack(struct worker_counts *counts, struct profile_entry entry,
-                                      const struct stack *stack, bool is_cut,
+                                      const struct stack *stack,
                                       const struct wide_hash *callers_key);
 
 MUST_USE bool worker_counts_add_slowly(struct worker_counts *counts, uint32_t context,

@@ -103,7 +103,7 @@ struct error *call_shape_build(const struct row_builder *builder, bool expands,
     TRY_ALLOC(VEC_RESERVE(&entries, profile->entries.count));
     for (size_t i = 0; i < profile->entries.count; i++) {
         uint32_t context = profile->entries.items[i].context;
-        uint32_t key = builder->key_of_context.items[context];
+        uint32_t key = builder->key_of_entry.items[i];
         uint32_t member = builder->member_of_event.items[profile->contexts.items[context].event];
         if (key)
             entries.items[entries.count++] = (struct keyed){pack_pair(member - 1, key - 1), i};

@@ -16,6 +16,6 @@ struct tree_part {
 
 typedef VEC(struct tree_part) tree_part_vec;
 
-/* Reads only what builder_key_contexts has left in `builder`. */
+/* Reads only what builder_key_entries has left in `builder`. */
 struct error *call_shape_build(const struct row_builder *builder, bool expands,
                                struct call_tree *tree, tree_part_vec *parts);

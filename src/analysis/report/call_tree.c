@@ -185,8 +185,8 @@ static bool has_most_samples(const struct row_builder *builder)
 {
     const struct profile *profile = builder->rows->profile;
     size_t shown = 0;
-    VEC_EACH (entry, &profile->entries)
-        shown += builder->key_of_context.items[entry->context] != 0;
+    VEC_EACH (key, &builder->key_of_entry)
+        shown += *key != 0;
     return shown > profile->entries.count / 2;
 }
 

@@ -60,13 +60,29 @@ static struct error *target_of(UNUSED void *state, const struct key_input *input
         return NULL;                                                                               \
     }
 
-DEFINE_VALUE(address_of, input->hit->sample.ip)
+DEFINE_VALUE(parent_of, (uintptr_t)input->parent)
 DEFINE_VALUE(cycles_of, input->branch->cycles)
 DEFINE_VALUE(in_transaction, input->branch->in_tx)
 DEFINE_VALUE(aborts, input->branch->abort)
 DEFINE_VALUE(prediction_of, input->branch->mispred     ? PREDICTION_WRONG
                             : input->branch->predicted ? PREDICTION_RIGHT
                                                        : PREDICTION_UNKNOWN)
+
+static struct error *address_of(UNUSED void *state, const struct key_input *input, uint64_t *out)
+{
+    key_set_number(input, input->hit->sample.ip);
+    *out = input->hit->sample.ip != 0;
+    return NULL;
+}
+
+static struct error *describe_parent(UNUSED void *state, uint64_t value, struct output *out)
+{
+    if (value)
+        location_describe(location_in(value), out);
+    else
+        output_string(out, "[other]");
+    return NULL;
+}
 
 static struct error *describe_object(UNUSED void *state, uint64_t value, struct output *out)
 {
@@ -110,7 +126,7 @@ static struct error *describe_line(UNUSED void *state, uint64_t value, struct ou
 
 static const char *const PREDICTIONS[] = {"N/A", "N", "Y"};
 
-DEFINE_DESCRIPTION(describe_address, "%#" PRIx64, value)
+DEFINE_DESCRIPTION(describe_address, "%s", value ? "0x" : "")
 DEFINE_DESCRIPTION(describe_prediction, "%s", PREDICTIONS[value])
 DEFINE_DESCRIPTION(describe_transaction, "%s", value ? "T" : ".")
 DEFINE_DESCRIPTION(describe_abort, "%s", value ? "A" : ".")
@@ -122,7 +138,8 @@ DEFINE_DESCRIPTION(describe_cycles, "%s%.0" PRIu64, value ? "" : "-", value)
     }
 
 static const struct sample_key KEYS[] = {
-    {"addr", "Address", .value = address_of, .describe = describe_address},
+    {"addr", "Address", .number = NUMBER_HEX, .value = address_of, .describe = describe_address},
+    {"parent", "Parent symbol", .value = parent_of, .describe = describe_parent},
     BRANCH_KEY("dso_from", "Source Shared Object", source_of, describe_object),
     BRANCH_KEY("dso_to", "Target Shared Object", target_of, describe_object),
     BRANCH_KEY("symbol_from", "Source Symbol", source_of, describe_symbol),

@@ -28,6 +28,11 @@ static const struct column BUILT_IN[] = {
     {COLUMN_SYMBOL_SIZE, "symbol_size", "Symbol size"},
     {COLUMN_SAMPLES, "samples", "Samples"},
     {COLUMN_PERIOD, "period", "Period"},
+    {COLUMN_AMOUNT, "amount", "Amount"},
+    {COLUMN_MAXIMUM, "period_max", "Max"},
+    {COLUMN_PERCENTILE, "period_p50", "p50", .percentile = 50},
+    {COLUMN_PERCENTILE, "period_p90", "p90", .percentile = 90},
+    {COLUMN_PERCENTILE, "period_p99", "p99", .percentile = 99},
 };
 
 static const struct sample_key *(*const KEY_FINDERS[])(const char *name) = {
@@ -65,7 +70,8 @@ static unsigned index_in(const struct column_list *list, const struct column *co
 {
     unsigned i = 0;
     while (i < list->count &&
-           (list->items[i].kind != column->kind || list->items[i].key != column->key))
+           (list->items[i].kind != column->kind || list->items[i].key != column->key ||
+            list->items[i].percentile != column->percentile))
         i++;
     return i;
 }
@@ -129,6 +135,7 @@ static struct error *parse_sort(const struct layout_spec *spec, struct column_li
     if (!is_whole(spec->sort) && (spec->sort || !is_whole(spec->fields)))
         TRY(add_named(&keys, "--sort", spec->default_sort));
     TRY(add_named(&keys, "--sort", keys_of(spec->sort)));
+    TRY(add_named(&keys, "--sort", spec->parent ? "parent" : NULL));
     if (!is_whole(spec->fields)) {
         if (spec->children && !has_kind(&keys, COLUMN_CHILDREN) &&
             !has_kind(&keys, COLUMN_OVERHEAD))
@@ -145,6 +152,7 @@ static struct error *parse_fields(const struct layout_spec *spec, struct column_
         TRY(add_named(fields, "--fields", spec->children ? "overhead_children" : NULL));
         TRY(add_named(fields, "--fields", "overhead"));
         TRY(add_named(fields, "--fields", spec->cpu_modes ? "overhead_sys,overhead_us" : NULL));
+        TRY(add_named(fields, "--fields", spec->amount ? "amount" : NULL));
         TRY(add_named(fields, "--fields", spec->samples ? "samples" : NULL));
         TRY(add_named(fields, "--fields", spec->period ? "period" : NULL));
     }
@@ -181,6 +189,9 @@ static struct error *place_columns(const struct column_list *fields, bool branch
         if (column->key && (column->label = labels++) == SAMPLE_KEYS_MAX)
             return error_new(ERROR_USAGE, "a report has at most %d keys of data and branches",
                              SAMPLE_KEYS_MAX);
+        if (column_number_format(column))
+            column->number = layout->numbers++;
+        layout->has_measures |= column->kind == COLUMN_MAXIMUM || column->kind == COLUMN_PERCENTILE;
         if (column->kind == COLUMN_OVERHEAD && layout->children)
             column->title = "Self";
         if (!column_is_sum(column))
@@ -230,6 +241,8 @@ void layout_request(const struct layout *layout, struct profile_options *options
     options->keep_filtered_sites = layout->children;
     if (!layout_find(layout, COLUMN_TIME))
         options->time_quantum = 0;
+    options->single_samples = layout->has_measures;
+    options->number_count = layout->numbers;
     options->key_count = 0;
     for (unsigned i = 0; i < layout->count; i++)
         if (layout->columns[i].key)
@@ -242,9 +255,14 @@ static bool fit_column(struct column *column, const struct profile_options *opti
         return options->by_cpu;
     if (column->kind == COLUMN_TIME)
         return options->time_quantum;
-    for (column->label = 0; column->label < options->key_count; column->label++)
+    if (column->kind == COLUMN_MAXIMUM || column->kind == COLUMN_PERCENTILE)
+        return options->single_samples;
+    column->number = 0;
+    for (column->label = 0; column->label < options->key_count; column->label++) {
         if (options->keys[column->label] == column->key)
             return true;
+        column->number += options->keys[column->label]->number != NUMBER_NONE;
+    }
     return !column->key;
 }
 

@@ -11,6 +11,10 @@ enum column_kind {
     COLUMN_USER_SHARE,
     COLUMN_SAMPLES,
     COLUMN_PERIOD,
+    COLUMN_AMOUNT, /* It is the period that the row stands for, shown in the event's unit. */
+    /* These measure the periods of single samples. */
+    COLUMN_MAXIMUM,
+    COLUMN_PERCENTILE,
     /* Keys of a sample's context. */
     COLUMN_COMM,
     COLUMN_THREAD,
@@ -31,10 +35,12 @@ struct column {
     enum column_kind kind;
     const char *name, *title;
     const struct sample_key *key; /* for COLUMN_LABEL */
-    unsigned label;               /* its index among the profile's keys */
-    unsigned slot;                /* its index among the keys of the context, or of the place */
-    unsigned width;               /* from -w; 0 to fit the rows */
-    bool hidden;                  /* the filter leaves it one value */
+    unsigned percentile;          /* This is for COLUMN_PERCENTILE. */
+    unsigned number; /* If the key has numbers, this is its index among those that do. */
+    unsigned label;  /* its index among the profile's keys */
+    unsigned slot;   /* its index among the keys of the context, or of the place */
+    unsigned width;  /* from -w; 0 to fit the rows */
+    bool hidden;     /* the filter leaves it one value */
 };
 
 static inline bool column_is_sum(const struct column *column)
@@ -47,6 +53,11 @@ static inline bool column_is_share(const struct column *column)
     return column->kind < COLUMN_SAMPLES;
 }
 
+static inline enum number_format column_number_format(const struct column *column)
+{
+    return column->key ? column->key->number : NUMBER_NONE;
+}
+
 static inline bool column_is_of_place(const struct column *column)
 {
     return column->kind >= COLUMN_OBJECT;
@@ -57,15 +68,16 @@ enum { COLUMNS_MAX = 40 };
 struct layout {
     struct column columns[COLUMNS_MAX]; /* from left to right */
     uint8_t order[COLUMNS_MAX];         /* the same columns, in the order that rows are sorted by */
-    unsigned count, context_keys, place_keys;
-    bool children;
+    unsigned count, context_keys, place_keys, numbers;
+    bool children, has_measures;
 };
 
 struct layout_spec {
     const char *sort, *fields, *widths; /* as typed, or NULL; the first two may start with '+' */
     const char *default_sort;
-    bool children, samples, period, cpu_modes;
+    bool children, samples, period, amount, cpu_modes;
     bool branches;
+    bool parent; /* The key `parent` follows the default ones. */
 };
 
 struct error *layout_parse(const struct layout_spec *spec, struct layout *out);

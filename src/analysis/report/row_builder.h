@@ -6,26 +6,26 @@
 /* The place of a frame that the filters or the zoom hide. */
 enum { NO_PLACE = UINT32_MAX };
 
-/* Most places have one row, which thus needs no hash table. */
+/* Most rows are the first of their place or of their context key, and thus need no hash table. */
 struct first_row {
-    uint32_t context_key;
-    uint32_t row; /* plus 1 */
+    uint32_t other_key;
+    uint32_t row; /* It is an index plus 1. */
 };
 
 struct row_builder {
     struct rows *rows;
     u32_vec member_of_event; /* an index into the rows' events plus 1, or 0 */
-    u32_vec key_of_context;  /* an id plus 1; 0 if the context is left out */
+    u32_vec key_of_entry;    /* Each is a context key plus 1, or 0 if the entry is left out. */
     u32_vec place_of_site;   /* these two hold an id plus 2; 1 for NO_PLACE; 0 if not yet known */
     u32_vec place_of_function;
     string_vec object_names; /* by module */
     bool places_are_functions;
-    struct table later_rows;          /* plus 1; by context key and place */
-    VEC(struct first_row) first_rows; /* by place */
+    struct table later_rows; /* plus 1; by context key and place */
+    VEC(struct first_row) first_of_place, first_of_context;
     struct output scratch;
 };
 
-struct error *builder_key_contexts(struct row_builder *builder);
+struct error *builder_key_entries(struct row_builder *builder);
 /* Gives each entry its row, and each row its own sums. */
 struct error *builder_sum_entries(struct row_builder *builder);
 struct error *builder_find_place(struct row_builder *builder, const struct profile_site *site,
@@ -44,8 +44,8 @@ static inline struct error *builder_row(struct row_builder *builder, uint32_t co
         *row = NO_ROW;
         return NULL;
     }
-    struct first_row first = builder->first_rows.items[place];
-    if (!first.row || first.context_key != context_key)
+    struct first_row first = builder->first_of_place.items[place];
+    if (!first.row || first.other_key != context_key)
         return builder_add_row(builder, context_key, place, row);
     *row = first.row - 1;
     return NULL;
@@ -59,5 +59,10 @@ static inline struct profile_frame site_as_one_frame(const struct profile_site *
 }
 
 bool rows_expand_inlines(const struct rows *rows);
-/* Fills `shown`. */
+/* Fills `shown` and `keys`. */
 struct error *rows_sort(struct rows *rows);
+/* Fills the `keys` of every column, for the rows in `shown`. */
+struct error *rows_rank_keys(struct rows *rows);
+/* For a hierarchy, the first adds the upper rows, and the second puts sorted rows below theirs. */
+struct error *rows_add_levels(struct rows *rows);
+struct error *rows_nest(struct rows *rows);

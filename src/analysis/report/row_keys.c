@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-enum { PID_DIGITS = 7, CPU_DIGITS = 3, NS_PER_US = 1000, KNOWN_PLACE_BIAS = 2 };
+enum { PID_DIGITS = 7, CPU_DIGITS = 3, NS_PER_US = 1000, KNOWN_PLACE_BIAS = 2, KEY_BATCH = 32 };
 
 static struct error *take_scratch(struct row_builder *builder, const char **text)
 {
@@ -74,14 +74,14 @@ static bool context_is_shown(const struct row_builder *builder,
            (!zoom->by_thread || zoom->tid == thread->tid);
 }
 
-struct error *builder_key_contexts(struct row_builder *builder)
+static struct error *key_contexts(struct row_builder *builder, u32_vec *key_of_context)
 {
     struct rows *rows = builder->rows;
     const struct layout *layout = rows->options.layout;
     AUTO(table) struct table leaders = {0};
     if (layout_find(layout, COLUMN_PROCESS))
         TRY(name_processes(rows->profile, &leaders));
-    TRY_ALLOC(VEC_RESIZE(&builder->key_of_context, rows->profile->contexts.count));
+    TRY_ALLOC(VEC_RESIZE(key_of_context, rows->profile->contexts.count));
     for (uint32_t id = 0; id < rows->profile->contexts.count; id++) {
         if (!context_is_shown(builder, &rows->profile->contexts.items[id]))
             continue;
@@ -94,9 +94,66 @@ struct error *builder_key_contexts(struct row_builder *builder)
             TRY(context_text(builder, &leaders, id, column, &text));
             words[column->slot] = (uintptr_t)text;
         }
-        TRY_ALLOC(tuples_intern(&rows->context_keys, words, &builder->key_of_context.items[id]));
-        builder->key_of_context.items[id]++;
+        TRY_ALLOC(tuples_intern(&rows->context_keys, words, &key_of_context->items[id]));
+        key_of_context->items[id]++;
     }
+    return NULL;
+}
+
+/* The table outgrows the CPU's cache, so a batch of slots is fetched before any is needed. */
+static bool number_batch(struct rows *rows, const struct profile_entry *entries, uint32_t *keys,
+                         size_t count)
+{
+    const struct layout *layout = rows->options.layout;
+    struct tuples *numbered = &rows->numbered_keys;
+    uint64_t words[KEY_BATCH][1 + SAMPLE_KEYS_MAX] = {0};
+    uint64_t hashes[KEY_BATCH];
+    for (unsigned column = 0; column < layout->count; column++) {
+        unsigned index = layout->columns[column].number;
+        for (size_t i = 0; column_number_format(&layout->columns[column]) && i < count; i++)
+            words[i][1 + index] =
+                entries[i].numbers ? entry_numbers(rows->profile, &entries[i])[index] : 0;
+    }
+    for (size_t i = 0; i < count; i++) {
+        words[i][0] = keys[i] - 1;
+        hashes[i] = tuples_hash(numbered, words[i]);
+        table_prefetch(&numbered->ids, hashes[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!keys[i])
+            continue;
+        if (!tuples_intern_hashed(numbered, words[i], hashes[i], &keys[i]))
+            return false;
+        keys[i]++;
+    }
+    return true;
+}
+
+struct error *builder_key_entries(struct row_builder *builder)
+{
+    struct rows *rows = builder->rows;
+    const entry_vec *entries = &rows->profile->entries;
+    AUTO(vec) u32_vec key_of_context = {0};
+    TRY(key_contexts(builder, &key_of_context));
+    TRY_ALLOC(VEC_RESIZE(&builder->key_of_entry, entries->count));
+    uint32_t *keys = builder->key_of_entry.items;
+    size_t shown = 0;
+    for (size_t i = 0; i < entries->count; i++) {
+        keys[i] = key_of_context.items[entries->items[i].context];
+        shown += keys[i] != 0;
+    }
+    struct tuples *numbered = &rows->numbered_keys;
+    if (rows->options.layout->numbers) {
+        numbered->width = 1 + rows->profile->options.number_count;
+        TRY_ALLOC(table_reserve(&numbered->ids, shown) &&
+                  VEC_RESERVE(&numbered->words, shown * numbered->width));
+        for (size_t i = 0; i < entries->count; i += KEY_BATCH)
+            TRY_ALLOC(number_batch(rows, entries->items + i, keys + i,
+                                   MIN(entries->count - i, KEY_BATCH)));
+        table_cleanup(&numbered->ids);
+    }
+    TRY_ALLOC(
+        VEC_RESIZE(&builder->first_of_context, MAX(numbered->count, rows->context_keys.count)));
     return NULL;
 }
 
@@ -182,8 +239,8 @@ static struct error *make_place(struct row_builder *builder, const struct profil
     }
     bool is_new = builder->places_are_functions && layout_find(layout, COLUMN_SYMBOL);
     TRY_ALLOC((is_new ? tuples_append : tuples_intern)(&rows->place_keys, words, place));
-    TRY_ALLOC(*place < builder->first_rows.count ||
-              VEC_PUSH(&builder->first_rows, (struct first_row){0}));
+    TRY_ALLOC(*place < builder->first_of_place.count ||
+              VEC_PUSH(&builder->first_of_place, (struct first_row){0}));
     return NULL;
 }
 
@@ -221,18 +278,24 @@ struct error *builder_add_row(struct row_builder *builder, uint32_t context_key,
                               uint32_t *row)
 {
     struct rows *rows = builder->rows;
-    struct first_row *first = &builder->first_rows.items[place];
+    struct first_row *of_place = &builder->first_of_place.items[place];
+    struct first_row *of_context = &builder->first_of_context.items[context_key];
     uint64_t key = pack_pair(context_key, place);
-    uint64_t known = first->row ? table_get(&builder->later_rows, key) : 0;
+    uint64_t known = of_context->other_key == place ? of_context->row : 0;
+    if (!known && of_place->row && of_context->row)
+        known = table_get(&builder->later_rows, key);
     *row = (uint32_t)(known ? known - 1 : rows->all.count);
     if (known)
         return NULL;
-    if (first->row)
-        TRY_ALLOC(table_put(&builder->later_rows, key, *row + 1));
+    if (!of_place->row)
+        *of_place = (struct first_row){context_key, *row + 1};
+    else if (!of_context->row)
+        *of_context = (struct first_row){place, *row + 1};
     else
-        *first = (struct first_row){context_key, *row + 1};
+        TRY_ALLOC(table_put(&builder->later_rows, key, *row + 1));
     struct row added = {context_key, place, UINT32_MAX};
-    TRY_ALLOC(VEC_PUSH(&rows->all, added) &&
-              VEC_RESIZE(&rows->sums, rows->sums.count + rows->events.count));
+    TRY_ALLOC(VEC_PUSH(&rows->all, added));
+    for (size_t i = 0; i < rows->events.count; i++)
+        TRY_ALLOC(VEC_PUSH(&rows->sums, (struct row_sums){0}));
     return NULL;
 }

@@ -1,15 +1,18 @@
+#include "analysis/profile/event_traits.h"
 #include "analysis/report/call_tree.h"
 #include "analysis/report/row_builder.h"
 
-static uint32_t table_leader(const struct profile *profile, bool groups, bool all_together,
+static uint32_t table_leader(const struct profile *profile, struct event_grouping grouping,
                              uint32_t event)
 {
-    if (all_together)
-        return 0;
-    return groups ? profile->events.items[event].leader : event;
+    /* A waker did not spend the time that it is credited with, so it stays out of the others'
+     * table. */
+    if (grouping.all_together)
+        return event_is_wakeup(profile->events.items[event].event) ? event : 0;
+    return grouping.groups ? profile->events.items[event].leader : event;
 }
 
-struct error *rows_choose_events(const struct profile *profile, bool groups, bool all_together,
+struct error *rows_choose_events(const struct profile *profile, struct event_grouping grouping,
                                  size_t index, u32_vec *events)
 {
     for (uint32_t leader = 0; leader < profile->events.count; leader++) {
@@ -17,8 +20,10 @@ struct error *rows_choose_events(const struct profile *profile, bool groups, boo
         events->count = 0;
         for (uint32_t i = leader; i < profile->events.count; i++) {
             const struct profile_event *event = &profile->events.items[i];
-            if (table_leader(profile, groups, all_together, i) != leader ||
-                (event_is_dummy(event->event) && !event->total.samples))
+            bool may_be_empty = !grouping.skip_empty && !event_is_dummy(event->event) &&
+                                event_is_listed(event->event, profile->options.events);
+            if (table_leader(profile, grouping, i) != leader ||
+                (!event->total.samples && !may_be_empty))
                 continue;
             has_samples |= event->total.samples > 0;
             TRY_ALLOC(VEC_PUSH(events, i));
@@ -76,11 +81,12 @@ bool rows_need_addresses(const struct rows_options *options, bool has_user_stack
 static void row_builder_cleanup(struct row_builder *builder)
 {
     vec_cleanup(&builder->member_of_event);
-    vec_cleanup(&builder->key_of_context);
+    vec_cleanup(&builder->key_of_entry);
     vec_cleanup(&builder->place_of_site);
     vec_cleanup(&builder->place_of_function);
     vec_cleanup(&builder->object_names);
-    vec_cleanup(&builder->first_rows);
+    vec_cleanup(&builder->first_of_place);
+    vec_cleanup(&builder->first_of_context);
     table_cleanup(&builder->later_rows);
     output_cleanup(&builder->scratch);
 }
@@ -99,22 +105,22 @@ static struct error *builder_start(struct row_builder *builder)
               VEC_RESIZE(&builder->object_names, profile->modules.count) &&
               VEC_RESIZE(&rows->totals, rows->events.count));
     /* Most functions have one row, and growing would copy them. */
-    size_t likely_rows = profile->functions.count + profile->functions.count / 4;
+    size_t likely_rows =
+        layout->numbers ? profile->entries.count : profile->functions.count * 5 / 4;
     TRY_ALLOC(VEC_RESERVE(&rows->all, likely_rows) && VEC_RESERVE(&rows->sums, likely_rows));
     for (uint32_t i = 0; i < rows->events.count; i++) {
         builder->member_of_event.items[rows->events.items[i]] = i + 1;
         if (!rows->options.relative)
             rows->totals.items[i] = profile->events.items[rows->events.items[i]].total;
     }
-    return builder_key_contexts(builder);
+    return builder_key_entries(builder);
 }
 
 static struct error *sum_entry(struct row_builder *builder, const struct profile_entry *entry,
-                               uint32_t *row)
+                               uint32_t context_key, uint32_t *row)
 {
     struct rows *rows = builder->rows;
     const struct profile *profile = rows->profile;
-    uint32_t context_key = builder->key_of_context.items[entry->context];
     *row = NO_ROW;
     if (!context_key)
         return NULL;
@@ -132,6 +138,13 @@ static struct error *sum_entry(struct row_builder *builder, const struct profile
     tally_add(&sums->self, entry->tally);
     if (profile->sites.items[entry->site].frame.function->in_kernel)
         sums->kernel += entry->tally.period;
+    if (!rows->options.layout->has_measures || !entry->tally.samples)
+        return NULL;
+    struct measure *measure = VEC_SLOT(&rows->measures, *row * rows->events.count + member);
+    TRY_ALLOC(measure);
+    measure->has_histogram = layout_find(rows->options.layout, COLUMN_PERCENTILE);
+    TRY_ALLOC(
+        measure_add(measure, entry->tally.period / entry->tally.samples, entry->tally.samples));
     return NULL;
 }
 
@@ -140,7 +153,8 @@ struct error *builder_sum_entries(struct row_builder *builder)
     struct rows *rows = builder->rows;
     TRY_ALLOC(VEC_RESIZE(&rows->of_entry, rows->profile->entries.count));
     for (size_t i = 0; i < rows->profile->entries.count; i++)
-        TRY(sum_entry(builder, &rows->profile->entries.items[i], &rows->of_entry.items[i]));
+        TRY(sum_entry(builder, &rows->profile->entries.items[i], builder->key_of_entry.items[i],
+                      &rows->of_entry.items[i]));
     return NULL;
 }
 
@@ -162,7 +176,11 @@ struct error *rows_new(struct profile *profile, const u32_vec *events,
     if (needs_sources(rows))
         TRY(profile_add_sources(profile));
     TRY(make_rows(rows));
+    if (options->hierarchy)
+        TRY(rows_add_levels(rows));
     TRY(rows_sort(rows));
+    if (options->hierarchy)
+        TRY(rows_nest(rows));
     *out = TAKE(rows);
     return NULL;
 }
@@ -180,14 +198,33 @@ void rows_free(struct rows *rows)
     vec_cleanup(&rows->of_entry);
     tuples_cleanup(&rows->context_keys);
     tuples_cleanup(&rows->place_keys);
+    tuples_cleanup(&rows->numbered_keys);
+    for (size_t i = 0; i < COLUMNS_MAX; i++) {
+        vec_cleanup(&rows->keys[i].sorted);
+        vec_cleanup(&rows->keys[i].ranks);
+    }
+    VEC_EACH (measure, &rows->measures)
+        measure_cleanup(measure);
+    vec_cleanup(&rows->measures);
+    vec_cleanup(&rows->links);
     interner_cleanup(&rows->texts);
     free(rows);
 }
 
-uint64_t row_value(const struct rows *rows, uint32_t row, size_t member, enum column_kind kind)
+uint64_t row_value(const struct rows *rows, uint32_t row, size_t member,
+                   const struct column *column)
 {
     const struct row_sums *sums = row_sums(rows, row, member);
-    switch (kind) {
+    size_t index = row * rows->events.count + member;
+    switch (column->kind) {
+    case COLUMN_AMOUNT:
+        return row_weight(rows, row, member);
+    case COLUMN_MAXIMUM:
+        return index < rows->measures.count ? rows->measures.items[index].maximum : 0;
+    case COLUMN_PERCENTILE:
+        return index < rows->measures.count
+                   ? measure_percentile(&rows->measures.items[index], column->percentile)
+                   : 0;
     case COLUMN_CHILDREN:
         return sums->children;
     case COLUMN_KERNEL_SHARE:
@@ -203,8 +240,8 @@ uint64_t row_value(const struct rows *rows, uint32_t row, size_t member, enum co
 
 uint64_t row_weight(const struct rows *rows, uint32_t row, size_t member)
 {
-    return row_value(rows, row, member,
-                     rows->options.layout->children ? COLUMN_CHILDREN : COLUMN_PERIOD);
+    const struct row_sums *sums = row_sums(rows, row, member);
+    return rows->options.layout->children ? sums->children : sums->self.period;
 }
 
 double row_percent(const struct rows *rows, uint32_t row, size_t member)
@@ -220,12 +257,6 @@ size_t row_main_member(const struct rows *rows, uint32_t row)
             row_percent(rows, row, member) > row_percent(rows, row, best))
             best = member;
     return best;
-}
-
-const char *row_text(const struct rows *rows, uint32_t row, const struct column *column)
-{
-    const void *key = row_key(rows, row, column);
-    return column->kind == COLUMN_SYMBOL ? profile_function_name(key) : key;
 }
 
 const struct profile_function *row_function(const struct rows *rows, uint32_t row)

@@ -32,8 +32,10 @@ struct rows_options {
     enum graph_key graph_key;
     double percent_limit;
     uint64_t least_samples;
-    bool relative;     /* shares are of what the filters and the zoom leave */
-    bool equal_events; /* a row goes by its largest share, and not by the first event's */
+    bool relative;         /* shares are of what the filters and the zoom leave */
+    bool equal_events;     /* a row goes by its largest share, and not by the first event's */
+    bool hierarchy;        /* Each row comes below one that sums all with the same earlier keys. */
+    size_t leading_member; /* Rows are sorted by this event of a group before the others. */
     bool whole_paths, whole_source_paths, nanoseconds;
 };
 
@@ -51,6 +53,23 @@ struct row {
 
 enum { NO_ROW = UINT32_MAX };
 
+/* A distinct key of one column. */
+struct key_value {
+    const void *key;
+    uint64_t largest_number; /* It is the largest that goes with this key, plus 1, or 0. */
+};
+
+/* The keys that one column has among the sorted rows. */
+struct column_keys {
+    VEC(struct key_value) sorted;
+    u32_vec ranks; /* For each of the context keys or place keys, this is an index in `sorted`. */
+};
+
+/* A row's position in a hierarchy. Its level is the number of rows above it. */
+struct row_link {
+    uint32_t parent, level;
+};
+
 struct rows {
     const struct profile *profile;
     struct rows_options options;
@@ -61,15 +80,24 @@ struct rows {
     u32_vec shown;             /* indices into `all`, sorted */
     u32_vec of_entry; /* the row that each of the profile's entries is the self of, or NO_ROW */
     struct tuples context_keys, place_keys; /* a text for each key; a function for COLUMN_SYMBOL */
+    /* If the layout has numbers, a row's `context_key` is here: a context key and those numbers. */
+    struct tuples numbered_keys;
+    struct column_keys keys[COLUMNS_MAX];
+    VEC(struct measure) measures; /* If the layout has measures, they lie as the sums do. */
+    VEC(struct row_link) links;   /* With `hierarchy`, each row has one. */
     struct interner texts;
     struct call_tree *calls; /* NULL without graphs or children */
 };
 
-/*
- * The events of the `index`th table of a report: one, or a group. Those with no samples are left
- * out, and `events` is empty past the last table. `all_together` makes one group of all.
- */
-struct error *rows_choose_events(const struct profile *profile, bool groups, bool all_together,
+/* Says which events share a table. */
+struct event_grouping {
+    bool groups;       /* The events of a recorded group do. */
+    bool all_together; /* All events do. */
+    bool skip_empty;   /* One with no samples is left out of its group. */
+};
+
+/* Gives the events of the `index`th table that has samples, or none past the last. */
+struct error *rows_choose_events(const struct profile *profile, struct event_grouping grouping,
                                  size_t index, u32_vec *events);
 
 /* If not, the profile may be of `whole_functions`. */
@@ -86,8 +114,9 @@ static inline struct row_sums *row_sums(const struct rows *rows, uint32_t row, s
     return &rows->sums.items[row * rows->events.count + member];
 }
 
-/* A period, or a number of samples. */
-uint64_t row_value(const struct rows *rows, uint32_t row, size_t member, enum column_kind kind);
+/* Returns what a column of sums shows: a period, or a number of samples. */
+uint64_t row_value(const struct rows *rows, uint32_t row, size_t member,
+                   const struct column *column);
 /* The period that a row stands for: with its callees if the report has children. */
 uint64_t row_weight(const struct rows *rows, uint32_t row, size_t member);
 
@@ -101,18 +130,54 @@ static inline double percent_of(uint64_t part, uint64_t whole)
     return whole ? 100 * (double)part / (double)whole : 0;
 }
 
-/* A key column's text, or its function for COLUMN_SYMBOL. Equal keys are one pointer. */
+/* Returns the index of the row's context key or place key, whichever the column is part of. */
+static inline uint32_t row_tuple(const struct rows *rows, uint32_t row, const struct column *column)
+{
+    const struct row *at = &rows->all.items[row];
+    if (column_is_of_place(column))
+        return at->place_key;
+    return rows->numbered_keys.width ? (uint32_t)*tuples_at(&rows->numbered_keys, at->context_key)
+                                     : at->context_key;
+}
+
+static inline const struct tuples *column_tuples(const struct rows *rows,
+                                                 const struct column *column)
+{
+    return column_is_of_place(column) ? &rows->place_keys : &rows->context_keys;
+}
+
+/* Returns a key column's text, or its function for COLUMN_SYMBOL. Equal keys are one pointer. */
 static inline const void *row_key(const struct rows *rows, uint32_t row,
                                   const struct column *column)
 {
-    const struct row *at = &rows->all.items[row];
-    const uint64_t *words = column_is_of_place(column)
-                                ? tuples_at(&rows->place_keys, at->place_key)
-                                : tuples_at(&rows->context_keys, at->context_key);
+    const uint64_t *words = tuples_at(column_tuples(rows, column), row_tuple(rows, row, column));
     return (const void *)(uintptr_t)words[column->slot];
 }
 
-/* The text of a key column. For COLUMN_SYMBOL it is only the function's name. Thread-safe. */
-const char *row_text(const struct rows *rows, uint32_t row, const struct column *column);
+/* Returns the number that follows a key's text, plus 1, or else 0. */
+static inline uint64_t row_number(const struct rows *rows, uint32_t row,
+                                  const struct column *column)
+{
+    return column_number_format(column)
+               ? tuples_at(&rows->numbered_keys,
+                           rows->all.items[row].context_key)[1 + column->number]
+               : 0;
+}
+
+/* Returns where the key of a row that is shown lies among the `sorted` keys of column `index`. */
+static inline uint32_t row_rank(const struct rows *rows, uint32_t row, unsigned index)
+{
+    return rows->keys[index]
+        .ranks.items[row_tuple(rows, row, &rows->options.layout->columns[index])];
+}
+
+/* Returns the index of the key column that tells apart the rows of one level of a hierarchy. */
+unsigned rows_level_column(const struct rows *rows, uint32_t level);
+
+static inline uint32_t rows_level_count(const struct rows *rows)
+{
+    return rows->options.layout->context_keys + rows->options.layout->place_keys;
+}
+
 /* NULL if the rows are not by symbol. */
 const struct profile_function *row_function(const struct rows *rows, uint32_t row);

@@ -1,13 +1,14 @@
 /* locus report: where the samples fell, as text, as JSON or in the browser. */
 #include "cli/commands/report.h"
 
+#include "analysis/profile/event_traits.h"
 #include "cli/browse.h"
 #include "cli/profile_input.h"
-#include "cli/report_accesses.h"
 #include "cli/report_memory.h"
 #include "view/script/header_text.h"
 #include "view/script/record_dump.h"
 #include "view/text/report_json.h"
+#include "view/text/report_tasks.h"
 #include "view/text/report_text.h"
 
 #define FIELD(name) offsetof(struct report_options, name)
@@ -19,8 +20,12 @@ const struct option_spec report_other_option_specs[] = {
     {0, "header-only", OPTION_FLAG, FIELD(header_only), NULL, "only describe the recording"},
     {'I', "show-info", OPTION_FLAG, FIELD(whole_header), NULL, "describe it at length"},
     {0, "stats", OPTION_FLAG, FIELD(stats), NULL, "count the records of each type"},
+    {0, "tasks", OPTION_FLAG, FIELD(tasks), NULL,
+     "list the threads, under those that started them"},
+    {0, "mmaps", OPTION_FLAG, FIELD(mmaps), NULL, "list them with their mappings"},
     {'D', "dump-raw-trace", OPTION_FLAG, FIELD(dump), NULL,
      "print every record, in hex and decoded"},
+    {'e', "event", OPTION_STRING, FIELD(display.events), "EVENTS", "only these events"},
     {'d', NULL, OPTION_STRING, FIELD(filter.dsos), "NAMES", "the same as --dsos"},
     {0},
 };
@@ -34,12 +39,11 @@ const struct option_group report_option_groups[] = {
 };
 
 const char report_absent_flags[] =
-    "-T -p --parent -x --exclude-other --disable-order --ignore-callees --pretty --gtk "
+    "-T --disable-order --pretty --gtk "
     "--ignore-vmlinux -m --modules -M --disassembler-style --source --asm-raw --branch-history "
-    "--addr2line --objdump --prefix --prefix-strip --group-sort-idx --demangle-kernel --switch-on "
+    "--addr2line --objdump --prefix --prefix-strip --demangle-kernel --switch-on "
     "--switch-off --show-on-off-events --itrace --show-ref-call-graph --stitch-lbr --socket-filter "
-    "--samples --raw-trace -H --hierarchy --mmaps --tasks --percent-type --total-cycles "
-    "--skip-empty";
+    "--samples --raw-trace --percent-type --total-cycles";
 
 /* These need the records, but no names. */
 static struct error *describe_recording(struct invocation *invocation, size_t index)
@@ -58,12 +62,24 @@ static struct error *describe_recording(struct invocation *invocation, size_t in
     return output_flush(&out);
 }
 
+static struct error *list_tasks(const struct profile_input *input, bool with_mappings)
+{
+    AUTO(output) struct output out = paged_stdout();
+    VEC_EACH (session, &input->sessions) {
+        AUTO(task_tree) struct task_tree tree = {0};
+        TRY(task_tree_read(*session, &tree));
+        task_tree_text(&tree, with_mappings, &out);
+    }
+    return output_flush(&out);
+}
+
 static struct error *print_json(struct profile *profile, const struct display *display)
 {
     AUTO(output) struct output out = output_to(STDOUT_FILENO, "standard output");
-    report_json_start(profile, &out);
-    TRY(display_print(display, profile, true, &out));
-    report_json_end(&out);
+    struct json json = {&out};
+    report_json_start(profile, &json);
+    TRY(display_print(display, profile, &json, &out));
+    report_json_end(&json);
     return output_flush(&out);
 }
 
@@ -78,7 +94,7 @@ static struct error *print_text(const struct report_options *options, struct pro
         report_text_start(profile, &display->layout, options->header, &out);
     if (options->display.mem_mode && !display->style.no_headings)
         TRY(summarize_accesses(profile, &out));
-    TRY(display_print(display, profile, false, &out));
+    TRY(display_print(display, profile, NULL, &out));
     return output_flush(&out);
 }
 
@@ -95,6 +111,30 @@ static struct error *browse_profile(const struct display *display, struct profil
                   notes, shown);
 }
 
+static struct error *require_event(const struct profile_input *input, const char *name)
+{
+    struct error *error = NULL;
+    const struct event *event = NULL;
+    for (size_t i = input->sessions.count; !event && i--;) {
+        error_free(error);
+        error = header_find_event(recording_header(session_recording(input->sessions.items[i])),
+                                  "-e", name, &event);
+    }
+    return error;
+}
+
+static struct error *require_events(const struct profile_input *input, const char *names)
+{
+    while (names) {
+        size_t length = event_name_length(names);
+        AUTO(heap) char *name = strndup(names, length);
+        TRY_ALLOC(name);
+        TRY(require_event(input, name));
+        names = names[length] ? names + length + 1 : NULL;
+    }
+    return NULL;
+}
+
 static struct error *choose_display(const struct invocation *invocation,
                                     const struct profile_input *input, struct display *display)
 {
@@ -107,9 +147,10 @@ static struct error *choose_display(const struct invocation *invocation,
         chosen.groups = TRISTATE_NO;
         chosen.graph.has_form |= !chosen.graph.given; /* which leaves it GRAPH_NONE */
     }
+    TRY(require_events(input, chosen.events));
     struct recorded_fields recorded = {0};
     VEC_EACH (session, &input->sessions)
-        TRY(recorded_fields_add(&recorded, *session, chosen.mem_mode));
+        TRY(recorded_fields_add(&recorded, *session, &chosen));
     TRY(display_choose(&chosen, &options->filter, recorded, "comm,dso,symbol", display));
     display->style.no_headings = options->input.quiet;
     display->rows.whole_paths = options->input.verbose > 0;
@@ -122,9 +163,11 @@ struct error *report_run(struct invocation *invocation)
     if (invocation->argc > 1)
         return error_new(ERROR_USAGE, "unexpected argument '%s'; name a recording with -i",
                          invocation->argv[1]);
-    if (options->header_only || options->stats || options->dump) {
-        if (options->json)
-            return error_new(ERROR_USAGE, "--json gives rows, not --header-only, --stats or -D");
+    bool describes = options->header_only || options->stats || options->dump;
+    if (options->json && (describes || options->tasks || options->mmaps))
+        return error_new(ERROR_USAGE,
+                         "--json gives rows, not --header-only, --stats, --tasks, --mmaps or -D");
+    if (describes) {
         for (size_t i = 0; i < input_count(&options->input); i++)
             TRY(describe_recording(invocation, i));
         return NULL;
@@ -132,9 +175,9 @@ struct error *report_run(struct invocation *invocation)
     AUTO(profile_input) struct profile_input input = {0};
     struct display display;
     TRY(profile_input_open(&input, &options->input, invocation));
+    if (options->tasks || options->mmaps)
+        return list_tasks(&input, options->mmaps);
     TRY(choose_display(invocation, &input, &display));
-    if (is_usual_access_report(options, &input, &display))
-        return print_usual_access_report(&input, &display, invocation->notes);
     TRY(profile_input_read(&input, &display.profile, invocation->notes));
     if (options->display.mem_mode && (options->json || display.interactive))
         mention_inference(input.profile, invocation->notes);
@@ -158,7 +201,8 @@ static const struct command report = {
         "make one profile, with objects matched by build id.\n\n"
         "The sort keys are comm, pid, tid, tgid, dso, symbol, symoff, symbol_size, addr, cpu, "
         "time, "
-        "srcline, srcfile and trace. With -b: dso_from, dso_to, symbol_from, symbol_to, addr_from, "
+        "srcline, srcfile, parent and trace. With -b: dso_from, dso_to, symbol_from, symbol_to, "
+        "addr_from, "
         "addr_to, srcline_from, srcline_to, mispredict, in_tx, abort and cycles. With --mem-mode: "
         "symbol_daddr, dso_daddr, dcacheline, mem, snoop, tlb, locked, local_weight, type and "
         "typeoff.",

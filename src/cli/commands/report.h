@@ -9,7 +9,7 @@ struct report_options {
     struct input_options input;
     struct display_options display;
     struct filter_spec filter;
-    bool json, header, header_only, whole_header, stats, dump;
+    bool json, header, header_only, whole_header, stats, dump, tasks, mmaps;
 };
 
 /* For a command whose options are a `struct report_options`. */

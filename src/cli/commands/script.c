@@ -1,13 +1,16 @@
 /* locus script */
 #include "view/script/script.h"
-#include "cli/teardown.h"
 
+#include "analysis/profile/event_traits.h"
 #include "cli/filter_options.h"
 #include "cli/input.h"
+#include "cli/teardown.h"
 #include "view/script/header_text.h"
 #include "view/script/record_dump.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
 
 enum { PIPE_CAPACITY = 1 << 20 };
 
@@ -17,6 +20,8 @@ struct options {
     struct script_fields fields;
     enum tristate inlines;
     uint64_t max_stack;
+    const char *last_frames, *switch_on, *switch_off;
+    bool shows_switches, per_event, kernel_paths;
     bool nanoseconds, since_first, since_previous, hide_stacks, full_paths, no_itrace;
     bool header, header_only, whole_header, dump;
     bool mmaps, tasks, lost, switches, namespaces, cgroups, bpf, rounds;
@@ -37,6 +42,18 @@ static const struct option_spec sample_specs[] = {
     {0, "inline", OPTION_TRISTATE, FIELD(inlines), NULL,
      "show inlined functions (default: in DWARF stacks)"},
     {0, "full-source-path", OPTION_FLAG, FIELD(full_paths), NULL, "show whole paths in srcline"},
+    {0, "stop-bt", OPTION_STRING, FIELD(last_frames), "NAMES",
+     "end call stacks at these functions"},
+    {0, "show-kernel-path", OPTION_FLAG, FIELD(kernel_paths), NULL,
+     "show the path of -k in place of [kernel.kallsyms]"},
+    {0, "switch-on", OPTION_STRING, FIELD(switch_on), "EVENT",
+     "show samples only after one of this event"},
+    {0, "switch-off", OPTION_STRING, FIELD(switch_off), "EVENT",
+     "stop showing them at one of this event"},
+    {0, "show-on-off-events", OPTION_FLAG, FIELD(shows_switches), NULL,
+     "show the samples that switch, too"},
+    {0, "per-event-dump", OPTION_FLAG, FIELD(per_event), NULL,
+     "write each event's samples to RECORDING.EVENT.dump"},
     {0, "ns", OPTION_FLAG, FIELD(nanoseconds), NULL, "show times to the nanosecond"},
     {0, "reltime", OPTION_FLAG, FIELD(since_first), NULL, "show times since the first line"},
     {0, "deltatime", OPTION_FLAG, FIELD(since_previous), NULL, "show times since the line before"},
@@ -91,6 +108,7 @@ static struct script_options script_options_of(const struct options *options, st
                                    .nanoseconds = options->nanoseconds,
                                    .hide_stacks = options->hide_stacks,
                                    .full_paths = options->full_paths,
+                                   .kernel_paths = options->kernel_paths,
                                    .max_stack = (uint32_t)MIN(options->max_stack, UINT32_MAX),
                                    .shown_records = shown_records(options),
                                    .show_rounds = options->rounds,
@@ -119,19 +137,72 @@ static struct error *print_stored(const struct options *options,
     return finish(&out, options->header_only ? NULL : record_dump_text(recording, &out));
 }
 
+static struct error *choose_switch(const struct options *options, const struct session *session,
+                                   struct event_switch *out)
+{
+    const struct recording_header *header = recording_header(session_recording(session));
+    *out =
+        (struct event_switch){.shows_both = options->shows_switches, .is_off = options->switch_on};
+    if (options->switch_on)
+        TRY(header_find_event(header, "--switch-on", options->switch_on, &out->on));
+    return options->switch_off
+               ? header_find_event(header, "--switch-off", options->switch_off, &out->off)
+               : NULL;
+}
+
+static struct error *dump_event(const struct options *options, struct session *session,
+                                const struct script_options *script, const struct notes *notes)
+{
+    const char *input = input_path(&options->input, 0);
+    AUTO(output) struct output path = {0};
+    output_printf(&path, "%s.", strcmp(input, "-") != 0 ? input : "perf.data");
+    size_t start = path.size;
+    output_printable(&path, script->only_event->name);
+    output_string(&path, ".dump");
+    TRY_ALLOC(output_text(&path));
+    /* An event's name must not lead to another directory. */
+    for (char *slash = path.data + start; (slash = strchr(slash, '/'));)
+        *slash = '_';
+    AUTO(file_draft) struct file_draft draft = {0};
+    TRY(input_open_output(&options->input, path.data, DEFFILEMODE, &draft));
+    AUTO(output) struct output out = output_to(draft.fd, draft.path);
+    uint64_t count = 0;
+    TRY(finish(&out, script_text(session, script, &out, &count)));
+    TRY(file_draft_commit(&draft));
+    note(notes, NOTE_INFO, "wrote %" PRIu64 " samples to %s", count, path.data);
+    return NULL;
+}
+
+static struct error *dump_events(const struct options *options, struct session *session,
+                                 struct script_options script, const struct notes *notes)
+{
+    VEC_EACH (event, &recording_header(session_recording(session))->events) {
+        script.only_event = *event;
+        if (!event_is_dummy(*event))
+            TRY(dump_event(options, session, &script, notes));
+    }
+    return NULL;
+}
+
 static struct error *print_samples(const struct options *options,
                                    const struct session_options *input)
 {
     AUTO(session) struct session *session = NULL;
     TRY(session_open(input, &session));
     AUTO(filter) struct filter *filter = NULL;
+    AUTO(filter) struct filter *last_frames = NULL;
     TRY(filter_new(&options->filter, session, &filter));
+    TRY(filter_new(&(struct filter_spec){.symbols = options->last_frames}, session, &last_frames));
+    struct script_options script = script_options_of(options, filter);
+    script.last_frames = last_frames;
+    TRY(choose_switch(options, session, &script.event_switch));
+    if (options->per_event)
+        return dump_events(options, session, script, input->recording.notes);
     AUTO(output) struct output out = paged_stdout();
     fcntl(out.fd, F_SETPIPE_SZ, PIPE_CAPACITY); /* fewer wake-ups, if it is a pipe and may grow */
     if (options->header)
         header_text(recording_header(session_recording(session)), options->whole_header, &out);
-    struct script_options script = script_options_of(options, filter);
-    struct error *error = finish(&out, script_text(session, &script, &out));
+    struct error *error = finish(&out, script_text(session, &script, &out, &(uint64_t){0}));
     if (!frees_before_exit())
         session = NULL;
     return error;
@@ -152,8 +223,10 @@ static struct error *run_script(struct invocation *invocation)
         return error_new(ERROR_USAGE, "choose one of --reltime and --deltatime");
     TRY(input_require_one(&options->input));
     struct session_options input = input_session_options(&options->input, 0, invocation);
-    /* A pipe is shown as it arrives, unless a share of its whole length is asked for. */
-    input.recording.spool = options->filter.time && strchr(options->filter.time, '%');
+    /* A pipe is shown as it arrives, unless it is read twice or shares of its length are asked for.
+     */
+    input.recording.spool =
+        options->per_event || (options->filter.time && strchr(options->filter.time, '%'));
     if (options->header_only || options->dump)
         return print_stored(options, &input.recording);
     return print_samples(options, &input);
@@ -189,8 +262,7 @@ static const struct command script_command = {
         "--dlfilter "
         "--dump-unsorted-raw-trace --graph-function --guest-code --guestkallsyms --guestmodules "
         "--guestmount --guestvmlinux --insn-trace --list-dlfilters --max-blocks "
-        "--per-event-dump --show-kernel-path --show-on-off-events --show-text-poke-events "
-        "--stitch-lbr --stop-bt --switch-off --switch-on --xed",
+        "--show-text-poke-events --stitch-lbr --xed",
     .options_size = sizeof(struct options),
     .defaults = &(const struct options){.max_stack = UINT32_MAX, .no_itrace = true},
     .run = run_script,

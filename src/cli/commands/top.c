@@ -126,7 +126,7 @@ static struct error *choose_display(struct top *top)
     const struct top_options *options = top->options;
     struct display *display = &top->display;
     struct recorded_fields recorded = {0};
-    TRY(recorded_fields_add(&recorded, top->feed.session, options->display.mem_mode));
+    TRY(recorded_fields_add(&recorded, top->feed.session, &options->display));
     TRY(display_choose(&options->display, &options->filter, recorded, "dso,symbol", display));
     display->profile.by_cpu |= display->interactive;
     display->rows.zoom.hide_kernel = options->hide_kernel;
@@ -156,7 +156,7 @@ static struct error *print_refresh(struct top *top)
         output_printf(&out, "# Total Lost Samples: %ju\n",
                       (uintmax_t)top->feed.profile->lost_samples);
     top->display.style.most_rows = rows_that_fit(top->options);
-    TRY(display_print(&top->display, top->feed.profile, false, &out));
+    TRY(display_print(&top->display, top->feed.profile, NULL, &out));
     return output_flush(&out);
 }
 
@@ -227,8 +227,8 @@ static const struct command top_command = {
     .absent =
         "-r --realtime --sym-annotate --demangle-kernel -D --dump-symtab -M "
         "--disassembler-style --addr2line --objdump --prefix --prefix-strip --source --asm-raw "
-        "--ignore-callees --ignore-vmlinux --proc-map-timeout -j --branch-filter "
-        "--branch-history --raw-trace -H --hierarchy --overwrite --force --group-sort-idx "
+        "--ignore-vmlinux --proc-map-timeout -j --branch-filter "
+        "--branch-history --raw-trace --overwrite --force "
         "--num-thread-synthesize --namespaces --all-cgroups --switch-on --switch-off "
         "--show-on-off-events --stitch-lbr --no-bpf-event",
     .options_end_at_argument = true,

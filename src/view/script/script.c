@@ -31,8 +31,8 @@ struct printer {
     VEC(struct frame_texts) frames;
     const char *comm; /* the last that was shown, and its text */
     struct output comm_text;
-    size_t
-        source_width; /* of the widest data_src so far, which is why those need a serial replay */
+    size_t source_width; /* It is that of the widest data_src so far, which needs a serial visit. */
+    uint64_t sample_count;
     char apart[CACHE_LINE]; /* from the next worker's */
 };
 
@@ -42,6 +42,7 @@ struct script {
     const struct recording_header *header;
     struct tracepoints *tracepoints;
     VEC(struct printer) printers;
+    struct event_switch event_switch;
     uint64_t time_origin; /* of relative times, which need a serial replay */
 };
 
@@ -72,7 +73,7 @@ static struct frame_style frame_style_of(const struct script_options *options,
     bool inlines = options->inlines == INLINES_ALWAYS ||
                    (options->inlines == INLINES_IN_UNWOUND_STACKS && unwinds);
     return (struct frame_style){fields & FRAME_FIELDS, in_stack, inlines && in_stack,
-                                options->full_paths};
+                                options->full_paths, options->kernel_paths};
 }
 
 static struct error *make_plan(const struct script *script, struct printer *printer,
@@ -81,6 +82,8 @@ static struct error *make_plan(const struct script *script, struct printer *prin
     const struct script_options *options = script->options;
     struct frame_style style = frame_style_of(options, event);
     plan->fields = script_fields_of(&options->fields, event, shows_stacks(options, event));
+    if (options->only_event && options->only_event != event)
+        plan->fields = 0;
     plan->shows_stacks = style.in_stack;
     TRY(find_frame_texts(printer, style, &plan->frames));
     output_repeat(&plan->name, ' ', name_width - strlen(event->name));
@@ -215,6 +218,13 @@ static struct error *put_place(const struct script *script, const struct hit *hi
     TRY(hit_stack(hit, script->options->max_stack, &stack));
     if (stack.end == STACK_CUT_LIMIT && stack.count == script->options->max_stack)
         stack.end = STACK_COMPLETE; /* it is as long as was asked for */
+    for (uint32_t i = 0; script->options->last_frames && i + 1 < stack.count; i++) {
+        if (filter_takes_location(script->options->last_frames, hit->worker,
+                                  stack.frames[i].location)) {
+            stack.count = i + 1;
+            stack.end = stack_is_cut(stack.end) ? STACK_COMPLETE : stack.end;
+        }
+    }
     output_char(out, '\n');
     return script_stack(texts, &stack, out);
 }
@@ -241,8 +251,10 @@ static struct error *put_hit(void *context, const struct hit *hit, struct output
         TRY(add_plans(script, printer));
     const struct plan *plan = &printer->plans.items[sample->event->index];
     uint32_t fields = plan->fields;
-    if (!fields || !filter_takes(script->options->filter, hit))
+    if (!filter_takes(script->options->filter, hit) ||
+        !event_switch_takes(&script->event_switch, sample->event) || !fields)
         return NULL;
+    printer->sample_count++;
     if (fields & SCRIPT_COMM)
         put_remembered_comm(printer, hit->task.comm, !plan->shows_stacks, out);
     TRY_ALLOC(!printer->comm_text.failure);
@@ -314,7 +326,8 @@ static bool lines_depend_on_order(const struct script *script)
     uint32_t fields = 0;
     VEC_EACH (event, &script->header->events)
         fields |= script_fields_of(&script->options->fields, *event, false);
-    return script->options->times != TIMES_AS_RECORDED || (fields & SCRIPT_DATA_SRC);
+    return script->options->times != TIMES_AS_RECORDED || (fields & SCRIPT_DATA_SRC) ||
+           script->event_switch.on || script->event_switch.off;
 }
 
 /* A pipe may yet add an event that needs more. */
@@ -345,10 +358,11 @@ static void script_cleanup(struct script *script)
 }
 
 struct error *script_text(struct session *session, const struct script_options *options,
-                          struct output *out)
+                          struct output *out, uint64_t *count)
 {
     AUTO(script)
     struct script script = {.options = options,
+                            .event_switch = options->event_switch,
                             .machine = session_machine(session),
                             .header = recording_header(session_recording(session))};
     TRY(script_fields_check(&options->fields, script.header));
@@ -361,5 +375,9 @@ struct error *script_text(struct session *session, const struct script_options *
         .fields = functions_suffice(&script) ? HIT_FUNCTION_STACK : HIT_EVERYTHING,
         .order = lines_depend_on_order(&script) ? VISIT_SERIAL : VISIT_PARALLEL,
         .out = out};
-    return session_visit(session, &visitor);
+    TRY(session_visit(session, &visitor));
+    *count = 0;
+    VEC_EACH (printer, &script.printers)
+        *count += printer->sample_count;
+    return NULL;
 }

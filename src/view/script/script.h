@@ -1,6 +1,7 @@
 /* Every sample of a recording as text, in the layout of perf script 6.1. */
 #pragma once
 
+#include "session/event_switch.h"
 #include "session/filter.h"
 #include "view/script/script_fields.h"
 
@@ -11,12 +12,16 @@ struct script_options {
     struct script_fields fields;
     enum script_inlines inlines;
     enum script_times times;
-    bool nanoseconds, hide_stacks, full_paths;
+    bool nanoseconds, hide_stacks, full_paths, kernel_paths;
     uint32_t max_stack;     /* UINT32_MAX for all frames */
     uint64_t shown_records; /* a bit for each PERF_RECORD_ type that is shown among the samples */
     bool show_rounds;
-    struct filter *filter; /* or NULL */
+    /* These three may be NULL. A stack ends with the first frame that `last_frames` takes. */
+    struct filter *filter, *last_frames;
+    const struct event *only_event;
+    struct event_switch event_switch;
 };
 
+/* Gives the number of samples that were shown in `*count`. */
 struct error *script_text(struct session *session, const struct script_options *options,
-                          struct output *out);
+                          struct output *out, uint64_t *count);

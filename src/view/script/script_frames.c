@@ -1,6 +1,7 @@
 #include "view/script/script_frames.h"
 
 #include "base/hex_text.h"
+#include "machine/attachment.h"
 #include "machine/source.h"
 #include "view/script/script_fields.h"
 
@@ -31,12 +32,16 @@ static void put_symbol(struct spot spot, const char *inlined, uint32_t fields, s
     }
 }
 
-static void put_dso(struct spot spot, uint32_t fields, struct output *out)
+static void put_dso(struct spot spot, const struct frame_style *style, struct output *out)
 {
     const struct module *module = spot.location->module;
     output_char(out, '(');
-    output_printable(out, module->path);
-    if ((fields & SCRIPT_DSOFF) && module->kind != MODULE_UNKNOWN && !spot.location->in_kernel) {
+    const char *vmlinux = style->kernel_paths && module->kind == MODULE_KERNEL
+                              ? module_naming_options(module)->vmlinux
+                              : NULL;
+    output_printable(out, vmlinux ? vmlinux : module->path);
+    if ((style->fields & SCRIPT_DSOFF) && module->kind != MODULE_UNKNOWN &&
+        !spot.location->in_kernel) {
         output_string(out, "+0x");
         output_hex(out, spot.location->offset - spot.back, 0, ' ');
     }
@@ -50,7 +55,7 @@ void script_symbol(const struct location *location, uint32_t fields, struct outp
 
 void script_dso(const struct location *location, uint32_t fields, struct output *out)
 {
-    put_dso((struct spot){location}, fields, out);
+    put_dso((struct spot){location}, &(struct frame_style){fields}, out);
 }
 
 /* On a line of its own. Without a source line, it is the object and the address in it. */
@@ -82,7 +87,7 @@ static void put_names(const struct frame_style *style, struct spot spot,
     }
     if ((style->fields & SCRIPT_DSO) && !inlined) {
         output_char(out, ' ');
-        put_dso(spot, style->fields, out);
+        put_dso(spot, style, out);
     }
     if (style->fields & SCRIPT_SRCLINE)
         put_source_line(style, spot, source, out);
@@ -168,7 +173,7 @@ __attribute__((noinline)) static struct error *remember_function(struct frame_te
     uint32_t middle = (uint32_t)text->size;
     if (texts->style.fields & SCRIPT_DSO) {
         output_char(text, ' ');
-        script_dso(location, 0, text);
+        put_dso((struct spot){location}, &texts->style, text);
     }
     output_char(text, '\n');
     output_reserve(text, COPY_STEP);

@@ -7,7 +7,7 @@
 /* Everything but its location that a frame's text depends on. */
 struct frame_style {
     uint32_t fields; /* enum script_field */
-    bool in_stack, inlines, full_paths;
+    bool in_stack, inlines, full_paths, kernel_paths;
 };
 
 /* Whether a frame's location may stand for its whole function. */

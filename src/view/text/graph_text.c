@@ -1,6 +1,8 @@
 #include "view/text/graph_text.h"
 
+#include "base/ordered_output.h"
 #include "view/text/cells.h"
+#include "view/text/separated.h"
 
 static const char MARGIN[] = "            ";
 static const char OPEN_LEVEL[] = "|          ";
@@ -20,14 +22,16 @@ struct drawing {
     const struct graph *graph;
     const struct report_style *style;
     uint64_t whole;
+    enum unit unit; /* Periods are shown in it. */
     struct output *out;
-    struct output indent;
+    struct output indent, name;
     VEC(struct level) levels;
 };
 
 static void drawing_cleanup(struct drawing *drawing)
 {
     output_cleanup(&drawing->indent);
+    output_cleanup(&drawing->name);
     vec_cleanup(&drawing->levels);
 }
 
@@ -47,7 +51,8 @@ static void value_text(const struct drawing *drawing, struct tally tally, uint64
 {
     enum graph_value value = drawing->style->graph.value;
     if (value != GRAPH_PERCENT) {
-        output_decimal(drawing->out, value == GRAPH_COUNT ? tally.samples : tally.period, 0, ' ');
+        amount_text(value == GRAPH_COUNT ? tally.samples : tally.period,
+                    value == GRAPH_COUNT ? UNIT_COUNT : drawing->unit, 0, drawing->out);
         return;
     }
     double percent = percent_of(tally.period, whole);
@@ -61,22 +66,31 @@ static void indent(const struct drawing *drawing)
     output_bytes(drawing->out, drawing->indent.data, drawing->indent.size);
 }
 
-static void label_line(const struct drawing *drawing, const struct graph_node *node)
+static void label_text(struct drawing *drawing, const struct graph_node *node)
 {
-    graph_label_text(node->label, drawing->out);
-    output_char(drawing->out, '\n');
+    const char *separator = drawing->style->separator;
+    drawing->name.size = 0;
+    graph_label_text(node->label, separator ? &drawing->name : drawing->out);
+    if (separator)
+        separated_name(drawing->out, output_text(&drawing->name) ?: "", separator);
 }
 
-/* The frames that all of a node's samples go on to, one a line. Returns the last. */
-static const struct graph_node *draw_chain(const struct drawing *drawing,
-                                           const struct graph_node *node)
+static struct error *label_line(struct drawing *drawing, const struct graph_node *node)
 {
-    while (graph_node_continues(drawing->graph, node)) {
-        node = &drawing->graph->nodes.items[node->first_child];
+    label_text(drawing, node);
+    output_char(drawing->out, '\n');
+    return output_spill(drawing->out);
+}
+
+/* Draws the frames that all of a node's samples go on to, one a line, and moves to the last. */
+static struct error *draw_chain(struct drawing *drawing, const struct graph_node **node)
+{
+    while (graph_node_continues(drawing->graph, *node)) {
+        *node = &drawing->graph->nodes.items[(*node)->first_child];
         indent(drawing);
-        label_line(drawing, node);
+        TRY(label_line(drawing, *node));
     }
-    return node;
+    return NULL;
 }
 
 static void start_branch(struct drawing *drawing, const struct level *level, struct tally tally,
@@ -103,6 +117,7 @@ static struct error *draw_branches(struct drawing *drawing, const struct graph_n
             if (style->form == GRAPH_FRACTAL && count && level->left.samples) {
                 start_branch(drawing, level, level->left, true);
                 output_string(drawing->out, "[...]\n");
+                TRY(output_spill(drawing->out));
             }
             drawing->indent.size -= --drawing->levels.count ? LEVEL_WIDTH : 0;
             continue;
@@ -117,9 +132,9 @@ static struct error *draw_branches(struct drawing *drawing, const struct graph_n
         output_string(drawing->out, OPEN_LEVEL);
         output_char(drawing->out, '\n');
         start_branch(drawing, level, child->total, is_last);
-        label_line(drawing, child);
+        TRY(label_line(drawing, child));
         output_string(&drawing->indent, is_last ? CLOSED_LEVEL : OPEN_LEVEL);
-        child = draw_chain(drawing, child);
+        TRY(draw_chain(drawing, &child));
         TRY_ALLOC(VEC_PUSH(&drawing->levels, (struct level){child, 0, child->below}));
     }
     return NULL;
@@ -149,19 +164,19 @@ static struct error *draw_tree(struct drawing *drawing, const struct rows *rows,
             first = &drawing->graph->nodes.items[first->first_child];
         if (first->parent || !repeats_row(rows, row, first)) {
             output_printf(drawing->out, "%s|\n%s---", MARGIN, MARGIN);
-            label_line(drawing, first);
+            TRY(label_line(drawing, first));
             output_string(&drawing->indent, "   ");
         }
-        top = draw_chain(drawing, first);
+        top = first;
+        TRY(draw_chain(drawing, &top));
     }
-    size_t start = drawing->out->size;
     TRY(draw_branches(drawing, top));
-    if (drawing->out->size > start || drawing->indent.size > strlen(MARGIN))
+    if (top->child_count || drawing->indent.size > strlen(MARGIN))
         output_char(drawing->out, '\n');
     return NULL;
 }
 
-static struct error *draw_stack(const struct drawing *drawing, uint32_t end, u32_vec *path)
+static struct error *draw_stack(struct drawing *drawing, uint32_t end, u32_vec *path)
 {
     const struct graph_node *nodes = drawing->graph->nodes.items;
     const char *separator = drawing->style->separator ? drawing->style->separator : ";";
@@ -174,14 +189,14 @@ static struct error *draw_stack(const struct drawing *drawing, uint32_t end, u32
     output_char(drawing->out, folded ? ' ' : '\n');
     for (size_t i = path->count; i--;) {
         output_string(drawing->out, folded ? "" : FLAT_MARGIN);
-        graph_label_text(nodes[path->items[i]].label, drawing->out);
+        label_text(drawing, &nodes[path->items[i]]);
         output_string(drawing->out, folded && i ? separator : "\n");
     }
     output_string(drawing->out, folded ? "" : "\n");
-    return NULL;
+    return output_spill(drawing->out);
 }
 
-static struct error *draw_stacks(const struct drawing *drawing)
+static struct error *draw_stacks(struct drawing *drawing)
 {
     const struct graph_style *style = &drawing->style->graph;
     AUTO(vec) u32_vec ends = {0};
@@ -193,7 +208,7 @@ static struct error *draw_stacks(const struct drawing *drawing)
 }
 
 struct error *graph_text(struct graph *graph, const struct rows *rows, uint32_t row, size_t member,
-                         const struct report_style *style, struct output *out)
+                         const char *title, const struct report_style *style, struct output *out)
 {
     struct graph_options options = graph_options_for(&style->graph, rows, member);
     TRY(graph_build(graph, rows, row, member, &options));
@@ -201,7 +216,17 @@ struct error *graph_text(struct graph *graph, const struct rows *rows, uint32_t 
         return NULL;
     AUTO(drawing)
     struct drawing drawing = {.graph = graph, .style = style, .whole = options.whole, .out = out};
-    if (style->graph.form == GRAPH_FLAT || style->graph.form == GRAPH_FOLDED)
-        return draw_stacks(&drawing);
-    return draw_tree(&drawing, rows, row, member);
+    /* Folded stacks are for other programs to read. */
+    if (layout_find(rows->options.layout, COLUMN_AMOUNT) && style->graph.form != GRAPH_FOLDED &&
+        !style->separator)
+        drawing.unit = event_period_unit(rows_event(rows, member));
+    if (title) {
+        output_string(out, MARGIN);
+        output_printable(out, title);
+        output_string(out, ":\n");
+    }
+    bool lists_stacks = style->graph.form == GRAPH_FLAT || style->graph.form == GRAPH_FOLDED;
+    TRY(lists_stacks ? draw_stacks(&drawing) : draw_tree(&drawing, rows, row, member));
+    TRY_ALLOC(!drawing.name.failure);
+    return NULL;
 }

@@ -7,6 +7,6 @@
 void colour_start(const struct report_style *style, double percent, struct output *out);
 void colour_end(const struct report_style *style, double percent, struct output *out);
 
-/* `graph` is only working memory. */
+/* `graph` is only working memory. `title`, unless it is NULL, heads a graph that is not empty. */
 struct error *graph_text(struct graph *graph, const struct rows *rows, uint32_t row, size_t member,
-                         const struct report_style *style, struct output *out);
+                         const char *title, const struct report_style *style, struct output *out);

@@ -2,6 +2,7 @@
 
 #include "analysis/report/rows.h"
 #include "perfdata/data_source.h"
+#include "view/text/separated.h"
 
 #include <inttypes.h>
 
@@ -82,9 +83,11 @@ struct error *access_print(const struct hit *hit, const char *separator, struct 
     else
         output_decimal(out, hit->sample.weight, 0, ' ');
     output_printf(out, "%s0x%" PRIx64 "%s", separator, access.data_source, separator);
-    output_printable(out, code->module->path);
+    /* A blank separates only the numbers, since the name comes last. */
+    const char *hidden = strcmp(separator, " ") != 0 ? separator : "";
+    separated_name(out, code->module->path, hidden);
     output_char(out, ':');
-    output_printable(out, code->function ? function_name(code->function) : "???");
+    separated_name(out, code->function ? function_name(code->function) : "???", hidden);
     output_char(out, '\n');
     return NULL;
 }

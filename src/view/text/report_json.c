@@ -1,134 +1,170 @@
 #include "view/text/report_json.h"
 
-#include <inttypes.h>
+#include "base/ordered_output.h"
+#include "view/text/row_writer.h"
 
-static void number_member(const char *key, uint64_t value, struct output *out)
+enum { SHARE_DECIMALS = 4 };
+
+struct json_table {
+    struct row_writer writer;
+    struct graph_options graph;
+};
+
+static void json_table_cleanup(struct json_table *table)
 {
-    output_printf(out, ", \"%s\": %" PRIu64, key, value);
+    row_writer_cleanup(&table->writer);
 }
 
-static void text_member(const char *key, const char *value, struct output *out)
+static void function_members(struct json *json, const struct profile_function *function)
 {
-    output_printf(out, ", \"%s\": ", key);
-    output_json_string(out, value);
-}
-
-static void function_members(const struct profile_function *function, struct output *out)
-{
-    text_member("symbol", profile_function_name(function), out);
-    text_member("kind", frame_kind_name(function->kind), out);
+    json_string(json, "symbol", profile_function_name(function));
+    json_string(json, "kind", frame_kind_name(function->kind));
     if (function->reason)
-        text_member("reason", reason_name(function->reason), out);
+        json_string(json, "reason", reason_name(function->reason));
 }
 
-static void share_member(const struct rows *rows, const char *key, uint64_t period,
-                         struct output *out)
-{
-    output_printf(out, ", \"%s\": %.4f", key, percent_of(period, rows->totals.items[0].period));
-}
-
-/* "  123:name" */
-static void thread_members(const struct rows *rows, const struct column *column, const char *text,
-                           struct output *out)
+/* The text is such as "  123:name". */
+static void thread_members(struct json *json, const struct layout *layout,
+                           const struct column *column, const char *text)
 {
     char *colon = NULL;
-    output_printf(out, ", \"%s\": %ld", column->name, strtol(text, &colon, 10));
-    const struct layout *layout = rows->options.layout;
+    json_signed(json, column->name, strtol(text, &colon, 10));
     if (!layout_find(layout, COLUMN_COMM) &&
         (column->kind == COLUMN_THREAD || !layout_find(layout, COLUMN_THREAD)))
-        text_member("comm", colon + 1, out);
+        json_string(json, "comm", colon + 1);
 }
 
-static void column_members(const struct rows *rows, uint32_t row, const struct column *column,
-                           struct output *out)
+static size_t write_key(void *context, unsigned index, const void *key, struct output *out)
 {
-    switch (column->kind) {
-    case COLUMN_SAMPLES:
-    case COLUMN_PERIOD:
-    case COLUMN_OVERHEAD:
-        break; /* every row has these */
-    case COLUMN_CHILDREN:
-        share_member(rows, "children", row_value(rows, row, 0, column->kind), out);
-        number_member("children_period", row_value(rows, row, 0, column->kind), out);
-        break;
-    case COLUMN_KERNEL_SHARE:
-    case COLUMN_USER_SHARE:
-        share_member(rows, column->name, row_value(rows, row, 0, column->kind), out);
-        break;
-    case COLUMN_SYMBOL:
-        function_members(row_function(rows, row), out);
-        break;
-    case COLUMN_THREAD:
-    case COLUMN_PROCESS:
-        thread_members(rows, column, row_text(rows, row, column), out);
-        break;
-    case COLUMN_CPU:
-        output_printf(out, ", \"cpu\": %ld", strtol(row_text(rows, row, column), NULL, 10));
-        break;
-    case COLUMN_TIME:
-        output_printf(out, ", \"time\": %s", row_text(rows, row, column));
-        break;
-    default:
-        text_member(column->name, row_text(rows, row, column), out);
+    const struct json_table *table = context;
+    const struct layout *layout = table->writer.rows->options.layout;
+    const struct column *column = &layout->columns[index];
+    struct json json = {out, .has_value = true};
+    size_t start = out->size;
+    if (column->kind == COLUMN_SYMBOL) {
+        function_members(&json, key);
+    } else if (column->kind == COLUMN_THREAD || column->kind == COLUMN_PROCESS) {
+        thread_members(&json, layout, column, key);
+    } else if (column->kind == COLUMN_CPU) {
+        json_signed(&json, "cpu", strtol(key, NULL, 10));
+    } else if (column->kind == COLUMN_TIME) {
+        json_begin_value(&json, "time");
+        output_string(out, key);
+    } else {
+        json_string(&json, column->name, key);
+    }
+    /* A number goes inside the closing quote. */
+    return out->size - start - 1;
+}
+
+static void share_member(struct json *json, const struct rows *rows, const char *key,
+                         uint64_t period)
+{
+    json_fixed(json, key, percent_of(period, rows->totals.items[0].period), SHARE_DECIMALS);
+}
+
+/* Every row has its samples, period and overhead already, and an amount is one of its periods. */
+static void sum_members(struct json *json, const struct rows *rows, uint32_t row,
+                        const struct column *column)
+{
+    if (column->kind == COLUMN_CHILDREN) {
+        share_member(json, rows, "children", row_value(rows, row, 0, column));
+        json_unsigned(json, "children_period", row_value(rows, row, 0, column));
+    } else if (column->kind == COLUMN_KERNEL_SHARE || column->kind == COLUMN_USER_SHARE) {
+        share_member(json, rows, column->name, row_value(rows, row, 0, column));
+    } else if (column->kind > COLUMN_AMOUNT) {
+        json_unsigned(json, column->name, row_value(rows, row, 0, column));
     }
 }
 
-/* A flat list, because parsers limit how deeply JSON may nest. */
-static void graph_member(const struct graph *graph, struct output *out)
+/* It is a flat list, because parsers limit how deeply JSON may nest. */
+static struct error *graph_member(struct json *json, const struct graph *graph)
 {
-    output_string(out, ", \"graph\": [");
+    json_begin_array(json, "graph");
     for (size_t i = 1; i < graph->nodes.count; i++) {
         const struct graph_node *node = &graph->nodes.items[i];
-        output_string(out, i > 1 ? ", {\"parent\": " : "{\"parent\": ");
+        json_begin_object(json, NULL);
         if (node->parent)
-            output_decimal(out, node->parent - 1, 0, ' ');
+            json_unsigned(json, "parent", node->parent - 1);
         else
-            output_string(out, "null");
-        function_members(node->label->function, out);
+            json_null(json, "parent");
+        function_members(json, node->label->function);
         if (node->label->line)
-            text_member("srcline", node->label->line, out);
-        number_member("samples", node->total.samples, out);
-        number_member("period", node->total.period, out);
-        output_char(out, '}');
+            json_string(json, "srcline", node->label->line);
+        json_unsigned(json, "samples", node->total.samples);
+        json_unsigned(json, "period", node->total.period);
+        json_end_object(json);
+        TRY(output_spill(json->out));
     }
-    output_char(out, ']');
-}
-
-void report_json_start(const struct profile *profile, struct output *out)
-{
-    output_printf(out, "{\"lost_samples\": %" PRIu64 ", \"events\": [", profile->lost_samples);
-}
-
-struct error *report_json_event(const struct rows *rows, const struct report_style *style,
-                                bool is_first, struct output *out)
-{
-    const struct layout *layout = rows->options.layout;
-    AUTO(graph) struct graph graph = {0};
-    struct graph_options options = graph_options_for(&style->graph, rows, 0);
-    output_string(out, is_first ? "\n {\"name\": " : ",\n {\"name\": ");
-    output_json_string(out, rows->profile->events.items[rows->events.items[0]].event->name);
-    number_member("samples", rows->totals.items[0].samples, out);
-    number_member("period", rows->totals.items[0].period, out);
-    output_string(out, ", \"rows\": [");
-    for (size_t i = 0; i < rows->shown.count && !out->failure; i++) {
-        uint32_t row = rows->shown.items[i];
-        struct tally self = row_sums(rows, row, 0)->self;
-        output_printf(out, "%s\n  {\"samples\": %" PRIu64, i ? "," : "", self.samples);
-        number_member("period", self.period, out);
-        share_member(rows, "overhead", self.period, out);
-        for (unsigned column = 0; column < layout->count; column++)
-            column_members(rows, row, &layout->columns[column], out);
-        if (rows->options.graphs) {
-            TRY(graph_build(&graph, rows, row, 0, &options));
-            graph_member(&graph, out);
-        }
-        output_char(out, '}');
-    }
-    output_string(out, "]}");
+    json_end_array(json);
     return NULL;
 }
 
-void report_json_end(struct output *out)
+static struct error *write_row(void *context, size_t position, struct graph *graph,
+                               struct output *out)
 {
-    output_string(out, "]}\n");
+    const struct json_table *table = context;
+    const struct rows *rows = table->writer.rows;
+    const struct layout *layout = rows->options.layout;
+    uint32_t row = rows->shown.items[position];
+    struct tally self = row_sums(rows, row, 0)->self;
+    struct json json = {out, .has_value = position > 0};
+    json_break_line(&json, 2);
+    json_begin_object(&json, NULL);
+    json_unsigned(&json, "samples", self.samples);
+    json_unsigned(&json, "period", self.period);
+    share_member(&json, rows, "overhead", self.period);
+    for (unsigned i = 0; i < layout->count; i++) {
+        if (column_is_sum(&layout->columns[i]))
+            sum_members(&json, rows, row, &layout->columns[i]);
+        else if (!rows->options.hierarchy)
+            row_writer_cell(&table->writer, row, i, false, out);
+    }
+    if (rows->options.hierarchy) {
+        uint32_t level = rows->links.items[row].level;
+        json_unsigned(&json, "level", level);
+        for (uint32_t i = 0; i <= level; i++)
+            row_writer_cell(&table->writer, row, rows_level_column(rows, i), false, out);
+    }
+    if (rows->options.graphs) {
+        TRY(graph_build(graph, rows, row, 0, &table->graph));
+        TRY(graph_member(&json, graph));
+    }
+    json_end_object(&json);
+    return NULL;
+}
+
+void report_json_start(const struct profile *profile, struct json *json)
+{
+    json_begin_object(json, NULL);
+    json_unsigned(json, "lost_samples", profile->lost_samples);
+    json_begin_array(json, "events");
+}
+
+struct error *report_json_event(const struct rows *rows, const struct report_style *style,
+                                struct json *json)
+{
+    AUTO(json_table)
+    struct json_table table = {{rows, write_key, write_row, &table},
+                               graph_options_for(&style->graph, rows, 0)};
+    const struct event *event = rows_event(rows, 0);
+    json_break_line(json, 1);
+    json_begin_object(json, NULL);
+    json_string(json, "name", event->name);
+    json_unsigned(json, "samples", rows->totals.items[0].samples);
+    json_unsigned(json, "period", rows->totals.items[0].period);
+    if (event_measures_amounts(event))
+        json_string(json, "unit", event_period_unit(event) == UNIT_BYTES ? "bytes" : "nanoseconds");
+    json_begin_array(json, "rows");
+    TRY(row_writer_run(&table.writer, rows->shown.count, json->out));
+    json_end_array(json);
+    json_end_object(json);
+    return NULL;
+}
+
+void report_json_end(struct json *json)
+{
+    json_end_array(json);
+    json_end_object(json);
+    json_end_line(json);
 }

@@ -1,32 +1,34 @@
 #include "view/text/report_text.h"
 
-#include "base/workers.h"
-#include "view/text/cells.h"
+#include "analysis/heap/heap_events.h"
 #include "view/text/graph_text.h"
+#include "view/text/row_writer.h"
+#include "view/text/separated.h"
+#include "view/text/text_width.h"
 
 #include <inttypes.h>
 
 static const char GAP[] = "  ";
 
-/* Rows are formatted in runs of about equal work, a batch of runs at a time. */
-enum { ROWS_PER_RUN = 512, RUNS_PER_WHOLE = 32, RUNS_PER_BATCH = 128 };
+enum { LEVEL_INDENT = 3 };
 
 struct text_table {
+    struct row_writer writer;
     const struct rows *rows;
     const struct report_style *style;
-    unsigned widths[COLUMNS_MAX];
-    unsigned last_column; /* that is shown */
-    size_t run_starts[RUNS_PER_BATCH + 1];
-    struct output runs[RUNS_PER_BATCH];
-    struct graph graphs[WORKERS_MAX];
+    unsigned widths[COLUMNS_MAX]; /* The width of a sum is that of one event. */
+    /* These are the columns that every line has, from left to right. In a hierarchy they are sums.
+     */
+    uint8_t columns[COLUMNS_MAX];
+    unsigned column_count;
+    bool names_events; /* A heading says which event each sum is of. */
+    struct output scratch;
 };
 
 static void text_table_cleanup(struct text_table *table)
 {
-    for (size_t i = 0; i < RUNS_PER_BATCH; i++)
-        output_cleanup(&table->runs[i]);
-    for (size_t i = 0; i < WORKERS_MAX; i++)
-        graph_cleanup(&table->graphs[i]);
+    row_writer_cleanup(&table->writer);
+    output_cleanup(&table->scratch);
 }
 
 void report_text_start(const struct profile *profile, const struct layout *layout,
@@ -47,57 +49,132 @@ void report_text_start(const struct profile *profile, const struct layout *layou
     output_printf(out, "#\n# Total Lost Samples: %" PRIu64 "\n#\n", profile->lost_samples);
 }
 
+static const struct column *column_at(const struct text_table *table, unsigned index)
+{
+    return &table->rows->options.layout->columns[index];
+}
+
 static size_t whole_width(const struct text_table *table, unsigned index)
 {
-    const struct column *column = &table->rows->options.layout->columns[index];
-    return table->widths[index] * (column_is_sum(column) ? table->rows->events.count : 1);
+    return table->widths[index] *
+           (column_is_sum(column_at(table, index)) ? table->rows->events.count : 1);
 }
 
-static void heading_cell(const struct text_table *table, unsigned index, bool dots,
+static size_t deepest_indent(const struct text_table *table)
+{
+    return table->rows->options.hierarchy ? LEVEL_INDENT * (rows_level_count(table->rows) - 1) : 0;
+}
+
+static const char *gap_before(const struct text_table *table, unsigned index)
+{
+    if (!table->style->separator)
+        return GAP;
+    return table->column_count && index == table->columns[0] ? " " : table->style->separator;
+}
+
+enum heading { HEADING_TITLES, HEADING_EVENTS, HEADING_DOTS };
+
+static void separated_titles(struct text_table *table, unsigned index, struct output *out)
+{
+    const char *title = column_title(table->rows, column_at(table, index));
+    bool is_sum = column_is_sum(column_at(table, index));
+    for (size_t i = 0; i < (is_sum ? table->rows->events.count : 1); i++) {
+        table->scratch.size = 0;
+        output_string(&table->scratch, title + strspn(title, " "));
+        if (is_sum && table->names_events)
+            output_printf(&table->scratch, " (%s)", rows_event(table->rows, i)->name);
+        output_string(out, i ? table->style->separator : "");
+        separated_name(out, output_text(&table->scratch) ?: "", table->style->separator);
+    }
+}
+
+static void heading_cell(struct text_table *table, unsigned index, enum heading heading,
                          struct output *out)
 {
-    const struct column *column = &table->rows->options.layout->columns[index];
-    const char *separator = table->style->separator;
+    const struct column *column = column_at(table, index);
     int width = (int)whole_width(table, index);
-    if (separator) {
-        size_t count = column_is_sum(column) ? table->rows->events.count : 1;
-        for (size_t i = 0; i < count; i++)
-            output_printf(out, "%s%s", i ? separator : "",
-                          column->title + strspn(column->title, " "));
-    } else if (dots) {
+    if (table->style->separator) {
+        separated_titles(table, index, out);
+    } else if (heading == HEADING_DOTS) {
         output_repeat(out, '.', (size_t)width);
+    } else if (heading == HEADING_TITLES) {
+        output_printf(out, column_is_sum(column) ? "%*.*s" : "%-*.*s", width, width,
+                      column_title(table->rows, column));
+    } else if (!column_is_sum(column)) {
+        output_repeat(out, ' ', (size_t)width);
     } else {
-        output_printf(out, column_is_sum(column) ? "%*.*s" : "%-*.*s", width, width, column->title);
+        for (size_t i = 0; i < table->rows->events.count; i++) {
+            table->scratch.size = 0;
+            output_printable(&table->scratch, rows_event(table->rows, i)->name);
+            output_printf(out, "%*s", (int)table->widths[index],
+                          output_text(&table->scratch) ?: "");
+        }
     }
 }
 
-static void heading_line(const struct text_table *table, bool dots, struct output *out)
+static void levels_heading(const struct text_table *table, enum heading heading, struct output *out)
 {
-    const struct layout *layout = table->rows->options.layout;
-    const char *before = "# ";
-    for (unsigned i = 0; i < layout->count; i++) {
-        if (layout->columns[i].hidden)
-            continue;
-        output_string(out, before);
-        heading_cell(table, i, dots, out);
-        before = table->style->separator ? table->style->separator : GAP;
+    size_t titles_width = 0, keys_width = 0;
+    output_string(out, table->style->separator ?: GAP);
+    for (uint32_t level = 0; level < rows_level_count(table->rows); level++) {
+        unsigned index = rows_level_column(table->rows, level);
+        const char *title = column_at(table, index)->title, *joint = level ? " / " : "";
+        title += strspn(title, " ");
+        if (heading == HEADING_TITLES)
+            output_printf(out, "%s%s", joint, title);
+        titles_width += strlen(joint) + strlen(title);
+        keys_width = MAX(keys_width, LEVEL_INDENT * level + table->widths[index]);
     }
+    if (heading == HEADING_DOTS)
+        output_repeat(out, '.', MAX(titles_width, keys_width));
+}
+
+static void heading_line(struct text_table *table, enum heading heading, struct output *out)
+{
+    bool is_nested = table->rows->options.hierarchy;
+    output_string(out, "# ");
+    output_repeat(out, heading == HEADING_DOTS ? '.' : ' ', deepest_indent(table));
+    for (unsigned i = 0; i < table->column_count; i++) {
+        output_string(out, !i ? ""
+                           : is_nested && heading == HEADING_DOTS
+                               ? ".."
+                               : gap_before(table, table->columns[i]));
+        heading_cell(table, table->columns[i], heading, out);
+    }
+    if (is_nested)
+        levels_heading(table, heading, out);
     output_char(out, '\n');
 }
 
-static void headings(const struct text_table *table, struct output *out)
+static void heap_heading(const struct rows *rows, struct output *out)
 {
+    const struct machine *machine = session_machine(rows->profile->sessions.items[0]);
+    uint64_t bytes = rows->totals.items[0].period;
+    output_string(out, "# Estimated size: ");
+    amount_text(bytes, UNIT_BYTES, 0, out);
+    output_string(out, ", with a standard error of ");
+    amount_text(heap_standard_error(machine_heap_history(machine), bytes), UNIT_BYTES, 0, out);
+    output_string(out, "; a row with 1% of the bytes has a tenth of that error\n");
+}
+
+static void headings(struct text_table *table, struct output *out)
+{
+    const struct rows *rows = table->rows;
     output_string(out, "# ");
-    samples_title(table->rows, out);
-    output_printf(out,
-                  table->rows->profile->options.period_is_weight
-                      ? "\n# Total weight : %" PRIu64 "\n#\n"
-                      : "\n# Event count (approx.): %" PRIu64 "\n#\n",
-                  rows_total(table->rows).period);
-    heading_line(table, false, out);
+    samples_title(rows, out);
+    output_printf(out, "\n# %s: %" PRIu64 "\n",
+                  rows->profile->options.period_is_weight ? "Total weight "
+                                                          : "Event count (approx.)",
+                  rows_total(rows).period);
+    if (event_counts_bytes(rows_event(rows, 0)))
+        heap_heading(rows, out);
+    output_string(out, "#\n");
+    heading_line(table, HEADING_TITLES, out);
     if (table->style->separator)
         return;
-    heading_line(table, true, out);
+    if (table->names_events)
+        heading_line(table, HEADING_EVENTS, out);
+    heading_line(table, HEADING_DOTS, out);
     output_string(out, "#\n");
 }
 
@@ -105,151 +182,140 @@ static void sum_cells(const struct text_table *table, uint32_t row, unsigned ind
                       struct output *out)
 {
     const struct rows *rows = table->rows;
-    const struct column *column = &rows->options.layout->columns[index];
+    const struct column *column = column_at(table, index);
     const char *separator = table->style->separator;
+    output_string(out, gap_before(table, index));
     for (size_t i = 0; i < rows->events.count; i++) {
         double percent =
             table->style->colour && column_is_share(column)
-                ? percent_of(row_value(rows, row, i, column->kind), rows->totals.items[i].period)
+                ? percent_of(row_value(rows, row, i, column), rows->totals.items[i].period)
                 : 0;
         if (i && separator)
             output_string(out, separator);
         colour_start(table->style, percent, out);
-        sum_text(rows, row, i, column->kind, separator ? 0 : table->widths[index], out);
+        sum_text(rows, row, i, column, separator ? 0 : table->widths[index], out);
         colour_end(table->style, percent, out);
     }
 }
 
-/* A name must not add a cell. */
-static void hide_separators(struct output *out, size_t start, const char *separator)
+static bool is_padded(const struct text_table *table, unsigned index)
 {
-    size_t size = strlen(separator);
-    for (char *found = NULL;
-         size && out->size > start &&
-         (found = memmem(out->data + start, out->size - start, separator, size));
-         start = (size_t)(found - out->data) + size)
-        memset(found, strchr(separator, '.') ? '_' : '.', size);
+    return !table->rows->options.hierarchy && !table->style->separator && table->column_count &&
+           index != table->columns[table->column_count - 1];
 }
 
-static void key_cell(const struct text_table *table, uint32_t row, unsigned index,
-                     struct output *out)
+static size_t write_key(void *context, unsigned index, const void *key, struct output *out)
 {
-    const struct column *column = &table->rows->options.layout->columns[index];
+    struct text_table *table = context;
     size_t start = out->size;
-    key_text(table->rows, row, column, out);
-    if (table->style->separator)
-        hide_separators(out, start, table->style->separator);
-    else if (index != table->last_column || column->width)
-        fit_text(out, start, table->widths[index], index != table->last_column);
+    output_string(out, gap_before(table, index));
+    size_t text_start = out->size;
+    if (table->style->separator) {
+        table->scratch.size = 0;
+        key_label_text(column_at(table, index), key, &table->scratch);
+        separated_name(out, output_text(&table->scratch) ?: "", table->style->separator);
+    } else {
+        key_label_text(column_at(table, index), key, out);
+    }
+    size_t head = out->size - start;
+    if (is_padded(table, index) && !out->failure) {
+        size_t used = text_width(out->data + text_start, out->size - text_start);
+        output_repeat(out, ' ', table->widths[index] - MIN(used, table->widths[index]));
+    }
+    return head;
 }
 
-static void row_line(const struct text_table *table, uint32_t row, struct output *out)
+static inline void key_cell(const struct text_table *table, uint32_t row, unsigned index,
+                            struct output *out)
 {
-    const struct layout *layout = table->rows->options.layout;
-    const char *separator = table->style->separator;
-    const char *before = separator ? " " : GAP;
-    for (unsigned i = 0; i < layout->count; i++) {
-        if (layout->columns[i].hidden)
-            continue;
-        output_string(out, before);
-        before = separator ? separator : GAP;
-        if (column_is_sum(&layout->columns[i]))
-            sum_cells(table, row, i, out);
-        else
-            key_cell(table, row, i, out);
-    }
-    output_char(out, '\n');
+    size_t start = out->size;
+    row_writer_cell(&table->writer, row, index, true, out);
+    if (UNLIKELY(column_at(table, index)->width) && !table->style->separator)
+        fit_text(out, start + strlen(GAP), table->widths[index], is_padded(table, index));
 }
 
 static struct error *row_graphs(const struct text_table *table, struct graph *graph, uint32_t row,
                                 struct output *out)
 {
     const struct rows *rows = table->rows;
-    if (!rows->options.equal_events)
-        return graph_text(graph, rows, row, row_main_member(rows, row), table->style, out);
-    for (size_t member = 0; member < rows->events.count; member++) {
-        size_t before_title = out->size;
-        output_string(out, "            ");
-        output_printable(out, rows->profile->events.items[rows->events.items[member]].event->name);
-        output_string(out, ":\n");
-        size_t before_graph = out->size;
-        TRY(graph_text(graph, rows, row, member, table->style, out));
-        if (out->size == before_graph)
-            out->size = before_title;
-    }
+    if (!rows->options.equal_events || rows->events.count == 1)
+        return graph_text(graph, rows, row, row_main_member(rows, row), NULL, table->style, out);
+    for (size_t i = 0; i < rows->events.count; i++)
+        TRY(graph_text(graph, rows, row, i, rows_event(rows, i)->name, table->style, out));
     return NULL;
 }
 
-/* Sorted rows lie far apart. A tight loop lets memory fetch many at once. */
-static void fetch_run(const struct rows *rows, size_t start, size_t end)
+/* As perf does, this says so if every row below an upper one is under the limit. */
+static void note_empty_level(const struct text_table *table, size_t position, struct output *out)
 {
-    for (size_t i = start; i < end; i++) {
-        const struct profile_function *function = row_function(rows, rows->shown.items[i]);
-        prefetch(row_sums(rows, rows->shown.items[i], 0));
-        if (function)
-            prefetch(function->symbol ? (const void *)function->symbol : function->text);
-    }
-}
-
-static struct error *format_run(void *context, unsigned worker, size_t run)
-{
-    struct text_table *table = context;
     const struct rows *rows = table->rows;
-    /* A copy, so that the workers do not write to neighbouring memory. */
-    struct output out = table->runs[run];
-    struct error *error = NULL;
-    fetch_run(rows, table->run_starts[run], table->run_starts[run + 1]);
-    for (size_t i = table->run_starts[run]; !error && i < table->run_starts[run + 1]; i++) {
-        uint32_t row = rows->shown.items[i];
-        row_line(table, row, &out);
-        if (rows->options.graphs)
-            error = row_graphs(table, &table->graphs[worker], row, &out);
-    }
-    table->runs[run] = out;
-    return !error && out.failure ? error_no_memory() : error;
+    uint32_t row = rows->shown.items[position];
+    size_t indent = LEVEL_INDENT * (rows->links.items[row].level + 1) + deepest_indent(table);
+    if (position + 1 < rows->shown.count &&
+        rows->links.items[rows->shown.items[position + 1]].parent == row)
+        return;
+    for (unsigned i = 0; i < table->column_count; i++)
+        indent += strlen(GAP) + whole_width(table, table->columns[i]);
+    output_printf(out, "%*s%sno entry >= %.2f%%\n", (int)indent, "", GAP,
+                  rows->options.percent_limit);
 }
 
-static size_t run_end(const struct rows *rows, size_t start, size_t count)
+static struct error *write_row(void *context, size_t position, struct graph *graph,
+                               struct output *out)
 {
-    size_t end = MIN(start + ROWS_PER_RUN, count);
-    uint64_t weight = 0;
-    for (size_t i = start; rows->options.graphs && i < end; i++) {
-        weight += row_weight(rows, rows->shown.items[i], 0);
-        if (weight > rows->totals.items[0].period / RUNS_PER_WHOLE)
-            return i + 1;
+    const struct text_table *table = context;
+    const struct rows *rows = table->rows;
+    uint32_t row = rows->shown.items[position];
+    uint32_t level = rows->options.hierarchy ? rows->links.items[row].level : 0;
+    if (level)
+        output_repeat(out, ' ', LEVEL_INDENT * level);
+    for (unsigned i = 0; i < table->column_count; i++) {
+        if (column_is_sum(column_at(table, table->columns[i])))
+            sum_cells(table, row, table->columns[i], out);
+        else
+            key_cell(table, row, table->columns[i], out);
     }
-    return end;
-}
-
-static struct error *format_rows(struct text_table *table, size_t count, struct output *out)
-{
-    for (size_t next = 0; next < count;) {
-        size_t runs = 0;
-        table->run_starts[0] = next;
-        while (runs < RUNS_PER_BATCH && next < count)
-            table->run_starts[++runs] = next = run_end(table->rows, next, count);
-        TRY(workers_run(table->rows->profile->workers, runs, format_run, table));
-        for (size_t i = 0; i < runs; i++) {
-            output_bytes(out, table->runs[i].data, table->runs[i].size);
-            table->runs[i].size = 0;
-        }
-        TRY(output_flush(out));
+    if (rows->options.hierarchy) {
+        output_repeat(out, ' ', table->style->separator ? 0 : deepest_indent(table));
+        key_cell(table, row, rows_level_column(rows, level), out);
     }
+    output_char(out, '\n');
+    if (rows->options.hierarchy && level + 1 < rows_level_count(rows))
+        note_empty_level(table, position, out);
+    else if (rows->options.graphs)
+        return row_graphs(table, graph, row, out);
     return NULL;
+}
+
+static void choose_columns(struct text_table *table)
+{
+    const struct rows *rows = table->rows;
+    unsigned name_width = 0;
+    for (size_t i = 0; rows->events.count > 1 && i < rows->events.count; i++) {
+        table->names_events |= event_measures_amounts(rows_event(rows, i));
+        name_width =
+            MAX(name_width, (unsigned)strnlen(rows_event(rows, i)->name, KEY_WIDTH_LIMIT) + 1);
+    }
+    for (unsigned i = 0; i < rows->options.layout->count; i++) {
+        const struct column *column = column_at(table, i);
+        if (column_is_sum(column) || (!column->hidden && !rows->options.hierarchy))
+            table->columns[table->column_count++] = (uint8_t)i;
+        if (column_is_sum(column) && table->names_events && !column->width)
+            table->widths[i] = MAX(table->widths[i], name_width);
+    }
 }
 
 struct error *report_text_table(const struct rows *rows, const struct report_style *style,
                                 struct output *out)
 {
-    const struct layout *layout = rows->options.layout;
-    AUTO(text_table) struct text_table table = {.rows = rows, .style = style};
-    for (unsigned i = 0; i < layout->count; i++)
-        table.last_column = layout->columns[i].hidden ? table.last_column : i;
+    AUTO(text_table) struct text_table table = {{rows, write_key, write_row, &table}, rows, style};
     size_t count = rows_to_show(rows, style);
     TRY(measure_columns(rows, count, table.widths));
+    choose_columns(&table);
     if (!style->no_headings)
         headings(&table, out);
-    TRY(format_rows(&table, count, out));
+    TRY(row_writer_run(&table.writer, count, out));
+    TRY_ALLOC(!table.scratch.failure);
     output_string(out, "\n\n");
     return output_flush(out);
 }

@@ -1,4 +1,5 @@
 /* The browser's life, and the keys that work everywhere: moving, typing, help and leaving. */
+#include "analysis/report/row_sockets.h"
 #include "view/text/cells.h"
 #include "view/tui/browser_state.h"
 
@@ -31,15 +32,13 @@ static struct error *choose_events(struct browser *browser, u32_vec *events)
 {
     const struct browser_options *options = &browser->options;
     for (browser->table_count = 0;; browser->table_count++) {
-        TRY(rows_choose_events(options->profile, options->groups, options->all_together,
-                               browser->table_count, events));
+        TRY(rows_choose_events(options->profile, options->grouping, browser->table_count, events));
         if (!events->count)
             break;
     }
     if (browser->table >= browser->table_count)
         browser->table = 0;
-    TRY(rows_choose_events(options->profile, options->groups, options->all_together, browser->table,
-                           events));
+    TRY(rows_choose_events(options->profile, options->grouping, browser->table, events));
     /* Rows are sorted by the first event, and show its graphs. */
     if (browser->leading_event && browser->leading_event <= events->count) {
         uint32_t leading = events->items[browser->leading_event - 1];
@@ -61,6 +60,8 @@ struct error *browser_rebuild(struct browser *browser)
     TRY(choose_events(browser, &events));
     struct rows_options options = browser->options.rows;
     options.equal_events &= !browser->leading_event;
+    if (browser->leading_event)
+        options.leading_member = 0;
     if (events.count)
         TRY(rows_new(browser->options.profile, &events, &options, &browser->rows));
     if (browser->rows && browser->socket)

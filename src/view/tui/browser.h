@@ -48,7 +48,7 @@ struct browser_options {
     struct layout_spec layout;
     struct rows_options rows; /* but for its layout */
     struct graph_style graph;
-    bool groups, all_together;
+    struct event_grouping grouping;
     struct live_controls *live; /* NULL for a recording */
     struct listing_options listing;
     struct listing_style listing_style;

@@ -66,8 +66,8 @@ static void write_headings(struct canvas *canvas)
         const struct column *column = &browser->layout.columns[i];
         bool is_sum = column_is_sum(column);
         int width = (int)(canvas->widths[i] * (is_sum ? browser->rows->events.count : 1));
-        output_printf(&canvas->text, is_sum ? "%*.*s%*s" : "%-*.*s%*s", width, width, column->title,
-                      GAP, "");
+        output_printf(&canvas->text, is_sum ? "%*.*s%*s" : "%-*.*s%*s", width, width,
+                      column_title(browser->rows, column), GAP, "");
     }
     screen_take(canvas->screen, INK_STRONG, &canvas->text);
 }
@@ -88,9 +88,8 @@ static void write_sums(struct canvas *canvas, uint32_t row, unsigned index)
     const struct rows *rows = canvas->browser->rows;
     const struct column *column = &canvas->browser->layout.columns[index];
     for (size_t i = 0; i < rows->events.count; i++) {
-        double percent =
-            percent_of(row_value(rows, row, i, column->kind), rows->totals.items[i].period);
-        sum_text(rows, row, i, column->kind, canvas->widths[index], &canvas->text);
+        double percent = percent_of(row_value(rows, row, i, column), rows->totals.items[i].period);
+        sum_text(rows, row, i, column, canvas->widths[index], &canvas->text);
         screen_take(canvas->screen, column_is_share(column) ? ink_of_percent(percent) : INK_PLAIN,
                     &canvas->text);
     }

@@ -33,7 +33,8 @@ static uint64_t row_identity(const struct rows *rows, uint32_t row)
         if (column->kind == COLUMN_SYMBOL)
             hash = hash_pair(hash, (uintptr_t)row_key(rows, row, column));
         else if (!column_is_sum(column))
-            hash = hash_text(hash, row_key(rows, row, column));
+            hash = hash_pair(hash_text(hash, row_key(rows, row, column)),
+                             row_number(rows, row, column));
     return hash;
 }
 

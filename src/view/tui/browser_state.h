@@ -140,12 +140,6 @@ struct error *outline_press(struct browser *browser, const struct pane *pane, in
 
 struct error *open_samples(struct browser *browser);
 
-/* browser_socket.c */
-
-/* As a list such as "0-7", which lasts as long as the recording. */
-struct error *socket_of_selection(const struct browser *browser, const char **cpus);
-struct error *socket_narrow_rows(struct rows *rows, const char *cpus);
-
 /* browser_listing.c */
 
 struct error *open_listing(struct browser *browser, const struct profile_function *function);

@@ -1,4 +1,5 @@
 /* What the keys do in the browser's table. */
+#include "analysis/report/row_sockets.h"
 #include "view/tui/browser_state.h"
 
 #include <stdio.h>
@@ -81,8 +82,10 @@ static struct error *toggle_kernel(struct browser *browser)
 static struct error *toggle_socket(struct browser *browser)
 {
     const char *cpus = NULL;
+    if (!browser->socket && (!layout_find(&browser->layout, COLUMN_CPU) || !selected_item(browser)))
+        return error_new(ERROR_USAGE, "this line has no CPU; start again with --sort cpu,sym");
     if (!browser->socket)
-        TRY(socket_of_selection(browser, &cpus));
+        TRY(row_socket(browser->rows, selected_item(browser)->row, &cpus));
     browser->socket = cpus;
     return set_narrowed(browser, NARROWED_BY_SOCKET, cpus);
 }

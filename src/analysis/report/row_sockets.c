@@ -1,8 +1,8 @@
-/* Zooming the browser's table into one processor socket. The rows must be by CPU. */
+#include "analysis/report/row_sockets.h"
+
 #include "perfdata/feature.h"
 #include "perfdata/format.h"
 #include "session/ranges.h"
-#include "view/tui/browser_state.h"
 
 #define WHAT "a socket's list of CPUs"
 
@@ -12,11 +12,9 @@ static bool row_is_on(const struct rows *rows, uint32_t row, const range_vec *cp
     return ranges_contain(cpus, strtoull(cpu, NULL, 10));
 }
 
-struct error *socket_of_selection(const struct browser *browser, const char **cpus)
+struct error *row_socket(const struct rows *rows, uint32_t row, const char **cpus)
 {
-    const struct profile *profile = browser->options.profile;
-    if (!layout_find(&browser->layout, COLUMN_CPU) || !selected_item(browser))
-        return error_new(ERROR_USAGE, "this line has no CPU; start again with --sort cpu,sym");
+    const struct profile *profile = rows->profile;
     if (profile->sessions.count != 1)
         return error_new(ERROR_USAGE, "merged recordings do not share their sockets");
     const struct recording_header *header =
@@ -28,7 +26,7 @@ struct error *socket_of_selection(const struct browser *browser, const char **cp
         AUTO(vec) range_vec ranges = {0};
         *cpus = feature_string(&in);
         TRY(ranges_parse_numbers(WHAT, *cpus, &ranges));
-        if (row_is_on(browser->rows, selected_item(browser)->row, &ranges))
+        if (row_is_on(rows, row, &ranges))
             return NULL;
     }
     return error_new(ERROR_NOT_FOUND, "the recording does not say which socket this CPU is in");
