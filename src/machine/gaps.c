@@ -64,6 +64,9 @@ struct error *gaps_note_mapping(const struct machine *machine, struct process *p
                                 const struct mapping *mapping)
 {
     process->doubted_before = machine->gaps.count ? VEC_LAST(&machine->gaps).until : 0;
+    const struct mapping *noted = space_find(process->reused, mapping->start);
+    if (noted && noted->end >= mapping->end)
+        return NULL;
     const struct space *space = process_latest_space(process);
     for (const struct mapping *old = space_next(space, mapping->start);
          old && old->start < mapping->end; old = space_next(space, old->end))

@@ -18,6 +18,7 @@ struct naming_options {
     const char *build_id_cache, *debuginfod_urls;
     bool no_demangle;
     bool demangle_parameters;
+    bool own_lines;            /* Code inlined from a library counts as the line that called it. */
     bool live;                 /* the processes are running here now, so /proc may be asked */
     bool merge_unmapped;       /* all addresses with no mapping are one location, at UINT64_MAX */
     bool any_owner;            /* use a perf map whoever owns it */

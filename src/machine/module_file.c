@@ -6,7 +6,6 @@
 #include "machine/vdso.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -251,11 +250,21 @@ struct error *module_elf(const struct module *module, struct elf_object **out, u
     return NULL;
 }
 
+static bool is_named_like_archive(const char *path)
+{
+    static const char extensions[][5] = {".apk", ".zip", ".jar", ".aar", ".whl"};
+    const char *extension = strrchr(path, '.');
+    for (size_t i = 0; extension && i < COUNT_OF(extensions); i++)
+        if (extension[1] == extensions[i][1] && !strcmp(extension, extensions[i]))
+            return true;
+    return false;
+}
+
 struct error *module_find_member(struct machine *machine, const struct mmap_record *mmap,
                                  struct zip_member *out)
 {
     /* Opening every mapped file this early would slow all reports. */
-    if (!mmap->offset || fnmatch("*.@(apk|zip|jar|aar|whl)", mmap->path, FNM_EXTMATCH))
+    if (!mmap->offset || !is_named_like_archive(mmap->path))
         return NULL;
     AUTO(fd) int fd = -1;
     TRY(open_recorded_path(machine, mmap->path, &fd));

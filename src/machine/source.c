@@ -115,6 +115,30 @@ static struct error *find_jit_line(const struct jit_code *code, uint64_t offset,
     return NULL;
 }
 
+/* These are where compilers and package managers keep the sources of libraries. */
+static bool is_library_source(const char *path)
+{
+    static const char *const parts[] = {"/usr/include/", "/include/c++/", "/lib/gcc/",
+                                        "/lib/clang/",   "/rustc/",       "/rust/deps/",
+                                        "/lib/rustlib/", "/.cargo/",      "/pkg/mod/"};
+    for (size_t i = 0; path && i < COUNT_OF(parts); i++)
+        if (strstr(path, parts[i]))
+            return true;
+    return false;
+}
+
+/* A function that is a library's throughout keeps all its frames. */
+static void drop_library_frames(source_frame_vec *frames)
+{
+    size_t own = 0;
+    while (own < frames->count && is_library_source(frames->items[own].file))
+        own++;
+    if (own == frames->count)
+        return;
+    frames->count -= own;
+    memmove(frames->items, frames->items + own, frames->count * sizeof *frames->items);
+}
+
 static struct error *find_frames(const struct module *module, const struct function *function,
                                  uint64_t address, source_frame_vec *frames)
 {
@@ -133,6 +157,8 @@ static struct error *find_frames(const struct module *module, const struct funct
     if (!source->index)
         return NULL;
     TRY(source_index_find(source->index, address - source->bias, frames));
+    if (module_naming_options(module)->own_lines)
+        drop_library_frames(frames);
     return frames->count > 1 ? show_names(module, source, frames) : NULL;
 }
 

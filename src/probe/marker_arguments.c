@@ -108,6 +108,43 @@ static bool fetch_of(struct probe_target *target, const struct probe_point *poin
            translate(target, point->address, operand.text, fetch);
 }
 
+static unsigned long size_of(const struct operand *operand)
+{
+    return operand->size < 0 ? -(unsigned long)operand->size : (unsigned long)operand->size;
+}
+
+unsigned marker_argument_number(const char *expression)
+{
+    char *end = NULL;
+    if (strncmp(expression, "arg", strlen("arg")) != 0)
+        return 0;
+    unsigned long number = strtoul(expression + strlen("arg"), &end, 10);
+    return *end || number > PROBE_ARGUMENTS_MAX ? 0 : (unsigned)number;
+}
+
+struct error *marker_argument_write(struct probe_target *target, const struct probe_point *point,
+                                    unsigned number, const char *type, struct output *text)
+{
+    struct operand operand;
+    char fetch[FETCH_SIZE];
+    if (!nth_operand(point->marker->arguments, number - 1, &operand))
+        return error_new(ERROR_USAGE, "%s has no arg%u", point->name, number);
+    if (!fetch_of(target, point, number - 1, fetch))
+        return error_new(ERROR_UNSUPPORTED, "a probe cannot read arg%u of %s, which is %s", number,
+                         point->name, operand.text);
+    /* The kernel reads a string only from memory, so the pointer must be followed. */
+    output_printf(text, type && strstr(type, "string") ? "+0(%s):" : "%s:", fetch);
+    if (type && type[1])
+        output_string(text, type);
+    else
+        output_printf(text, "%c%lu",
+                      type               ? *type
+                      : operand.size < 0 ? 's'
+                                         : 'u',
+                      size_of(&operand) * CHAR_BIT);
+    return NULL;
+}
+
 struct error *marker_arguments_write(struct probe_target *target, const struct probe_point *points,
                                      size_t count, struct output *texts, struct output *names)
 {
@@ -116,8 +153,7 @@ struct error *marker_arguments_write(struct probe_target *target, const struct p
          index < PROBE_ARGUMENTS_MAX && nth_operand(points->marker->arguments, index, &first);
          index++) {
         char fetch[FETCH_SIZE];
-        unsigned long size =
-            first.size < 0 ? -(unsigned long)first.size : (unsigned long)first.size;
+        unsigned long size = size_of(&first);
         bool is_readable = size <= sizeof(uint64_t) && __builtin_popcountl(size) == 1;
         for (size_t i = 0; i < count; i++)
             is_readable &= fetch_of(target, &points[i], index, fetch);
@@ -127,9 +163,10 @@ struct error *marker_arguments_write(struct probe_target *target, const struct p
                  points->name, first.text);
             continue;
         }
-        for (size_t i = 0; i < count && fetch_of(target, &points[i], index, fetch); i++)
-            output_printf(&texts[i], " arg%u=%s:%c%lu", index + 1, fetch,
-                          first.size < 0 ? 's' : 'u', size * CHAR_BIT);
+        for (size_t i = 0; i < count; i++) {
+            output_printf(&texts[i], " arg%u=", index + 1);
+            TRY(marker_argument_write(target, &points[i], index + 1, NULL, &texts[i]));
+        }
         output_printf(names, " arg%u", index + 1);
     }
     return NULL;

@@ -8,3 +8,9 @@
  */
 struct error *marker_arguments_write(struct probe_target *target, const struct probe_point *points,
                                      size_t count, struct output *texts, struct output *names);
+
+/* Returns N if the expression is argN, and else 0. */
+unsigned marker_argument_number(const char *expression);
+/* Appends how to fetch a marker's argument, and its type: `type`, or if that is NULL its own. */
+struct error *marker_argument_write(struct probe_target *target, const struct probe_point *point,
+                                    unsigned number, const char *type, struct output *text);

@@ -45,10 +45,16 @@ static bool is_string(const struct probe_argument *argument)
            (!strcmp(argument->type, "string") || !strcmp(argument->type, "ustring"));
 }
 
+static bool is_of_marker(const struct probe_spec *spec, const struct probe_argument *argument)
+{
+    return spec->place == PROBE_AT_MARKER && marker_argument_number(argument->expression);
+}
+
 bool probe_reads_variables(const struct probe_spec *spec)
 {
     for (size_t i = 0; i < spec->argument_count; i++)
-        if (is_variable_set(&spec->arguments[i]) || !probe_argument_is_raw(&spec->arguments[i]))
+        if (is_variable_set(&spec->arguments[i]) || !(probe_argument_is_raw(&spec->arguments[i]) ||
+                                                      is_of_marker(spec, &spec->arguments[i])))
             return true;
     return false;
 }
@@ -123,6 +129,17 @@ static struct error *write_raw(struct writing *writing, const struct probe_argum
         if (argument->type)
             output_printf(&writing->texts[i], ":%s", argument->type);
     }
+    return NULL;
+}
+
+static struct error *write_marker_argument(struct writing *writing,
+                                           const struct probe_argument *argument)
+{
+    TRY(write_name(writing, argument));
+    for (size_t i = 0; i < writing->count; i++)
+        TRY(marker_argument_write(writing->target, &writing->points[i],
+                                  marker_argument_number(argument->expression), argument->type,
+                                  &writing->texts[i]));
     return NULL;
 }
 
@@ -283,6 +300,8 @@ struct error *probe_arguments_write(struct probe_target *target, const struct pr
             TRY(write_variable_set(&writing, !strcmp(argument->expression, "$params")));
         else if (probe_argument_is_raw(argument))
             TRY(write_raw(&writing, argument));
+        else if (is_of_marker(spec, argument))
+            TRY(write_marker_argument(&writing, argument));
         else
             TRY(write_variable(&writing, argument));
     }

@@ -167,6 +167,14 @@ def test_sdt_markers_with_arguments_and_semaphores(tracer):
         ("sale", "arg1: 1, arg2: 900, arg3: 8"), ("audit", "arg1: 0")]
 
 
+def test_an_sdt_argument_as_a_string(tracer):
+    source = "#include <sys/sdt.h>\nint main(int n, char **v) { STAP_PROBE2(app, up, -n, v[1]); }"
+    if tracer.run("gcc", "-O2", "-xc", "-", "-o", "app", input=source, status=None).returncode:
+        pytest.skip("sys/sdt.h is not installed")
+    text = tracer.trace("-e", "probe:./app:%app:up word=arg2:string arg1", "./app", "hello")
+    assert re.search(r'word: "?hello"?, arg1: -2', text)
+
+
 def test_probes_are_listed_renamed_and_deleted_by_pattern(tracer):
     tracer.cc("five_sites.c", "app")
     group = tracer.group
