@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -67,6 +68,13 @@ OPAQUE static void *victim(void *unused)
     return unused;
 }
 
+/* syscall() saves no frame pointer, so a function that has one must find it from its own code. */
+OPAQUE static void read_directly(int fd)
+{
+    char bytes[300];
+    sink += (int)syscall(SYS_read, fd, bytes, sizeof bytes);
+}
+
 /* With `until_input`, it says when the victims exist, and holds the lock until its input ends. */
 OPAQUE static void holder(int until_input)
 {
@@ -78,7 +86,7 @@ OPAQUE static void holder(int until_input)
     if (until_input) {
         puts("ready");
         fflush(stdout);
-        getchar();
+        read_directly(STDIN_FILENO);
     }
     pthread_mutex_unlock(contended);
     for (int i = 0; i < VICTIMS; i++)

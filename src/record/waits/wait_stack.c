@@ -9,13 +9,14 @@
 #include "machine/procfs.h"
 #include "runtime/readers.h"
 
+#include <linux/futex.h>
 #include <stdio.h>
 
 enum { BLOCKED_STACK_MAX = 128 << 10, LINE_SIZE = 256, KERNEL_STACK_TEXT_MAX = 1 << 16 };
 
-/* These are the first and third arguments of a system call. */
+/* These are the first three arguments of a system call. */
 struct futex_arguments {
-    uint64_t address, value;
+    uint64_t address, operation, value;
 };
 
 static struct futex_arguments arguments_in(const struct sample_registers *registers)
@@ -28,6 +29,11 @@ static struct futex_arguments arguments_in(const struct sample_registers *regist
                     : is_x86            ? X86_BX
                                         : AARCH64_X0,
                     &arguments.address);
+    sample_register(registers,
+                    arch == ARCH_X86_64 ? X86_SI
+                    : is_x86            ? X86_CX
+                                        : AARCH64_X0 + 1,
+                    &arguments.operation);
     sample_register(registers, is_x86 ? X86_DX : AARCH64_X0 + 2, &arguments.value);
     return arguments;
 }
@@ -98,11 +104,12 @@ static struct error *make_stack(struct stage_context *context, const struct hit 
     TRY_ALLOC(stack);
     bool may_be_futex = arguments.address % sizeof(uint32_t) == 0 &&
                         moment_mapping(&hit->task.moment, arguments.address);
-    *stack = (struct wait_stack){.ip = sample->ip,
-                                 .address = may_be_futex ? arguments.address : 0,
-                                 .futex_value = (uint32_t)arguments.value,
-                                 .cpumode = sample->cpumode,
-                                 .count = chain->count};
+    *stack = (struct wait_stack){
+        .ip = sample->ip,
+        .address = may_be_futex ? arguments.address : 0,
+        .futex_value = arguments.operation & FUTEX_PRIVATE_FLAG ? 0 : (uint32_t)arguments.value,
+        .cpumode = sample->cpumode,
+        .count = chain->count};
     if (size)
         memcpy(stack->chain, chain->items, size);
     choose_ip(stack, &hit->task.moment);
@@ -139,7 +146,7 @@ static bool syscall_file_read(struct syscall_file *file, struct target_thread th
     file->pc = words[count - 1];
     file->arguments = (struct futex_arguments){0};
     if (count == COUNT_OF(words))
-        file->arguments = (struct futex_arguments){words[1], words[3]};
+        file->arguments = (struct futex_arguments){words[1], words[2], words[3]};
     return file->pc;
 }
 

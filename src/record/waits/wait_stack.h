@@ -7,7 +7,7 @@
 struct wait_stack {
     uint64_t ip;          /* This is in the program's own innermost frame, if it has one. */
     uint64_t address;     /* This is the first argument of the system call, if it may be a futex. */
-    uint32_t futex_value; /* This is the third. */
+    uint32_t futex_value; /* This is the third, unless the futex is private, as no join's is. */
     uint32_t flags;       /* They are for the sample's weight. */
     uint8_t cpumode;
     bool is_random; /* It was picked by count, so it may stand for others that have no stack. */
