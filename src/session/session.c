@@ -224,6 +224,11 @@ const struct session_totals *session_totals(const struct session *session)
     return &session->totals;
 }
 
+void session_set_totals(struct session *session, struct session_totals totals)
+{
+    session->totals = totals;
+}
+
 struct error *hit_intern_stack(const struct hit *hit, struct stack_table *table, uint32_t *id)
 {
     struct stack stack;

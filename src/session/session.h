@@ -45,6 +45,8 @@ struct session_totals {
 };
 
 const struct session_totals *session_totals(const struct session *session);
+/* This is for a recording with no records, which stands for samples that were summed elsewhere. */
+void session_set_totals(struct session *session, struct session_totals totals);
 
 /*
  * A hit always has its task, and its sample's record, event, ip, time, period, pid, tid, cpu and
