@@ -5,7 +5,8 @@
 
 struct extension_header extension_header_of(uint32_t kind, uint64_t time, size_t payload_size)
 {
-    size_t size = sizeof(struct extension_header) + ALIGN_UP(payload_size, 8);
+    size_t size =
+        MAX(sizeof(struct extension_header) + ALIGN_UP(payload_size, 8), EVENT_TYPE_RECORD_MIN);
     struct extension_header stored = {.header = {RECORD_HEADER_EVENT_TYPE, 0, (uint16_t)size},
                                       .kind = kind,
                                       .size = (uint32_t)payload_size,

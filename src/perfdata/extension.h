@@ -29,7 +29,7 @@ struct extension_record {
     struct bytes payload;
 };
 
-/* This is how a record starts. Its payload follows, padded to 8 bytes. */
+/* This is how a record starts. Its payload follows, padded with zeros to `header.size`. */
 struct extension_header {
     struct perf_event_header header;
     char magic[8];

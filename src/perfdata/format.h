@@ -84,6 +84,8 @@ enum {
     PIPE_HEADER_SIZE = offsetof(struct file_header, attr_entry_size),
     RECORD_SIZE_MAX = UINT16_MAX,
     EVENT_TYPE_NAME_SIZE = 64,
+    /* perf 7 warns of every HEADER_EVENT_TYPE record that is smaller, so ours are padded. */
+    EVENT_TYPE_RECORD_MIN = 80,
     EVENT_UPDATE_NAME = 2,
     BUILD_ID_FIELD_SIZE = 24,
     MISC_BUILD_ID_SIZE = 1 << 15, /* the byte after a build id's 20 holds its size */

@@ -68,7 +68,7 @@ static void put_checksum(struct output *out)
     struct extension_header header =
         extension_header_of(EXTENSION_PIPE_CHECKSUM, 0, sizeof payload);
     output_bytes(out, &header, sizeof header);
-    output_bytes(out, payload, sizeof payload);
+    output_padded(out, payload, sizeof payload, header.header.size - sizeof header);
 }
 
 struct error *pipe_header_encode(const struct feature_source *source, struct output *out)
@@ -89,6 +89,16 @@ struct error *pipe_header_encode(const struct feature_source *source, struct out
     return output_flush(out);
 }
 
+void output_carrier_record(struct output *out, const void *label, size_t label_size,
+                           struct bytes piece)
+{
+    size_t size = MAX(label_size + ALIGN_UP(piece.size, 8),
+                      EVENT_TYPE_RECORD_MIN - sizeof(struct perf_event_header));
+    output_record_header(out, RECORD_HEADER_EVENT_TYPE, size);
+    output_bytes(out, label, label_size);
+    output_padded(out, piece.data, piece.size, size - label_size);
+}
+
 struct error *pipe_trailer_encode(const struct recording_header *header, struct output *out)
 {
     VEC_EACH (entry, &header->build_ids)
@@ -97,10 +107,8 @@ struct error *pipe_trailer_encode(const struct recording_header *header, struct 
     memcpy(piece.magic, EVIDENCE_PIECE_MAGIC, sizeof piece.magic);
     for (; piece.offset < piece.total_size; piece.offset += piece.size) {
         piece.size = MIN(piece.total_size - piece.offset, BODY_SIZE_MAX - sizeof piece);
-        output_record_header(out, RECORD_HEADER_EVENT_TYPE, sizeof piece + ALIGN_UP(piece.size, 8));
-        output_bytes(out, &piece, sizeof piece);
-        output_padded(out, header->evidence.data + piece.offset, piece.size,
-                      ALIGN_UP(piece.size, 8));
+        output_carrier_record(out, &piece, sizeof piece,
+                              (struct bytes){header->evidence.data + piece.offset, piece.size});
     }
     return output_flush(out);
 }

@@ -14,3 +14,7 @@ static inline void output_record_header(struct output *out, uint32_t type, size_
     struct perf_event_header header = {type, 0, (uint16_t)(sizeof header + size)};
     output_bytes(out, &header, sizeof header);
 }
+
+/* Appends a HEADER_EVENT_TYPE record that holds `label` and then `piece`. */
+void output_carrier_record(struct output *out, const void *label, size_t label_size,
+                           struct bytes piece);

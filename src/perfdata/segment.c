@@ -70,6 +70,8 @@ bool segment_decode(struct cursor in, struct segment *segment)
         segment->pieces[i].size = cursor_u32(&in);
         segment->pieces[i].checksum = cursor_u32(&in);
     }
+    while (segment->piece_count && !segment->pieces[segment->piece_count - 1].size)
+        segment->piece_count--;
     return segment->records_size <= SEGMENT_RECORDS_MAX && segment_size(segment) <= BLOCK_SIZE &&
            segment->samples <= segment->records_size / HEADER_SIZE;
 }
@@ -168,7 +170,8 @@ static void divide(struct segment *segment, struct bytes rest)
         rest = (struct bytes){rest.data + size, rest.size - size};
     }
     segment->header_size =
-        sizeof(struct stored_header) + segment->piece_count * sizeof(struct segment_piece);
+        MAX(sizeof(struct stored_header) + segment->piece_count * sizeof(struct segment_piece),
+            EVENT_TYPE_RECORD_MIN);
 }
 
 /* With this summary, a reader's first pass need not read the segment. */
@@ -254,7 +257,7 @@ size_t segments_shorten(uint8_t *stored, size_t size, size_t limit, struct bytes
             break;
     }
     for (size_t i = segment.piece_count; start + segment_size(&segment) > limit;)
-        segment.pieces[--i] = (struct segment_piece){.checksum = checksum_of(*header)};
+        segment.pieces[--i] = (struct segment_piece){0};
     segment.flags &= SEGMENT_IS_COMPRESSED;
     write_header(&segment, stored + start);
     *header = (struct bytes){stored + start, segment.header_size};

@@ -311,9 +311,8 @@ struct error *writer_add_journal(struct writer *writer, struct bytes more)
     for (size_t done = 0; done < more.size; done += piece.size) {
         piece.offset = writer->journal_size + done;
         piece.size = MIN(more.size - done, JOURNAL_PIECE);
-        output_record_header(out, RECORD_HEADER_EVENT_TYPE, sizeof piece + ALIGN_UP(piece.size, 8));
-        output_bytes(out, &piece, sizeof piece);
-        output_padded(out, more.data + done, piece.size, ALIGN_UP(piece.size, 8));
+        output_carrier_record(out, &piece, sizeof piece,
+                              (struct bytes){more.data + done, piece.size});
     }
     writer->journal_size += more.size;
     return output_flush(out);

@@ -1,5 +1,6 @@
 """Damage in the middle of a recording or to its header, and recordings that were repacked."""
 import random
+import re
 import struct
 
 import perfdata
@@ -115,6 +116,15 @@ def test_perf_reads_segments(box, flags, output):
     box.sh(f"$LOCUS record {flags} -F 20000 -e cpu-clock:u {output} ./subject burn 400")
     theirs = box.run("perf", "script", *FIELDS, "-i", "made").stdout
     assert theirs and theirs.split() == " ".join(samples(box, "made", "--strict")).split()
+
+
+@pytest.mark.parametrize("output", ["-o made", "-o - > made"])
+def test_no_record_of_ours_is_too_small_for_perf_7(box, output):
+    box.sh(f"$LOCUS record -g -e cpu-clock:u {output} ./subject burn 5")
+    contents = (box.path / "made").read_bytes()
+    sizes = [struct.unpack_from("=H", contents, found.start() - 2)[0]
+             for found in re.finditer(b"LOCUS(EXT|JNL)", contents)]
+    assert sizes and min(sizes) >= 80
 
 
 def test_waits_in_the_raw_data_of_newer_perfs_become_samples(box):
