@@ -15,6 +15,7 @@ enum tag {
     TAG_INFERRED_NAME,
     TAG_INFERENCE, /* why there is no address */
     TAG_UNKNOWN,
+    TAG_BARE, /* The bit above says that the address is the kernel's. */
     TAG_COUNT = 8,
 };
 
@@ -42,6 +43,8 @@ static bool describe_absent(uint64_t value, const char *unknown, struct output *
     enum inference inference = (enum inference)(value / TAG_COUNT);
     if (value % TAG_COUNT == TAG_UNKNOWN)
         output_string(out, unknown);
+    else if (value % TAG_COUNT == TAG_BARE)
+        output_printf(out, "%s0x", privilege_mark(value / TAG_COUNT));
     else if (value % TAG_COUNT != TAG_INFERENCE)
         return false;
     else if (inference == INFERENCE_NO_ACCESS || inference == INFERENCE_THREAD_LOCAL)
@@ -78,23 +81,27 @@ static bool is_in_segment(const struct location *location)
     return module_describe_segment(location->module, NULL);
 }
 
-struct error *hit_data_symbol(const struct hit *hit, struct data_symbol *out)
+/* A bare address is the key's number, so that it needs neither a location nor a text. */
+static uint64_t bare_value(const struct key_input *input, uint64_t address, bool in_kernel)
+{
+    key_set_number(input, address);
+    return (uint64_t)in_kernel * TAG_COUNT + TAG_BARE;
+}
+
+static struct error *symbol_value(UNUSED void *state, const struct key_input *input, uint64_t *out)
 {
     struct access access;
     struct anchored data;
-    uint64_t name = 0;
-    TRY(find_name(hit, &access, &data, &name));
+    TRY(find_name(input->hit, &access, &data, out));
     const struct location *anchor = data.anchor;
-    *out = (struct data_symbol){.module = anchor ? anchor->module : NULL};
-    if (name % TAG_COUNT == TAG_INFERRED_NAME)
-        out->value = name;
-    else if (!anchor)
-        out->value = without_address(&access);
-    else if (anchor->function || is_in_segment(anchor))
-        out->value = tagged(anchor, TAG_LOCATION);
+    if (*out % TAG_COUNT == TAG_INFERRED_NAME)
+        return NULL;
+    if (!anchor)
+        *out = without_address(&access);
+    else if (anchor->function || is_in_segment(anchor) || anchor->address == UINT64_MAX)
+        *out = tagged(anchor, TAG_LOCATION);
     else
-        *out = (struct data_symbol){anchor->module, anchor->address + data.distance, true,
-                                    anchor->in_kernel};
+        *out = bare_value(input, anchor->address + data.distance, anchor->in_kernel);
     return NULL;
 }
 
@@ -110,26 +117,10 @@ static struct error *place_value(const struct hit *hit, uint64_t unit, uint64_t 
     return NULL;
 }
 
-static struct error *symbol_value(UNUSED void *state, const struct key_input *input, uint64_t *out)
-{
-    struct data_symbol symbol;
-    TRY(hit_data_symbol(input->hit, &symbol));
-    *out = symbol.value;
-    return symbol.is_bare ? place_value(input->hit, 1, out) : NULL;
-}
-
 static void put_offset(uint64_t offset, struct output *out)
 {
     output_string(out, "+0x");
     output_hex(out, offset, 0, '0');
-}
-
-void bare_address_describe(uint64_t address, bool in_kernel, struct output *out)
-{
-    enum { ADDRESS_DIGITS = 16 };
-    output_string(out, privilege_mark(in_kernel));
-    output_string(out, "0x");
-    output_hex(out, address, ADDRESS_DIGITS, '0');
 }
 
 static void put_place(const struct location *location, struct output *out)
@@ -141,7 +132,8 @@ static void put_place(const struct location *location, struct output *out)
         return;
     }
     if (!location->function) {
-        bare_address_describe(location->address, location->in_kernel, out);
+        output_printf(out, "%s0x%016" PRIx64, privilege_mark(location->in_kernel),
+                      location->address);
         return;
     }
     output_string(out, privilege_mark(location->in_kernel));
@@ -288,18 +280,24 @@ DEFINE_PART_VALUE(blocked_value, DATA_SOURCE_BLOCKED)
         *out = event_infers_addresses(sample->event) ? NOT_MEASURED : sample->field;               \
         return NULL;                                                                               \
     }
-DEFINE_MEASURED_VALUE(weight)
-DEFINE_MEASURED_VALUE(instruction_latency)
-DEFINE_MEASURED_VALUE(retire_latency)
+#define DEFINE_LATENCY_VALUE(field)                                                                \
+    static struct error *field##_value(UNUSED void *state, const struct key_input *input,          \
+                                       uint64_t *out)                                              \
+    {                                                                                              \
+        *out = event_infers_addresses(input->hit->sample.event) ? NOT_MEASURED : 0;                \
+        if (!*out)                                                                                 \
+            key_set_number(input, input->hit->sample.field);                                       \
+        return NULL;                                                                               \
+    }
+DEFINE_LATENCY_VALUE(weight)
+DEFINE_LATENCY_VALUE(instruction_latency)
+DEFINE_LATENCY_VALUE(retire_latency)
 DEFINE_MEASURED_VALUE(physical_address)
 DEFINE_MEASURED_VALUE(data_page_size)
 
 static struct error *describe_number(UNUSED void *state, uint64_t value, struct output *out)
 {
-    if (value == NOT_MEASURED)
-        output_string(out, "N/A");
-    else
-        output_decimal(out, value, 0, ' ');
+    output_string(out, value == NOT_MEASURED ? "N/A" : "");
     return NULL;
 }
 
@@ -325,13 +323,15 @@ static struct error *describe_page_size(UNUSED void *state, uint64_t value, stru
     return NULL;
 }
 
-#define KEY(name, title, value_function, describe_function)                                        \
+#define NUMBERED_KEY(name, title, format, value_function, describe_function)                       \
     {                                                                                              \
-        name, title, .value = (value_function), .describe = (describe_function)                    \
+        name, title, .number = (format), .value = (value_function),                                \
+                     .describe = (describe_function)                                               \
     }
+#define KEY(name, title, value, describe) NUMBERED_KEY(name, title, NUMBER_NONE, value, describe)
 
 static const struct sample_key memory_keys[] = {
-    KEY("symbol_daddr", "Data Symbol", symbol_value, describe_symbol),
+    NUMBERED_KEY("symbol_daddr", "Data Symbol", NUMBER_ADDRESS, symbol_value, describe_symbol),
     KEY("dso_daddr", "Data Object", object_value, describe_object),
     KEY("dcacheline", "Data Cacheline", line_value, describe_place),
     KEY("type", "Data Type", type_value, describe_type),
@@ -343,10 +343,13 @@ static const struct sample_key memory_keys[] = {
     KEY("tlb", "TLB access", tlb_value, describe_part),
     KEY("locked", "Locked", lock_value, describe_part),
     KEY("blocked", "Blocked", blocked_value, describe_part),
-    KEY("local_weight", "Local Weight", weight_value, describe_number),
-    KEY("local_ins_lat", "Local INSTR Latency", instruction_latency_value, describe_number),
-    KEY("local_retire_lat", "Local Retire Latency", retire_latency_value, describe_number),
-    KEY("local_p_stage_cyc", "Local Retire Latency", retire_latency_value, describe_number),
+    NUMBERED_KEY("local_weight", "Local Weight", NUMBER_DECIMAL, weight_value, describe_number),
+    NUMBERED_KEY("local_ins_lat", "Local INSTR Latency", NUMBER_DECIMAL, instruction_latency_value,
+                 describe_number),
+    NUMBERED_KEY("local_retire_lat", "Local Retire Latency", NUMBER_DECIMAL, retire_latency_value,
+                 describe_number),
+    NUMBERED_KEY("local_p_stage_cyc", "Local Retire Latency", NUMBER_DECIMAL, retire_latency_value,
+                 describe_number),
     KEY("phys_daddr", "Data Physical Address", physical_address_value, describe_physical),
     KEY("data_page_size", "Data Page Size", data_page_size_value, describe_page_size),
     {0},
