@@ -1,6 +1,7 @@
 #include "unwind/unwinder.h"
 
 #include "arch/registers.h"
+#include "arch/x86_prologue.h"
 #include "debuginfo/frame_state.h"
 #include "object/elf_object.h"
 #include "unwind/code_rules.h"
@@ -273,6 +274,29 @@ static struct error *step_by_guess(struct unwinder *unwinder, const struct frame
     return *end && *end != STACK_CUT_NO_BYTES ? step_by_frame_pointer(unwinder, end) : NULL;
 }
 
+/* /proc tells of a blocked thread only its pc and stack pointer. The prologue gives the rest. */
+static struct error *step_without_frame_pointer(struct unwinder *unwinder,
+                                                const struct frame_rule *rule, enum stack_end *end)
+{
+    const struct location *location = unwinder->frame.location;
+    struct frame_state *state = &unwinder->state;
+    struct elf_object *object = NULL;
+    uint64_t bias = 0, size = 0;
+    if (unwinder->arch == ARCH_X86_64 && location->function)
+        TRY(module_elf(location->module, &object, &bias));
+    if (!object)
+        return NULL;
+    struct bytes code = elf_object_bytes_at(object, location->function->start - bias);
+    code.size = MIN(code.size, location->function->size);
+    if (!x86_find_frame_size(code, &size))
+        return NULL;
+    frame_set(state, unwinder->fp_column, state->values[state->sp_column] + size);
+    unwinder->is_guess = true;
+    TRY(try_step_by(unwinder, rule, end));
+    *end = *end ? STACK_CUT_NO_RULE : *end;
+    return NULL;
+}
+
 static struct error *step(struct unwinder *unwinder, const struct location_rule *found,
                           enum stack_end *end)
 {
@@ -282,7 +306,10 @@ static struct error *step(struct unwinder *unwinder, const struct location_rule 
     case RULE_FROM_TABLE:
         if (UNLIKELY(unwinder->sp_is_estimate))
             correct_stack_pointer(unwinder, &found->rule);
-        return step_by(unwinder, &found->rule, end);
+        TRY(step_by(unwinder, &found->rule, end));
+        return *end == STACK_CUT_NO_RULE && !frame_knows(&unwinder->state, unwinder->fp_column)
+                   ? step_without_frame_pointer(unwinder, &found->rule, end)
+                   : NULL;
     case RULE_INFERRED:
         return step_by_guess(unwinder, &found->rule, end);
     case RULE_NONE:
