@@ -30,7 +30,9 @@ struct debug_unit {
     Dwarf_Die lines; /* has the line table and the ranges: the skeleton, or the same as `root` */
 };
 
-/* The compilation units, in the file's order. Asking for one opens its .dwo, if it has one. */
+/*
+ * Returns the compilation units, in the file's order. Asking for one opens its .dwo, if it has one.
+ */
 size_t debuginfo_unit_count(const struct debuginfo *info);
 const struct debug_unit *debuginfo_unit(struct debuginfo *info, size_t index);
 /*
@@ -38,7 +40,7 @@ const struct debug_unit *debuginfo_unit(struct debuginfo *info, size_t index);
  * which dwz moves a variable that several define. False past the last.
  */
 bool debuginfo_root(struct debuginfo *info, size_t index, Dwarf_Die *root);
-/* The unit whose code covers `address`, or NULL. It needs no .debug_aranges. */
+/* Returns the unit whose code covers `address`, or NULL. It needs no .debug_aranges. */
 const struct debug_unit *debuginfo_unit_at(struct debuginfo *info, uint64_t address);
 
 /*

@@ -44,14 +44,15 @@ static inline const char *die_name(Dwarf_Die *die)
     return die_string(die, DW_AT_name);
 }
 
-/* The mangled name. */
+/* Returns the mangled name. */
 static inline const char *die_linkage_name(Dwarf_Die *die)
 {
     const char *name = die_string(die, DW_AT_linkage_name);
     return name ? name : die_string(die, DW_AT_MIPS_linkage_name);
 }
 
-/* The file that DW_AT_decl_file or DW_AT_call_file names. It may be relative to the unit's folder.
+/*
+ * The file that DW_AT_decl_file or DW_AT_call_file names. It may be relative to the unit's folder.
  */
 static inline const char *die_file(Dwarf_Die *die, unsigned name)
 {

@@ -56,7 +56,10 @@ struct frame_rule_buffer {
     struct value_rule saved[FRAME_COLUMNS];
 };
 
-/* Runs the entry's instructions up to `address`. False if they are damaged or not understood. */
+/*
+ * Runs the entry's instructions up to `address`. Returns false if they are damaged or not
+ * understood.
+ */
 bool frame_rule_at(const struct frame_section *section, const struct frame_entry *entry,
                    uint64_t address, struct frame_rule_buffer *out);
 

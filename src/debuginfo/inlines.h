@@ -22,9 +22,9 @@ struct inline_index {
 struct error *inline_index_read(struct inline_index *index, const struct dwarf_unit *unit);
 void inline_index_cleanup(struct inline_index *index);
 
-/* The innermost call whose code covers `address`, or NULL. */
+/* Finds the innermost call whose code covers `address`, or NULL. */
 struct error *inline_index_find(struct inline_index *index, uint64_t address,
                                 const struct inlined_call **out);
-/* The mangled name of the function that was called, or else its plain one, or NULL. */
+/* Finds the mangled name of the function that was called, or else its plain one, or NULL. */
 struct error *inlined_call_name(const struct inline_index *index, const struct inlined_call *call,
                                 const char **name);

@@ -44,6 +44,6 @@ struct error *line_table_read(struct line_table *table, const struct dwarf_unit 
 void line_table_cleanup(struct line_table *table);
 
 bool line_table_find(const struct line_table *table, uint64_t address, struct line_row *out);
-/* The whole path of a file, kept in `arena`, or NULL if the table lacks it. */
+/* Finds the whole path of a file, kept in `arena`, or NULL if the table lacks it. */
 struct error *line_table_path(struct line_table *table, uint64_t file, struct arena *arena,
                               const char **path);

@@ -40,13 +40,13 @@ struct error *host_open(struct function_finder *finder, const struct source_func
 struct error *host_decode(struct function_finder *finder, struct host *host);
 void host_cleanup(struct host *host);
 
-/* The innermost of the host's instances at `address`, counted from 1; or 0. */
+/* Returns the innermost of the host's instances at `address`, counted from 1; or 0. */
 size_t host_instance_at(const struct host *host, uint64_t address);
-/* The last row at or before `address`, or NULL. */
+/* Returns the last row at or before `address`, or NULL. */
 const struct host_row *host_row_at(const struct host *host, uint64_t address);
 /* The same, but code inlined into an instance has the line of its call. Zeros if there is none. */
 struct host_row host_own_row_at(const struct host *host, uint64_t address);
 
-/* The line whose code begins at or covers `address`; 0 if there is none. */
+/* Finds the line whose code begins at or covers `address`; 0 if there is none. */
 struct error *line_of_site(struct function_finder *finder, uint64_t address, const char **file,
                            uint32_t *line);

@@ -41,19 +41,19 @@ struct source_functions {
  */
 struct error *source_functions_find(struct function_finder *finder, const char *name,
                                     const char *file, struct source_functions *out);
-/* The first line after `line` at which a function of `function`'s units and file begins. */
+/* Finds the first line after `line` at which a function of `function`'s units and file begins. */
 struct error *source_function_after(struct function_finder *finder,
                                     const struct source_function *function, uint32_t line,
                                     uint32_t *out);
 void source_functions_cleanup(struct source_functions *functions);
 
-/* The whole path, without "." and "..", of a file that `unit` names. It is interned. */
+/* Finds the whole path, without "." and "..", of a file that `unit` names. It is interned. */
 struct error *function_finder_path(struct function_finder *finder, const struct debug_unit *unit,
                                    const char *name, const char **out);
 void function_finder_cleanup(struct function_finder *finder);
 
-/* The same test of a name as above, for a symbol. */
+/* This is the same test of a name as above, for a symbol. */
 bool symbol_name_matches(const char *pattern, const char *symbol);
 
-/* Where a subprogram's or an inlined subroutine's code is entered. False if it has none. */
+/* Where a subprogram's or an inlined subroutine's code is entered. Returns false if it has none. */
 bool die_entry_address(Dwarf_Die *die, uint64_t *address);

@@ -89,7 +89,7 @@ struct entry_reader {
 
 struct error *entry_reader_open(const struct dwarf_unit *unit, uint64_t offset,
                                 struct entry_reader *out);
-/* False at the end of the unit. */
+/* Returns false at the end of the unit. */
 bool entry_reader_next(struct entry_reader *reader, struct dwarf_entry *out);
 
 /* Steps over the children of a subprogram that was just read, if it says where they end. */
@@ -97,7 +97,7 @@ bool entry_reader_skip_children(struct entry_reader *reader, const struct dwarf_
 
 /* NULL if the value is absent, or leads outside its section. */
 const char *dwarf_string(const struct dwarf_unit *unit, struct form_value value);
-/* The unit that a reference leads into, and the DIE's offset; or NULL. */
+/* Returns the unit that a reference leads into, and the DIE's offset; or NULL. */
 const struct dwarf_unit *dwarf_follow(const struct dwarf_unit *unit, struct form_value reference,
                                       uint64_t *offset);
 /* Of DW_FORM_addr or an index into .debug_addr. False for another form. */

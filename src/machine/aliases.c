@@ -1,7 +1,8 @@
 #include "machine/aliases.h"
 
 #include "machine/annotations.h"
-#include "machine/internal.h"
+#include "machine/modules.h"
+#include "machine/naming/answer.h"
 
 /* These kinds of annotation are stored in recordings. Each is at the function's first address. */
 enum { ANNOTATION_ALIAS = 0x200, ANNOTATION_FOLDED };

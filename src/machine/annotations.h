@@ -6,7 +6,8 @@
 
 #include "machine/location.h"
 
-/* `kind` is stored too, so a value keeps its meaning for ever. Outside the recorder, does nothing.
+/*
+ * `kind` is stored too, so a value keeps its meaning for ever. Outside the recorder, does nothing.
  */
 struct error *location_annotate(const struct location *location, uint32_t kind, const char *text);
 

@@ -15,6 +15,6 @@ struct code_access {
     const struct data_name *names[ARRIVALS_MAX];
 };
 
-/* Never NULL. Worked out once, and kept as long as the machine. Thread-safe. */
+/* Never NULL. Worked out once, and kept as long as the machine. It is thread-safe. */
 struct error *location_access(const struct location *location, enum access_timing timing,
                               const struct code_access **out);

@@ -217,7 +217,7 @@ void evidence_cleanup(struct evidence *evidence)
     vec_cleanup(&evidence->decoded);
     vec_cleanup(&evidence->files);
     vec_cleanup(&evidence->jits);
-    vec_cleanup(&evidence->sightings);
+    vec_cleanup(&evidence->maps_entries);
     vec_cleanup(&evidence->kernel_symbols);
     table_cleanup(&evidence->files_by_hash);
     table_cleanup(&evidence->files_by_build);

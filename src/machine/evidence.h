@@ -23,7 +23,7 @@ static inline struct file_key file_key_of(const struct mmap_record *mmap)
     return (struct file_key){mmap->path, mmap->major, mmap->minor, mmap->inode, mmap->generation};
 }
 
-/* Whether a mapping with this path is memory that no file on a disk backs. */
+/* Returns whether a mapping with this path is memory that no file on a disk backs. */
 bool is_anonymous_path(const char *path);
 /* Private memory that prctl has named. Only /proc shows the name; no record has it. */
 bool is_named_region_path(const char *path);
@@ -37,7 +37,7 @@ typedef VEC(struct symbol) symbol_vec;
 
 /* Sorts the symbols and drops repeats. */
 void symbols_sort(symbol_vec *symbols);
-/* The innermost symbol that covers `address`, or NULL. */
+/* Returns the innermost symbol that covers `address`, or NULL. */
 const struct symbol *symbols_find(const symbol_vec *symbols, uint64_t address);
 
 struct annotation {
@@ -52,20 +52,20 @@ enum file_state { FILE_IS_ELF, FILE_IS_OTHER, FILE_WAS_CHANGED, FILE_STATE_COUNT
 /* One content of one file. Rewriting a file in place makes another. */
 struct file_evidence {
     struct file_key key;
-    uint64_t since; /* it is what mappings made from this time on hold */
+    uint64_t since; /* Mappings made from this time on hold this content. */
     enum file_state state;
     uint64_t size, modified;
     struct build_id build_id;
     VEC(struct segment) segments;
     symbol_vec symbols;
-    VEC(struct annotation) annotations; /* sorted by address and kind */
-    struct bytes image;                 /* all of a vdso */
+    VEC(struct annotation) annotations; /* They are sorted by address and kind. */
+    struct bytes image;                 /* This is the whole of a vdso. */
     struct zip_member member;           /* If the file is an archive, this is the ELF file in it. */
     struct file_evidence *earlier;      /* It has the same key. */
     struct file_evidence *earlier_build; /* It has the same path and build id. */
     /* Only while recording: the content, and the root of its container (borrowed); or -1. */
     int fd, root_fd;
-    bool is_copy;     /* so nobody can write over it */
+    bool is_copy;     /* Nobody can write over a copy. */
     bool pins_mount;  /* A descriptor keeps a file system busy that someone may want to unmount. */
     bool is_released; /* So the descriptors have been closed. */
     uint64_t checked_at; /* The file was last seen with this content then. */
@@ -73,7 +73,7 @@ struct file_evidence {
 };
 
 void file_evidence_sort(struct file_evidence *file);
-/* Whether the content that is held has been written over since it was mapped. */
+/* Returns whether the content that is held has been written over since it was mapped. */
 bool file_evidence_is_rewritten(const struct file_evidence *file);
 
 /* The `since` of entries that were there before the recording began, so in a known order. */
@@ -82,10 +82,10 @@ enum { SINCE_BEFORE_RECORDING = 1 };
 /* The code that one process announced in one way. */
 struct jit_evidence {
     int32_t pid;
-    uint64_t alive_at; /* tells apart the processes that had this pid */
+    uint64_t alive_at; /* This tells apart the processes that had this pid. */
     enum symbol_source source;
     jit_entry_vec entries;
-    struct jit_evidence *earlier; /* with the same pid */
+    struct jit_evidence *earlier; /* It has the same pid. */
     /* The rest is used only while recording. */
     struct arena names;
     uint64_t ended_at;    /* No entry follows this time. It is 0 until then. */
@@ -95,19 +95,19 @@ struct jit_evidence {
 
 enum { PROBE_COUNT = 4, PROBE_SIZE = 64 };
 
-/* A mapping as /proc showed it, which no record may have announced. */
-struct sighting {
+/* This is a mapping in a snapshot of /proc/PID/maps. No record may have announced it. */
+struct maps_entry {
     struct mmap_record mmap;
-    uint64_t absent_at;                 /* when it was last seen not to be there, or 0 */
-    uint64_t looked_from, looked_until; /* the reading of /proc that showed it */
-    bool is_copy; /* anonymous, but it holds the code of the file it replaced */
-    bool needed;  /* only while recording: it is worth storing */
+    uint64_t absent_at;             /* It was last seen not to be there then, or this is 0. */
+    uint64_t read_from, read_until; /* The snapshot was taken between these times. */
+    bool is_copy; /* It is anonymous, but has the code of the file that it replaced. */
+    bool needed;  /* The recorder has found it worth storing. */
     bool has_probes;
     uint8_t probes[PROBE_COUNT * PROBE_SIZE]; /* only while recording: some of its bytes
-                                                 (sighting_probe_address) */
+                                                 (maps_entry_probe_address) */
 };
 
-static inline uint64_t sighting_probe_address(const struct mmap_record *mmap, unsigned index)
+static inline uint64_t maps_entry_probe_address(const struct mmap_record *mmap, unsigned index)
 {
     return mmap->start + mmap->size / PROBE_COUNT * index;
 }
@@ -116,13 +116,13 @@ static inline uint64_t sighting_probe_address(const struct mmap_record *mmap, un
 struct evidence {
     struct arena arena;
     struct arena increment_arena; /* It holds the texts that the next increment takes. */
-    byte_vec decoded;             /* what the strings of a decoded section point into */
+    byte_vec decoded;             /* The strings of a decoded section point into this. */
     VEC(struct file_evidence *) files;
     VEC(struct jit_evidence *) jits;
-    VEC(struct sighting) sightings;
+    VEC(struct maps_entry) maps_entries;
     symbol_vec kernel_symbols;
-    enum reason kernel_reason; /* why the recorder had no kernel names */
-    uint64_t ended_at;         /* on the wall clock */
+    enum reason kernel_reason; /* This is why the recorder had no kernel names. */
+    uint64_t ended_at;         /* This is on the wall clock. */
     /* Of a journal: later mappings may hold other contents, and later code have other names. */
     bool is_partial;
     uint64_t known_until;
@@ -138,7 +138,7 @@ static inline bool evidence_knows_time(const struct evidence *evidence, uint64_t
     return !evidence->is_partial || time <= evidence->known_until;
 }
 
-/* These copy the key's path. NULL when memory runs out. */
+/* These copy the key's path. Returns NULL when memory runs out. */
 struct file_evidence *evidence_add_file(struct evidence *evidence, const struct file_key *key,
                                         uint64_t since);
 struct jit_evidence *evidence_add_jit(struct evidence *evidence, int32_t pid, uint64_t alive_at,
@@ -183,9 +183,9 @@ struct journal_marks {
 struct error *evidence_put_new_entries(struct evidence *evidence, struct journal_marks *marks,
                                        struct output *items);
 /*
- * Makes the journal's next increment from `items`, the files past `marks`, the needed sightings,
- * and all symbols, segments and annotations, which it removes. With nothing new it makes none,
- * unless it `must`.
+ * Makes the journal's next increment from `items`, the files past `marks`, the needed snapshot
+ * entries, and all symbols, segments and annotations, which it removes. With nothing new it makes
+ * none, unless it `must`.
  */
 struct error *evidence_take_increment(struct evidence *evidence, struct journal_marks *marks,
                                       bool must, struct output *items, byte_vec *increment);

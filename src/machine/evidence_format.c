@@ -13,7 +13,7 @@ enum item {
     ITEM_KERNEL,
     ITEM_FILE,
     ITEM_JIT,
-    ITEM_SIGHTING,
+    ITEM_MAPS_ENTRY,
     ITEM_PROGRESS,
     ITEM_MORE_OF_FILE,
     ITEM_MORE_OF_JIT,
@@ -102,13 +102,12 @@ static void put_jit(struct output *out, const struct jit_evidence *jit)
     put_entries(out, &jit->entries, 0);
 }
 
-static void put_sighting(struct output *out, const struct sighting *sighting)
+static void put_maps_entry(struct output *out, const struct maps_entry *entry)
 {
-    const struct mmap_record *mmap = &sighting->mmap;
+    const struct mmap_record *mmap = &entry->mmap;
     put_key(out, file_key_of(mmap));
     PUT_NUMBERS(out, (uint32_t)mmap->pid, mmap->start, mmap->size, mmap->offset, mmap->prot,
-                mmap->flags, sighting->absent_at, sighting->looked_from, sighting->looked_until,
-                sighting->is_copy);
+                mmap->flags, entry->absent_at, entry->read_from, entry->read_until, entry->is_copy);
 }
 
 /* Moves what `item` holds to `out`, behind its tag and size. */
@@ -135,11 +134,11 @@ static struct error *put_items(const struct evidence *evidence, struct output *o
         put_jit(&item, *jit);
         end_item(out, ITEM_JIT, &item);
     }
-    VEC_EACH (sighting, &evidence->sightings) {
-        if (!sighting->needed)
+    VEC_EACH (entry, &evidence->maps_entries) {
+        if (!entry->needed)
             continue;
-        put_sighting(&item, sighting);
-        end_item(out, ITEM_SIGHTING, &item);
+        put_maps_entry(&item, entry);
+        end_item(out, ITEM_MAPS_ENTRY, &item);
     }
     TRY(output_flush(&item));
     return output_flush(out);
@@ -215,14 +214,14 @@ struct error *evidence_put_new_entries(struct evidence *evidence, struct journal
     return output_flush(&item);
 }
 
-static void take_sightings(struct evidence *evidence, struct output *out, struct output *item)
+static void take_maps_entries(struct evidence *evidence, struct output *out, struct output *item)
 {
-    VEC_EACH (sighting, &evidence->sightings) {
-        if (!sighting->needed)
+    VEC_EACH (entry, &evidence->maps_entries) {
+        if (!entry->needed)
             continue;
-        sighting->needed = false;
-        put_sighting(item, sighting);
-        end_item(out, ITEM_SIGHTING, item);
+        entry->needed = false;
+        put_maps_entry(item, entry);
+        end_item(out, ITEM_MAPS_ENTRY, item);
     }
 }
 
@@ -232,7 +231,7 @@ struct error *evidence_take_increment(struct evidence *evidence, struct journal_
     AUTO(output) struct output item = {0};
     increment->count = 0;
     take_files(evidence, &marks->files, items, &item);
-    take_sightings(evidence, items, &item);
+    take_maps_entries(evidence, items, &item);
     if (items->size || evidence->kernel_symbols.count || must) {
         output_uleb(&item, evidence->kernel_reason);
         put_symbols(&item, &evidence->kernel_symbols);
@@ -387,26 +386,26 @@ static struct error *get_more_of_jit(struct cursor *in, struct evidence *evidenc
     return in->overrun ? NULL : get_entries(in, evidence->jits.items[index]);
 }
 
-static struct sighting get_sighting(struct cursor *in)
+static struct maps_entry get_maps_entry(struct cursor *in)
 {
     struct file_key key = get_key(in);
-    struct sighting sighting = {.mmap = {.path = key.path,
-                                         .major = key.major,
-                                         .minor = key.minor,
-                                         .inode = key.inode,
-                                         .generation = key.generation},
-                                .needed = true};
-    sighting.mmap.pid = sighting.mmap.tid = (int32_t)cursor_uleb(in);
-    sighting.mmap.start = cursor_uleb(in);
-    sighting.mmap.size = cursor_uleb(in);
-    sighting.mmap.offset = cursor_uleb(in);
-    sighting.mmap.prot = (uint32_t)cursor_uleb(in);
-    sighting.mmap.flags = (uint32_t)cursor_uleb(in);
-    sighting.absent_at = cursor_uleb(in);
-    sighting.looked_from = cursor_uleb(in);
-    sighting.looked_until = cursor_uleb(in);
-    sighting.is_copy = cursor_uleb(in);
-    return sighting;
+    struct maps_entry entry = {.mmap = {.path = key.path,
+                                        .major = key.major,
+                                        .minor = key.minor,
+                                        .inode = key.inode,
+                                        .generation = key.generation},
+                               .needed = true};
+    entry.mmap.pid = entry.mmap.tid = (int32_t)cursor_uleb(in);
+    entry.mmap.start = cursor_uleb(in);
+    entry.mmap.size = cursor_uleb(in);
+    entry.mmap.offset = cursor_uleb(in);
+    entry.mmap.prot = (uint32_t)cursor_uleb(in);
+    entry.mmap.flags = (uint32_t)cursor_uleb(in);
+    entry.absent_at = cursor_uleb(in);
+    entry.read_from = cursor_uleb(in);
+    entry.read_until = cursor_uleb(in);
+    entry.is_copy = cursor_uleb(in);
+    return entry;
 }
 
 static struct error *get_item(uint64_t tag, struct cursor *in, struct evidence *evidence)
@@ -423,8 +422,8 @@ static struct error *get_item(uint64_t tag, struct cursor *in, struct evidence *
         return get_file(in, evidence);
     case ITEM_JIT:
         return get_jit(in, evidence);
-    case ITEM_SIGHTING:
-        TRY_ALLOC(VEC_PUSH(&evidence->sightings, get_sighting(in)));
+    case ITEM_MAPS_ENTRY:
+        TRY_ALLOC(VEC_PUSH(&evidence->maps_entries, get_maps_entry(in)));
         return NULL;
     case ITEM_PROGRESS:
         evidence->known_until = cursor_uleb(in);

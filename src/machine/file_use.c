@@ -1,6 +1,7 @@
 #include "machine/file_use.h"
 
-#include "machine/internal.h"
+#include "machine/state.h"
+#include "machine/tasks.h"
 
 static bool add_file(struct table *files, const struct mapping *mapping)
 {
@@ -48,6 +49,6 @@ void machine_close_released_files(struct machine *machine)
         if (state->rewritten_elf)
             elf_object_detach(state->rewritten_elf);
         state->why_no_elf = REASON_FILE_MISSING;
-        state->looked_for = state->is_closed = true;
+        state->is_searched = state->is_closed = true;
     }
 }

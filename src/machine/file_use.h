@@ -4,7 +4,8 @@
 #include "base/table.h"
 #include "machine/machine.h"
 
-/* Adds, as a key, the file_evidence of each file mapped by a process that had not ended by `time`.
+/*
+ * Adds, as a key, the file_evidence of each file mapped by a process that had not ended by `time`.
  */
 struct error *machine_list_mapped_files(const struct machine *machine, uint64_t time,
                                         struct table *files);

@@ -4,7 +4,9 @@
  */
 #include "machine/function_cache.h"
 
-#include "machine/internal.h"
+#include "machine/naming/generated.h"
+#include "machine/naming/naming.h"
+#include "machine/state.h"
 
 #include <sys/mman.h>
 

@@ -2,7 +2,7 @@
 
 #include "base/cursor.h"
 #include "base/sort.h"
-#include "machine/internal.h"
+#include "machine/state.h"
 
 #include <sys/mman.h>
 

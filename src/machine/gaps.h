@@ -13,7 +13,8 @@ enum { EXTENSION_GAP = 3 };
 struct error *gap_encode(struct span gap, byte_vec *records);
 
 struct error *gaps_apply_extension(struct machine *machine, const struct extension_record *record);
-/* perf keeps samples and side-band records in one buffer, so its LOST records may stand for either.
+/*
+ * perf keeps samples and side-band records in one buffer, so its LOST records may stand for either.
  */
 struct error *gaps_apply_lost(struct machine *machine, uint64_t time);
 

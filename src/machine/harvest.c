@@ -1,7 +1,9 @@
 #include "machine/harvest.h"
 
 #include "base/clock.h"
-#include "machine/internal.h"
+#include "machine/maps_snapshots.h"
+#include "machine/naming/locations.h"
+#include "machine/state.h"
 #include "machine/vdso.h"
 
 #include <sys/stat.h>
@@ -80,7 +82,7 @@ struct error *machine_list_build_ids(struct machine *machine, struct recording_h
 
 struct error *machine_begin_round(struct machine *machine)
 {
-    return sightings_index(machine);
+    return maps_snapshots_index(machine);
 }
 
 /* Samples after the journal's end may fall in these, and must not get the outer symbol's name. */
@@ -162,18 +164,18 @@ struct error *machine_drop_evidence_before(struct machine *machine, uint64_t tim
 {
     struct evidence *evidence = machine->evidence;
     size_t judged = 0;
-    while (judged < machine->judged_sightings &&
-           evidence->sightings.items[judged].looked_until < time)
+    while (judged < machine->judged_maps_entries &&
+           evidence->maps_entries.items[judged].read_until < time)
         judged++;
     if (!judged)
         return NULL;
-    evidence->sightings.count -= judged;
-    memmove(evidence->sightings.items, evidence->sightings.items + judged,
-            evidence->sightings.count * sizeof *evidence->sightings.items);
-    machine->judged_sightings -= judged;
-    machine->indexed_sightings = 0;
-    sightings_cleanup(machine);
-    return sightings_index(machine);
+    evidence->maps_entries.count -= judged;
+    memmove(evidence->maps_entries.items, evidence->maps_entries.items + judged,
+            evidence->maps_entries.count * sizeof *evidence->maps_entries.items);
+    machine->judged_maps_entries -= judged;
+    machine->indexed_maps_entries = 0;
+    maps_snapshots_cleanup(machine);
+    return maps_snapshots_index(machine);
 }
 
 void machine_forget_locations(struct machine *machine, bool begins_file)

@@ -62,7 +62,7 @@ struct location {
     uint64_t address;
 };
 
-/* Demangled on first use, unless the machine's options say not to. Thread-safe. */
+/* Demangled on first use, unless the machine's options say not to. It is thread-safe. */
 const char *function_name(const struct function *function);
 
 /*

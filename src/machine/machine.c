@@ -1,8 +1,14 @@
 /* A machine's life: it is made, takes records, settles, and is freed. */
 #include "base/clock.h"
 #include "machine/gaps.h"
-#include "machine/internal.h"
+#include "machine/maps_snapshots.h"
+#include "machine/naming/generated.h"
+#include "machine/naming/kernel_names.h"
+#include "machine/naming/locations.h"
+#include "machine/naming/runtime_names.h"
 #include "machine/procfs.h"
+#include "machine/state.h"
+#include "machine/tasks.h"
 
 #include <fcntl.h>
 #include <sys/utsname.h>
@@ -47,7 +53,7 @@ void machine_free(struct machine *machine)
     modules_cleanup(machine);
     kernel_cleanup(machine);
     locations_cleanup(machine);
-    sightings_cleanup(machine);
+    maps_snapshots_cleanup(machine);
     evidence_cleanup(&machine->stored_evidence);
     simpleperf_symbols_cleanup(&machine->simpleperf);
     vec_cleanup(&machine->gaps);
@@ -154,7 +160,7 @@ static struct error *start(struct machine *machine)
         !header->hostname || (!uname(&host) && !strcmp(host.nodename, header->hostname));
     if (!machine->options.gathered)
         TRY(decode_evidence(machine));
-    return sightings_index(machine);
+    return maps_snapshots_index(machine);
 }
 
 static bool is_of_runtime(uint32_t extension_kind)
@@ -237,7 +243,7 @@ struct error *machine_settle(struct machine *machine)
     if (!machine->started)
         TRY(start(machine));
     machine->epoch++;
-    TRY(sightings_correct(machine));
+    TRY(maps_snapshots_correct(machine));
     TRY(modules_settle(machine));
     return generated_refresh(machine);
 }

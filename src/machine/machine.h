@@ -33,7 +33,7 @@ struct error *machine_new(const struct recording_header *header,
 void machine_free(struct machine *machine);
 DEFINE_CLEANUP(machine, machine_free)
 
-/* Whether machine_apply has any use for this record. */
+/* Returns whether machine_apply has any use for this record. */
 bool machine_wants(const struct perf_event_header *record);
 
 /* What the recording's file says of it, from which wall-clock times are estimated. */
@@ -45,7 +45,10 @@ struct recording_stamp {
 
 void machine_set_stamp(struct machine *machine, const struct recording_stamp *stamp);
 
-/* Whether all records carry times. If not, a record's position in the file serves as its time. */
+/*
+ * Returns whether all records carry times. If not, a record's position in the file serves as its
+ * time.
+ */
 bool header_is_timed(const struct recording_header *header);
 
 /* Records come in order of `time`. */
@@ -77,7 +80,7 @@ struct task {
 /* Thread-safe. */
 struct error *machine_task(struct machine *machine, int32_t pid, int32_t tid, uint64_t time,
                            struct task *out);
-/* The mapping at a user address, or NULL. Valid until the machine next changes. */
+/* Returns the mapping at a user address, or NULL. Valid until the machine next changes. */
 const struct mapping *moment_mapping(const struct moment *moment, uint64_t address);
 
 /* Returns the kernel's address space at `time`, for moment_mapping. */
@@ -94,7 +97,7 @@ struct process_state {
     bool has_jitdump;
 };
 
-/* Whether the process names its generated code itself, in a perf map or a jitdump. */
+/* Tells whether the process names its generated code itself, in a perf map or a jitdump. */
 struct error *moment_has_jit_map(struct machine *machine, const struct moment *moment, bool *out);
 struct process_state moment_process_state(const struct moment *moment);
 struct process_state machine_process_state(const struct machine *machine, int32_t pid,

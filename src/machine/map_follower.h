@@ -9,12 +9,12 @@
 /* How much of a map has been dealt with, and how to know it again. */
 struct map_mark {
     uint64_t inode, offset, fingerprint;
-    uint64_t size, modified; /* at the last look */
+    uint64_t size, modified; /* The file had these at the last poll. */
 };
 
 struct map_follower {
     char name[32];
-    int fd; /* -1 until the map is found; held so that a deleted map can still be read */
+    int fd; /* It is -1 until the map is found, and keeps a deleted map readable. */
     struct map_mark mark;
     bool was_rewritten; /* The last read found other lines in place of those read before. */
 };
@@ -34,7 +34,7 @@ bool map_follower_find(struct map_follower *follower, int folder_fd, struct stat
  */
 bool map_folder_list(int folder_fd, size_t limit, struct table *pids);
 
-/* Whether `status` differs from that of the last read or skip. */
+/* Returns whether `status` differs from that of the last read or skip. */
 bool map_follower_has_news(const struct map_follower *follower, const struct stat *status);
 
 /* Passes over all that the map holds now, as an earlier process's. */
@@ -43,8 +43,8 @@ void map_follower_skip(struct map_follower *follower, const struct stat *status)
 struct map_reading {
     struct arena *arena;
     jit_entry_vec *entries;
-    uint64_t since; /* given to the entries */
-    bool is_last;   /* so a line without its newline is whole */
+    uint64_t since; /* The entries get this date. */
+    bool is_last;   /* If so, a line without its newline is whole. */
 };
 
 /* Appends the lines that are new. A map that was rewritten is read from its start. */

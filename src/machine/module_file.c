@@ -1,8 +1,10 @@
 /* Finds the very file that a module was mapped from, and refuses one that only has its path. */
+#include "machine/module_file.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "machine/internal.h"
+#include "machine/naming/kernel_names.h"
 #include "machine/procfs.h"
+#include "machine/state.h"
 #include "machine/vdso.h"
 
 #include <errno.h>
@@ -210,12 +212,12 @@ static struct error *find_file(struct module_state *state)
 
 struct error *module_find_file(struct module_state *state)
 {
-    if (LIKELY(atomic_load_explicit(&state->looked_for, memory_order_acquire)))
+    if (LIKELY(atomic_load_explicit(&state->is_searched, memory_order_acquire)))
         return NULL;
     HOLD(&state->file_lock);
-    if (!atomic_load(&state->looked_for))
+    if (!atomic_load(&state->is_searched))
         TRY(find_file(state));
-    atomic_store(&state->looked_for, true);
+    atomic_store(&state->is_searched, true);
     return NULL;
 }
 

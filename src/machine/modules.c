@@ -1,10 +1,12 @@
 /* The table of modules: what a mapping's record names, interned by identity. */
+#include "machine/modules.h"
 #include "base/file.h"
 #include "machine/annotations.h"
-#include "machine/internal.h"
+#include "machine/module_file.h"
+#include "machine/state.h"
 
 #include "base/sort.h"
-#include "machine/jit_source.h"
+#include "machine/naming/jit_source.h"
 #include "machine/vdso.h"
 
 #include <sys/mman.h>

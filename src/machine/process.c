@@ -2,8 +2,10 @@
  * One process's address space over time. A mapping over empty space needs no new version, since it
  * carries its own time; so versions grow only with overlaps.
  */
+#include "machine/process.h"
 #include "base/sort.h"
-#include "machine/internal.h"
+#include "machine/state.h"
+#include "machine/tasks.h"
 
 #include <sys/mman.h>
 

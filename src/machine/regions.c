@@ -1,6 +1,8 @@
 /* What a new mapping means for its process: the executable, the heap, a stack, a copy of code. */
+#include "machine/regions.h"
 #include "machine/data_name.h"
-#include "machine/internal.h"
+#include "machine/maps_snapshots.h"
+#include "machine/state.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -121,7 +123,7 @@ static struct error *holds_same_code(struct machine *machine, const struct proce
         return NULL;
     }
     struct address_range overlap = {MAX(old->start, mapping->start), MIN(old->end, mapping->end)};
-    return sightings_show_copy(machine, process, old, overlap, mapping->since, out);
+    return maps_snapshots_show_copy(machine, process, old, overlap, mapping->since, out);
 }
 
 static struct error *map_around_copies(struct machine *machine, struct process *process,

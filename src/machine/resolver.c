@@ -1,6 +1,9 @@
 /* A thread's cache in front of naming.c. Each entry knows for which times it holds. */
 #include "machine/function_cache.h"
-#include "machine/internal.h"
+#include "machine/naming/locations.h"
+#include "machine/naming/naming.h"
+#include "machine/regions.h"
+#include "machine/state.h"
 
 #include <sys/mman.h>
 

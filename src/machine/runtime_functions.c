@@ -2,7 +2,8 @@
 
 #include "base/cursor.h"
 #include "base/file.h"
-#include "machine/internal.h"
+#include "machine/naming/runtime_names.h"
+#include "machine/state.h"
 
 enum { TEXT_MAX = 4096 };
 

@@ -1,6 +1,7 @@
 #include "machine/snapshot.h"
 
-#include "machine/internal.h"
+#include "machine/state.h"
+#include "machine/tasks.h"
 
 #include <sys/mman.h>
 

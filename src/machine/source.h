@@ -15,11 +15,11 @@ struct source_frames {
     struct source_frame items[];
 };
 
-/* Worked out once for each location, and kept as long as the machine. Thread-safe. */
+/* Worked out once for each location, and kept as long as the machine. It is thread-safe. */
 struct error *location_source(const struct location *location, const struct source_frames **out);
-/* Replaces `frames` with those at any `address` in `function`. Thread-safe. */
+/* Replaces `frames` with those at any `address` in `function`. It is thread-safe. */
 struct error *function_source_at(const struct function *function, uint64_t address,
                                  source_frame_vec *frames);
 
-/* The module's DWARF, opened on first need, or NULL if it has none. Thread-safe. */
+/* Finds the module's DWARF, opened on first need, or NULL if it has none. It is thread-safe. */
 struct error *module_debuginfo(const struct module *module, struct debuginfo **out);

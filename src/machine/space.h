@@ -11,10 +11,10 @@ struct space;
 
 struct mapping {
     uint64_t start, end;
-    uint64_t offset; /* in the file, of `start` */
-    uint64_t since;  /* the time at which it was made */
+    uint64_t offset; /* This is the offset of `start` in the file. */
+    uint64_t since;  /* It was made at this time. */
     const struct module *module;
-    uint32_t prot, flags; /* of mmap(2) */
+    uint32_t prot, flags; /* These are as for mmap(2). */
 };
 
 /*
@@ -23,11 +23,11 @@ struct mapping {
  */
 MUST_USE bool space_map(struct space **space, const struct mapping *mapping);
 
-/* The mapping that holds `address`, or NULL. */
+/* Returns the mapping that holds `address`, or NULL. */
 const struct mapping *space_find(const struct space *space, uint64_t address);
-/* The first mapping that ends above `address`, or NULL. */
+/* Returns the first mapping that ends above `address`, or NULL. */
 const struct mapping *space_next(const struct space *space, uint64_t address);
-/* The last mapping that ends at or below `address`, or NULL. */
+/* Returns the last mapping that ends at or below `address`, or NULL. */
 const struct mapping *space_previous(const struct space *space, uint64_t address);
 
 /* References are counted without locks: only the thread that builds spaces takes or drops one. */

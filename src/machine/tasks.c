@@ -1,7 +1,10 @@
 /* Which name each thread had, and which process each pid meant, at every time. */
+#include "machine/tasks.h"
 #include "base/sort.h"
 #include "machine/gaps.h"
-#include "machine/internal.h"
+#include "machine/naming/generated.h"
+#include "machine/regions.h"
+#include "machine/state.h"
 
 #include <stdio.h>
 

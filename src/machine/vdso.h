@@ -8,7 +8,7 @@
 /* A 64-bit kernel has a second vdso for 32-bit processes, told apart by its address. */
 struct file_key vdso_key(uint64_t start, enum arch kernel_arch);
 bool vdso_is_native(const struct file_key *key);
-/* The name that perf's table of build ids has for it. */
+/* Returns the name that perf's table of build ids has for it. */
 const char *vdso_build_id_path(const struct file_key *key);
 
 /* This process's own; empty if it has none. */

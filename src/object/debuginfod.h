@@ -1,4 +1,5 @@
-/* Fetching files by build id. libdebuginfod brings in curl and TLS, so it is loaded only on need.
+/*
+ * Fetching files by build id. libdebuginfod brings in curl and TLS, so it is loaded only on need.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* The files behind an ELF object, for readers of DWARF. Each is found on first need; thread-safe.
+/*
+ * The files behind an ELF object, for readers of DWARF. Each is found on first need; thread-safe.
  */
 #pragma once
 
@@ -6,11 +7,11 @@
 #include "object/elf_object.h"
 #include "object/frame_entries.h"
 
-/* The file that was opened. */
+/* Returns the file that was opened. */
 struct elf_image *elf_object_main_file(const struct elf_object *object);
-/* The file with the DWARF: the main file, or a separate one that matches it, or NULL. */
+/* Finds the file with the DWARF: the main file, or a separate one that matches it, or NULL. */
 struct error *elf_object_debug_file(struct elf_object *object, struct elf_image **out);
-/* The dwz file that the debug file's .gnu_debugaltlink names, or NULL. */
+/* Finds the dwz file that the debug file's .gnu_debugaltlink names, or NULL. */
 struct error *elf_object_shared_debug_file(struct elf_object *object, struct elf_image **out);
 
 /* These two never give NULL: a table is empty if the section is absent. */

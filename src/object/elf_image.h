@@ -55,24 +55,25 @@ struct error *elf_image_open_member(int fd, const char *path, const struct zip_m
 struct error *elf_image_open_memory(struct bytes bytes, const char *name, struct elf_image **out);
 void elf_image_close(struct elf_image *image);
 DEFINE_CLEANUP(elf_image, elf_image_close)
-/* Lets go of the file but keeps every pointer valid: its bytes become zeros. `image` may be NULL.
+/*
+ * Lets go of the file but keeps every pointer valid: its bytes become zeros. `image` may be NULL.
  */
 void elf_image_detach(struct elf_image *image);
 
 /* A section that has contents, or NULL. ".debug_x" also finds ".zdebug_x". `image` may be NULL. */
 struct elf_section *elf_image_section(const struct elf_image *image, const char *name);
 struct elf_section *elf_image_section_of_type(const struct elf_image *image, uint32_t type);
-/* The allocated section around `address`, or NULL. */
+/* Returns the allocated section around `address`, or NULL. */
 const struct elf_section *elf_image_section_at(const struct elf_image *image, uint64_t address);
 /* Decompresses zlib and zstd, once. Empty if `section` is NULL. Valid while the image is open. */
 struct error *elf_image_contents(struct elf_image *image, struct elf_section *section,
                                  struct bytes *out);
-/* The file's bytes from `address` to the end of its segment; empty if there are none. */
+/* Returns the file's bytes from `address` to the end of its segment; empty if there are none. */
 struct bytes elf_image_bytes_at(const struct elf_image *image, uint64_t address);
 
 /* Gives the build id of a file or of its member, or one of size 0 if it has none or is not ELF. */
 struct error *elf_read_build_id(int fd, const struct zip_member *member, struct build_id *out);
-/* The GNU build id among `notes`, or one of size 0. */
+/* Returns the GNU build id among `notes`, or one of size 0. */
 struct build_id build_id_in_notes(struct cursor notes);
 
 static inline struct cursor elf_image_cursor(const struct elf_image *image, struct bytes bytes)
@@ -88,7 +89,7 @@ static inline uint64_t elf_image_word(const struct elf_image *image, struct curs
     return image->is_64 ? cursor_u64(in) : cursor_u32(in);
 }
 
-/* Whether it has addresses of its own. .tbss only borrows those of the next section. */
+/* Returns whether it has addresses of its own. .tbss only borrows those of the next section. */
 static inline bool section_is_loaded(const struct elf_section *section)
 {
     return (section->flags & (SHF_ALLOC | SHF_EXECINSTR)) &&

@@ -56,12 +56,12 @@ const struct build_id *elf_object_build_id(const struct elf_object *object);
 struct bytes elf_object_image(const struct elf_object *object);
 
 const struct segment *elf_object_segments(const struct elf_object *object, size_t *count);
-/* The file's bytes from `address` to the end of its segment; empty if there are none. */
+/* Returns the file's bytes from `address` to the end of its segment; empty if there are none. */
 struct bytes elf_object_bytes_at(const struct elf_object *object, uint64_t address);
 
 /* In these three, `out->source` is SOURCE_NONE when nothing is found. */
 
-/* The sized symbol, of code or data, that covers `address`; among aliases, perf's choice. */
+/* Finds the sized symbol, of code or data, that covers `address`; among aliases, perf's choice. */
 struct error *elf_object_symbol(struct elf_object *object, uint64_t address, struct symbol *out);
 /* For code with no sized symbol: a label within its bounds, or else an unwind entry. */
 struct error *elf_object_guess(struct elf_object *object, uint64_t address, struct symbol *out);

@@ -14,12 +14,12 @@ struct file_origin {
     int root_fd;      /* a container's root, or -1 */
 };
 
-/* The file itself if possible, and else its debug file. */
+/* Finds the file itself if possible, and else its debug file. */
 struct error *find_by_build_id(const struct file_origin *origin, const struct build_id *id,
                                struct elf_image **out);
 struct error *find_debug_file(const struct file_origin *origin, const struct elf_image *image,
                               struct elf_image **out);
-/* The dwz file that `debug` shares with others. */
+/* Finds the dwz file that `debug` shares with others. */
 struct error *find_shared_debug_file(const struct file_origin *origin,
                                      const struct elf_image *debug, struct elf_image **out);
 

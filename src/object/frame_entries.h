@@ -40,15 +40,17 @@ struct frame_table {
 struct error *frame_table_init(struct frame_table *table, const struct frame_section *section,
                                struct bytes header, uint64_t header_address);
 void frame_table_cleanup(struct frame_table *table);
-/* The entry that covers `address`. Thread-safe. */
+/* Finds the entry that covers `address`. It is thread-safe. */
 bool frame_table_find(const struct frame_table *table, uint64_t address, struct frame_entry *out);
-/* The bounds of that entry, or else of the gap between two entries; true for an entry. */
+/* Finds the bounds of that entry, or else of the gap between two entries; true for an entry. */
 bool frame_table_span(const struct frame_table *table, uint64_t address, uint64_t *start,
                       uint64_t *end);
 /* Where .eh_frame lies according to its `header` section, or 0. */
 uint64_t eh_frame_address(const struct frame_section *header);
 
-/* Reads the next FDE at or after `*offset` (0 at first), and advances it. False at the end. */
+/*
+ * Reads the next FDE at or after `*offset` (0 at first), and advances it. Returns false at the end.
+ */
 bool frame_section_next(const struct frame_section *section, uint64_t *offset,
                         struct frame_entry *out);
 /* Reads a pointer in a DW_EH_PE_ encoding. `in` lies within the section's bytes. */

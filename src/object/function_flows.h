@@ -13,7 +13,9 @@ struct function_flows {
     bool has_code_pointers;
 };
 
-/* The function around `address`, or NULL if its bounds are unknown. Lasts as long as `flows`. */
+/*
+ * Finds the function around `address`, or NULL if its bounds are unknown. Lasts as long as `flows`.
+ */
 struct error *function_flows_find(struct function_flows *flows, uint64_t address,
                                   const struct code_flow **out);
 void function_flows_cleanup(struct function_flows *flows);

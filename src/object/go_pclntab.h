@@ -17,5 +17,5 @@ struct go_pclntab {
 /* Leaves `out` empty if `image` has no table that can be trusted. */
 void go_pclntab_open(const struct elf_image *image, struct go_pclntab *out);
 bool go_pclntab_find(const struct go_pclntab *table, uint64_t address, struct symbol *out);
-/* The function in `row`, which is below `table->count`. False if it is damaged. */
+/* Finds the function in `row`, which is below `table->count`. Returns false if it is damaged. */
 bool go_pclntab_function(const struct go_pclntab *table, uint64_t row, struct symbol *out);

@@ -1,4 +1,5 @@
-/* A piece of generated code as an ELF file of its own, which is the only form that perf can name.
+/*
+ * A piece of generated code as an ELF file of its own, which is the only form that perf can name.
  */
 #pragma once
 

@@ -16,7 +16,7 @@ struct error *kallsyms_open(int fd, const char *path, bool in_order, struct kall
 void kallsyms_close(struct kallsyms *list);
 DEFINE_CLEANUP(kallsyms, kallsyms_close)
 
-/* Whether it has no symbol with an address, as under kernel.kptr_restrict. */
+/* Returns whether it has no symbol with an address, as under kernel.kptr_restrict. */
 bool kallsyms_is_hidden(const struct kallsyms *list);
 /* Of a symbol in the kernel proper; 0 if there is none. */
 struct error *kallsyms_address_of(struct kallsyms *list, const char *name, uint64_t *out);

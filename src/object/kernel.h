@@ -34,11 +34,13 @@ void kernel_close(struct kernel *kernel);
 struct error *kernel_symbol(struct kernel *kernel, const struct kernel_module *module,
                             uint64_t address, struct symbol *out, enum reason *reason);
 
-/* The matching vmlinux or module file, or NULL. Its addresses are the recorded less `*bias`. */
+/*
+ * Finds the matching vmlinux or module file, or NULL. Its addresses are the recorded less `*bias`.
+ */
 struct error *kernel_elf(struct kernel *kernel, const struct kernel_module *module,
                          struct elf_object **out, uint64_t *bias);
 
-/* False if the running kernel does not tell it. */
+/* Returns false if the running kernel does not tell it. */
 bool running_kernel_build_id(struct build_id *out);
 /* As the kernel knows it: "snd_pcm" for "/lib/modules/6.1/snd-pcm.ko.xz" or for "[snd_pcm]". */
 void kernel_module_name(const char *path, char *name, size_t size);

@@ -15,7 +15,7 @@ struct plt_stub {
 
 typedef VEC(struct plt_stub) plt_stub_vec;
 
-/* The PLT section around `address`, or NULL. */
+/* Returns the PLT section around `address`, or NULL. */
 const struct elf_section *plt_section_at(const struct elf_image *image, uint64_t address);
 /* Fills the empty `stubs`, in order of address. */
 struct error *plt_read(const struct elf_image *image, plt_stub_vec *stubs);

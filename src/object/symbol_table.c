@@ -242,12 +242,11 @@ static const struct keyed *best_alias(const struct symbol_table *table, const st
     return best;
 }
 
-/* A library gives one function several names by making them weak, reserved or versioned. */
+/* A library gives one function several names by making them weak or versioned. */
 static bool is_function_of_its_own(const struct elf_symbol *symbol)
 {
-    return symbol->type == STT_FUNC &&
-           (is_mangled(symbol->name) ||
-            (symbol->name[0] != '_' && symbol->binding != STB_WEAK && !strchr(symbol->name, '@')));
+    return symbol->type == STT_FUNC && (is_mangled(symbol->name) || (symbol->binding != STB_WEAK &&
+                                                                     !strchr(symbol->name, '@')));
 }
 
 /* A compiler adds suffixes such as .localalias, and several symbols stand for one constructor. */
@@ -264,17 +263,20 @@ static bool is_same_in_source(const char *first, const char *second)
 
 static bool is_folded(const struct symbol_table *table, const struct keyed *last, uint64_t end)
 {
-    const char *first = NULL;
+    const char *previous = NULL;
+    bool differs = false;
     for (size_t i = (size_t)(last - table->sized.items) + 1;
          i && table->sized.items[i - 1].key == last->key; i--) {
         struct elf_symbol symbol = row_symbol(table, &table->sized.items[i - 1]);
+        /* A reserved name marks the C library's aliases, which linking may have made local. */
+        if (symbol.name[0] == '_' && !is_mangled(symbol.name))
+            return false;
         if (symbol.address + symbol.size != end || !is_function_of_its_own(&symbol))
             continue;
-        if (first && !is_same_in_source(first, symbol.name))
-            return true;
-        first = symbol.name;
+        differs = differs || (previous && !is_same_in_source(previous, symbol.name));
+        previous = symbol.name;
     }
-    return false;
+    return differs;
 }
 
 static struct symbol as_symbol(const struct symbol_table *table, const struct elf_symbol *symbol)

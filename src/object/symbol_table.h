@@ -42,16 +42,18 @@ struct error *symbol_table_build(struct symbol_table *table, const struct elf_sy
                                  enum symbol_source source);
 void symbol_table_cleanup(struct symbol_table *table);
 
-/* The innermost sized symbol that covers `address`. */
+/* Finds the innermost sized symbol that covers `address`. */
 bool symbol_table_find(const struct symbol_table *table, uint64_t address, struct symbol *out);
 /* Appends the names of the other symbols that have this one's start and size. */
 struct error *symbol_table_aliases(const struct symbol_table *table, const struct symbol *symbol,
                                    string_vec *names);
-/* The ifunc whose resolver is at `address`. */
+/* Finds the ifunc whose resolver is at `address`. */
 bool symbol_table_ifunc(const struct symbol_table *table, uint64_t address, struct symbol *out);
-/* The last sizeless symbol at or before `address`, if no other symbol or section intervenes. */
+/*
+ * Finds the last sizeless symbol at or before `address`, if no other symbol or section intervenes.
+ */
 bool symbol_table_label(const struct symbol_table *table, uint64_t address, struct symbol *out);
-/* The first start of a symbol or label above `address`, or `limit` if that is lower. */
+/* Returns the first start of a symbol or label above `address`, or `limit` if that is lower. */
 uint64_t symbol_table_next_start(const struct symbol_table *table, uint64_t address,
                                  uint64_t limit);
 /* A version, as in "memcpy@@GLIBC_2.14", need not be given. Global symbols come first. */

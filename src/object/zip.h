@@ -1,4 +1,5 @@
-/* Finds the member of a zip archive that a mapping lies in, as Android loads libraries from an APK.
+/*
+ * Finds the member of a zip archive that a mapping lies in, as Android loads libraries from an APK.
  */
 #pragma once
 

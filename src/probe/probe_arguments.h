@@ -13,7 +13,7 @@ struct error *probe_arguments_write(struct probe_target *target, const struct pr
                                     const struct probe_point *points, size_t count,
                                     struct output *texts, struct output *names);
 
-/* Whether any argument needs DWARF. */
+/* Returns whether any argument needs DWARF. */
 bool probe_reads_variables(const struct probe_spec *spec);
 
 struct listed_variable {

@@ -26,5 +26,5 @@ struct error *source_listings_find(struct probe_target *target, const struct lin
                                    struct source_listings *out);
 void source_listings_cleanup(struct source_listings *listings);
 
-/* The lines of the file that DWARF calls `path`; the first is at index 0. */
+/* Finds the lines of the file that DWARF calls `path`; the first is at index 0. */
 struct error *probe_source_read(struct probe_target *target, const char *path, string_vec *lines);

@@ -52,7 +52,7 @@ struct error *line_range_parse(struct arena *arena, const char *text, struct lin
 struct error *name_filter_check(const char *filter);
 bool name_filter_matches(const char *filter, const char *name);
 
-/* Whether the kernel takes this as the name of a group, an event or an argument. */
+/* Returns whether the kernel takes this as the name of a group, an event or an argument. */
 bool probe_name_is_valid(const char *name);
-/* Whether an argument is in the kernel's own syntax, rather than a C expression. */
+/* Returns whether an argument is in the kernel's own syntax, rather than a C expression. */
 bool probe_argument_is_raw(const struct probe_argument *argument);

@@ -43,17 +43,17 @@ void probe_target_cleanup(struct probe_target *target);
 
 /* An error that says how to get DWARF, which `purpose` needs, unless the target has it. */
 struct error *probe_target_need_dwarf(const struct probe_target *target, const char *purpose);
-/* The functions of that name, an alias included, or in that file. None is no error. */
+/* Finds the functions of that name, an alias included, or in that file. None is no error. */
 struct error *probe_target_functions(struct probe_target *target, const char *name,
                                      const char *file, struct source_functions *out);
-/* The error for a function that is not there. */
+/* Returns the error for a function that is not there. */
 struct error *probe_target_lacks(const struct probe_target *target, const char *name,
                                  const char *file);
 
-/* The function around `address`, or NULL. */
+/* Returns the function around `address`, or NULL. */
 const struct probe_symbol *probe_target_symbol_at(const struct probe_target *target,
                                                   uint64_t address);
-/* The first whose name is exactly that, or NULL. */
+/* Returns the first whose name is exactly that, or NULL. */
 const struct probe_symbol *probe_target_symbol_named(const struct probe_target *target,
                                                      const char *name);
 /* "describe+12", demangled; or the bare address. It is in the target's arena, or NULL. */

@@ -47,15 +47,15 @@ static void use(struct bytes section, bool is_journal)
         return;
     machine_set_stamp(machine, &(struct recording_stamp){.last_time = is_journal});
     int32_t pid = evidence.jits.count ? evidence.jits.items[0]->pid : PID;
-    if (evidence.sightings.count)
-        pid = evidence.sightings.items[0].mmap.pid;
+    if (evidence.maps_entries.count)
+        pid = evidence.maps_entries.items[0].mmap.pid;
     for (size_t i = 0; i < MIN(evidence.files.count, FILE_LIMIT); i++)
         map(machine, evidence.files.items[i]->key, START + i * SIZE, pid);
     if (!fuzz_ok(machine_settle(machine)))
         return;
     ask_about(machine, pid, START, 2);
-    if (evidence.sightings.count)
-        ask_about(machine, pid, evidence.sightings.items[0].mmap.start, UINT64_MAX / 2);
+    if (evidence.maps_entries.count)
+        ask_about(machine, pid, evidence.maps_entries.items[0].mmap.start, UINT64_MAX / 2);
     if (evidence.jits.count && evidence.jits.items[0]->entries.count)
         ask_about(machine, pid, evidence.jits.items[0]->entries.items[0].start, UINT64_MAX / 2);
 }

@@ -1,5 +1,5 @@
 #include "fuzz.h"
-#include "machine/simpleperf.h"
+#include "machine/naming/simpleperf.h"
 #include "perfdata/format.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

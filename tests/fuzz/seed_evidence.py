@@ -26,7 +26,7 @@ ITEMS = {
     "file": encode(3, encode(*KEY, 0, 0, 9000, 5, b"0123456789", b"", *SEGMENTS, *SYMBOLS,
                              1, 0x5000, 1, "field")),
     "generated": encode(4, encode(7, 0, 8, 2, 0x408000, 0x800, 5, 1, "a", 0x408000, 64, 9, 0, "")),
-    "sighting": encode(5, encode(*KEY, 7, 0x402000, 0x2000, 0x1000, 5, 2, 3, 10, 11, 0)),
+    "entry": encode(5, encode(*KEY, 7, 0x402000, 0x2000, 0x1000, 5, 2, 3, 10, 11, 0)),
     "progress": encode(6, encode(20)),
     "more-of-file": encode(7, encode(0, b"", 0, 1, 0x1100, 0x40, 2, "inner", 1, 0x1100, 1, "rule")),
     "more-generated": encode(8, encode(0, 1, 0x408000, 0x400, 15, 1, "b")),

@@ -143,11 +143,11 @@ TEST(only_the_vsyscall_page_is_both_the_kernels_and_the_users)
 }
 
 /* Starts again, with what a recorder saw in /proc. */
-static void see(struct world *world, struct sighting sighting)
+static void see(struct world *world, struct maps_entry entry)
 {
     resolver_free(world->resolver);
     machine_free(world->machine);
-    require(VEC_PUSH(&world->evidence.sightings, sighting));
+    require(VEC_PUSH(&world->evidence.maps_entries, entry));
     struct naming_options options = {.gathered = &world->evidence};
     assert_ok(machine_new(&world->header, &options, &world->machine));
     assert_ok(resolver_new(world->machine, &world->resolver));
@@ -156,9 +156,9 @@ static void see(struct world *world, struct sighting sighting)
 TEST(a_region_has_the_name_that_it_was_given_after_it_was_mapped)
 {
     struct world *world = *state;
-    see(world, (struct sighting){.mmap = {7, 7, PROGRAM, PAGE, .path = "[anon:arena]"},
-                                 .looked_from = 100,
-                                 .looked_until = 110});
+    see(world, (struct maps_entry){.mmap = {7, 7, PROGRAM, PAGE, .path = "[anon:arena]"},
+                                   .read_from = 100,
+                                   .read_until = 110});
     uint64_t mapped = map(world, 7, PROGRAM, "//anon");
     struct task task;
     const struct location *data = NULL;

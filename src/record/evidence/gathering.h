@@ -1,4 +1,4 @@
-/* What the evidence collector's thread works on, for the evidence_*.c files alone. */
+/* This is what the evidence collector's thread works on. Only this folder uses it. */
 #pragma once
 
 #include "base/clock.h"
@@ -17,18 +17,18 @@
 struct root {
     int fd, tmp_fd; /* They are -1 while nothing needs them. */
     uint64_t identity;
-    struct table old_maps; /* by pid: the struct map_mark of what an earlier process left */
+    struct table old_maps; /* By pid, this has the map_mark of what an earlier process left. */
 };
 
 struct watched {
     int32_t pid;
-    uint64_t first_heard; /* the time of its earliest record */
-    uint64_t born;        /* on the wall clock; 0 if unknown */
+    uint64_t first_heard; /* This is the time of its earliest record. */
+    uint64_t born;        /* This is on the wall clock, or 0 if unknown. */
     bool saw_fork, generates_code;
     struct process_identity identity;
     struct root *root;
-    uint64_t next_look, look_interval;
-    uint64_t cpu_time; /* at the last look */
+    uint64_t next_snapshot, snapshot_interval;
+    uint64_t cpu_time; /* It had used this much at the last snapshot. */
 
     struct map_follower follower;
     bool map_refused;
@@ -38,7 +38,7 @@ struct watched {
     struct jit_evidence *map;
 
     uint64_t mappings_seen_at;
-    struct table mappings_seen; /* the hashes of its mappings then */
+    struct table mappings_seen; /* These are the hashes of its mappings then. */
 };
 
 struct gathering {
@@ -46,10 +46,10 @@ struct gathering {
     const struct notes *notes;
     clockid_t clock;
     enum arch arch;
-    bool wants_data; /* mappings that are not executable are recorded too */
+    bool wants_data; /* Mappings that are not executable are recorded too. */
     uint64_t started_at;
-    struct table watched;     /* by pid */
-    VEC(struct root *) roots; /* the first is our own */
+    struct table watched;     /* The key is the pid. */
+    VEC(struct root *) roots; /* The first is our own. */
     struct interner paths;
     size_t held_file_limit;
     uint64_t roots_swept_at;
@@ -81,9 +81,9 @@ static inline uint64_t file_time_lag(void)
 struct error *gather_file(struct gathering *gathering, const struct watched *process,
                           const struct mmap_record *mmap, uint64_t time);
 
-/* evidence_perf_maps.c */
+/* perf_maps.c */
 
-/* The root whose root is `root_fd`, which is taken; NULL if it cannot be held. */
+/* Takes `root_fd`, and gives the root that it stands for, or NULL if that cannot be held. */
 struct error *root_hold(struct gathering *gathering, int root_fd, struct root **out);
 /* Closes the roots that no process or file needs, so that they can be unmounted. */
 struct error *roots_close_unused(struct gathering *gathering);
@@ -91,11 +91,11 @@ void root_free(struct root *root);
 /* Looks for the process's perf map, and reads what is new in it. */
 struct error *gather_perf_map(struct gathering *gathering, struct watched *process, bool is_last);
 
-/* evidence_sightings.c */
+/* maps_snapshots.c */
 
-struct error *gather_sightings(struct gathering *gathering, struct watched *process);
+struct error *gather_maps_snapshot(struct gathering *gathering, struct watched *process);
 
-/* evidence_watch.c */
+/* watch.c */
 
 struct error *gathering_start(struct gathering *gathering);
 struct error *gathering_take(struct gathering *gathering, const struct side_record *record);

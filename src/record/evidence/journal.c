@@ -73,9 +73,9 @@ static struct error *copy_gathered(void *context, struct evidence *gathered)
 {
     struct journal *journal = context;
     struct evidence *evidence = &journal->evidence;
-    TRY_ALLOC(
-        VEC_APPEND(&evidence->sightings, gathered->sightings.items, gathered->sightings.count));
-    gathered->sightings.count = 0;
+    TRY_ALLOC(VEC_APPEND(&evidence->maps_entries, gathered->maps_entries.items,
+                         gathered->maps_entries.count));
+    gathered->maps_entries.count = 0;
     return copy_files(evidence, gathered);
 }
 

@@ -5,10 +5,10 @@
 
 #include <sys/mman.h>
 
-/* Past this, a process's code changes too fast for sightings to help. */
-enum { SIGHTING_LIMIT = 1 << 20 };
+/* Past this, a process's code changes too fast for snapshot entries to help. */
+enum { MAPS_ENTRY_LIMIT = 1 << 20 };
 
-struct look {
+struct snapshot {
     struct gathering *gathering;
     struct watched *process;
     struct table seen;
@@ -29,7 +29,7 @@ static bool read_probes(const struct mmap_record *mapping, uint8_t *probes)
 {
     bool any = false;
     for (unsigned i = 0; i < PROBE_COUNT; i++) {
-        uint64_t address = sighting_probe_address(mapping, i);
+        uint64_t address = maps_entry_probe_address(mapping, i);
         any |= procfs_page_is_present(mapping->pid, address) &&
                procfs_read_memory(mapping->pid, address, probes + i * PROBE_SIZE, PROBE_SIZE);
     }
@@ -38,44 +38,44 @@ static bool read_probes(const struct mmap_record *mapping, uint8_t *probes)
 
 static struct error *visit_mapping(void *context, const struct mmap_record *mapping)
 {
-    struct look *look = context;
-    struct evidence *evidence = &look->gathering->evidence;
+    struct snapshot *snapshot = context;
+    struct evidence *evidence = &snapshot->gathering->evidence;
     bool is_kernels = !strcmp(mapping->path, "[vsyscall]") || !strcmp(mapping->path, "[uprobes]");
     bool is_code = mapping->prot & PROT_EXEC;
-    if (is_kernels || !(is_code || (look->gathering->wants_data && mapping->prot & PROT_WRITE)))
+    if (is_kernels || !(is_code || (snapshot->gathering->wants_data && mapping->prot & PROT_WRITE)))
         return NULL;
     uint64_t hash = mapping_hash(mapping);
-    TRY_ALLOC(table_put(&look->seen, hash, true));
-    if (table_get(&look->process->mappings_seen, hash) ||
-        evidence->sightings.count >= SIGHTING_LIMIT)
+    TRY_ALLOC(table_put(&snapshot->seen, hash, true));
+    if (table_get(&snapshot->process->mappings_seen, hash) ||
+        evidence->maps_entries.count >= MAPS_ENTRY_LIMIT)
         return NULL;
-    struct sighting sighting = {.mmap = *mapping, .absent_at = look->process->mappings_seen_at};
-    TRY_ALLOC(sighting.mmap.path = intern(&look->gathering->paths, mapping->path));
+    struct maps_entry entry = {.mmap = *mapping, .absent_at = snapshot->process->mappings_seen_at};
+    TRY_ALLOC(entry.mmap.path = intern(&snapshot->gathering->paths, mapping->path));
     if (is_code && is_anonymous_path(mapping->path))
-        sighting.has_probes = read_probes(mapping, sighting.probes);
-    TRY_ALLOC(VEC_PUSH(&evidence->sightings, sighting));
+        entry.has_probes = read_probes(mapping, entry.probes);
+    TRY_ALLOC(VEC_PUSH(&evidence->maps_entries, entry));
     /* Its record may have been lost, or it may have been mapped as data and then moved. */
     struct file_key key = file_key_of(mapping);
     const struct file_evidence *known =
         evidence_file_at(evidence, &key, mapping->offset, UINT64_MAX);
     return known && !known->is_released ? NULL
-                                        : gather_file(look->gathering, look->process, mapping,
-                                                      gathering_now(look->gathering));
+                                        : gather_file(snapshot->gathering, snapshot->process,
+                                                      mapping, gathering_now(snapshot->gathering));
 }
 
-struct error *gather_sightings(struct gathering *gathering, struct watched *process)
+struct error *gather_maps_snapshot(struct gathering *gathering, struct watched *process)
 {
-    struct look look = {gathering, process};
-    size_t first = gathering->evidence.sightings.count;
+    struct snapshot snapshot = {gathering, process};
+    size_t first = gathering->evidence.maps_entries.count;
     uint64_t from = gathering_now(gathering);
-    struct error *error = proc_maps_each(process->pid, visit_mapping, &look);
+    struct error *error = proc_maps_each(process->pid, visit_mapping, &snapshot);
     uint64_t until = gathering_now(gathering);
-    for (size_t i = first; i < gathering->evidence.sightings.count; i++) {
-        gathering->evidence.sightings.items[i].looked_from = from;
-        gathering->evidence.sightings.items[i].looked_until = until;
+    for (size_t i = first; i < gathering->evidence.maps_entries.count; i++) {
+        gathering->evidence.maps_entries.items[i].read_from = from;
+        gathering->evidence.maps_entries.items[i].read_until = until;
     }
     table_cleanup(&process->mappings_seen);
-    process->mappings_seen = look.seen;
+    process->mappings_seen = snapshot.seen;
     process->mappings_seen_at = from;
     /* The process may have gone, or be closed to us. */
     return error_if_fatal(error);

@@ -1,4 +1,4 @@
-/* Which processes are watched, and when each is next looked at. */
+/* Keeps the list of watched processes, and takes maps snapshots of each when they are due. */
 #include "record/evidence/gathering.h"
 
 #include <errno.h>
@@ -7,13 +7,13 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-/* Most processes are gone before their first look; the rest are looked at ever less often. */
-#define FIRST_LOOK (25 * NS_PER_MS)
+/* Most processes are gone before their first snapshot, so the interval starts short and grows. */
+#define FIRST_SNAPSHOT (25 * NS_PER_MS)
 #define LONGEST_INTERVAL (400 * NS_PER_MS)
 #define ROOT_SWEEP_INTERVAL (100 * NS_PER_MS)
 
-/* Looking at a process may take at most a 200th of the time. */
-enum { LOOK_COST_FACTOR = 200, DESCRIPTOR_SHARE = 3 };
+/* The snapshots of a process may take at most a 200th of the time. */
+enum { SNAPSHOT_COST_FACTOR = 200, DESCRIPTOR_SHARE = 3 };
 
 struct error *gathering_start(struct gathering *gathering)
 {
@@ -54,8 +54,8 @@ static struct error *watch(struct gathering *gathering, int32_t pid, uint64_t ti
                                 .first_heard = time,
                                 .identity = {pid, geteuid()},
                                 .root = gathering->roots.items[0],
-                                .next_look = gathering_now(gathering) + FIRST_LOOK,
-                                .look_interval = FIRST_LOOK,
+                                .next_snapshot = gathering_now(gathering) + FIRST_SNAPSHOT,
+                                .snapshot_interval = FIRST_SNAPSHOT,
                                 .follower = map_follower_for(pid)};
     *out = TAKE(process);
     return NULL;
@@ -106,10 +106,10 @@ static struct error *take_mmap(struct gathering *gathering, struct watched *proc
         return gather_file(gathering, process, mmap, record->origin.time);
     if (!(mmap->prot & PROT_EXEC) || process->follower.fd >= 0 || process->generates_code)
         return NULL;
-    /* It is likely to write a perf map soon, and may not live until its next look. */
+    /* It is likely to write a perf map soon, and may not live until its next snapshot. */
     process->generates_code = true;
-    process->look_interval = FIRST_LOOK;
-    process->next_look = MIN(process->next_look, gathering_now(gathering) + FIRST_LOOK);
+    process->snapshot_interval = FIRST_SNAPSHOT;
+    process->next_snapshot = MIN(process->next_snapshot, gathering_now(gathering) + FIRST_SNAPSHOT);
     return locate(gathering, process);
 }
 
@@ -132,8 +132,8 @@ struct error *gathering_take(struct gathering *gathering, const struct side_reco
     if (is_mmap)
         return take_mmap(gathering, process, record);
     if (record->type == PERF_RECORD_EXIT || record->misc & PERF_RECORD_MISC_COMM_EXEC) {
-        process->look_interval = FIRST_LOOK;
-        process->next_look = gathering_now(gathering) + FIRST_LOOK;
+        process->snapshot_interval = FIRST_SNAPSHOT;
+        process->next_snapshot = gathering_now(gathering) + FIRST_SNAPSHOT;
     }
     /* In the next container, another process may have its pid and go on with its map at once. */
     if (record->type == PERF_RECORD_EXIT && (process->generates_code || process->follower.fd >= 0))
@@ -141,7 +141,8 @@ struct error *gathering_take(struct gathering *gathering, const struct side_reco
     return NULL;
 }
 
-/* False if it has not run since the last look, so that nothing about it can have changed. */
+/* Returns false if it has not run since the last snapshot, so that nothing about it can have
+ * changed. */
 static bool has_run(struct watched *process)
 {
     clockid_t clock;
@@ -150,24 +151,24 @@ static bool has_run(struct watched *process)
     return !process->cpu_time || process->cpu_time != before;
 }
 
-static struct error *look(struct gathering *gathering, struct watched *process)
+static struct error *inspect(struct gathering *gathering, struct watched *process)
 {
     uint64_t work_before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     if (has_run(process)) {
         TRY(locate(gathering, process));
-        TRY(gather_sightings(gathering, process));
+        TRY(gather_maps_snapshot(gathering, process));
     }
     uint64_t cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - work_before;
-    process->look_interval = MIN(process->look_interval * 2, LONGEST_INTERVAL);
-    process->next_look =
-        gathering_now(gathering) + MAX(process->look_interval, cost * LOOK_COST_FACTOR);
+    process->snapshot_interval = MIN(process->snapshot_interval * 2, LONGEST_INTERVAL);
+    process->next_snapshot =
+        gathering_now(gathering) + MAX(process->snapshot_interval, cost * SNAPSHOT_COST_FACTOR);
     return gather_perf_map(gathering, process, false);
 }
 
 static bool awaits_lines(const struct watched *process)
 {
     return process->follower.fd >= 0 ||
-           (process->generates_code && process->look_interval < LONGEST_INTERVAL);
+           (process->generates_code && process->snapshot_interval < LONGEST_INTERVAL);
 }
 
 struct error *gathering_tick(struct gathering *gathering, uint64_t *next_due)
@@ -178,14 +179,14 @@ struct error *gathering_tick(struct gathering *gathering, uint64_t *next_due)
     AUTO(vec) VEC(struct watched *) gone = {0};
     TABLE_EACH (slot, &gathering->watched) {
         struct watched *process = table_slot_pointer(slot);
-        bool is_due = process->next_look <= now;
+        bool is_due = process->next_snapshot <= now;
         if (is_due && kill(process->pid, 0) && errno == ESRCH)
             TRY_ALLOC(VEC_PUSH(&gone, process));
         else if (is_due)
-            TRY(look(gathering, process));
+            TRY(inspect(gathering, process));
         else if (awaits_lines(process))
             TRY(gather_perf_map(gathering, process, false));
-        *next_due = MIN(*next_due, awaits_lines(process) ? now : process->next_look);
+        *next_due = MIN(*next_due, awaits_lines(process) ? now : process->next_snapshot);
         if (process->map_read_at + BUSY_MAP_TIME > now)
             tick = BUSY_MAP_TICK;
     }

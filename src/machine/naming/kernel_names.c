@@ -1,5 +1,6 @@
 /* The kernel's address space: its image, its modules and generated code such as BPF programs. */
-#include "machine/internal.h"
+#include "machine/naming/kernel_names.h"
+#include "machine/state.h"
 
 #include <stdio.h>
 

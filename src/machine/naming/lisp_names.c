@@ -1,7 +1,9 @@
 /* Names code in a mapped Lisp heap image, for recordings whose recorder did not read the process.
  */
 #include "machine/attachment.h"
-#include "machine/internal.h"
+#include "machine/module_file.h"
+#include "machine/modules.h"
+#include "machine/naming/file_names.h"
 #include "object/lisp/image.h"
 
 struct attached_image {

@@ -1,9 +1,11 @@
 /* Each process's generated code: which perf map and jitdump are its own, and what it inherits. */
+#include "machine/naming/generated.h"
 #include "base/clock.h"
-#include "machine/internal.h"
-#include "machine/jit_source.h"
 #include "machine/map_follower.h"
+#include "machine/module_file.h"
+#include "machine/naming/jit_source.h"
 #include "machine/procfs.h"
+#include "machine/state.h"
 
 #include <stdio.h>
 #include <sys/mman.h>

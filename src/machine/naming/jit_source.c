@@ -1,4 +1,4 @@
-#include "machine/jit_source.h"
+#include "machine/naming/jit_source.h"
 
 #include "base/clock.h"
 #include "base/file.h"

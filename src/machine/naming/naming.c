@@ -1,6 +1,12 @@
 /* The order in which sources are asked for a name. docs/names.md says why. */
+#include "machine/naming/naming.h"
 #include "machine/gaps.h"
-#include "machine/internal.h"
+#include "machine/naming/file_names.h"
+#include "machine/naming/generated.h"
+#include "machine/naming/kernel_names.h"
+#include "machine/naming/locations.h"
+#include "machine/naming/runtime_names.h"
+#include "machine/state.h"
 
 #include <inttypes.h>
 #include <sys/mman.h>

@@ -1,7 +1,9 @@
 /* Names an offset in a mapped file: from what the recording carries, or else from the file. */
+#include "machine/naming/file_names.h"
 #include "base/sort.h"
 #include "machine/aliases.h"
-#include "machine/internal.h"
+#include "machine/module_file.h"
+#include "machine/state.h"
 
 #include <inttypes.h>
 
@@ -139,7 +141,7 @@ struct error *file_guess_symbol(struct answer *out)
 static uint64_t next_symbol_start(const struct module_state *state, uint64_t address)
 {
     uint64_t next = UINT64_MAX;
-    if (atomic_load_explicit(&state->looked_for, memory_order_acquire) && state->elf)
+    if (atomic_load_explicit(&state->is_searched, memory_order_acquire) && state->elf)
         next = elf_object_next_start(state->elf, address);
     const symbol_vec *carried = carried_symbols(state);
     if (!carried)
@@ -159,7 +161,7 @@ struct error *file_symbol_is_unbroken(const struct answer *answer, bool *out)
     /* An ELF file's own symbols come before the perf map, and may lie anywhere in its entry. */
     if (symbol->source == SOURCE_PERF_MAP) {
         const struct module_state *state = state_of(answer->module);
-        *out = state->looked_for && !state->elf &&
+        *out = state->is_searched && !state->elf &&
                !(carried_symbols(state) && carried_symbols(state)->count);
         return NULL;
     }

@@ -1,6 +1,7 @@
 /* Interning of functions and locations. */
+#include "machine/naming/locations.h"
 #include "machine/aliases.h"
-#include "machine/internal.h"
+#include "machine/state.h"
 
 #include <inttypes.h>
 

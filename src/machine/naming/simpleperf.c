@@ -1,4 +1,4 @@
-#include "machine/simpleperf.h"
+#include "machine/naming/simpleperf.h"
 
 #include "base/cursor.h"
 #include "perfdata/format.h"
