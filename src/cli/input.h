@@ -8,12 +8,12 @@
 struct input_options {
     string_vec paths; /* each -i */
     const char *symfs, *kallsyms, *vmlinux, *build_id_cache;
-    bool force, strict, no_demangle, quiet;
+    bool force, strict, no_demangle, own_lines, quiet;
     int verbose;
     uint64_t workers;
 };
 
-/* -i -f -q -v -k --symfs --kallsyms --no-demangle --strict --threads --buildid-dir */
+/* -i -f -q -v -k --symfs --kallsyms --no-demangle --own-lines --strict --threads --buildid-dir */
 extern const struct option_spec input_option_specs[];
 
 /* At least one: with no -i, standard input if that is a pipe, and else perf.data. */

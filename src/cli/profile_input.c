@@ -47,6 +47,8 @@ static void mention_gaps(const struct profile_input *input, const struct notes *
              lost_side_band);
     double percent = percent_of(share.unnamed, share.samples);
     bool is_default = input->sessions.count > 1 || !strcmp(name, "perf.data");
+    if (!strcmp(name, "standard input"))
+        name = "-";
     if (unnamed_share_is_notable(share))
         note(notes, NOTE_INFO,
              "%.1f%% of the samples have no name; `locus explain%s%s` says why, and what to do",
