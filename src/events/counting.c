@@ -108,8 +108,8 @@ static struct error *take_reading(struct counting *counting, bool is_last)
     counting->last_elapsed = reading.total.elapsed;
     for (size_t i = 0; i < counting->values.count; i++)
         TRY(counter_read(&counting->counters->open.items[i], &counting->values.items[i]));
-    TRY(counting->options->visit(counting->options->context, &reading));
-    return NULL;
+    /* cppcheck-suppress returnDanglingLifetime ; the result is an error, not the reading. */
+    return counting->options->visit(counting->options->context, &reading);
 }
 
 struct error *counting_run(const struct counting_options *options, struct target *target,

@@ -304,6 +304,7 @@ static struct error *read_record(struct replay *replay, const struct perf_event_
         reading.interval.elapsed = reading.total.elapsed - replay->last_time;
         replay->last_time = reading.total.elapsed;
         replay->rounds++;
+        /* cppcheck-suppress returnDanglingLifetime ; the result is an error, not the reading. */
         return visit(context, &reading);
     }
     return NULL;

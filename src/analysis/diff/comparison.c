@@ -151,6 +151,7 @@ static struct error *find_or_add_row(struct comparison *comparison, const struct
     const char *interned = intern(&index->objects, row.texts[KEY_OBJECT]);
     uint64_t words[KEY_COUNT] = {(uintptr_t)comm, (uintptr_t)interned,
                                  by_symbol ? (uintptr_t)frame->name : 0};
+    index->ids.width = COUNT_OF(words);
     TRY_ALLOC(interned && tuples_intern(&index->ids, words, id));
     if (*id == comparison->rows.count)
         TRY_ALLOC(VEC_PUSH(&comparison->rows, row) && VEC_PUSH(&index->last_entry, 0) &&
@@ -203,7 +204,7 @@ struct error *comparison_fill(struct comparison *comparison, const struct profil
                               const struct comparison_options *options)
 {
     *comparison = (struct comparison){.profile = profile, .options = *options, .event = event};
-    AUTO(row_index) struct row_index index = {.ids.width = KEY_COUNT};
+    AUTO(row_index) struct row_index index = {0};
     TRY_ALLOC(VEC_RESIZE(&comparison->totals, profile->sessions.count));
     VEC_EACH (entry, &profile->entries)
         if (profile->contexts.items[entry->context].event == event)
