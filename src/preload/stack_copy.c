@@ -24,7 +24,9 @@ __attribute__((noinline)) uint64_t address_after_call(void)
 size_t read_own_memory(pid_t self, void *to, size_t size, const struct iovec *from, size_t count)
 {
     int saved = errno;
-    long copied = syscall(SYS_process_vm_readv, self, &(struct iovec){to, size}, 1, from, count, 0);
+    /* This way round, the kernel pins only the destination, rather than a page for each range. */
+    long copied =
+        syscall(SYS_process_vm_writev, self, from, count, &(struct iovec){to, size}, 1, 0);
     errno = saved;
     return copied > 0 ? (size_t)copied : 0;
 }
