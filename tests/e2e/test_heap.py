@@ -71,7 +71,9 @@ def test_bytes_and_counts_are_right_and_stacks_whole(box, program):
     assert "cannot" not in record(box, program, "totals", heap="--heap=32K").stderr
     check_totals(box)
     assert all("main" in frames for frames, size in stacks(box, "allocated") if size > MB)
-    text = box.locus("report", "--stdio", "-n", "--no-children", "-g", "none", "-s", "sym").stdout
+    text = box.locus("report", "--stdio", "-n", "--no-children", "-g", "none", "-s", "sym",
+                     "-e", "heap-allocated").stdout
+    assert "standard error" in text
     assert int(re.search(r" (\d+) +\[\.\] churn", text)[1]) == pytest.approx(1000000, rel=0.2)
 
 

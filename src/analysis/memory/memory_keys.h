@@ -10,4 +10,3 @@ const struct sample_key *memory_key_find(const char *name);
 /* The default --sort for this recording. ERROR_NOT_FOUND if it can give no data addresses. */
 struct error *memory_default_keys(const struct recording *recording, bool has_log,
                                   const char **keys);
-#define memory_default_sort(recording, keys) memory_default_keys(recording, false, keys)
