@@ -76,9 +76,9 @@ struct locus_error *locus_recording_each_sample(struct locus_recording *recordin
 {
     struct visit state = {visit, context, false};
     AUTO(output) struct output nothing = {0};
-    const struct replay replay = {
-        .hit = visit_hit, .context = &state, .serial = true, .out = &nothing, .stop = &state.stop};
-    return public_error(session_replay(recording->session, &replay));
+    const struct visitor visitor = {HIT_EVERYTHING,    VISIT_SERIAL,    .hit = visit_hit,
+                                    .context = &state, .out = &nothing, .stop = &state.stop};
+    return public_error(session_visit(recording->session, &visitor));
 }
 
 struct locus_error *locus_sample_frames(const struct locus_sample *sample,
