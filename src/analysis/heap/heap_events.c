@@ -91,3 +91,11 @@ uint64_t heap_standard_error(const struct heap_history *history, uint64_t bytes)
 {
     return (uint64_t)MIN(sqrt((double)history->interval * (double)bytes), (double)INT64_MAX);
 }
+
+uint64_t heap_error_of_part(const struct heap_history *history, uint64_t bytes, uint64_t total,
+                            heap_variance variance)
+{
+    /* With few samples, their own variance says too little of the blocks that were missed. */
+    double interval = fmax((double)history->interval, total ? (double)variance / (double)total : 0);
+    return (uint64_t)fmin(sqrt(interval * (double)bytes), (double)INT64_MAX);
+}

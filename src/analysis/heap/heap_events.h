@@ -47,6 +47,18 @@ struct error *heap_view_expand(const struct heap_view *view, const struct hit *h
  */
 uint64_t heap_standard_error(const struct heap_history *history, uint64_t bytes);
 
+typedef unsigned __int128 heap_variance;
+
+/* Returns what a hit adds to the variance of its event's total. It is 0 for a sure sample. */
+static inline heap_variance heap_variance_of(const struct sample *sample)
+{
+    return (heap_variance)sample->period * (sample->period - MIN(sample->weight, sample->period));
+}
+
+/* Returns the error of `bytes` out of a total that has `variance`, which shows any thinning. */
+uint64_t heap_error_of_part(const struct heap_history *history, uint64_t bytes, uint64_t total,
+                            heap_variance variance);
+
 /* Returns by how much the change moves the total of live bytes, modulo 2^64. */
 static inline uint64_t heap_change_delta(const struct heap_change *change)
 {
