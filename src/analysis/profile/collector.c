@@ -271,6 +271,8 @@ count_sample(const struct collector *collector, const struct hit *hit, struct ta
 static struct error *count_blocks(void *context, const struct hit *hit, uint64_t blocks)
 {
     const struct collector *collector = context;
+    collector->workers[hit->worker].heap_variances[heap_event_of(hit->sample.event)] +=
+        heap_variance_of(&hit->sample);
     return count_sample(
         collector, hit,
         (struct tally){collector->options.counts_blocks ? blocks : 1, hit->sample.period});

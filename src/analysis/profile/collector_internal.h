@@ -17,6 +17,7 @@ struct worker_state {
     uint32_t last_context;
     bool has_unwound; /* It has met a stack that was unwound to its end. */
     struct tuples contexts;
+    heap_variance heap_variances[HEAP_EVENTS];
     VEC(struct tally) refused; /* by the filter, for each event */
     struct worker_counts counts;
 };

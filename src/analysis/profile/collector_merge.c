@@ -166,6 +166,10 @@ static struct error *merge_counts(struct collector *collector, struct worker_sta
     for (size_t i = 0; i < worker->refused.count; i++)
         tally_add(&profile->events.items[collector->events.items[i]].total,
                   worker->refused.items[i]);
+    for (size_t i = 0; i < HEAP_EVENTS; i++)
+        if (worker->heap_variances[i])
+            profile->events.items[collector->events.items[collector->heap.events[i]->index]]
+                .variance += worker->heap_variances[i];
     worker_state_reset(worker, &collector->options);
     return NULL;
 }

@@ -11,6 +11,7 @@
  */
 #pragma once
 
+#include "analysis/heap/heap_events.h"
 #include "analysis/profile/sample_key.h"
 #include "base/measure.h"
 #include "session/filter.h"
@@ -20,6 +21,7 @@ struct profile_event {
     const struct event *event;
     uint32_t leader;        /* the index of its group's leader, or its own */
     struct tally total;     /* of the chosen times and CPUs, before the other filters */
+    heap_variance variance; /* For an event of the heap, this is the variance of its total. */
     bool has_stacks;        /* recorded and collected */
     bool has_user_stacks;   /* They are unwound, by the recorder or from stack bytes. */
     bool has_kernel_chains; /* The kernel made its user stacks by following frame pointers. */

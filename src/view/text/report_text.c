@@ -153,7 +153,10 @@ static void heap_heading(const struct rows *rows, struct output *out)
     output_string(out, "# Estimated size: ");
     amount_text(bytes, UNIT_BYTES, 0, out);
     output_string(out, ", with a standard error of ");
-    amount_text(heap_standard_error(machine_heap_history(machine), bytes), UNIT_BYTES, 0, out);
+    const struct profile_event *event = &rows->profile->events.items[rows->events.items[0]];
+    amount_text(heap_error_of_part(machine_heap_history(machine), bytes, event->total.period,
+                                   event->variance),
+                UNIT_BYTES, 0, out);
     output_string(out, "; a row with 1% of the bytes has a tenth of that error\n");
 }
 
