@@ -124,6 +124,9 @@ static struct error *read_unit(struct source_index *index, const struct dwarf_un
     if (error)
         inline_index_cleanup(&source->inlines);
     TRY(tolerate_limit(index, unit, error));
+    if (source->lines.has_lost_files)
+        tell_of_damage(index, unit,
+                       "BOLT has mixed up its files, which it does not with -gdwarf-4");
     if (source->lines.damaged || source->inlines.damaged)
         tell_of_damage(index, unit,
                        source->lines.damaged ? "its line table is damaged"
@@ -159,11 +162,7 @@ static struct error *find_in_unit(struct source_index *index, const struct dwarf
     if (has_row)
         TRY(line_table_path(&source->lines, row.file, &source->paths, &frame.file));
     if (has_row && !frame.file)
-        tell_of_damage(
-            index, unit,
-            source->lines.has_lost_files
-                ? "BOLT has mixed up the files of its line table, which it does not with -gdwarf-4"
-                : "its line table refers to a file that it does not list");
+        tell_of_damage(index, unit, "its line table refers to a file that it does not list");
     for (; call; call = call->caller) {
         TRY(inlined_call_name(&source->inlines, call, &frame.function));
         if (!frame.function) {

@@ -149,12 +149,3 @@ const struct mapping *space_next(const struct space *space, uint64_t address)
             found = &space->mapping;
     return found;
 }
-
-const struct mapping *space_previous(const struct space *space, uint64_t address)
-{
-    const struct mapping *found = NULL;
-    for (; space; space = space->mapping.end > address ? space->below : space->above)
-        if (space->mapping.end <= address)
-            found = &space->mapping;
-    return found;
-}

@@ -27,8 +27,6 @@ MUST_USE bool space_map(struct space **space, const struct mapping *mapping);
 const struct mapping *space_find(const struct space *space, uint64_t address);
 /* Returns the first mapping that ends above `address`, or NULL. */
 const struct mapping *space_next(const struct space *space, uint64_t address);
-/* Returns the last mapping that ends at or below `address`, or NULL. */
-const struct mapping *space_previous(const struct space *space, uint64_t address);
 
 /* References are counted without locks: only the thread that builds spaces takes or drops one. */
 struct space *space_share(struct space *space);

@@ -189,3 +189,15 @@ def test_a_slow_download_of_unknown_length_is_waited_for(box):
         box.env.update(DEBUGINFOD_URLS=f"http://127.0.0.1:{server.server_port}",
                        DEBUGINFOD_TIMEOUT="2", no_proxy="127.0.0.1")
         assert names_in(box, "app", [address]) == ["hidden_work"]
+
+
+def test_own_lines_pass_over_inlined_library_code(box):
+    need("g++", "readelf")
+    (box.path / "a.cc").write_text("#include <algorithm>\nextern \"C\" int own(int *a, int n)\n"
+                                   "{ return std::count(a, a + n, 7); }\n")
+    box.run("g++", "-O2", "-g", "-shared", "-fPIC", "a.cc", "-o", "a.so")
+    start = functions_of(box, "a.so")["own"]
+    chosen.record_file(box, "a.so", range(start, start + 28))
+    report = "report", "--stdio", "-q", "--sort", "srcfile"
+    assert ".h" in box.locus(*report).stdout
+    assert box.locus(*report, "--own-lines").stdout.split() == ["100.00%", "a.cc"]

@@ -31,20 +31,16 @@ static void map_at_random(struct model *model, uint64_t *seed)
 
 static void assert_agrees(const struct model *model)
 {
-    const struct mapping *previous = NULL;
     for (uint64_t address = 0; address < ADDRESSES; address++) {
         const struct mapping *found = space_find(model->space, address);
         const struct mapping *next = space_next(model->space, address);
         assert_ptr_equal(found ? found->module : NULL, model->cells[address].module);
-        assert_ptr_equal(space_previous(model->space, address), previous);
         if (!found) {
             assert_true(!next || next->start > address);
             continue;
         }
         assert_int_equal(found->offset + address - found->start, model->cells[address].offset);
         assert_ptr_equal(next, found);
-        if (found->end == address + 1)
-            previous = found;
     }
 }
 
