@@ -179,19 +179,12 @@ static struct error *check_tracing(struct checkup *checkup)
     return NULL;
 }
 
-static bool may_trace_any_process(void)
-{
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    return !syscall(SYS_capget, &header, sets) && sets[0].effective & CAP_TO_MASK(CAP_SYS_PTRACE);
-}
-
 /* A runtime's functions are named from its memory, which Yama guards as it does ptrace. */
 static struct error *check_runtime_access(struct checkup *checkup)
 {
     enum { OWN_USER, DESCENDANTS, CAPABLE_ONLY, NOBODY };
     long scope = kernel_setting("yama/ptrace_scope", OWN_USER);
-    bool is_capable = may_trace_any_process() && scope < NOBODY;
+    bool is_capable = has_capability(CAP_SYS_PTRACE) && scope < NOBODY;
     const char *which = is_capable             ? "any process"
                         : scope == OWN_USER    ? "this user's processes"
                         : scope == DESCENDANTS ? "commands that locus starts, but not with -p"

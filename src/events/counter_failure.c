@@ -94,14 +94,6 @@ void fallbacks_report(const struct fallbacks *fallbacks, const struct notes *not
              paranoid_level(), PARANOID_KERNEL);
 }
 
-static bool has_capability(unsigned capability)
-{
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    return syscall(SYS_capget, &header, sets) == 0 &&
-           sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
-}
-
 static bool is_privileged(void)
 {
     return has_capability(CAP_PERFMON) || has_capability(CAP_SYS_ADMIN);

@@ -246,18 +246,29 @@ static struct error *handle_failure(struct opener *opener, uint32_t index, pid_t
     return NULL;
 }
 
-static struct error *open_small_copy(struct opener *opener, uint32_t index, pid_t tid, int cpu)
+static bool has_role(const struct event_spec *spec, enum counter_role role)
+{
+    return role == COUNTER_SMALL_COPY ? spec->small_stack_size
+                                      : role == COUNTER_WITH_PROGRAM && spec->has_program_counter;
+}
+
+static struct error *open_stand_in(struct opener *opener, uint32_t index, pid_t tid, int cpu,
+                                   enum counter_role role)
 {
     const struct event_spec *spec = &opener->counters->events->specs.items[index];
+    if (!has_role(spec, role))
+        return NULL;
     struct perf_event_attr attr = spec->attr;
-    copy_side_band(&attr, &(struct perf_event_attr){0});
-    attr.sample_stack_user = spec->small_stack_size;
+    if (opener->counters->has_tracker)
+        copy_side_band(&attr, &(struct perf_event_attr){0});
+    if (role == COUNTER_SMALL_COPY)
+        attr.sample_stack_user = spec->small_stack_size;
     attr.enable_on_exec = false;
     int fd = open_attr(attr, spec->cgroup ? opener->states.items[index].cgroup_fd : tid, cpu, -1,
                        spec->cgroup ? PERF_FLAG_PID_CGROUP : 0);
     if (fd < 0)
         return error_errno(-fd, "cannot open %s", spec->name);
-    return keep_counter(opener, (struct counter){fd, index, cpu, tid, .copies_small_stack = true});
+    return keep_counter(opener, (struct counter){fd, index, cpu, tid, .role = role});
 }
 
 static struct error *open_event(struct opener *opener, uint32_t index, pid_t tid, int cpu)
@@ -279,7 +290,8 @@ static struct error *open_event(struct opener *opener, uint32_t index, pid_t tid
     state->latest_fd = fd;
     state->is_settled = true;
     TRY(keep_counter(opener, (struct counter){.fd = fd, .event = index, .cpu = cpu, .tid = tid}));
-    return spec->small_stack_size ? open_small_copy(opener, index, tid, cpu) : NULL;
+    TRY(open_stand_in(opener, index, tid, cpu, COUNTER_SMALL_COPY));
+    return open_stand_in(opener, index, tid, cpu, COUNTER_WITH_PROGRAM);
 }
 
 static struct error *open_tracker(struct opener *opener, pid_t tid, int cpu)
@@ -338,7 +350,7 @@ static struct error *reserve_for_threads(struct opener *opener, size_t threads)
     const struct target *target = opener->target;
     size_t each = 0;
     VEC_EACH (spec, &opener->counters->events->specs)
-        each += spec->small_stack_size ? 2 : 1;
+        each += 1 + has_role(spec, COUNTER_SMALL_COPY) + has_role(spec, COUNTER_WITH_PROGRAM);
     size_t events = threads * each * (opener->any_cpu ? 1 : target->cpus.count);
     size_t trackers = threads * (opener->any_cpu ? 1 : target->online_cpus.count);
     struct error *error =
@@ -481,27 +493,25 @@ static struct error *switch_counter(const struct counter *counter, bool enabled)
     return NULL;
 }
 
-static bool has_two_sizes(const struct counters *counters, const struct counter *counter)
-{
-    return counter->event != COUNTER_TRACKER &&
-           counters->events->specs.items[counter->event].small_stack_size;
-}
-
 static bool is_standing_by(const struct counters *counters, const struct counter *counter)
 {
-    if (counter->event != COUNTER_TRACKER &&
-        counters->events->specs.items[counter->event].is_paused)
-        return true;
-    return has_two_sizes(counters, counter) &&
-           counter->copies_small_stack != counters->copies_small_stacks;
+    if (counter->event == COUNTER_TRACKER)
+        return false;
+    const struct event_spec *spec = &counters->events->specs.items[counter->event];
+    return spec->is_paused ||
+           counter->role != (has_role(spec, counters->role) ? counters->role : COUNTER_USUAL);
 }
 
-struct error *counters_choose_stack_copy(struct counters *counters, bool small)
+struct error *counters_choose_role(struct counters *counters, enum counter_role role)
 {
-    counters->copies_small_stacks = small;
-    VEC_EACH (counter, &counters->open)
-        if (counters->is_enabled && has_two_sizes(counters, counter))
+    counters->role = role;
+    VEC_EACH (counter, &counters->open) {
+        if (!counters->is_enabled || counter->event == COUNTER_TRACKER)
+            continue;
+        const struct event_spec *spec = &counters->events->specs.items[counter->event];
+        if (has_role(spec, COUNTER_SMALL_COPY) || has_role(spec, COUNTER_WITH_PROGRAM))
             TRY(switch_counter(counter, !is_standing_by(counters, counter)));
+    }
     return NULL;
 }
 

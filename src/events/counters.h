@@ -14,6 +14,16 @@
  */
 #define COUNTER_TRACKER UINT32_MAX
 
+/*
+ * Some of a counter's settings cannot be changed once it is inherited. So an event may have several
+ * counters in each place, of which one runs at a time.
+ */
+enum counter_role {
+    COUNTER_USUAL,
+    COUNTER_SMALL_COPY,   /* It copies less of the stack. */
+    COUNTER_WITH_PROGRAM, /* It is the one that BPF programs are attached to. */
+};
+
 /* One descriptor. */
 struct counter {
     int fd;
@@ -21,8 +31,7 @@ struct counter {
     int32_t cpu;    /* or -1 for any */
     pid_t tid;      /* or -1 for all */
     uint64_t id;
-    bool copies_small_stack; /* It stands in for the event's other counter here; see
-                                counters_choose_stack_copy. */
+    enum counter_role role;
 };
 
 /* Returns the event under which a recording lists the counter. */
@@ -44,9 +53,10 @@ struct counters {
     struct event_list *events;
     bool start_at_exec, track_at_exec;
     bool has_tracker; /* false where descriptors are short */
-    bool is_enabled, copies_small_stacks;
-    bool is_attached; /* to threads that were already running */
-    bool may_overlap; /* a thread born while attaching may have two counters for one event */
+    bool is_enabled;
+    enum counter_role role; /* The counters with this role run, for the events that have them. */
+    bool is_attached;       /* to threads that were already running */
+    bool may_overlap;       /* a thread born while attaching may have two counters for one event */
 };
 
 /*
@@ -64,8 +74,7 @@ struct error *counters_apply_filters(struct counters *counters);
 struct error *counters_start_tracking(struct counters *counters);
 /* Pauses or resumes all events. */
 struct error *counters_set_enabled(struct counters *counters, bool enabled);
-/* Of the two counters of each event that has a `small_stack_size`, chooses the one that runs. */
-struct error *counters_choose_stack_copy(struct counters *counters, bool small);
+struct error *counters_choose_role(struct counters *counters, enum counter_role role);
 /* Pauses or resumes the groups with an event called `name`. Finding none is ERROR_NOT_FOUND. */
 struct error *counters_set_event_enabled(struct counters *counters, const char *name, bool enabled);
 void counters_cleanup(struct counters *counters);

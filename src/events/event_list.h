@@ -48,13 +48,14 @@ struct event_spec {
     struct call_graph call_graph; /* from call-graph=, stack-size= and max-stack= */
     uint64_t mode_filter;         /* the bits of config2 without which its PMU excludes no mode */
     uint32_t small_stack_size;    /* If set, a second counter copies only so many bytes of stack. */
-    uint64_t max_events;          /* from nr=, for `trace`; 0 for no limit */
-    bool is_default;              /* cycles that becomes cpu-clock where there is no PMU */
-    bool modes_given;             /* u, k or h was typed, so never fall back to user-only */
-    bool guests_given;            /* G or H was typed */
-    bool most_precise;            /* P */
-    bool samples_group;           /* S */
-    bool weak_group;              /* W: the group is broken up if it cannot be opened whole */
+    bool has_program_counter; /* Another counter is kept for BPF programs; see enum counter_role. */
+    uint64_t max_events;      /* from nr=, for `trace`; 0 for no limit */
+    bool is_default;          /* cycles that becomes cpu-clock where there is no PMU */
+    bool modes_given;         /* u, k or h was typed, so never fall back to user-only */
+    bool guests_given;        /* G or H was typed */
+    bool most_precise;        /* P */
+    bool samples_group;       /* S */
+    bool weak_group;          /* W: the group is broken up if it cannot be opened whole */
     bool no_inherit;
     bool is_per_core;     /* from percore: `stat -A` gives each CPU the sum over its core */
     bool is_paused;       /* It is disabled while other events run. */
@@ -67,6 +68,15 @@ static inline bool event_is_unwound(const struct event_spec *spec)
 {
     const uint64_t needed = PERF_SAMPLE_STACK_USER | PERF_SAMPLE_CALLCHAIN;
     return spec->call_graph.mode == CALL_GRAPH_AUTO && (spec->attr.sample_type & needed) == needed;
+}
+
+/* Whether its samples come by an interrupt, which may fall in any of the kernel's code. */
+static inline bool event_interrupts(const struct event_spec *spec)
+{
+    const struct perf_event_attr *attr = &spec->attr;
+    if (attr->type == PERF_TYPE_SOFTWARE)
+        return attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK;
+    return attr->type != PERF_TYPE_TRACEPOINT && attr->type != PERF_TYPE_BREAKPOINT;
 }
 
 /* A zeroed one is empty. */

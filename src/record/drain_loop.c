@@ -205,9 +205,9 @@ static struct error *serve(struct recorder *recorder, const struct wakeup *wakeu
     TRY(run_batch(recorder, wakeup->rings || must_flush, must_flush, now));
     schedule_poll(recorder, recorder->intake.has_side_band, now);
     recorder->intake.has_side_band = false;
-    return stack_copy_adapt(&recorder->stack_copy, &recorder->counters,
-                            pipeline_progress(recorder->pipeline)->deep_stacks,
-                            recorder->intake.lost_in_rings + recorder->intake.stripped, now);
+    return counter_roles_adapt(&recorder->roles, &recorder->counters,
+                               pipeline_progress(recorder->pipeline),
+                               recorder->intake.lost_in_rings + recorder->intake.stripped, now);
 }
 
 static bool has_ended(struct recorder *recorder, const struct wakeup *wakeup, uint64_t now)

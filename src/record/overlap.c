@@ -1,11 +1,11 @@
 #include "record/overlap.h"
 
-enum { HALF = 32, CPU_BITS = 16 };
+enum { HALF = 32, CPU_BITS = 15 };
 
 static uint64_t place_of(const struct record_source *source)
 {
     /* The tracker's becomes 0. */
-    uint32_t event = (source->counter->event + 1) << 1 | source->counter->copies_small_stack;
+    uint32_t event = (source->counter->event + 1) << 2 | source->counter->role;
     return (uint64_t)source->tid << HALF | event << CPU_BITS | (uint32_t)(source->counter->cpu + 1);
 }
 

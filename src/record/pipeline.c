@@ -146,12 +146,19 @@ static struct error *open_readers(struct stage_context *context)
 {
     const struct event_list *events = context->options->events;
     AUTO(vec) VEC(int) fds = {0};
-    VEC_EACH (counter, &context->counters->open)
-        if (counter->event != COUNTER_TRACKER &&
-            event_is_unwound(&events->specs.items[counter->event]))
+    struct runtime_setup setup = {.clock = events->specs.items[0].attr.clockid,
+                                  .notes = context->options->notes,
+                                  .needs_programs = &context->progress.needs_programs};
+    VEC_EACH (counter, &context->counters->open) {
+        const struct event_spec *spec = &events->specs.items[counter_listed_event(counter)];
+        if (counter->event == COUNTER_TRACKER || !event_is_unwound(spec))
+            continue;
+        setup.unwinds = true;
+        if (counter->role == COUNTER_WITH_PROGRAM || !event_interrupts(spec))
             TRY_ALLOC(VEC_PUSH(&fds, counter->fd));
-    struct runtime_setup setup = {fds.items, fds.count, events->specs.items[0].attr.clockid,
-                                  .unwinds = fds.count > 0, .notes = context->options->notes};
+    }
+    setup.sampling_fds = fds.items;
+    setup.sampling_fd_count = fds.count;
     VEC_EACH (spec, &events->specs)
         setup.events_are_inherited |= spec->attr.inherit;
     return runtime_readers_open(context->machine, &setup, &context->readers);

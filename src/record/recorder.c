@@ -21,7 +21,7 @@ static struct error *prepare_events(const struct recorder_options *options)
     TRY(sampling_configure(sampling, options->target, options->events, options->notes));
     if (sampling->off_cpu)
         wait_events_configure(options->events);
-    return stack_copy_plan(options->events, options->target, options->ring_pages);
+    return counter_roles_plan(options);
 }
 
 static bool can_filter_whole_cpus(const struct recorder_options *options)

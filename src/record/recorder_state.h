@@ -1,12 +1,12 @@
 /* The state of a recorder, for recorder.c and drain_loop.c alone. */
 #pragma once
 
+#include "record/counter_roles.h"
 #include "record/host_header.h"
 #include "record/intake.h"
 #include "record/rings.h"
 #include "record/schedule.h"
 #include "record/side_band_gaps.h"
-#include "record/stack_copy.h"
 
 #include <poll.h>
 #include <stdatomic.h>
@@ -27,7 +27,7 @@ struct recorder {
     struct recorder_totals totals;
     struct intake intake;
     struct side_band_gaps gaps;
-    struct stack_copy stack_copy;
+    struct counter_roles roles;
     VEC(struct pollfd) polled;
     struct schedule schedule;
     struct timers due;

@@ -39,7 +39,10 @@ void batch_replace_records(struct batch *batch, byte_vec *records);
 /* What the thread that drains the rings may read of the stages' work. */
 struct stage_progress {
     _Atomic uint64_t written_bytes, file_bytes, finished_files;
-    _Atomic uint64_t deep_stacks; /* So many needed more than the small copy; see stack_copy.h. */
+    _Atomic bool
+        needs_programs; /* A runtime has attached BPF programs, and waits for their samples. */
+    _Atomic uint64_t
+        deep_stacks; /* So many needed more than the small copy; see counter_roles.h. */
 };
 
 /* What the stages share. It lasts until they are freed. */

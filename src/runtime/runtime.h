@@ -14,11 +14,12 @@
 
 /* What a runtime may need of the recording as a whole. */
 struct runtime_setup {
-    const int *sampling_fds; /* These perf events take the samples that readers will be shown. Copy
-                                the list to keep it. */
+    /* BPF programs may be attached to these perf events. Copy the list to keep it. */
+    const int *sampling_fds;
     size_t sampling_fd_count;
-    clockid_t clock; /* This is the clock of the samples' times. */
-    bool unwinds;    /* If false, only `name_code` will be called. */
+    _Atomic bool *needs_programs; /* Some of those events run only once a runtime sets this. */
+    clockid_t clock;              /* This is the clock of the samples' times. */
+    bool unwinds;                 /* If false, only `name_code` will be called. */
     const struct notes *notes;
     bool is_survey;            /* Nothing is sampled, and the processes must be left as they are. */
     bool events_are_inherited; /* New threads and processes get copies of the events. */

@@ -139,3 +139,12 @@ def test_the_file_has_plain_chains_and_remembers_that_they_were_unwound(box):
     assert "CALLCHAIN" in header and "STACK_USER" not in header
     assert "(inlined)" in box.locus("script", "-i", "perf.data").stdout
     assert "(inlined)" in box.locus("report", "--stdio", "-i", "perf.data").stdout
+
+
+def test_no_sample_is_lost_inside_bpf_while_there_is_no_python(box):
+    need_root("to use BPF maps")
+    program = box.cc("bpf_lookups.c", "bpf_lookups")
+    if box.run(program, "0", status=None).returncode:
+        pytest.skip("this kernel makes no BPF maps")
+    box.locus("record", "-g", "-o", "perf.data", "-e", "cpu-clock", "-F", "2000", program, "500")
+    assert len(stacks(box)) > 900

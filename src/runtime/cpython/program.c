@@ -15,6 +15,7 @@
 
 struct walk_program {
     const struct notes *notes;
+    _Atomic bool *is_needed;
     VEC(int) unattached;  /* These events do not run the stub. */
     int jump_table, stub; /* These and the maps are descriptors, or -1. */
     int processes, settings_map;
@@ -92,7 +93,7 @@ static void attach(struct walk_program *program, int fd)
 /*
  * A new task copies its event's program, and no later one reaches it. So inherited events get a
  * stub now, which costs far less than libbpf and the real program, and most recordings never need
- * those. Others wait, as the kernel drops a sample with a program if it interrupts BPF's own code.
+ * those.
  */
 struct error *walk_program_open(const struct runtime_setup *setup, struct walk_program **out)
 {
@@ -107,6 +108,7 @@ struct error *walk_program_open(const struct runtime_setup *setup, struct walk_p
     TRY_ALLOC(program &&
               VEC_APPEND(&program->unattached, setup->sampling_fds, setup->sampling_fd_count));
     program->notes = setup->notes;
+    program->is_needed = setup->needs_programs;
     program->jump_table = take_fd(&jump_table);
     program->stub = take_fd(&stub);
     if (setup->events_are_inherited)
@@ -221,6 +223,7 @@ void walk_program_watch(struct walk_program *program, int32_t pid, const struct 
         note(program->notes, NOTE_WARNING, "Python stacks will have gaps: %s", problem);
     if (!program->ring)
         return;
+    *program->is_needed = true;
     struct python relative = *python;
     relative.runtime -= stat[START_CODE];
     relative.code_type -= stat[START_CODE];

@@ -1,0 +1,89 @@
+#include "record/counter_roles.h"
+
+#include "base/clock.h"
+#include "events/system_files.h"
+#include "record/rings.h"
+
+#include <linux/capability.h>
+
+enum {
+    SAMPLES_IN_RING_MS = 15, /* A ring must hold the large copies of this long. */
+    COUNTERS_MAX = 4096,     /* With more, further counters for each cost too many descriptors. */
+    DOUBLINGS_MAX = 10,
+    MS_PER_SECOND = 1000,
+    RING_SAMPLES_MIN = 8,
+};
+
+static struct error *count_places(const struct target *target, size_t *count)
+{
+    AUTO(vec) thread_vec threads = {0};
+    if (target->kind != TARGET_CPUS)
+        TRY(target_list_threads(target, &threads));
+    *count = MAX(threads.count, 1) * target->cpus.count;
+    return NULL;
+}
+
+static void choose_sizes(struct event_spec *spec, size_t ring_size)
+{
+    struct perf_event_attr *attr = &spec->attr;
+    uint64_t held = MAX(attr->sample_freq * SAMPLES_IN_RING_MS / MS_PER_SECOND, RING_SAMPLES_MIN);
+    uint32_t large = (uint32_t)MIN(ring_size / held, STACK_COPY_MAX) & ~7U;
+    /* Small rings lose fewer samples to a smaller copy still, though stacks may need the usual one.
+     */
+    spec->small_stack_size =
+        large > attr->sample_stack_user ? attr->sample_stack_user : attr->sample_stack_user / 4;
+    attr->sample_stack_user = MAX(large, attr->sample_stack_user);
+}
+
+struct error *counter_roles_plan(const struct recorder_options *options)
+{
+    const struct target *target = options->target;
+    size_t places = 0;
+    VEC_EACH (spec, &options->events->specs) {
+        const struct perf_event_attr *attr = &spec->attr;
+        bool is_alone = !spec->group_name && spec == &options->events->specs.items[spec->leader];
+        if (!event_is_unwound(spec) || !is_alone || attr->inherit_stat ||
+            attr->sample_type & PERF_SAMPLE_READ)
+            continue;
+        if (!places)
+            TRY(count_places(target, &places));
+        if (places > COUNTERS_MAX)
+            break;
+        if (spec->call_graph.adapts && attr->freq)
+            choose_sizes(spec, rings_largest_size(target->cpus.count, options->ring_pages));
+        spec->has_program_counter = event_interrupts(spec) && !options->sampling.no_runtimes &&
+                                    (has_capability(CAP_BPF) || has_capability(CAP_SYS_ADMIN));
+    }
+    return NULL;
+}
+
+static uint64_t doubled(uint64_t time, unsigned times)
+{
+    return time << MIN(times, DOUBLINGS_MAX);
+}
+
+struct error *counter_roles_adapt(struct counter_roles *roles, struct counters *counters,
+                                  const struct stage_progress *progress, uint64_t losses,
+                                  uint64_t now)
+{
+    uint64_t deep_stacks = progress->deep_stacks;
+    bool is_small = counters->role == COUNTER_SMALL_COPY,
+         is_deep = deep_stacks > roles->deep_stacks;
+    if (is_deep || !roles->last_deep_at)
+        roles->last_deep_at = now;
+    if (losses > roles->losses && !is_small)
+        roles->small_until = now + doubled(NS_PER_SECOND / 16, roles->overloads++);
+    roles->deep_stacks = deep_stacks;
+    roles->losses = losses;
+    bool is_shallow = is_small
+                          ? !is_deep
+                          : now - roles->last_deep_at > doubled(NS_PER_SECOND, 3 * roles->returns);
+    enum counter_role role = progress->needs_programs ? COUNTER_WITH_PROGRAM : COUNTER_USUAL;
+    if (now < roles->small_until || (is_shallow && role == COUNTER_USUAL))
+        role = COUNTER_SMALL_COPY;
+    roles->returns += is_small && role != COUNTER_SMALL_COPY;
+    /* A thread that was being born at the last change may have missed it. */
+    bool must_tell = role != counters->role || roles->must_confirm;
+    roles->must_confirm = role != counters->role;
+    return must_tell ? counters_choose_role(counters, role) : NULL;
+}
