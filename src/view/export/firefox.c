@@ -4,6 +4,7 @@
  */
 #include "analysis/heap/heap_events.h"
 #include "analysis/profile/timing.h"
+#include "analysis/waits/wait_records.h"
 #include "base/json.h"
 #include "view/export/export.h"
 
@@ -21,8 +22,9 @@ struct writer {
     u32_vec frames;       /* those of the current thread */
     u32_vec row_of_frame; /* in its frame table, plus 1 */
     struct output text;
-    size_t entry;  /* the next to write */
-    uint32_t root; /* the current thread's node; its others follow */
+    uint64_t waited; /* So much time of earlier waits is in no sample yet. */
+    size_t entry;    /* the next to write */
+    uint32_t root;   /* the current thread's node; its others follow */
 };
 
 static void writer_cleanup(struct writer *writer)
@@ -73,12 +75,44 @@ static void write_empty_array(struct json *json, const char *key)
     json_end_array(json);
 }
 
+static void write_sample(struct writer *writer, uint64_t millisecond, uint64_t microseconds)
+{
+    struct json *json = &writer->json;
+    json_begin_array(json, NULL);
+    json_unsigned(json, NULL, writer->paths.of_entry.items[writer->entry] - writer->root - 1);
+    json_unsigned(json, NULL, millisecond);
+    output_char(json->out, '.');
+    output_decimal(json->out, microseconds, FRACTION_DIGITS, '0');
+    json_unsigned(json, NULL, 0);
+    json_end_array(json);
+}
+
+/* A wait becomes a sample for each millisecond, or for every few if there would be too many. */
+static uint64_t wait_interval(const struct profile_event *event)
+{
+    enum { WAIT_ROWS_MAX = 1 << 21 };
+    return (event->total.period / NS_PER_MS / WAIT_ROWS_MAX + 1) * NS_PER_MS;
+}
+
+/* What is left of a wait is carried over to the next, so that short ones weigh their time too. */
+static void write_wait(struct writer *writer, const struct profile_event *event)
+{
+    const struct profile *profile = writer->paths.profile;
+    uint64_t interval = wait_interval(event);
+    uint64_t millisecond = context_time_slot(profile, context_of(profile, writer->entry));
+    writer->waited += profile->entries.items[writer->entry].tally.period;
+    for (; writer->waited >= interval; writer->waited -= interval) {
+        write_sample(writer, millisecond, 0);
+        millisecond += interval / NS_PER_MS;
+    }
+    writer->entry++;
+}
+
 /* The samples of one context, which are spread evenly over their millisecond. */
 static void write_context(struct writer *writer)
 {
     const struct profile *profile = writer->paths.profile;
     const struct profile_entry *entries = profile->entries.items;
-    struct json *json = &writer->json;
     uint64_t millisecond = context_time_slot(profile, context_of(profile, writer->entry));
     uint64_t count = 0;
     size_t end = writer->entry;
@@ -86,16 +120,8 @@ static void write_context(struct writer *writer)
          end++)
         count += rows_of(profile, end);
     for (uint64_t done = 0; writer->entry < end; writer->entry++)
-        for (uint64_t left = rows_of(profile, writer->entry); left && done < count; left--) {
-            json_begin_array(json, NULL);
-            json_unsigned(json, NULL,
-                          writer->paths.of_entry.items[writer->entry] - writer->root - 1);
-            json_unsigned(json, NULL, millisecond);
-            output_char(json->out, '.');
-            output_decimal(json->out, done++ * MICROSECONDS_PER_MS / count, FRACTION_DIGITS, '0');
-            json_unsigned(json, NULL, 0);
-            json_end_array(json);
-        }
+        for (uint64_t left = rows_of(profile, writer->entry); left && done < count; left--)
+            write_sample(writer, millisecond, done++ * MICROSECONDS_PER_MS / count);
 }
 
 static void write_samples(struct writer *writer)
@@ -107,7 +133,10 @@ static void write_samples(struct writer *writer)
     while (writer->entry < profile->entries.count &&
            context_of(profile, writer->entry)->event == first->event &&
            context_of(profile, writer->entry)->thread == first->thread)
-        write_context(writer);
+        if (event_measures_waits(profile->events.items[first->event].event))
+            write_wait(writer, &profile->events.items[first->event]);
+        else
+            write_context(writer);
     end_table(&writer->json);
 }
 
@@ -202,6 +231,8 @@ static struct error *write_thread(struct writer *writer)
 static uint64_t sample_interval(const struct profile_event *event)
 {
     const struct perf_event_attr *attr = &event->event->attr;
+    if (event_measures_waits(event->event))
+        return wait_interval(event);
     if (event_counts_time(event->event) && event->total.samples)
         return MAX(event->total.period / event->total.samples, 1);
     return attr->freq && attr->sample_freq ? MAX(NS_PER_SECOND / attr->sample_freq, 1) : NS_PER_MS;

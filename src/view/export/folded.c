@@ -29,13 +29,13 @@ struct error *export_folded(const struct profile *profile, const struct export_o
     TRY(paths_build(&paths, profile, &chosen));
     TRY(paths_sum(&paths, options->event, ALL_RECORDINGS, &sums));
     TRY(name_frames(&paths, &lines));
-    bool counts_bytes = event_counts_bytes(profile->events.items[options->event].event);
+    bool is_weighed = event_measures_amounts(profile->events.items[options->event].event);
     for (uint32_t node = 1; node < sums.count && !out->failure; node++) {
         if (!sums.items[node].samples)
             continue;
         TRY_ALLOC(stack_lines_write(&lines, &paths, node, ';', out));
         output_char(out, ' ');
-        output_decimal(out, counts_bytes ? sums.items[node].period : sums.items[node].samples, 0,
+        output_decimal(out, is_weighed ? sums.items[node].period : sums.items[node].samples, 0,
                        ' ');
         output_char(out, '\n');
     }
