@@ -57,6 +57,7 @@ struct event_spec {
     bool samples_group;       /* S */
     bool weak_group;          /* W: the group is broken up if it cannot be opened whole */
     bool no_inherit;
+    bool is_expendable;   /* Its samples have rings of their own, and to lose some is no loss. */
     bool is_per_core;     /* from percore: `stat -A` gives each CPU the sum over its core */
     bool is_paused;       /* It is disabled while other events run. */
     bool switches_output; /* Each occurrence ends the recorder's file. */

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/workers.h"
-#include "record/waits/wait_events.h"
 
 #include <errno.h>
 #include <math.h>
@@ -25,9 +24,7 @@ struct error *storm_update(struct storm *storm, const struct counters *counters,
         return NULL;
     storm->is_on = is_on;
     VEC_EACH (counter, &counters->open) {
-        enum wait_event event =
-            wait_event_of(&counters->events->specs.items[counter_listed_event(counter)]);
-        if ((event == WAIT_EVENT_ALL_SWITCHES || event == WAIT_EVENT_ALL_WAKERS) &&
+        if (counters->events->specs.items[counter_listed_event(counter)].is_expendable &&
             ioctl(counter->fd, is_on ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0) != 0)
             return error_errno(errno, "cannot change the sampling of context switches");
     }

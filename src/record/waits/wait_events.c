@@ -71,6 +71,8 @@ static struct error *add_event(struct event_list *events, enum wait_event event,
     struct event_spec *spec = NULL;
     TRY(event_list_add(events, wait_events[event].name, &attr, &spec));
     spec->name = wait_events[event].name;
+    /* A storm may fill a ring before it is noticed, and must not crowd out the switch records. */
+    spec->is_expendable = wait_events[event].has_stack && wait_events[event].period == 1;
     spec->modes_given = true; /* These happen in the kernel, so user-only would see none. */
     /* Threads block in the C library, where frame pointers skip the function that called it. */
     bool unwinds =

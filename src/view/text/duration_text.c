@@ -1,21 +1,12 @@
 #include "view/text/duration_text.h"
 
-#include <stdio.h>
+#include "view/text/cells.h"
 
 enum { THOUSAND = 1000, MILLION = 1000000 };
 
 void duration_text(uint64_t ns, unsigned width, struct output *out)
 {
-    static const char *const units[] = {"ns", "us", "ms", "s"};
-    double value = (double)ns;
-    size_t unit = 0;
-    for (; value >= THOUSAND - 0.5 && unit + 1 < COUNT_OF(units); unit++)
-        value /= THOUSAND;
-    int decimals = !unit || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
-    char text[32] = "0";
-    if (ns)
-        snprintf(text, sizeof text, "%.*f %s", decimals, value, units[unit]);
-    output_printf(out, "%*s", (int)width, text);
+    amount_text(ns, ns ? UNIT_NANOSECONDS : UNIT_COUNT, width, out);
 }
 
 static void write_fixed(uint64_t value, uint64_t scale, unsigned decimals, unsigned width,
