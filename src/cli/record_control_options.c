@@ -45,6 +45,13 @@ static struct error *parse_last(void *field, const char *argument)
     return NULL;
 }
 
+static struct error *parse_upload_limit(void *field, const char *argument)
+{
+    if (!size_parse(argument, field) || !*(uint64_t *)field)
+        return error_new(ERROR_USAGE, "the limit is a size such as 100M, not '%s'", argument);
+    return NULL;
+}
+
 struct error *delay_option_parse(void *field, const char *argument)
 {
     struct delay_request *delay = field;
@@ -93,6 +100,12 @@ const struct option_spec control_option_specs[] = {
      "the same, for as much as the ring buffers hold", NULL},
     {0, "on-segment", OPTION_STRING, RECORD(series.command), "COMMAND",
      "run COMMAND with each finished file as its last argument", NULL},
+    {0, "upload", OPTION_STRING, RECORD(series.upload.url), "URL",
+     "send each finished file's stacks to ClickHouse, as `locus upload` does", NULL},
+    {0, "label", OPTION_STRINGS, RECORD(series.upload.labels), "KEY=VALUE",
+     "label the samples that are uploaded", NULL},
+    {0, "upload-limit", OPTION_CUSTOM, RECORD(series.upload.limit), "SIZE",
+     "keep at most this much for a server that is away (default 256M)", parse_upload_limit},
     {'r', "realtime", OPTION_NUMBER, RECORD(realtime_priority), "N",
      "drain the buffers at this SCHED_FIFO priority", NULL},
     {0, "dry-run", OPTION_FLAG, RECORD(dry_run), NULL, "check the options and events, and exit",

@@ -72,8 +72,7 @@ bool record_file_is_stdout(const char *path)
     return !fnmatch("@(-|/dev/stdout|/dev/fd/1|/proc/self/fd/1)", path, FNM_EXTMATCH);
 }
 
-/* A recorder holds a lock on its file, so that another one leaves it alone. */
-static bool is_being_written(const char *path)
+bool record_file_is_being_written(const char *path)
 {
     AUTO(fd) int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
@@ -108,7 +107,7 @@ struct error *record_file_open(struct record_file *file, const char *path)
     struct stat status;
     if (names_descriptor(path) || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
         return open_stream(file, path);
-    if (is_being_written(path))
+    if (record_file_is_being_written(path))
         return error_new(ERROR_SYSTEM,
                          "another recorder is writing %s.\nChoose another file with -o", path);
     if (lstat(path, &status) == 0)

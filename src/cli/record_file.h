@@ -17,6 +17,8 @@ struct record_file {
 };
 
 bool record_file_is_stdout(const char *path);
+/* A recorder holds a lock on its file, so that another one leaves it alone. */
+bool record_file_is_being_written(const char *path);
 /* "-" is standard output. An earlier file becomes PATH.old, and the new one has mode 0600. */
 struct error *record_file_open(struct record_file *file, const char *path);
 /* Closes the file, which has been renamed, and creates another with its former name. */

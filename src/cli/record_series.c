@@ -69,9 +69,9 @@ static void remove_old_files(struct record_series *series)
             unlink(oldest);
         if (series->handled)
             series->handled--;
-        else if (series->options.command)
-            note(series->options.notes, NOTE_WARNING,
-                 "removed %s before the --on-segment command had time for it", oldest);
+        else if (series->options.command || series->options.upload)
+            note(series->options.notes, NOTE_WARNING, "removed %s before %s had time for it",
+                 oldest, series->options.command ? "the --on-segment command" : "--upload");
     }
 }
 
@@ -89,6 +89,8 @@ static void *run_thread(void *argument)
 {
     struct record_series *series = argument;
     for (char *path; (path = wait_for_file(series));) {
+        if (series->options.upload)
+            record_upload_add(series->options.upload, path);
         struct error *error =
             series->options.command ? run_command(series->options.command, path) : NULL;
         if (error)
@@ -108,6 +110,8 @@ struct error *record_series_open(struct record_file *file, const struct series_o
     TRY_ALLOC(series);
     *series = (struct record_series){file, *options, .lock = PTHREAD_MUTEX_INITIALIZER,
                                      .wake = PTHREAD_COND_INITIALIZER};
+    if (options->upload)
+        TRY(record_upload_start(options->upload, file->output.name));
     TRY(thread_start_without_signals(&series->thread, run_thread, series));
     series->has_thread = true;
     *out = TAKE(series);

@@ -5,12 +5,14 @@
 #include "base/notes.h"
 #include "base/vec.h"
 #include "cli/record_file.h"
+#include "cli/record_upload.h"
 
 struct series_options {
     uint64_t max_files;  /* Older files are removed. With 0, all are kept. */
     const char *command; /* The shell runs it on each file. It may be NULL. */
     bool is_quiet;
     const struct notes *notes;
+    struct record_upload *upload; /* It takes each file before the command does. It may be NULL. */
 };
 
 struct record_series;

@@ -29,6 +29,7 @@ struct run {
     struct record_file file;
     struct control *control;
     struct record_series *series;
+    struct record_upload *upload;
     bool was_told_to_stop;
 };
 
@@ -36,6 +37,7 @@ static void run_cleanup(struct run *run)
 {
     recorder_free(run->recorder);
     record_series_cleanup(&run->series);
+    record_upload_cleanup(&run->upload);
     control_cleanup(&run->control);
     record_file_cleanup(&run->file);
     subject_cleanup(&run->target);
@@ -101,6 +103,7 @@ static struct error *before_start(void *context, struct event_list *events)
 static struct error *prepare(struct run *run)
 {
     const struct record_options *options = run->options;
+    TRY(record_upload_open(&options->series.upload, run->invocation->notes, &run->upload));
     if (options->control)
         TRY(control_open(options->control, run->invocation->notes, &run->control));
     TRY(chosen_events_parse(&run->events, &options->events, run->invocation->notes));
@@ -172,10 +175,10 @@ static struct error *open_series(struct run *run)
         return error_new(
             ERROR_USAGE,
             "a flight recorder writes nothing until it is told to, so it cannot switch by size");
-    if (!switches && !request->adds_timestamp && !request->command)
+    if (!switches && !request->adds_timestamp && !request->command && !run->upload)
         return NULL;
     struct series_options options = {request->max_files, request->command, run->options->quiet,
-                                     run->invocation->notes};
+                                     run->invocation->notes, run->upload};
     TRY(record_series_open(&run->file, &options, &run->series));
     if (switches) {
         run->file.output.switch_file = record_series_switch;
@@ -201,6 +204,8 @@ static struct error *record(struct run *run)
         TRY(record_series_finish(
             run->series, request->adds_timestamp || request->switches || request->triggers.count,
             &run->path));
+    if (run->upload)
+        record_upload_free(TAKE(run->upload));
     print_summary(run);
     left_out_warn(&uses, run->invocation->notes);
     return NULL;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "cli/record_upload.h"
 #include "record/recorder.h"
 
 /* What -e and --filter gave, in order. */
@@ -22,6 +23,7 @@ struct series_request {
     string_vec triggers;
     uint64_t max_files;
     const char *command;
+    struct upload_request upload;
     bool switches, overwrites, adds_timestamp;
 };
 
