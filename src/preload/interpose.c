@@ -12,16 +12,31 @@
     type name parameters
 #define INTERPOSE(type, name, parameters) EXPORT(#name, type, our_##name, parameters)
 
-INTERPOSE(void *, malloc, (size_t size))
+static __attribute__((noinline)) void *allocate(size_t size, const void *caller)
 {
-    return NEXT_IS_READY(malloc) ? track(next.malloc(size), size, false) : NULL;
+    return NEXT_IS_READY(malloc) ? track_call(next.malloc(size), size, caller, false) : NULL;
 }
 
-INTERPOSE(void, free, (void *block))
+static __attribute__((noinline)) void release(void *block)
 {
     track_free(block);
     if (NEXT_IS_READY(free))
         next.free(block);
+}
+
+/* These two are most of all calls, so they end in jumps and need no stack frame. */
+INTERPOSE(void *, malloc, (size_t size))
+{
+    return LIKELY(tracker_lets_pass(size)) ? next.malloc(size)
+                                           : allocate(size, __builtin_return_address(0));
+}
+
+INTERPOSE(void, free, (void *block))
+{
+    if (LIKELY(!tracker_may_know(block) && next.free))
+        next.free(block);
+    else
+        release(block);
 }
 
 INTERPOSE(void *, calloc, (size_t count, size_t size))

@@ -176,6 +176,10 @@ def test_live_bytes_are_those_at_the_end_of_the_chosen_time(box, program):
 def test_a_hot_site_is_thinned_without_bias(box, program):
     summary = record(box, program, "large", heap="--heap").stderr
     assert sites(box, "allocated")["churn_large"] == pytest.approx(50000 * MB, rel=0.35)
+    text = box.locus("report", "--stdio", "-e", "heap-allocated").stdout
+    # Without thinning it would be 154 MiB.
+    size, unit = re.search(r"standard error of ([\d.]+) (\w+)", text).groups()
+    assert unit == "GiB" or float(size) > 200
     assert int(re.search(r"\((\d+) samples", summary)[1]) < 30000
     assert sites(box, "live")["leak"] == pytest.approx(20 * MB, rel=0.7)
 

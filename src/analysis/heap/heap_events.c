@@ -87,11 +87,6 @@ struct error *heap_view_expand(const struct heap_view *view, const struct hit *h
     return NULL;
 }
 
-uint64_t heap_standard_error(const struct heap_history *history, uint64_t bytes)
-{
-    return (uint64_t)MIN(sqrt((double)history->interval * (double)bytes), (double)INT64_MAX);
-}
-
 uint64_t heap_error_of_part(const struct heap_history *history, uint64_t bytes, uint64_t total,
                             heap_variance variance)
 {

@@ -41,12 +41,6 @@ typedef struct error *heap_hit_visitor(void *context, const struct hit *hit, uin
 struct error *heap_view_expand(const struct heap_view *view, const struct hit *hit,
                                heap_hit_visitor *visit, void *context);
 
-/*
- * Returns the most that the standard error of an estimate of `bytes` can be, in bytes. It is less
- * for blocks that are not small beside the interval, and more for a site that was thinned.
- */
-uint64_t heap_standard_error(const struct heap_history *history, uint64_t bytes);
-
 typedef unsigned __int128 heap_variance;
 
 /* Returns what a hit adds to the variance of its event's total. It is 0 for a sure sample. */
@@ -55,7 +49,7 @@ static inline heap_variance heap_variance_of(const struct sample *sample)
     return (heap_variance)sample->period * (sample->period - MIN(sample->weight, sample->period));
 }
 
-/* Returns the error of `bytes` out of a total that has `variance`, which shows any thinning. */
+/* Returns a bound on the standard error of `bytes` out of a total that has `variance`. */
 uint64_t heap_error_of_part(const struct heap_history *history, uint64_t bytes, uint64_t total,
                             heap_variance variance);
 
