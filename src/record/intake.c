@@ -30,6 +30,11 @@ static bool changes_processes(uint32_t type)
            type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT;
 }
 
+static bool is_expendable(const struct intake *intake, uint32_t event)
+{
+    return intake->counters->events->specs.items[event].is_expendable;
+}
+
 /* LOST_SAMPLES also tells of what the hardware dropped, which no counter's losses include. */
 static void count_loss(struct intake *intake, const struct perf_event_header *record)
 {
@@ -67,6 +72,11 @@ static struct error *add_record(struct intake *intake, const struct perf_event_h
     byte_vec *out = is_deferred ? &intake->deferred : &intake->batch.records;
     if (record->type == PERF_RECORD_SAMPLE)
         return add_sample(intake, record, out);
+    struct side_record loss = {0};
+    if (record->type == PERF_RECORD_LOST)
+        TRY(side_record_decode(intake->decoder, record, &loss));
+    if (loss.origin.event && is_expendable(intake, loss.origin.event->index))
+        return NULL;
     if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
         count_loss(intake, record);
     intake->totals->throttles += record->type == PERF_RECORD_THROTTLE;
@@ -145,7 +155,7 @@ struct error *intake_add_losses(struct intake *intake, uint64_t time)
     VEC_EACH (counter, &intake->counters->open) {
         if (counter->event == COUNTER_TRACKER)
             intake->totals->lost_side_records += read_losses(counter);
-        else
+        else if (!is_expendable(intake, counter->event))
             TRY(add_lost_samples(intake, counter->event, counter->cpu, read_losses(counter), time));
     }
     return NULL;

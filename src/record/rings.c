@@ -58,6 +58,8 @@ static struct error *assign(struct rings *rings, const struct counters *counters
         if ((sizes.side_band && counter->event == COUNTER_TRACKER) != side_band)
             continue;
         uint64_t place = (uint64_t)(counter->cpu >= 0 ? counter->cpu : counter->tid);
+        place =
+            2 * place + counters->events->specs.items[counter_listed_event(counter)].is_expendable;
         if (!table_get(&by_place, place)) {
             struct ring ring = {.data_size = side_band ? sizes.side_band : sizes.samples,
                                 .is_side_band = side_band};
