@@ -1,5 +1,6 @@
 #include "cli/profile_input.h"
 
+#include "cli/fleet_server.h"
 #include "cli/teardown.h"
 
 #include "analysis/profile/missing_callers.h"
@@ -10,10 +11,11 @@
 struct error *profile_input_open(struct profile_input *input, const struct input_options *options,
                                  struct invocation *invocation)
 {
-    TRY_ALLOC(VEC_RESERVE(&input->sessions, input_count(options)));
+    TRY_ALLOC(VEC_RESERVE(&input->sessions, input_count(options)) &&
+              VEC_RESIZE(&input->queries, input_count(options)));
     for (size_t i = 0; i < input_count(options); i++) {
         struct session_options chosen = input_session_options(options, i, invocation);
-        TRY(session_open(&chosen, &input->sessions.items[i]));
+        TRY(fleet_session_open(&chosen, &input->queries.items[i], &input->sessions.items[i]));
         input->sessions.count++;
     }
     return NULL;
@@ -46,7 +48,7 @@ static void mention_gaps(const struct profile_input *input, const struct notes *
              "be missing; try a larger -m",
              lost_side_band);
     double percent = percent_of(share.unnamed, share.samples);
-    bool is_default = input->sessions.count > 1 || !strcmp(name, "perf.data");
+    bool is_default = input->sessions.count > 1 || !strcmp(name, "perf.data") || is_fleet_url(name);
     if (!strcmp(name, "standard input"))
         name = "-";
     if (unnamed_share_is_notable(share))
@@ -77,8 +79,11 @@ struct error *profile_input_read(struct profile_input *input, const struct profi
                                  const struct notes *notes)
 {
     TRY(profile_new(options, &input->profile));
-    VEC_EACH (session, &input->sessions)
-        TRY(profile_add(input->profile, *session));
+    for (size_t i = 0; i < input->sessions.count; i++) {
+        struct query *query = &input->queries.items[i];
+        TRY(query->answers.session ? query_add_to(query, input->profile, notes)
+                                   : profile_add(input->profile, input->sessions.items[i]));
+    }
     mention_gaps(input, notes);
     return mention_missing_callers(input->profile, notes);
 }
@@ -88,7 +93,11 @@ void profile_input_cleanup(struct profile_input *input)
     if (!frees_before_exit())
         return;
     profile_free(TAKE(input->profile));
-    VEC_EACH (session, &input->sessions)
-        session_close(*session);
+    for (size_t i = 0; i < input->sessions.count; i++)
+        if (!input->queries.items[i].answers.session)
+            session_close(input->sessions.items[i]);
+    VEC_EACH (query, &input->queries)
+        query_cleanup(query);
+    vec_cleanup(&input->queries);
     vec_cleanup(&input->sessions);
 }

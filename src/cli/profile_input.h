@@ -3,10 +3,12 @@
 
 #include "analysis/profile/profile.h"
 #include "cli/input.h"
+#include "fleet/query.h"
 
 /* Zeroed is empty. */
 struct profile_input {
     VEC(struct session *) sessions;
+    VEC(struct query) queries; /* There is one for each session, zeroed unless that is of a URL. */
     struct profile *profile;
 };
 
