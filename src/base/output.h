@@ -48,6 +48,29 @@ static inline void output_bytes(struct output *out, const void *data, size_t siz
     }
 }
 
+enum { COPY_STEP = 96 };
+
+/* Reads and writes up to COPY_STEP bytes too many, where memcpy would guess wrongly at each size.
+ */
+static inline char *copy_in_steps(char *to, const char *from, size_t size)
+{
+    size_t done = 0;
+    do
+        memcpy(to + done, from + done, COPY_STEP);
+    while ((done += COPY_STEP) < size);
+    return to + size;
+}
+
+/* This is quicker for short texts of varied size. COPY_STEP bytes after `text` must be readable. */
+static inline void output_bytes_in_steps(struct output *out, const char *text, size_t size)
+{
+    char *at = output_reserve(out, size + COPY_STEP);
+    if (LIKELY(at)) {
+        copy_in_steps(at, text, size);
+        out->size += size;
+    }
+}
+
 static inline void output_string(struct output *out, const char *string)
 {
     output_bytes(out, string, strlen(string));

@@ -47,8 +47,10 @@ struct error *batcher_start(struct session *session, const struct visitor *visit
     return NULL;
 }
 
-static inline struct error *find_task(const struct batcher *batcher, struct hit *hit, uint64_t time)
+/* Fills in the task of a hit that has only the time of its moment. */
+static inline struct error *find_task(const struct batcher *batcher, struct hit *hit)
 {
+    uint64_t time = hit->task.moment.time;
     int32_t pid = hit->sample.pid;
     int32_t tid = hit->sample.tid;
     struct cached_task *cached = &batcher->worker->tasks[(uint32_t)tid % TASK_CACHE_SIZE];
@@ -59,8 +61,9 @@ static inline struct error *find_task(const struct batcher *batcher, struct hit 
         cached->pid = pid;
         cached->tid = tid;
     }
-    hit->task = cached->task;
-    hit->task.moment.time = time;
+    hit->task.moment.process = cached->task.moment.process;
+    hit->task.comm = cached->task.comm;
+    hit->task.valid = cached->task.valid;
     return NULL;
 }
 
@@ -68,11 +71,17 @@ static struct error *locate(const struct batcher *batcher, struct hit *hits, siz
 {
     struct lookup lookups[BATCH_HITS];
     struct resolved found[BATCH_HITS];
-    if (!count || !(batcher->fields & (HIT_FUNCTION | HIT_ADDRESS)))
+    if (!count)
         return NULL;
-    for (size_t i = 0; i < count; i++)
-        lookups[i] = (struct lookup){hits[i].task.moment, hits[i].sample.ip,
-                                     privilege_of(hits[i].sample.cpumode), ADDRESS_CODE};
+    for (size_t i = 0; i < count; i++) {
+        TRY(find_task(batcher, &hits[i]));
+        lookups[i] = (struct lookup){{hits[i].task.moment.process, hits[i].task.moment.time},
+                                     hits[i].sample.ip,
+                                     privilege_of(hits[i].sample.cpumode),
+                                     ADDRESS_CODE};
+    }
+    if (!(batcher->fields & (HIT_FUNCTION | HIT_ADDRESS)))
+        return NULL;
     TRY(resolve_code(batcher->worker->resolver, lookups, count, batcher->fields & HIT_ADDRESS,
                      found, &ALL_TIME));
     for (size_t i = 0; i < count; i++) {
@@ -139,7 +148,7 @@ struct error *batcher_add(const struct batcher *batcher, const struct perf_event
     struct error *malformed = sample_decode(session->recording, record, &hit->sample);
     if (UNLIKELY(malformed))
         return session_skip(session, malformed);
-    TRY(find_task(batcher, hit, session->timed ? sample->time : position));
+    hit->task.moment.time = session->timed ? sample->time : position;
     if (UNLIKELY(batcher->fields & HIT_PAYLOAD && sample->counter_count &&
                  sample->event->attr.read_format & PERF_FORMAT_ID))
         return add_counters(batcher, *hit);

@@ -87,6 +87,16 @@ static struct error *finish_worker(void *context, UNUSED unsigned thread, size_t
     return visit_deferred(&batcher);
 }
 
+/* Time that would be spent waiting for kallsyms goes to names that are likely to be shown. */
+static void demangle_while_waiting(const struct session *session)
+{
+    const struct machine *machine = session->machine;
+    size_t count = session->has_kernel_samples ? machine_location_count(machine) : 0;
+    for (uint32_t id = 0; id < count && machine_kernel_is_loading(machine); id++)
+        if (machine_location(machine, id)->function)
+            function_name(machine_location(machine, id)->function);
+}
+
 static void drop_deferred(struct session *session)
 {
     for (unsigned i = 0; i < session->worker_count; i++)
@@ -101,8 +111,10 @@ struct error *visit_unordered(struct session *session, const struct visitor *vis
         TRY(recording_rewind(session->recording));
     size_t count = session->chunks.count;
     struct error *error = workers_run(session->worker_count, count, scan_chunk, &scan);
-    if (!error)
+    if (!error) {
+        demangle_while_waiting(session);
         error = workers_run(session->worker_count, session->worker_count, finish_worker, &scan);
+    }
     drop_deferred(session);
     note_progress(session->options.recording.notes, "Naming", count, count);
     return error;

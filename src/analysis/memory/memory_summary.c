@@ -1,6 +1,5 @@
 #include "analysis/memory/memory_summary.h"
 
-#include "base/workers.h"
 #include "perfdata/data_source.h"
 
 static struct error *add_level(struct memory_summary *summary, const struct level_summary *more)
@@ -18,7 +17,7 @@ static struct error *add_level(struct memory_summary *summary, const struct leve
     return NULL;
 }
 
-struct error *memory_summary_add(struct memory_summary *summary, const struct hit *hit)
+static struct error *add_hit(struct memory_summary *summary, const struct hit *hit)
 {
     const struct sample *sample = &hit->sample;
     struct access access;
@@ -31,7 +30,7 @@ struct error *memory_summary_add(struct memory_summary *summary, const struct hi
     return add_level(summary, &(struct level_summary){source, 1, sample->weight, sample->weight});
 }
 
-struct error *memory_summary_merge(struct memory_summary *sum, const struct memory_summary *part)
+static struct error *merge(struct memory_summary *sum, const struct memory_summary *part)
 {
     coverage_add(&sum->coverage, &part->coverage);
     VEC_EACH (level, &part->levels)
@@ -46,40 +45,26 @@ static int compare_levels(const void *first, const void *second)
                                   : COMPARE(a->data_source, b->data_source);
 }
 
-void memory_summary_finish(struct memory_summary *summary)
+struct error *memory_survey_add(void *survey, const struct hit *hit)
 {
-    VEC_SORT(&summary->levels, compare_levels);
-    summary->levels.count = MIN(summary->levels.count, LEVELS_MAX);
+    return add_hit(&((struct memory_survey *)survey)->parts[hit->worker], hit);
 }
 
-struct summing {
-    struct filter *filter;
-    struct memory_summary parts[WORKERS_MAX];
-};
-
-static void summing_cleanup(struct summing *summing)
+struct error *memory_survey_finish(struct memory_survey *survey, const struct memory_summary **out)
 {
-    for (size_t i = 0; i < COUNT_OF(summing->parts); i++)
-        memory_summary_cleanup(&summing->parts[i]);
-    filter_cleanup(&summing->filter);
-}
-
-static struct error *add_if_chosen(void *context, const struct hit *hit)
-{
-    struct summing *summing = context;
-    return filter_takes(summing->filter, hit)
-               ? memory_summary_add(&summing->parts[hit->worker], hit)
-               : NULL;
-}
-
-struct error *memory_summarize(struct session *session, const struct filter_spec *chosen,
-                               struct memory_summary *out)
-{
-    AUTO(summing) struct summing summing = {0};
-    TRY(filter_new(chosen, session, &summing.filter));
-    TRY(session_scan(session, GRAIN_ADDRESS, add_if_chosen, &summing));
-    for (unsigned i = 0; i < session_workers(session); i++)
-        TRY(memory_summary_merge(out, &summing.parts[i]));
-    memory_summary_finish(out);
+    struct memory_summary *sum = survey->parts;
+    for (size_t i = 1; i < COUNT_OF(survey->parts); i++)
+        TRY(merge(sum, &survey->parts[i]));
+    VEC_SORT(&sum->levels, compare_levels);
+    sum->levels.count = MIN(sum->levels.count, LEVELS_MAX);
+    *out = sum;
     return NULL;
+}
+
+void memory_survey_cleanup(struct memory_survey *survey)
+{
+    for (size_t i = 0; i < COUNT_OF(survey->parts); i++) {
+        vec_cleanup(&survey->parts[i].levels);
+        table_cleanup(&survey->parts[i].level_numbers);
+    }
 }

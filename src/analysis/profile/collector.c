@@ -49,7 +49,7 @@ struct error *collector_new(struct profile *profile, struct session *session,
     TRY(name_pattern_new("--ignore-callees", options->ignored_callees,
                          &collector->ignored_callees));
     collector->is_plain = !options->key_count && !options->single_samples && !options->branches &&
-                          !options->parent && !options->ignored_callees;
+                          !options->parent && !options->ignored_callees && !options->observe;
     VEC_EACH (event, &recording_header(session_recording(session))->events)
         TRY_ALLOC(!options->events ||
                   VEC_PUSH(&collector->chosen_events, event_is_listed(*event, options->events)));
@@ -218,6 +218,8 @@ static struct error *count_keyed(const struct collector *collector, struct key_i
     }
     if (!takes(collector, hit, location) || (options->needs_parent && !input.parent))
         return count_refused(worker, hit, tally);
+    if (options->observe)
+        TRY(options->observe(options->observer, hit));
     struct profile_entry entry = {
         .site = location == hit->location ? hit->location_id : location->id, .tally = tally};
     TRY(apply_keys(collector, input, &entry));
@@ -298,8 +300,9 @@ static struct error *count_batch(void *context, const struct hit *hits, size_t c
 struct visitor collector_visitor(struct collector *collector)
 {
     const struct profile_options *options = &collector->options;
-    enum hit_fields fields =
-        options->whole_functions && !options->key_count ? HIT_FUNCTION : HIT_ADDRESS;
+    enum hit_fields fields = options->whole_functions && !options->key_count && !options->observe
+                                 ? HIT_FUNCTION
+                                 : HIT_ADDRESS;
     if (options->stacks || !collector->is_plain || options->period_is_weight ||
         collector->heap.events[HEAP_ALLOCATED])
         fields |= HIT_PAYLOAD;

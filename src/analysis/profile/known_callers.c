@@ -15,8 +15,9 @@ bool known_callers_find(struct known_callers *known, struct wide_hash key, uint3
     const struct known_chain *slot = &known->slots[key.high & (known->slot_count - 1)];
     bool is_found = slot->key_high == key.high && slot->key_low == (uint32_t)key.low &&
                     span_holds(slot->valid, time);
-    int32_t debt = known->debt + SEARCH_COST - (is_found ? (int32_t)frames : 0);
-    known->debt = MIN(MAX(debt, 0), KNOWN_CALLERS_PATIENCE + KNOWN_CALLERS_PATIENCE / 8);
+    int32_t net_cost = known->net_cost + SEARCH_COST - (is_found ? (int32_t)frames : 0);
+    known->net_cost =
+        MIN(MAX(net_cost, 0), KNOWN_CALLERS_MISS_BUDGET + KNOWN_CALLERS_MISS_BUDGET / 8);
     if (is_found)
         *stack = slot->stack;
     return is_found;
@@ -31,7 +32,7 @@ static bool grow(struct known_callers *known)
 {
     struct known_callers larger = {.slot_count = MAX(known->slot_count * GROWTH, FIRST_SLOT_COUNT),
                                    .added = known->added,
-                                   .debt = known->debt};
+                                   .net_cost = known->net_cost};
     size_t size = larger.slot_count * sizeof *larger.slots;
     if (!(larger.slots = aligned_alloc(CACHE_LINE, size)))
         return false;

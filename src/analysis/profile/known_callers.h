@@ -7,7 +7,7 @@
 
 #include "unwind/stack.h"
 
-enum { KNOWN_CALLERS_PATIENCE = 1 << 14 };
+enum { KNOWN_CALLERS_MISS_BUDGET = 1 << 14 };
 
 /* One cache line holds two. */
 struct known_chain {
@@ -21,7 +21,7 @@ struct known_chain {
 struct known_callers {
     struct known_chain *slots;
     size_t slot_count, added;
-    int32_t debt; /* what the last searches have cost, less what they saved, in frames */
+    int32_t net_cost; /* It is what the last searches have cost, less what they saved, in frames. */
 };
 
 static inline void known_callers_cleanup(struct known_callers *known)
@@ -37,7 +37,7 @@ static inline void known_callers_cleanup(struct known_callers *known)
 static inline bool known_callers_pay_off(const struct known_callers *known, struct wide_hash key)
 {
     enum { TRIAL_SHARE = 16 };
-    return known->debt < KNOWN_CALLERS_PATIENCE || key.low % TRIAL_SHARE == 0;
+    return known->net_cost < KNOWN_CALLERS_MISS_BUDGET || key.low % TRIAL_SHARE == 0;
 }
 
 /* False, with `*stack` as it was, if the chain, which has `frames`, is not known for that time. */

@@ -115,8 +115,6 @@ struct profile_entry {
     struct tally tally;
 };
 
-typedef struct stack_table stack_vec;
-#define profile_stack stack_node
 typedef VEC(struct profile_entry) entry_vec;
 
 enum { PROFILE_MAX_FRAMES = 8192 };
@@ -142,6 +140,9 @@ struct profile_options {
     const char *events;  /* If set, only these events count. It is not for a live pipe. */
     /* These are regular expressions for functions, as in perf report, or NULL. */
     const char *parent, *ignored_callees;
+    /* If set, this also receives each hit that the filters take, with all its fields. */
+    hit_visitor *observe;
+    void *observer;
     bool needs_parent; /* A sample with no parent is left out. */
 };
 

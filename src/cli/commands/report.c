@@ -4,9 +4,9 @@
 #include "analysis/profile/event_traits.h"
 #include "cli/browse.h"
 #include "cli/profile_input.h"
-#include "cli/report_memory.h"
 #include "view/script/header_text.h"
 #include "view/script/record_dump.h"
+#include "view/text/memory_text.h"
 #include "view/text/report_json.h"
 #include "view/text/report_tasks.h"
 #include "view/text/report_text.h"
@@ -73,6 +73,17 @@ static struct error *list_tasks(const struct profile_input *input, bool with_map
     return output_flush(&out);
 }
 
+static void mention_inference(const struct profile *profile, const struct notes *notes)
+{
+    VEC_EACH (event, &profile->events)
+        if (event->total.samples && event_infers_addresses(event->event)) {
+            note(notes, NOTE_INFO,
+                 "the data addresses are inferred from registers; --stdio says for what share of "
+                 "the samples");
+            return;
+        }
+}
+
 static struct error *print_json(struct profile *profile, const struct display *display)
 {
     AUTO(output) struct output out = output_to(STDOUT_FILENO, "standard output");
@@ -84,7 +95,7 @@ static struct error *print_json(struct profile *profile, const struct display *d
 }
 
 static struct error *print_text(const struct report_options *options, struct profile *profile,
-                                const struct display *display)
+                                const struct display *display, struct memory_survey *survey)
 {
     AUTO(output) struct output out = paged_stdout();
     for (size_t i = 0; options->header && i < profile->sessions.count; i++)
@@ -92,8 +103,9 @@ static struct error *print_text(const struct report_options *options, struct pro
                     options->whole_header, &out);
     if (!display->style.no_headings)
         report_text_start(profile, &display->layout, options->header, &out);
-    if (options->display.mem_mode && !display->style.no_headings)
-        TRY(summarize_accesses(profile, &out));
+    const struct memory_summary *summary = NULL;
+    TRY(memory_survey_finish(survey, &summary));
+    memory_summary_print(summary, &out);
     TRY(display_print(display, profile, NULL, &out));
     return output_flush(&out);
 }
@@ -178,6 +190,11 @@ struct error *report_run(struct invocation *invocation)
     if (options->tasks || options->mmaps)
         return list_tasks(&input, options->mmaps);
     TRY(choose_display(invocation, &input, &display));
+    AUTO(memory_survey) struct memory_survey survey = {0};
+    if (options->display.mem_mode && !options->json && !display.style.no_headings) {
+        display.profile.observe = memory_survey_add;
+        display.profile.observer = &survey;
+    }
     TRY(profile_input_read(&input, &display.profile, invocation->notes));
     if (options->display.mem_mode && (options->json || display.interactive))
         mention_inference(input.profile, invocation->notes);
@@ -187,7 +204,7 @@ struct error *report_run(struct invocation *invocation)
     if (shown)
         return NULL;
     return options->json ? print_json(input.profile, &display)
-                         : print_text(options, input.profile, &display);
+                         : print_text(options, input.profile, &display, &survey);
 }
 
 static const struct command report = {

@@ -7,7 +7,6 @@
 
 enum {
     ADDRESS_WIDTH = 16,
-    COPY_STEP = 96,
     /* With more text than this a cache starts again, so that memory stays bounded. */
     CACHE_LIMIT = 256 << 20,
 };
@@ -181,16 +180,6 @@ __attribute__((noinline)) static struct error *remember_function(struct frame_te
     texts->functions.items[location->id] = (struct function_text){
         start, middle - start, (uint32_t)text->size - middle, shows_offset, location->offset};
     return NULL;
-}
-
-/* May copy up to COPY_STEP bytes too many. A call of memcpy would guess wrongly at each size. */
-static inline char *copy_in_steps(char *to, const char *from, size_t size)
-{
-    size_t done = 0;
-    do
-        memcpy(to + done, from + done, COPY_STEP);
-    while ((done += COPY_STEP) < size);
-    return to + size;
 }
 
 /* A runtime's samples have far fewer functions than addresses, so only those are remembered. */

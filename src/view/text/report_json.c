@@ -107,6 +107,7 @@ static struct error *write_row(void *context, size_t position, struct graph *gra
     const struct rows *rows = table->writer.rows;
     const struct layout *layout = rows->options.layout;
     uint32_t row = rows->shown.items[position];
+    struct row_cells cells = row_cells_of(rows, row);
     struct tally self = row_sums(rows, row, 0)->self;
     struct json json = {out, .has_value = position > 0};
     json_break_line(&json, 2);
@@ -118,13 +119,13 @@ static struct error *write_row(void *context, size_t position, struct graph *gra
         if (column_is_sum(&layout->columns[i]))
             sum_members(&json, rows, row, &layout->columns[i]);
         else if (!rows->options.hierarchy)
-            row_writer_cell(&table->writer, row, i, false, out);
+            row_writer_cell(&table->writer, cells, i, false, out);
     }
     if (rows->options.hierarchy) {
         uint32_t level = rows->links.items[row].level;
         json_unsigned(&json, "level", level);
         for (uint32_t i = 0; i <= level; i++)
-            row_writer_cell(&table->writer, row, rows_level_column(rows, i), false, out);
+            row_writer_cell(&table->writer, cells, rows_level_column(rows, i), false, out);
     }
     if (rows->options.graphs) {
         TRY(graph_build(graph, rows, row, 0, &table->graph));

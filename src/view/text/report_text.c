@@ -228,7 +228,7 @@ static size_t write_key(void *context, unsigned index, const void *key, struct o
     return head;
 }
 
-static inline void key_cell(const struct text_table *table, uint32_t row, unsigned index,
+static inline void key_cell(const struct text_table *table, struct row_cells row, unsigned index,
                             struct output *out)
 {
     size_t start = out->size;
@@ -270,17 +270,18 @@ static struct error *write_row(void *context, size_t position, struct graph *gra
     const struct rows *rows = table->rows;
     uint32_t row = rows->shown.items[position];
     uint32_t level = rows->options.hierarchy ? rows->links.items[row].level : 0;
+    struct row_cells cells = row_cells_of(rows, row);
     if (level)
         output_repeat(out, ' ', LEVEL_INDENT * level);
     for (unsigned i = 0; i < table->column_count; i++) {
         if (column_is_sum(column_at(table, table->columns[i])))
             sum_cells(table, row, table->columns[i], out);
         else
-            key_cell(table, row, table->columns[i], out);
+            key_cell(table, cells, table->columns[i], out);
     }
     if (rows->options.hierarchy) {
         output_repeat(out, ' ', table->style->separator ? 0 : deepest_indent(table));
-        key_cell(table, row, rows_level_column(rows, level), out);
+        key_cell(table, cells, rows_level_column(rows, level), out);
     }
     output_char(out, '\n');
     if (rows->options.hierarchy && level + 1 < rows_level_count(rows))

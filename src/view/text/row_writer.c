@@ -26,7 +26,7 @@ static struct error *make_cells(struct row_writer *writer, unsigned index)
         writer->cells[index].items[i] =
             (struct cell){start, (uint32_t)head, (uint32_t)(text->size - start)};
     }
-    TRY_ALLOC(output_text(text));
+    TRY_ALLOC(output_reserve(text, COPY_STEP) && !text->failure);
     return NULL;
 }
 
