@@ -10,7 +10,7 @@ struct arena {
     size_t page_size;
 };
 
-/* Zeroed and aligned to 8 bytes. Like the functions below, NULL when memory runs out. */
+/* Returns zeroed memory, aligned to 8 bytes. These functions return NULL when memory runs out. */
 MUST_USE void *arena_alloc(struct arena *arena, size_t size);
 MUST_USE void *arena_array(struct arena *arena, size_t count, size_t size);
 MUST_USE void *arena_copy(struct arena *arena, const void *data, size_t size);

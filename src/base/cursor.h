@@ -10,7 +10,7 @@
 
 struct cursor {
     const uint8_t *at, *end;
-    bool swapped; /* the input has the other byte order */
+    bool swapped; /* The input has the other byte order. */
     bool overrun;
 };
 
@@ -98,7 +98,7 @@ static inline int64_t cursor_sleb(struct cursor *in)
     return (int64_t)cursor_leb128(in, true);
 }
 
-/* A string that ends with a NUL inside the input, or "" with `overrun` set. */
+/* Returns a string that ends with a NUL inside the input, or else "" and sets `overrun`. */
 static inline const char *cursor_string(struct cursor *in)
 {
     const uint8_t *nul = memchr(in->at, 0, cursor_left(in));

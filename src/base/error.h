@@ -5,13 +5,13 @@
 
 enum error_kind {
     ERROR_NO_MEMORY = 1,
-    ERROR_SYSTEM,      /* a system call failed; see errno_value */
-    ERROR_FORMAT,      /* the input is damaged, or is not what it should be */
-    ERROR_USAGE,       /* the request is malformed */
-    ERROR_UNSUPPORTED, /* this machine or this build cannot do it */
+    ERROR_SYSTEM,      /* A system call failed, and errno_value says why. */
+    ERROR_FORMAT,      /* The input is damaged, or is not what it should be. */
+    ERROR_USAGE,       /* The request is malformed. */
+    ERROR_UNSUPPORTED, /* This machine or this build cannot do it. */
     ERROR_PERMISSION,
     ERROR_NOT_FOUND,
-    ERROR_LIMIT, /* the input is past a stated limit */
+    ERROR_LIMIT, /* The input is past a stated limit. */
 };
 
 struct error {
@@ -22,7 +22,7 @@ struct error {
 
 #define RETURNS_ERROR __attribute__((returns_nonnull, warn_unused_result, cold))
 
-/* Allocates nothing, and is safe to pass to error_free. */
+/* The result takes no allocation, and is safe to pass to error_free. */
 RETURNS_ERROR struct error *error_no_memory(void);
 RETURNS_ERROR struct error *error_new(enum error_kind kind, const char *format, ...) PRINTF(2, 3);
 /* The message is followed by ": " and the text of `errno_value`. */
@@ -30,7 +30,7 @@ RETURNS_ERROR struct error *error_errno(int errno_value, const char *format, ...
 /* Frees `cause`, and returns it again behind a prefix and ": ". */
 RETURNS_ERROR struct error *error_wrap(struct error *cause, const char *format, ...) PRINTF(2, 3);
 void error_free(struct error *error);
-/* For work that may fail: passes on a lack of memory, and frees any other error. */
+/* Passes on a lack of memory and frees any other error, for work that is allowed to fail. */
 struct error *error_if_fatal(struct error *error);
 
 #define TRY(call)                                                                                  \
@@ -40,7 +40,7 @@ struct error *error_if_fatal(struct error *error);
             return try_error_;                                                                     \
     } while (0)
 
-/* For calls that return false or NULL when memory runs out. */
+/* This is for calls that return false or NULL when memory runs out. */
 #define TRY_ALLOC(call)                                                                            \
     do {                                                                                           \
         if (UNLIKELY(!(call)))                                                                     \

@@ -12,7 +12,7 @@ typedef uint8_t hex_bytes __attribute__((vector_size(HEX_DIGITS_MAX / 2)));
 typedef uint16_t hex_pairs __attribute__((vector_size(HEX_DIGITS_MAX)));
 typedef int8_t hex_digits __attribute__((vector_size(HEX_DIGITS_MAX)));
 
-/* Where the first and the second digit of a pair lie. */
+/* These say where the first and the second digit of a pair lie. */
 enum { HEX_FIRST = BYTE_ORDER == LITTLE_ENDIAN ? 0 : 8, HEX_SECOND = 8 - HEX_FIRST };
 
 static inline unsigned hex_digit_count(uint64_t value)
@@ -27,7 +27,7 @@ static inline hex_digits hex_digits_of(uint64_t value)
     return nibbles + '0' + ((nibbles > 9) & ('a' - '0' - 10));
 }
 
-/* False unless `text` has sixteen digits, with any letters in lower case. */
+/* Returns false unless `text` has sixteen digits, with any letters in lower case. */
 static inline bool hex_read_sixteen(const char *text, uint64_t *value)
 {
     hex_digits digits;

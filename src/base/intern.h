@@ -11,7 +11,7 @@ struct interner {
     string_vec by_id;
 };
 
-/* NULL when memory runs out. */
+/* These two return NULL when memory runs out. */
 MUST_USE const char *intern_text(struct interner *interner, const char *text, size_t length);
 MUST_USE const char *intern(struct interner *interner, const char *string);
 void interner_cleanup(struct interner *interner);

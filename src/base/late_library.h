@@ -3,5 +3,5 @@
 
 #include <dlfcn.h>
 
-/* A function of what dlopen gave, with the type that its header declares. */
+/* Finds a function in what dlopen gave, with the type that its header declares. */
 #define LIBRARY_FUNCTION(library, name) ((__typeof__(name) *)dlsym(library, #name))

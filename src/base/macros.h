@@ -15,7 +15,7 @@
 #define PRINTF(format_index, first) __attribute__((format(printf, format_index, first)))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define ALIGN_UP(value, alignment) (((value) + (alignment)-1) / (alignment) * (alignment))
-/* -1, 0 or 1, for comparison functions. */
+/* Gives -1, 0 or 1, for comparison functions. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* AUTO(x) calls x_cleanup with the variable's address when it goes out of scope. */
@@ -61,7 +61,7 @@ struct bytes {
     size_t size;
 };
 
-/* Of the CPU that we run on. What threads write should lie this far from what others read. */
+/* What one thread writes should lie this far from what others read. */
 enum { CACHE_LINE = 64 };
 
 /* Without the empty asm, gcc 12 drops the calls to any function that only prefetches. */

@@ -4,9 +4,9 @@
 #include "base/macros.h"
 
 enum note_level {
-    NOTE_WARNING, /* the result is affected */
-    NOTE_INFO,    /* worth saying unless the user asked for quiet */
-    NOTE_DEBUG,   /* for -v */
+    NOTE_WARNING, /* The result is affected. */
+    NOTE_INFO,    /* It is worth saying unless the user asked for quiet. */
+    NOTE_DEBUG,   /* It is shown with -v. */
 };
 
 /* Either function may be NULL, and both may be called from any thread. */

@@ -11,9 +11,9 @@
 struct output {
     char *data;
     size_t size, capacity;
-    const char *name; /* of the descriptor; NULL in memory */
+    const char *name; /* It names the descriptor, and is NULL for an output in memory. */
     int fd;
-    int failure; /* an errno value */
+    int failure; /* It is an errno value. */
     bool is_shared;
     const struct output_turn *turn; /* See ordered_output.h. */
 };
@@ -23,7 +23,7 @@ static inline struct output output_to(int fd, const char *name)
     return (struct output){.fd = fd, .name = name};
 }
 
-/* For a descriptor that a command writes to as well: its text falls only between our lines. */
+/* Shares a descriptor with a command, whose text then falls only between our lines. */
 static inline struct output output_to_shared(int fd, const char *name)
 {
     return (struct output){.fd = fd, .name = name, .is_shared = true};
@@ -31,7 +31,7 @@ static inline struct output output_to_shared(int fd, const char *name)
 
 MUST_USE bool output_make_room(struct output *out, size_t size);
 
-/* Room for `size` bytes at the end, or NULL. The caller adds what it uses to `out->size`. */
+/* Returns room for `size` more bytes, or NULL. The caller adds what it uses to `out->size`. */
 static inline char *output_reserve(struct output *out, size_t size)
 {
     if (UNLIKELY(size >= out->capacity - out->size) && !output_make_room(out, size))
@@ -83,21 +83,21 @@ static inline void output_char(struct output *out, char character)
 
 void output_repeat(struct output *out, char character, size_t count);
 void output_printf(struct output *out, const char *format, ...) PRINTF(2, 3);
-/* Right-aligned in `width` columns, with `fill` before. Much faster than printf. */
+/* These right-align a number in `width` columns after `fill`. They are much faster than printf. */
 void output_decimal(struct output *out, uint64_t value, unsigned width, char fill);
 void output_hex(struct output *out, uint64_t value, unsigned width, char fill);
 /* Writes what "%*.*f" would. */
 void output_fixed(struct output *out, double value, unsigned width, unsigned decimals);
 void output_uleb(struct output *out, uint64_t value);
 
-/* Untrusted text for a terminal: control characters and invalid UTF-8 become \xNN. */
+/* Writes untrusted text for a terminal. Control characters and invalid UTF-8 become \xNN. */
 void output_printable(struct output *out, const char *text);
-/* A quoted JSON string that is also safe inside an HTML script element. */
+/* Writes a quoted JSON string that is also safe inside an HTML script element. */
 void output_json_string(struct output *out, const char *text);
-/* Text for XML or HTML content and attribute values. */
+/* Writes text for XML or HTML content and attribute values. */
 void output_xml_text(struct output *out, const char *text);
 
-/* The contents of an in-memory output as a string, or NULL after a failure. */
+/* Returns the contents of an in-memory output as a string, or NULL after a failure. */
 const char *output_text(struct output *out);
 /* Writes what is buffered, and reports any failure so far. */
 struct error *output_flush(struct output *out);

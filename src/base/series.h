@@ -6,7 +6,7 @@
 
 struct series {
     uint64_t count;
-    double mean, squares; /* Welford's sum of squared distances from the mean */
+    double mean, squares; /* The second is Welford's sum of squared distances from the mean. */
     double least, most;
 };
 
@@ -24,7 +24,7 @@ static inline double series_sum(const struct series *series)
     return series->mean * (double)series->count;
 }
 
-/* The standard deviation of the mean, which is what perf shows after "+-". */
+/* Returns the standard deviation of the mean, which is what perf shows after "+-". */
 static inline double series_error(const struct series *series)
 {
     double count = (double)series->count;

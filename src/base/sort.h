@@ -7,7 +7,7 @@ struct keyed {
     uint64_t key, value;
 };
 
-/* Stable. False when memory runs out. */
+/* The sort is stable. It returns false when memory runs out. */
 MUST_USE bool sort_keyed(struct keyed *items, size_t count);
 
 /* Sets the keys of `items` to their words at `depth`. It returns false if they need no more
@@ -21,7 +21,7 @@ typedef bool word_loader(void *context, struct keyed *items, size_t count, unsig
 MUST_USE bool sort_ties(struct keyed *items, size_t count, unsigned depth, word_loader *load,
                         void *context);
 
-/* How many of the sorted items have a key at or below `key`. Each starts with its uint64_t key. */
+/* Counts the sorted items whose key is at most `key`. Each item starts with its uint64_t key. */
 static inline size_t count_at_or_below(const void *items, size_t count, size_t item_size,
                                        uint64_t key)
 {

@@ -11,7 +11,7 @@
 
 uint64_t hash_bytes(const void *data, size_t size);
 
-/* So wide that it can stand for what was hashed. */
+/* This hash is so wide that it can stand for what was hashed. */
 struct wide_hash {
     uint64_t low, high;
 };
@@ -45,7 +45,7 @@ static inline uint32_t pair_low(uint64_t pair)
 }
 
 struct table_slot {
-    uint64_t key, value; /* the slot is free when value is 0 */
+    uint64_t key, value; /* The slot is free when the value is 0. */
 };
 
 struct table {
@@ -53,7 +53,7 @@ struct table {
     size_t count, capacity;
 };
 
-/* 0 if the key is absent. */
+/* Returns 0 if the key is absent. */
 static inline uint64_t table_get(const struct table *table, uint64_t key)
 {
     if (!table->count)
@@ -64,9 +64,9 @@ static inline uint64_t table_get(const struct table *table, uint64_t key)
             return table->slots[i].value;
 }
 
-/* False when memory runs out. */
+/* Sets the key's value, and returns false when memory runs out. */
 MUST_USE bool table_put(struct table *table, uint64_t key, uint64_t value);
-/* Room for `count` in all. */
+/* Makes room for `count` keys in all. */
 MUST_USE bool table_reserve(struct table *table, size_t count);
 void table_remove(struct table *table, uint64_t key);
 void table_cleanup(struct table *table);

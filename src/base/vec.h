@@ -20,7 +20,7 @@ void vec_cleanup(void *vec);
 
 #define VEC_ITEM_SIZE(v) sizeof(__typeof__(*(v)->items))
 
-/* Room for `needed` items in all. */
+/* Makes room for `needed` items in all. */
 #define VEC_RESERVE(v, needed)                                                                     \
     (LIKELY((needed) <= (v)->capacity) ||                                                          \
      vec_grow(&(v)->items, &(v)->capacity, (needed), VEC_ITEM_SIZE(v)))

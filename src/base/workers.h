@@ -18,7 +18,7 @@ typedef struct error *task_function(void *context, unsigned worker, size_t task)
  */
 struct error *workers_run(unsigned workers, size_t task_count, task_function *run, void *context);
 
-/* Signals stay with the threads that there are. */
+/* Starts a thread that leaves signals to the threads that already run. */
 struct error *thread_start_without_signals(pthread_t *thread, void *(*run)(void *), void *argument);
 
 static inline pthread_mutex_t *held_lock(pthread_mutex_t *mutex)

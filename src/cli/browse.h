@@ -16,8 +16,8 @@ struct browse_feed {
 struct browser_options browser_options_for(const struct display *display, struct profile *profile);
 
 /*
- * Until the user leaves. `feed` is NULL for a recording; `greeting` may be NULL. `*shown` is false,
- * with a note that says why, if the terminal cannot show a browser: print text instead.
+ * Runs until the user leaves. `feed` is NULL for a recording, and `greeting` may be NULL. If the
+ * terminal cannot show a browser, a note says why and `*shown` is false, so print text instead.
  */
 struct error *browse(const struct browser_options *options, const struct browse_feed *feed,
                      const char *greeting, const struct notes *notes, bool *shown);

@@ -5,14 +5,14 @@
 #include "cli/command.h"
 #include "view/text/report_style.h"
 
-/* What -g said. Zeroed is nothing. */
+/* It holds what -g said, and starts zeroed. */
 struct graph_request {
     bool given, has_form, has_order, has_threshold;
     struct graph_style style;
     enum graph_key key;
 };
 
-/* Zeroed is the default. */
+/* Zeroed options give the defaults. */
 struct display_options {
     const char *sort, *fields, *widths, *separator, *percentage, *time_quantum;
     const char *symbol_filter, *parent, *ignored_callees;
@@ -25,16 +25,16 @@ struct display_options {
     uint64_t max_stack, leading_member;
 };
 
-/* -s -F -n -w -g --children --inline --percent-limit --stdio and so on. */
+/* These are -s, -F, -n, -w, -g, --children, --inline, --percent-limit, --stdio and so on. */
 extern const struct option_spec display_option_specs[];
 
-/* The argument of -g, such as "graph,0.5,caller", into a struct graph_request. */
+/* Parses the argument of -g, such as "graph,0.5,caller", into a struct graph_request. */
 struct error *graph_request_parse(void *field, const char *argument);
 
-/* The optional argument of --stdio-color, into an enum tristate. */
+/* Parses the optional argument of --stdio-color into an enum tristate. */
 struct error *colour_parse(void *field, const char *argument);
 
-/* Points into itself, so it must not be moved. */
+/* A display points into itself, so it must not be moved. */
 struct display {
     struct layout_spec layout_spec;
     struct layout layout;
@@ -45,11 +45,11 @@ struct display {
     bool interactive;
 };
 
-/* What the recordings' events have, which decides the defaults. Zeroed is nothing. */
+/* What the recordings' events have decides the defaults. It starts zeroed. */
 struct recorded_fields {
     bool stacks, user_stacks, branches, groups, off_cpu, inferred_addresses;
     bool amounts;               /* The periods of some are times or sizes that deserve a column. */
-    bool payloads, no_payloads; /* some are tracepoints; some are not */
+    bool payloads, no_payloads; /* Some events are tracepoints, and some are not. */
     const char *memory_sort;
 };
 

@@ -5,7 +5,7 @@
 #include "cli/input.h"
 #include "fleet/query.h"
 
-/* Zeroed is empty. */
+/* A zeroed input is empty. */
 struct profile_input {
     VEC(struct session *) sessions;
     VEC(struct query) queries; /* There is one for each session, zeroed unless that is of a URL. */

@@ -6,14 +6,14 @@
 #include "record/live_feed.h"
 #include "view/tui/browser.h"
 
-/* Zeroed is safe to clean up. */
+/* A zeroed feed is safe to clean up. */
 struct top_feed {
     struct wakeups wakeups;
     struct live_controls controls;
     uint64_t interval_ns;
     struct session *session;
     struct profile *profile;
-    /* Private. */
+    /* The rest is private. */
     struct live_feed source;
     bool has_samples, is_drained;
     struct collector *collector;
@@ -25,7 +25,7 @@ struct error *top_feed_start(struct top_feed *feed, struct recorder *recorder,
                              struct session_options options);
 struct error *top_feed_count(struct top_feed *feed, const struct profile_options *options);
 
-/* For a struct browse_feed. `key_fd` may be -1. */
+/* This is the `wait` of a struct browse_feed. `key_fd` may be -1. */
 struct error *top_feed_wait(void *context, int key_fd, bool *changed);
 
 void top_feed_cleanup(struct top_feed *feed);

@@ -38,7 +38,7 @@ static inline void span_cut(struct span *span, uint64_t time, uint64_t boundary)
 
 /* An address space at one time. */
 struct moment {
-    const struct process *process; /* NULL if the recording does not know the process */
+    const struct process *process; /* It is NULL if the recording does not know the process. */
     uint64_t time;
 };
 

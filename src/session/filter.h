@@ -3,12 +3,14 @@
 
 #include "session/session.h"
 
-/* As the user typed them: lists with commas, or NULL. A name may be "file://PATH", a name a line.
+/*
+ * Each is a list with commas as the user typed it, or NULL. A name may be "file://PATH", for a file
+ * with a name on each line.
  */
 struct filter_spec {
     const char *comms, *dsos, *symbols;
-    const char *pids, *tids, *cpus; /* numbers, and ranges such as 0-3 */
-    const char *time;               /* "START,STOP" in seconds, "10%/2" or "0%-10%"; or several */
+    const char *pids, *tids, *cpus; /* They hold numbers, and ranges such as 0-3. */
+    const char *time; /* It holds ranges: "START,STOP" in seconds, "10%/2" or "0%-10%". */
 };
 
 struct filter;
@@ -23,11 +25,11 @@ bool filter_takes_time(const struct filter *filter, uint64_t time);
 bool filter_takes_part_of(const struct filter *filter, struct span times);
 /* Returns the end of the chosen times, or UINT64_MAX. */
 uint64_t filter_last_time(const struct filter *filter);
-/* By time and CPU. What these refuse is left out of a report's total too. */
+/* Judges by time and CPU. What this refuses is left out of a report's total too. */
 bool filter_takes_moment(const struct filter *filter, const struct sample *sample);
-/* By pid, tid and command name. */
+/* Judges by pid, tid and command name. */
 bool filter_takes_thread(struct filter *filter, const struct hit *hit);
-/* By object and function. Only `worker` may pass its number. */
+/* Judges by object and function. Each worker must pass its own number. */
 bool filter_takes_location(struct filter *filter, unsigned worker, const struct location *location);
 
 static inline bool filter_takes(struct filter *filter, const struct hit *hit)

@@ -10,9 +10,9 @@
 /* A block of a file, as the first pass found it. */
 struct chunk {
     struct block_place place;
-    uint64_t records_before; /* in the file */
+    uint64_t records_before;
     uint64_t sample_count;
-    uint64_t earliest; /* time of any record in it or after it */
+    uint64_t earliest; /* No record in it or after it is earlier. */
 };
 
 enum { TASK_CACHE_SIZE = 256, BATCH_HITS = LOOKUPS_MAX };
@@ -44,18 +44,18 @@ struct batcher {
 
 struct held_block {
     struct block block;
-    uint64_t latest; /* time of any record in it */
+    uint64_t latest; /* No record in it is later. */
 };
 
 /* Records that wait for their turn. */
 struct queue {
     VEC(struct held_block) blocks;
     VEC(struct block) spare_blocks;
-    VEC(struct keyed) records; /* each a time and a record's address */
+    VEC(struct keyed) records; /* Each is a time and a record's address. */
     uint64_t records_read;
     uint64_t latest, latest_of_last_round;
     struct ordered_output text;
-    struct table counter_values; /* by id: the last value plus one */
+    struct table counter_values; /* It holds each counter's last value plus 1. */
 };
 
 struct losses {
@@ -75,7 +75,7 @@ struct session {
     VEC(struct chunk) chunks;
     struct queue queue;
     unsigned worker_count;
-    struct worker **workers; /* each made on first use */
+    struct worker **workers; /* Each is made on first use. */
 };
 
 /* Takes a session and the error of a malformed record. It warns once, unless reading is strict. */

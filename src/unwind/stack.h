@@ -33,11 +33,11 @@ struct frame {
 struct frame frame_at(const struct location *location, uint64_t address);
 
 enum stack_end {
-    STACK_AS_RECORDED, /* nothing was unwound, so nothing is known of what is missing */
+    STACK_AS_RECORDED, /* Nothing was unwound, so nothing is known of what is missing. */
     STACK_COMPLETE,
-    STACK_CUT_NO_BYTES, /* it is deeper than the bytes that were recorded */
-    STACK_CUT_NO_RULE,  /* the last frame has no unwind information */
-    STACK_CUT_NO_FILE,  /* the last frame's file is missing or changed */
+    STACK_CUT_NO_BYTES, /* It is deeper than the bytes that were recorded. */
+    STACK_CUT_NO_RULE,  /* The last frame has no unwind information. */
+    STACK_CUT_NO_FILE,  /* The last frame's file is missing or changed. */
     STACK_CUT_CORRUPT,
     STACK_CUT_LIMIT,
     STACK_CUT_ALTERNATE, /* A signal handler ran on another stack than the one it interrupted. */
@@ -48,13 +48,13 @@ enum stack_end {
 };
 
 struct stack {
-    const struct frame *frames; /* innermost first; valid until the walker's next walk */
-    uint32_t count;             /* 0 if the sample has no call stack */
+    const struct frame *frames; /* The innermost is first. They last until the next walk. */
+    uint32_t count;             /* It is 0 if the sample has no call stack. */
     enum stack_end end;
-    struct span valid; /* the times at which the recorded frames have these locations */
+    struct span valid; /* At these times the recorded frames have these locations. */
 };
 
-/* Serves one thread. */
+/* A walker serves one thread. */
 struct stack_walker;
 
 struct error *stack_walker_new(struct machine *machine, struct resolver *resolver,
@@ -74,13 +74,13 @@ struct error *stack_walk(struct stack_walker *walker, const struct sample *sampl
 void stack_check_chain(struct stack *stack, const struct sample *sample);
 
 /*
- * Samples with the same key have the same frames after the first, at the times that one of their
- * stacks is `valid` for. False if this sample's stack rests on more than its call chain.
+ * Samples with the same key have the same frames after the first, at the times for which one of
+ * their stacks is valid. This returns false if the stack rests on more than the call chain.
  */
 bool stack_callers_key(const struct stack_walker *walker, const struct sample *sample,
                        const struct moment *moment, struct wide_hash *out);
 
-/* Of one that has a key. With precise sampling, the chain starts where the interrupt came. */
+/* Takes a sample that has a key. A precise sample's chain starts where the interrupt came. */
 bool stack_starts_at_ip(const struct sample *sample);
 
 bool event_has_stacks(const struct event *event);
@@ -100,10 +100,10 @@ static inline bool stack_is_cut(enum stack_end end)
     return end > STACK_COMPLETE;
 }
 
-/* "no-bytes" and so on. */
+/* Returns a word such as "no-bytes". */
 const char *stack_end_name(enum stack_end end);
 
-/* Of a PERF_RECORD_MISC_ mode. */
+/* Translates a PERF_RECORD_MISC_ mode. */
 static inline enum privilege privilege_of(uint8_t cpumode)
 {
     if (cpumode == PERF_RECORD_MISC_USER || cpumode == PERF_RECORD_MISC_CPUMODE_UNKNOWN)

@@ -18,7 +18,7 @@ struct worker_state {
     bool has_unwound; /* It has met a stack that was unwound to its end. */
     struct tuples contexts;
     heap_variance heap_variances[HEAP_EVENTS];
-    VEC(struct tally) refused; /* by the filter, for each event */
+    VEC(struct tally) refused; /* For each event, it sums what the filter refused. */
     struct worker_counts counts;
 };
 
@@ -34,11 +34,11 @@ struct collector {
     bool caches_callers;
     bool is_plain; /* A sample's context and site are all that tells its entry apart. */
     unsigned worker_count;
-    unsigned merging; /* the index of a worker */
+    unsigned merging; /* It is the index of the worker that is being merged. */
     uint32_t recording;
     void *key_states[SAMPLE_KEYS_MAX];
-    struct table labels[SAMPLE_KEYS_MAX]; /* by value */
-    u32_vec events;                       /* the profile's index of each */
+    struct table labels[SAMPLE_KEYS_MAX]; /* They lead from a key's value to its text. */
+    u32_vec events;                       /* It holds the profile's index of each event. */
     struct site_map sites;
     uint64_t lost_so_far;
 };

@@ -6,19 +6,20 @@
 
 enum frame_matching {
     MATCH_EXACTLY,
-    /* The same, but an object's bare addresses are one frame for each reason. */
+    /* This is the same, but an object's bare addresses are one frame for each reason. */
     MATCH_JOINING_ADDRESSES,
     MATCH_BY_NAME,
-    /* By name and object, less what a rebuild changes: addresses, and suffixes such as .isra.0. */
+    /* This goes by name and object, less what a rebuild changes, such as the suffix .isra.0. */
     MATCH_ACROSS_BUILDS,
 };
 
 struct named_frame {
-    const char *name, *object;               /* `object` may be empty */
-    const struct profile_function *function; /* the first that it stands for; NULL if not code */
+    const char *name, *object; /* The object may be empty. */
+    /* It is the first of them, or NULL if this is no code. */
+    const struct profile_function *function;
 };
 
-/* Zeroed is empty. */
+/* A zeroed set is empty. */
 struct frame_set {
     VEC(struct named_frame) all;
     u32_vec of_function;
@@ -33,5 +34,5 @@ struct error *frame_set_fill(struct frame_set *set, const struct profile *profil
 struct error *frame_set_label(struct frame_set *set, const char *name, uint32_t *frame);
 void frame_set_cleanup(struct frame_set *set);
 
-/* A module's name, without the process id that generated code has in it. */
+/* Returns a module's name, without the process id that generated code has in it. */
 const char *module_lasting_name(const struct module *module);

@@ -9,9 +9,9 @@ struct profile_index {
     struct interner texts;
     struct output scratch;
     struct set modules, functions;
-    struct table modules_by_build_id; /* of the recordings before the current one */
+    struct table modules_by_build_id; /* It covers the recordings before the current one. */
     struct tuples sites, threads, contexts;
-    u32_vec site_of_function; /* plus 1; in place of `sites`, for whole functions */
+    u32_vec site_of_function; /* For whole functions, it replaces `sites`. Ids are plus 1. */
     size_t sites_with_sources;
 };
 
@@ -24,11 +24,11 @@ struct error *profile_intern_context(struct profile *profile, struct profile_con
 struct error *profile_intern_thread(struct profile *profile, struct profile_thread thread,
                                     uint32_t *id);
 
-/* What one machine's ids are in a profile. Zeroed is empty. */
+/* It translates one machine's ids into a profile's. A zeroed map is empty. */
 struct site_map {
     VEC(const struct profile_module *) modules;
     VEC(const struct profile_function *) functions;
-    u32_vec sites; /* an id plus 1 */
+    u32_vec sites; /* Each is an id plus 1. */
 };
 
 void site_map_cleanup(struct site_map *map);

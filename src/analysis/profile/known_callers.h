@@ -14,10 +14,10 @@ struct known_chain {
     uint64_t key_high;
     uint32_t key_low;
     uint32_t stack;
-    struct span valid; /* empty in an unused slot */
+    struct span valid; /* It is empty in an unused slot. */
 };
 
-/* Zeroed is empty. */
+/* A zeroed cache is empty. */
 struct known_callers {
     struct known_chain *slots;
     size_t slot_count, added;
@@ -40,10 +40,10 @@ static inline bool known_callers_pay_off(const struct known_callers *known, stru
     return known->net_cost < KNOWN_CALLERS_MISS_BUDGET || key.low % TRIAL_SHARE == 0;
 }
 
-/* False, with `*stack` as it was, if the chain, which has `frames`, is not known for that time. */
+/* Returns false, and leaves `*stack` alone, if the chain of `frames` is not known for that time. */
 bool known_callers_find(struct known_callers *known, struct wide_hash key, uint32_t frames,
                         uint64_t time, uint32_t *stack);
 
-/* False when memory runs out. */
+/* Returns false when memory runs out. */
 MUST_USE bool known_callers_add(struct known_callers *known, struct wide_hash key, uint32_t stack,
                                 struct span valid);

@@ -8,24 +8,24 @@ enum { ALL_EVENTS = UINT32_MAX };
 
 enum path_roots {
     ROOTS_NONE,
-    ROOTS_BY_COMM,   /* the outermost frame is the command's name */
-    ROOTS_BY_THREAD, /* or "comm-pid/tid" */
-    ROOTS_APART,     /* the same, but no two threads share a node, even of different recordings */
+    ROOTS_BY_COMM,   /* The outermost frame is the command's name. */
+    ROOTS_BY_THREAD, /* The outermost frame is "comm-pid/tid". */
+    ROOTS_APART,     /* It is so too, and no two threads share a node, even across recordings. */
 };
 
 struct paths_options {
     enum frame_matching matching;
     enum path_roots roots;
-    uint32_t event; /* or ALL_EVENTS */
+    uint32_t event; /* It may be ALL_EVENTS. */
 };
 
-/* Zeroed is empty. */
+/* A zeroed tree is empty. */
 struct paths {
     const struct profile *profile;
     struct frame_set frames;
-    struct stack_table nodes; /* a node's `site` is its frame; node 0 is the caller of the roots */
-    u32_vec of_entry; /* the innermost node of each of the profile's entries; 0 if left out */
-    uint32_t other;   /* the frame of paths_prune, plus 1; 0 if nothing was pruned */
+    struct stack_table nodes; /* A node's `site` is its frame. Node 0 calls the roots. */
+    u32_vec of_entry; /* It holds each entry's innermost node, or 0 for one that is left out. */
+    uint32_t other;   /* It is the frame of paths_prune plus 1, or 0 if nothing was pruned. */
 };
 
 typedef VEC(struct tally) tally_vec;
@@ -43,13 +43,13 @@ struct error *paths_prune(struct paths *paths, size_t limit);
 
 enum { ALL_RECORDINGS = UINT32_MAX };
 
-/* For each node, what was sampled there. */
+/* Gives what was sampled at each node. */
 struct error *paths_sum(const struct paths *paths, uint32_t event, uint32_t recording,
                         tally_vec *sums);
 /* Adds each node's callees to its sum. Node 0 gets the whole. */
 void paths_add_callees(const struct paths *paths, tally_vec *sums);
 
-/* The frames from a root to `node`. */
+/* Gives the frames from a root to `node`. */
 MUST_USE bool paths_frames(const struct paths *paths, uint32_t node, u32_vec *frames);
 
 static inline bool event_counts_time(const struct event *event)

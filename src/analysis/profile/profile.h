@@ -19,10 +19,10 @@
 /* Events of different recordings are one if they have the same name, or count the same. */
 struct profile_event {
     const struct event *event;
-    uint32_t leader;        /* the index of its group's leader, or its own */
-    struct tally total;     /* of the chosen times and CPUs, before the other filters */
+    uint32_t leader;        /* It is the index of its group's leader, or its own. */
+    struct tally total;     /* It covers the chosen times and CPUs, before the other filters. */
     heap_variance variance; /* For an event of the heap, this is the variance of its total. */
-    bool has_stacks;        /* recorded and collected */
+    bool has_stacks;        /* Stacks were both recorded and collected. */
     bool has_user_stacks;   /* They are unwound, by the recorder or from stack bytes. */
     bool has_kernel_chains; /* The kernel made its user stacks by following frame pointers. */
 };
@@ -39,49 +39,49 @@ enum frame_kind {
     FRAME_GENERATED,
     FRAME_INLINED,
     FRAME_UNNAMED,
-    FRAME_CUT, /* not code: the outermost frame of a stack that could not be unwound to its end */
+    FRAME_CUT, /* It is no code, but the outermost frame of a stack whose callers are missing. */
 };
 
-/* "user" and so on. */
+/* Returns a word such as "user". */
 const char *frame_kind_name(enum frame_kind kind);
 
 /* An address with no name and no known bounds is a function of its own. */
 struct profile_function {
     uint32_t id;
-    uint8_t kind;   /* enum frame_kind */
+    uint8_t kind;   /* It is an enum frame_kind. */
     uint8_t reason; /* It is why there is no name, or why the name is in doubt. */
     bool in_kernel;
-    const struct profile_module *module; /* NULL for FRAME_CUT */
-    const struct function *symbol;       /* NULL if inlined, cut or a bare address */
+    const struct profile_module *module; /* It is NULL for FRAME_CUT. */
+    const struct function *symbol;       /* It is NULL if this is inlined, cut or a bare address. */
     const char *text; /* If set, this is the name: there is no symbol, or it is in doubt. */
-    uint64_t start;   /* for FRAME_CUT, the enum stack_end */
+    uint64_t start;   /* For FRAME_CUT, it is the enum stack_end. */
 };
 
-/* Never NULL: "libc.so.6+0x1234", or a virtual address, for one with no name. Thread-safe. */
+/* Returns the name, or else such as "libc.so.6+0x1234" or a virtual address. It is thread-safe. */
 static inline const char *profile_function_name(const struct profile_function *function)
 {
     return function->text ? function->text : function_name(function->symbol);
 }
 
-/* By name, then module and address. Zero only for the same function. */
+/* Compares by name, then by module and address. It returns 0 only for the same function. */
 int profile_function_compare(const struct profile_function *a, const struct profile_function *b);
 
 struct profile_frame {
     const struct profile_function *function;
-    const char *file; /* NULL if unknown, and until profile_add_sources */
+    const char *file; /* It is NULL if unknown, and until profile_add_sources. */
     uint32_t line;
 };
 
 /* A code address. */
 struct profile_site {
-    const struct location *location;     /* NULL for FRAME_CUT */
-    struct profile_frame frame;          /* of the function that the address is in */
-    const struct profile_frame *inlined; /* innermost first; see profile_add_sources */
+    const struct location *location;     /* It is NULL for FRAME_CUT. */
+    struct profile_frame frame;          /* It is that of the function that holds the address. */
+    const struct profile_frame *inlined; /* The innermost is first. See profile_add_sources. */
     uint32_t inlined_count;
-    bool filtered_out; /* see `keep_filtered_sites` */
+    bool filtered_out; /* See `keep_filtered_sites`. */
 };
 
-/* From 0, the innermost, to `inlined_count`, the function itself. */
+/* Index 0 is the innermost frame, and `inlined_count` is the function itself. */
 static inline const struct profile_frame *site_frame(const struct profile_site *site,
                                                      uint32_t index)
 {
@@ -95,22 +95,22 @@ static inline uint64_t location_offset_in_function(const struct location *locati
 }
 
 struct profile_thread {
-    const char *comm;   /* equal names are one pointer; a renamed thread is another thread */
-    int32_t pid, tid;   /* -1 without `by_thread` */
-    uint32_t recording; /* in the order added; 0 without `by_thread` */
+    const char *comm;   /* Equal names are one pointer. A renamed thread is another thread. */
+    int32_t pid, tid;   /* They are -1 without `by_thread`. */
+    uint32_t recording; /* It counts in the order of adding, and is 0 without `by_thread`. */
 };
 
 struct profile_context {
     uint32_t event, thread;
-    int32_t cpu;   /* -1 without `by_cpu` */
-    uint64_t time; /* a multiple of `time_quantum`, on the recording's clock; or 0 */
+    int32_t cpu;   /* It is -1 without `by_cpu`. */
+    uint64_t time; /* It is a multiple of `time_quantum` on the recording's clock, or 0. */
 };
 
 /* Several may have the same context, site and stack, until the profile is ordered or decayed. */
 struct profile_entry {
     uint32_t context;
-    uint32_t site;    /* of the sampled address */
-    uint32_t stack;   /* starts with that address, or is STACK_EMPTY if the sample has none */
+    uint32_t site;    /* It is that of the sampled address. */
+    uint32_t stack;   /* It starts with that address, or is STACK_EMPTY if the sample has none. */
     uint32_t numbers; /* This counts from 1 through the profile's `numbers`, or is 0 for none. */
     struct tally tally;
 };
@@ -121,19 +121,19 @@ enum { PROFILE_MAX_FRAMES = 8192 };
 
 /* What is not asked for is not told apart, which makes the profile smaller and quicker. */
 struct profile_options {
-    struct filter_spec filter; /* borrowed */
+    struct filter_spec filter; /* Its strings are borrowed. */
     bool stacks;
-    uint32_t max_frames; /* 0: PROFILE_MAX_FRAMES */
+    uint32_t max_frames; /* 0 stands for PROFILE_MAX_FRAMES. */
     bool by_thread, by_cpu;
     /* One site stands for all of a function's addresses, so its address and lines mean nothing. */
     bool whole_functions;
-    uint64_t time_quantum; /* in nanoseconds; 0 for no times */
+    uint64_t time_quantum; /* It is in nanoseconds. With 0, times are not told apart. */
     /* Marks the sites that --dsos and --symbols refuse, and keeps their samples for the callers. */
     bool keep_filtered_sites;
-    bool branches;         /* count each branch of a sample, as one, at the site that it left */
+    bool branches;         /* Each branch of a sample counts as one, at the site that it left. */
     bool keep_pmus_apart;  /* Otherwise the copies of an event on a hybrid CPU are one event. */
     bool counts_blocks;    /* A sample of the heap counts as all the blocks that it stands for. */
-    bool period_is_weight; /* count the cost of a memory access in place of the period */
+    bool period_is_weight; /* The cost of a memory access counts in place of the period. */
     const struct sample_key *keys[SAMPLE_KEYS_MAX];
     unsigned key_count, number_count;
     bool single_samples; /* Each sample is an entry of its own, so that its period is known. */
@@ -146,7 +146,7 @@ struct profile_options {
     bool needs_parent; /* A sample with no parent is left out. */
 };
 
-/* Read-only outside this folder. */
+/* Only the files of this folder change a profile. */
 struct profile {
     struct profile_options options;
     VEC(struct profile_event) events;
@@ -156,7 +156,7 @@ struct profile {
     struct stack_table stacks; /* Its sites are indices into `sites`. */
     VEC(struct profile_thread) threads;
     VEC(struct profile_context) contexts;
-    string_vec labels; /* `key_count` for each context; equal texts are one pointer */
+    string_vec labels; /* Each context has `key_count`. Equal texts are one pointer. */
     u64_vec numbers;   /* Each list has `number_count`, one for each key with a number format. */
     entry_vec entries;
     VEC(struct session *) sessions;
@@ -165,7 +165,7 @@ struct profile {
     struct profile_index *index;
 };
 
-/* A context's text for each of the options' keys. */
+/* Returns a context's text for each of the options' keys. */
 static inline const char *const *profile_labels(const struct profile *profile, uint32_t context)
 {
     size_t count = profile->options.key_count;
@@ -200,14 +200,14 @@ struct error *profile_order(struct profile *profile);
 /* Keeps `eighths`/8 of the samples, and frees the stacks and threads that have none left. */
 struct error *profile_decay(struct profile *profile, unsigned eighths);
 
-/* Of the samples that the filters took, how many have no name. */
+/* It tells how many of the samples that the filters took have no name. */
 struct unnamed_share {
     uint64_t unnamed, samples;
 };
 
 struct unnamed_share profile_unnamed_share(const struct profile *profile);
 
-/* Over 1%. */
+/* Returns true if over 1% have no name. */
 static inline bool unnamed_share_is_notable(struct unnamed_share share)
 {
     return share.unnamed > share.samples / 100;

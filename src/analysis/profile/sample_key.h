@@ -12,12 +12,12 @@
 
 struct key_input {
     const struct hit *hit;
-    const struct perf_branch_entry *branch; /* NULL unless branches are being counted */
+    const struct perf_branch_entry *branch; /* It is NULL unless branches are being counted. */
     const struct location *parent;          /* It is the caller that --parent matches, or NULL. */
     uint64_t *number; /* It holds the number plus 1, and starts as 0 for none. */
 };
 
-/* For a key with a number format. UINT64_MAX is shown as the description alone. */
+/* Gives a key with a number format its number. UINT64_MAX is shown as the description alone. */
 static inline void key_set_number(const struct key_input *input, uint64_t number)
 {
     *input->number = number + 1;
@@ -26,17 +26,17 @@ static inline void key_set_number(const struct key_input *input, uint64_t number
 enum number_format { NUMBER_NONE, NUMBER_DECIMAL, NUMBER_HEX, NUMBER_ADDRESS };
 
 struct sample_key {
-    const char *name;  /* for --sort */
-    const char *title; /* of its column */
+    const char *name;  /* It is the word for --sort. */
+    const char *title; /* It heads the key's column. */
     bool needs_branches;
 
-    /* State for one session, or NULL for none. `open` may refuse a recording that lacks a field. */
+    /* These keep state for one session, and may be NULL. `open` may refuse a recording. */
     struct error *(*open)(struct session *session, void **state);
     void (*close)(void *state);
 
-    /* On any worker, for each sample. The value may be a pointer, such as a location. */
+    /* It runs on any worker, for each sample. The value may be a pointer, such as a location. */
     struct error *(*value)(void *state, const struct key_input *input, uint64_t *out);
-    /* On one thread, while the workers rest. The text need not be printable. */
+    /* It runs on one thread, while the workers rest. The text need not be printable. */
     struct error *(*describe)(void *state, uint64_t value, struct output *out);
 
     enum number_format number;
@@ -44,7 +44,7 @@ struct sample_key {
 
 enum { SAMPLE_KEYS_MAX = 16 };
 
-/* The key of that name in a list that ends with a zeroed one, or NULL. */
+/* Returns the key of that name in a list that ends with a zeroed one, or NULL. */
 static inline const struct sample_key *sample_key_in(const struct sample_key *keys,
                                                      const char *name)
 {
@@ -53,9 +53,9 @@ static inline const struct sample_key *sample_key_in(const struct sample_key *ke
     return keys->name ? keys : NULL;
 }
 
-/* A function's name; failing that, object+offset or a virtual address. */
+/* Writes a function's name, or else an object and an offset, or else a virtual address. */
 void location_describe(const struct location *location, struct output *out);
 
-/* Of a code address other than the sample's own, such as either end of a branch. */
+/* Resolves a code address other than the sample's own, such as either end of a branch. */
 struct error *hit_code_location(const struct hit *hit, uint64_t address,
                                 const struct location **out);

@@ -3,11 +3,11 @@
 
 #include "analysis/profile/profile.h"
 
-/* From its first sample to its last, in nanoseconds. */
+/* Returns the nanoseconds from the first sample to the last. */
 uint64_t session_duration(const struct session *session);
 
-/* In nanoseconds since 1970; by the file's own time if it has no clock data; or else 0. */
+/* Returns nanoseconds since 1970, or 0. Without clock data it goes by the file's own time. */
 uint64_t session_wall_start(const struct session *session);
 
-/* How many time quanta after the first sample of its own recording. The profile is by thread. */
+/* Counts the time quanta since its recording's first sample. The profile must be by thread. */
 uint64_t context_time_slot(const struct profile *profile, const struct profile_context *context);

@@ -30,7 +30,7 @@ MUST_USE static inline bool tuples_intern(struct tuples *tuples, const uint64_t 
     return tuples_intern_hashed(tuples, tuple, tuples_hash(tuples, tuple), id);
 }
 
-/* For a list whose tuples are known to differ, and that is never given to tuples_intern. */
+/* Adds a tuple that is known to be new, to a list that is never given to tuples_intern. */
 MUST_USE static inline bool tuples_append(struct tuples *tuples, const uint64_t *tuple,
                                           uint32_t *id)
 {

@@ -12,9 +12,9 @@ enum { BATCH_SAMPLES = 64, RECENT_NUMBERS = 1 << 14 };
 struct waiting_sample {
     struct profile_entry entry;
     uint32_t first_frame, frames_left;
-    uint32_t cut_site; /* or 0 */
+    uint32_t cut_site; /* It is 0 unless the stack is cut. */
     struct wide_hash callers_key;
-    struct span valid; /* empty if its callers are not to be remembered */
+    struct span valid; /* It is empty if the callers are not to be remembered. */
 };
 
 /* Entries with numbers seldom repeat, so only a small cache finds those that do. */
@@ -32,12 +32,12 @@ struct worker_counts {
     struct stack_table stacks;
     entry_vec entries;
     struct known_callers callers;
-    /* Private. */
+    /* The rest is private. */
     struct table later_entries;
     VEC(struct recent_entry) recent;
-    u32_vec first_entry_of_site;         /* for samples with no stack */
-    u32_vec site_of_function;            /* plus 1 */
-    VEC(const struct location *) frames; /* NULL where the site is already known */
+    u32_vec first_entry_of_site;         /* It serves samples with no stack. */
+    u32_vec site_of_function;            /* Each is a site plus 1. */
+    VEC(const struct location *) frames; /* One is NULL if its site is already known. */
     u32_vec frame_sites;
     unsigned waiting_count;
     struct waiting_sample waiting[BATCH_SAMPLES];

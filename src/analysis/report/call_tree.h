@@ -12,8 +12,8 @@ struct row_builder;
 /* A frame as a call graph shows it. */
 struct graph_label {
     const struct profile_function *function;
-    const char *line; /* NULL if the graph is by function */
-    uint64_t offset;  /* in the function, if it is by address */
+    const char *line; /* It is NULL if the graph is by function. */
+    uint64_t offset;  /* It is set if the graph is by address. */
 };
 
 /* Indices of calls and leaves start at 1, and 0 is none. */
@@ -21,13 +21,13 @@ struct call {
     uint32_t caller, first_callee, next_sibling;
     uint32_t label, row;
     uint32_t next_in_row;
-    uint32_t enclosing; /* the nearest call of the same row that this one is inside */
-    struct tally total; /* with its callees */
+    uint32_t enclosing; /* It is the nearest call of the same row that this one is inside. */
+    struct tally total; /* It includes the callees. */
 };
 
-/* An entry. Those with no stack or no row are in no row's list. */
+/* A leaf stands for an entry. Those with no stack or no row are in no row's list. */
 struct leaf {
-    uint32_t call; /* its innermost frame */
+    uint32_t call; /* It is the innermost frame. */
     uint32_t next_in_row;
     struct tally tally;
 };
@@ -36,15 +36,15 @@ struct call_tree {
     VEC(struct call) calls;
     VEC(struct leaf) leaves;
     VEC(struct graph_label) labels;
-    u32_vec of_entry; /* the innermost call of each of the profile's entries, or 0 */
+    u32_vec of_entry; /* It holds the innermost call of each of the profile's entries, or 0. */
 };
 
-/* Also sums the entries into rows, adds those that are only callers, and sums their children. */
+/* This also sums the entries into rows, adds the rows of mere callers, and sums their children. */
 struct error *call_tree_new(struct row_builder *builder, struct call_tree **out);
 void call_tree_free(struct call_tree *tree);
 DEFINE_CLEANUP(call_tree, call_tree_free)
 
-/* The innermost call of `row` at or above `call`, or 0. */
+/* Returns the innermost call of `row` at or above `call`, or 0. */
 static inline uint32_t call_of_row(const struct call_tree *tree, uint32_t call, uint32_t row)
 {
     while (call && tree->calls.items[call].row != row)

@@ -7,23 +7,23 @@
 #include "analysis/report/call_tree.h"
 
 struct graph_options {
-    bool callers_first; /* from callers to callees; else the other way */
-    bool relative;      /* the threshold is of a branch's siblings, not of the whole */
-    double threshold;   /* in percent */
-    uint64_t whole;     /* the period that it is a share of, unless it is relative */
+    bool callers_first; /* The graph runs from callers to callees, and not the other way. */
+    bool relative;      /* The threshold is a share of a branch's siblings, not of the whole. */
+    double threshold;   /* It is in percent. */
+    uint64_t whole;     /* The threshold is a share of this period, unless it is relative. */
     /* As in perf, a row's own samples show their whole stack. This starts them all at the row. */
     bool from_row;
 };
 
 struct graph_node {
-    const struct graph_label *label; /* NULL for the root, which is node 0 */
+    const struct graph_label *label; /* It is NULL for the root, which is node 0. */
     struct tally total;
-    struct tally below; /* what goes on to further frames, shown or not */
+    struct tally below; /* So much goes on to further frames, shown or not. */
     uint32_t parent;
-    uint32_t first_child, child_count; /* the largest first */
+    uint32_t first_child, child_count; /* The largest child is first. */
 };
 
-/* Zeroed is ready. Each build replaces the last and reuses its memory. One for each thread. */
+/* A zeroed graph is ready, and serves one thread. Each build reuses the memory of the last. */
 struct graph {
     VEC(struct graph_node) nodes;
     struct graph_scratch *scratch;
@@ -34,7 +34,7 @@ struct error *graph_build(struct graph *graph, const struct rows *rows, uint32_t
                           const struct graph_options *options);
 void graph_cleanup(struct graph *graph);
 
-/* Whether all of a node's samples go on to one child, so that the two are drawn as one chain. */
+/* Returns true if all of a node's samples go on to one child, so that the two are one chain. */
 static inline bool graph_node_continues(const struct graph *graph, const struct graph_node *node)
 {
     return node->child_count == 1 &&
@@ -47,7 +47,7 @@ static inline struct tally graph_node_own(const struct graph_node *node)
                           node->total.period - node->below.period};
 }
 
-/* The nodes at which at least `least_period` of stacks end, the largest first. */
+/* Gives the nodes at which at least `least_period` of stacks end, the largest first. */
 struct error *graph_list_ends(const struct graph *graph, uint64_t least_period, u32_vec *out);
 
 static inline uint64_t share_of_period(uint64_t period, double percent)

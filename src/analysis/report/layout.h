@@ -4,7 +4,7 @@
 #include "analysis/profile/profile.h"
 
 enum column_kind {
-    /* Sums. */
+    /* These are sums. */
     COLUMN_OVERHEAD,
     COLUMN_CHILDREN,
     COLUMN_KERNEL_SHARE,
@@ -15,14 +15,14 @@ enum column_kind {
     /* These measure the periods of single samples. */
     COLUMN_MAXIMUM,
     COLUMN_PERCENTILE,
-    /* Keys of a sample's context. */
+    /* These are keys of a sample's context. */
     COLUMN_COMM,
     COLUMN_THREAD,
     COLUMN_PROCESS,
     COLUMN_CPU,
     COLUMN_TIME,
     COLUMN_LABEL,
-    /* Keys of a place in the code, which a caller has too. */
+    /* These are keys of a place in the code, which a caller has too. */
     COLUMN_OBJECT,
     COLUMN_SYMBOL,
     COLUMN_SYMBOL_OFFSET,
@@ -34,13 +34,13 @@ enum column_kind {
 struct column {
     enum column_kind kind;
     const char *name, *title;
-    const struct sample_key *key; /* for COLUMN_LABEL */
+    const struct sample_key *key; /* This is for COLUMN_LABEL. */
     unsigned percentile;          /* This is for COLUMN_PERCENTILE. */
     unsigned number; /* If the key has numbers, this is its index among those that do. */
-    unsigned label;  /* its index among the profile's keys */
-    unsigned slot;   /* its index among the keys of the context, or of the place */
-    unsigned width;  /* from -w; 0 to fit the rows */
-    bool hidden;     /* the filter leaves it one value */
+    unsigned label;  /* It is the index among the profile's keys. */
+    unsigned slot;   /* It is the index among the keys of the context, or of the place. */
+    unsigned width;  /* It comes from -w. With 0, the column fits the rows. */
+    bool hidden;     /* The filter leaves the column only one value. */
 };
 
 static inline bool column_is_sum(const struct column *column)
@@ -66,14 +66,14 @@ static inline bool column_is_of_place(const struct column *column)
 enum { COLUMNS_MAX = 40 };
 
 struct layout {
-    struct column columns[COLUMNS_MAX]; /* from left to right */
-    uint8_t order[COLUMNS_MAX];         /* the same columns, in the order that rows are sorted by */
+    struct column columns[COLUMNS_MAX]; /* They go from left to right. */
+    uint8_t order[COLUMNS_MAX];         /* Rows are sorted by the columns in this order. */
     unsigned count, context_keys, place_keys, numbers;
     bool children, has_measures;
 };
 
 struct layout_spec {
-    const char *sort, *fields, *widths; /* as typed, or NULL; the first two may start with '+' */
+    const char *sort, *fields, *widths; /* They may be NULL. The first two may start with '+'. */
     const char *default_sort;
     bool children, samples, period, amount, cpu_modes;
     bool branches;
@@ -82,13 +82,13 @@ struct layout_spec {
 
 struct error *layout_parse(const struct layout_spec *spec, struct layout *out);
 
-/* The first column of that kind, or NULL. */
+/* Returns the first column of that kind, or NULL. */
 const struct column *layout_find(const struct layout *layout, enum column_kind kind);
 
 /* Makes a layout use a profile that was counted for another, or says what that lacks. */
 struct error *layout_fit(struct layout *layout, const struct profile_options *options);
 
-/* The filter's list of names for a column, or NULL. */
+/* Returns the filter's list of names for a column, or NULL. */
 const char *filter_list_for(const struct filter_spec *filter, enum column_kind kind);
 
 /* Asks for what the columns tell apart. Without a time column, `time_quantum` is cleared. */

@@ -3,7 +3,7 @@
 
 #include "analysis/report/rows.h"
 
-/* The place of a frame that the filters or the zoom hide. */
+/* This is the place of a frame that the filters or the zoom hide. */
 enum { NO_PLACE = UINT32_MAX };
 
 /* Most rows are the first of their place or of their context key, and thus need no hash table. */
@@ -14,13 +14,13 @@ struct first_row {
 
 struct row_builder {
     struct rows *rows;
-    u32_vec member_of_event; /* an index into the rows' events plus 1, or 0 */
+    u32_vec member_of_event; /* Each is an index into the rows' events plus 1, or 0. */
     u32_vec key_of_entry;    /* Each is a context key plus 1, or 0 if the entry is left out. */
-    u32_vec place_of_site;   /* these two hold an id plus 2; 1 for NO_PLACE; 0 if not yet known */
+    u32_vec place_of_site;   /* These two hold an id plus 2, or 1 for NO_PLACE, or 0 so far. */
     u32_vec place_of_function;
-    string_vec object_names; /* by module */
+    string_vec object_names; /* They go by module. */
     bool places_are_functions;
-    struct table later_rows; /* plus 1; by context key and place */
+    struct table later_rows; /* It leads from a context key and a place to a row plus 1. */
     VEC(struct first_row) first_of_place, first_of_context;
     struct output scratch;
 };
@@ -30,7 +30,7 @@ struct error *builder_key_entries(struct row_builder *builder);
 struct error *builder_sum_entries(struct row_builder *builder);
 struct error *builder_find_place(struct row_builder *builder, const struct profile_site *site,
                                  const struct profile_frame *frame, uint32_t *place);
-/* The place of a site as a whole: its own function, at the innermost line. */
+/* Gives the place of a site as a whole: its own function, at the innermost line. */
 struct error *builder_site_place(struct row_builder *builder, uint32_t site, uint32_t *place);
 struct error *builder_line_text(struct row_builder *builder, const struct profile_site *site,
                                 const struct profile_frame *frame, const char **text);

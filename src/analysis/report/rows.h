@@ -6,7 +6,7 @@
 #include "base/intern.h"
 
 enum inlining {
-    INLINING_UNWOUND, /* in stacks that were unwound with DWARF, as in perf */
+    INLINING_UNWOUND, /* As in perf, only unwound stacks show inlined functions. */
     INLINING_NONE,
     INLINING_ALL,
 };
@@ -14,13 +14,13 @@ enum inlining {
 /* What tells two frames of a call graph apart. */
 enum graph_key { GRAPH_BY_FUNCTION, GRAPH_BY_LINE, GRAPH_BY_ADDRESS };
 
-/* Narrows the rows without counting the samples again. Zeroed shows all. */
+/* A zoom narrows the rows without counting the samples again. A zeroed one shows all. */
 struct zoom {
-    const char *comm; /* one of the profile's own */
+    const char *comm; /* It must be one of the profile's own strings. */
     bool by_thread;
     int32_t tid;
     const struct profile_module *module;
-    const char *search; /* a part of a function's name */
+    const char *search; /* It is a part of a function's name. */
     bool hide_kernel, hide_user, hide_unnamed;
 };
 
@@ -32,8 +32,8 @@ struct rows_options {
     enum graph_key graph_key;
     double percent_limit;
     uint64_t least_samples;
-    bool relative;         /* shares are of what the filters and the zoom leave */
-    bool equal_events;     /* a row goes by its largest share, and not by the first event's */
+    bool relative;         /* Shares are of what the filters and the zoom leave. */
+    bool equal_events;     /* A row goes by its largest share, and not by the first event's. */
     bool hierarchy;        /* Each row comes below one that sums all with the same earlier keys. */
     size_t leading_member; /* Rows are sorted by this event of a group before the others. */
     bool whole_paths, whole_source_paths, nanoseconds;
@@ -42,13 +42,14 @@ struct rows_options {
 /* A row's sums for one event. */
 struct row_sums {
     struct tally self;
-    uint64_t children, kernel;       /* periods */
-    uint32_t first_call, first_leaf; /* in the call tree, or 0 */
+    uint64_t children, kernel;       /* They are periods. */
+    uint32_t first_call, first_leaf; /* They are in the call tree, or 0. */
 };
 
 struct row {
     uint32_t context_key, place_key;
-    uint32_t depth; /* the least at which it is called, so that a caller sorts above its callee */
+    /* It is the least depth of its calls, so that a caller sorts above its callee. */
+    uint32_t depth;
 };
 
 enum { NO_ROW = UINT32_MAX };
@@ -73,23 +74,24 @@ struct row_link {
 struct rows {
     const struct profile *profile;
     struct rows_options options;
-    u32_vec events;           /* of the profile; several for a group */
-    VEC(struct tally) totals; /* for each of them, what shares are taken of */
+    u32_vec events;           /* They are indices in the profile. A group has several. */
+    VEC(struct tally) totals; /* Each event's shares are taken of its total here. */
     VEC(struct row) all;
-    VEC(struct row_sums) sums; /* for each row, those of each event */
-    u32_vec shown;             /* indices into `all`, sorted */
-    u32_vec of_entry; /* the row that each of the profile's entries is the self of, or NO_ROW */
-    struct tuples context_keys, place_keys; /* a text for each key; a function for COLUMN_SYMBOL */
+    VEC(struct row_sums) sums; /* Each row has one for each event. */
+    u32_vec shown;             /* These are indices into `all`, in sorted order. */
+    u32_vec of_entry; /* It holds the row whose self each of the profile's entries is, or NO_ROW. */
+    /* Each key is a text, or a function for COLUMN_SYMBOL. */
+    struct tuples context_keys, place_keys;
     /* If the layout has numbers, a row's `context_key` is here: a context key and those numbers. */
     struct tuples numbered_keys;
     struct column_keys keys[COLUMNS_MAX];
     VEC(struct measure) measures; /* If the layout has measures, they lie as the sums do. */
     VEC(struct row_link) links;   /* With `hierarchy`, each row has one. */
     struct interner texts;
-    struct call_tree *calls; /* NULL without graphs or children */
+    struct call_tree *calls; /* It is NULL without graphs or children. */
 };
 
-/* Says which events share a table. */
+/* This says which events share a table. */
 struct event_grouping {
     bool groups;       /* The events of a recorded group do. */
     bool all_together; /* All events do. */
@@ -103,7 +105,7 @@ struct error *rows_choose_events(const struct profile *profile, struct event_gro
 /* If not, the profile may be of `whole_functions`. */
 bool rows_need_addresses(const struct rows_options *options, bool has_user_stacks);
 
-/* May add sources to the profile. The rows are valid until it is next added to or decayed. */
+/* This may add sources to the profile. The rows are valid until it is next added to or decayed. */
 struct error *rows_new(struct profile *profile, const u32_vec *events,
                        const struct rows_options *options, struct rows **out);
 void rows_free(struct rows *rows);
@@ -117,12 +119,14 @@ static inline struct row_sums *row_sums(const struct rows *rows, uint32_t row, s
 /* Returns what a column of sums shows: a period, or a number of samples. */
 uint64_t row_value(const struct rows *rows, uint32_t row, size_t member,
                    const struct column *column);
-/* The period that a row stands for: with its callees if the report has children. */
+/* Returns the period that a row stands for, with its callees if the report has children. */
 uint64_t row_weight(const struct rows *rows, uint32_t row, size_t member);
 
 double row_percent(const struct rows *rows, uint32_t row, size_t member);
 
-/* The event that a row goes by: the first that it has samples of, but see `equal_events`. */
+/*
+ * Returns the event that a row goes by: the first that it has samples of, but see `equal_events`.
+ */
 size_t row_main_member(const struct rows *rows, uint32_t row);
 
 static inline double percent_of(uint64_t part, uint64_t whole)
@@ -179,5 +183,5 @@ static inline uint32_t rows_level_count(const struct rows *rows)
     return rows->options.layout->context_keys + rows->options.layout->place_keys;
 }
 
-/* NULL if the rows are not by symbol. */
+/* Returns NULL if the rows are not by symbol. */
 const struct profile_function *row_function(const struct rows *rows, uint32_t row);

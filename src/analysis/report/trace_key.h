@@ -4,9 +4,9 @@
 #include "analysis/profile/sample_key.h"
 #include "perfdata/tracepoint.h"
 
-/* As `tracepoints_text`, with the kernel functions that the payload points to named. */
+/* Writes what tracepoints_text does, and names the kernel functions that the payload points to. */
 struct error *hit_payload_text(const struct hit *hit, struct tracepoints *tracepoints,
                                struct output *out);
 
-/* "trace"; NULL for another name. */
+/* Finds the key "trace". It returns NULL for any other name. */
 const struct sample_key *trace_key_find(const char *name);

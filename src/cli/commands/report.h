@@ -12,9 +12,10 @@ struct report_options {
     bool json, header, header_only, whole_header, stats, dump, tasks, mmaps;
 };
 
-/* For a command whose options are a `struct report_options`. */
+/* These serve a command whose options are a `struct report_options`. */
 extern const struct option_group report_option_groups[];
-extern const struct option_spec report_other_option_specs[]; /* --json --stats and so on */
+/* These are --json, --stats and so on. */
+extern const struct option_spec report_other_option_specs[];
 extern const char report_absent_flags[];
 
 struct error *report_run(struct invocation *invocation);

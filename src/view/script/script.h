@@ -13,8 +13,8 @@ struct script_options {
     enum script_inlines inlines;
     enum script_times times;
     bool nanoseconds, hide_stacks, full_paths, kernel_paths;
-    uint32_t max_stack;     /* UINT32_MAX for all frames */
-    uint64_t shown_records; /* a bit for each PERF_RECORD_ type that is shown among the samples */
+    uint32_t max_stack;     /* With UINT32_MAX, all frames are shown. */
+    uint64_t shown_records; /* It has a bit for each PERF_RECORD_ type that is shown. */
     bool show_rounds;
     /* These three may be NULL. A stack ends with the first frame that `last_frames` takes. */
     struct filter *filter, *last_frames;

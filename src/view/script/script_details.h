@@ -4,8 +4,8 @@
 #include "base/output.h"
 #include "session/session.h"
 
-/* Those before the sample's own address. `*source_width` is that of the widest data_src so far. */
+/* Writes the fields before the sample's address. `*source_width` is the widest data_src so far. */
 struct error *script_memory_fields(const struct hit *hit, uint32_t fields, size_t *source_width,
                                    struct output *out);
-/* Those after it. */
+/* Writes the fields after that address. */
 struct error *script_last_fields(const struct hit *hit, uint32_t fields, struct output *out);

@@ -41,7 +41,7 @@ enum script_field {
 /* What a prefix such as "sw:" stands for. */
 enum event_class { CLASS_HW, CLASS_SW, CLASS_TRACE, CLASS_RAW, CLASS_BREAK, CLASS_COUNT };
 
-/* Zeroed asks for the defaults. */
+/* A zeroed one asks for the defaults. */
 struct script_fields {
     struct {
         bool replaces_defaults;
@@ -56,9 +56,9 @@ struct error *script_fields_parse(struct script_fields *fields, const char *argu
 struct error *script_fields_check(const struct script_fields *fields,
                                   const struct recording_header *header);
 
-/* 0 if the event is not to be shown. */
+/* Returns the fields to show for an event, or 0 if it is not to be shown. */
 uint32_t script_fields_of(const struct script_fields *fields, const struct event *event,
                           bool shows_stacks);
 
-/* Whether some of `fields` must be inferred from the event's registers and instruction. */
+/* Returns true if some of `fields` must be inferred from the event's registers and instruction. */
 bool script_fields_are_inferred(uint32_t fields, const struct event *event);

@@ -28,11 +28,11 @@ void key_text(const struct rows *rows, uint32_t row, const struct column *column
               struct output *out);
 void graph_label_text(const struct graph_label *label, struct output *out);
 
-/* "Samples: 12K of event 'cycles'" */
+/* Writes such as "Samples: 12K of event 'cycles'". */
 void samples_title(const struct rows *rows, struct output *out);
 struct tally rows_total(const struct rows *rows);
 
-/* Of each column, for the first `row_count` rows that are shown. A sum's is for one event. */
+/* Gives each column's width for the first `row_count` rows shown. A sum's is for one event. */
 struct error *measure_columns(const struct rows *rows, size_t row_count,
                               unsigned widths[COLUMNS_MAX]);
 

@@ -10,15 +10,15 @@ struct graph_style {
     enum graph_form form;
     enum graph_value value;
     bool callers_first;
-    double threshold; /* in percent */
-    uint64_t limit;   /* of the branches at each fork, or of a row's stacks; 0 for none */
+    double threshold; /* It is in percent. */
+    uint64_t limit;   /* If set, it limits the branches at each fork, or a row's stacks. */
 };
 
 struct report_style {
     struct graph_style graph;
-    const char *separator; /* between cells, in place of padding; may be NULL */
+    const char *separator; /* If set, it goes between cells in place of padding. */
     bool no_headings, colour;
-    size_t most_rows; /* 0 for all */
+    size_t most_rows; /* With 0, all rows are shown. */
 };
 
 static inline struct graph_options graph_options_for(const struct graph_style *style,

@@ -3,10 +3,10 @@
 
 #include "view/text/report_style.h"
 
-/* The comments that come before the first table. */
+/* Writes the comments that come before the first table. */
 void report_text_start(const struct profile *profile, const struct layout *layout,
                        bool shows_header, struct output *out);
 
-/* One event's or group's rows, with their call graphs. Flushes `out` as it goes. */
+/* Writes one event's or group's rows with their call graphs, and flushes `out` as it goes. */
 struct error *report_text_table(const struct rows *rows, const struct report_style *style,
                                 struct output *out);

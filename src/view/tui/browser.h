@@ -29,8 +29,8 @@ enum press {
 /* What the user has asked of a live profile. */
 struct live_controls {
     bool paused;
-    bool zeroing; /* each refresh starts from nothing, in place of decaying */
-    bool ended;   /* set by the caller: no more samples will come */
+    bool zeroing; /* Each refresh starts from nothing, in place of decaying. */
+    bool ended;   /* The caller sets it when no more samples will come. */
 };
 
 /* A list that is not a profile's, such as c2c's lines. The functions write printable text. */
@@ -42,17 +42,17 @@ struct browser_outline {
     const void *context;
 };
 
-/* Copied; what it points to is borrowed. */
+/* The options are copied, and what they point to is borrowed. */
 struct browser_options {
     struct profile *profile;
     struct layout_spec layout;
-    struct rows_options rows; /* but for its layout */
+    struct rows_options rows; /* Their layout is ignored. */
     struct graph_style graph;
     struct event_grouping grouping;
-    struct live_controls *live; /* NULL for a recording */
+    struct live_controls *live; /* It is NULL for a recording. */
     struct listing_options listing;
     struct listing_style listing_style;
-    const struct profile_function *annotate_only; /* if set, there is no table */
+    const struct profile_function *annotate_only; /* If it is set, there is no table. */
     const struct browser_outline *outline;        /* If it is set, there is no profile either. */
 };
 
@@ -64,13 +64,13 @@ struct error *browser_new(const struct browser_options *options, struct browser 
 void browser_free(struct browser *browser);
 DEFINE_CLEANUP(browser, browser_free)
 
-/* Fails only when memory runs out. Other trouble is shown to the user. */
+/* This fails only when memory runs out. Other trouble is shown to the user. */
 struct error *browser_press(struct browser *browser, int key, enum browser_request *request);
-/* Must follow any change of the profile. The selection, zoom and open rows stay. */
+/* Call this after any change of the profile. The selection, the zoom and the open rows stay. */
 struct error *browser_refresh(struct browser *browser);
 /* `screen` has been reset to the terminal's size. */
 struct error *browser_draw(struct browser *browser, struct screen *screen);
-/* Every line of the table as it is unfolded, for BROWSER_SAVE. */
+/* Writes every line of the table as it is unfolded, for BROWSER_SAVE. */
 struct error *browser_text(struct browser *browser, struct output *out);
-/* Shown on the last line until the next key. */
+/* Shows a message on the last line until the next key. */
 void browser_say(struct browser *browser, const char *format, ...) PRINTF(2, 3);

@@ -12,21 +12,21 @@ struct position {
 struct item {
     uint32_t row;
     uint32_t indent;
-    uint64_t identity;               /* the same after a refresh or a zoom */
-    const struct graph_label *label; /* NULL on the row's own line */
-    struct tally tally;              /* zero in a chain, where it is that of the line above */
-    uint64_t whole;                  /* the period that `tally` is a share of */
+    uint64_t identity;               /* It stays the same after a refresh or a zoom. */
+    const struct graph_label *label; /* It is NULL on the row's own line. */
+    struct tally tally; /* It is zero in a chain, where it is that of the line above. */
+    uint64_t whole;     /* `tally` is a share of this period. */
     bool can_open, is_open;
 };
 
 enum pane_kind { PANE_TEXT, PANE_MENU, PANE_LISTING, PANE_OUTLINE };
 
 struct pane_line {
-    size_t start, size; /* in the pane's text */
+    size_t start, size; /* They lie in the pane's text. */
     enum ink ink;
-    int key;        /* in a menu: the key that it stands for, or 0 to zoom into `index` */
-    size_t index;   /* in a listing, its instruction; in a menu, one of `threads` */
-    double percent; /* in a listing */
+    int key;        /* A menu's line stands for this key, or with 0 zooms into `index`. */
+    size_t index;   /* It is a listing's instruction, or in a menu one of `threads`. */
+    double percent; /* It is for a listing. */
     bool is_source;
 };
 
@@ -36,7 +36,7 @@ struct pane {
     struct output title, text;
     VEC(struct pane_line) lines;
     struct position position;
-    unsigned wrapped_to; /* the width that a text's lines were made for */
+    unsigned wrapped_to; /* A text's lines were made for this width. */
     VEC(struct zoom) threads;
     const struct profile_function *function;
     struct listing listing;
@@ -55,21 +55,21 @@ enum { PANES_MAX = 3, TYPED_MAX = 256, MESSAGE_MAX = 512 };
 struct browser {
     struct browser_options options;
     struct layout layout;
-    size_t table; /* which event or group */
+    size_t table; /* It says which event or group is shown. */
     size_t table_count;
-    unsigned leading_event; /* the one of a group that is moved to the front, from 1; or 0 */
-    const char *socket;     /* the CPUs of the one that is zoomed into, or NULL */
-    struct rows *rows;      /* NULL while there are no samples */
+    unsigned leading_event; /* Unless it is 0, this event of a group, from 1, moves to the front. */
+    const char *socket;     /* It lists the CPUs of the socket that is zoomed into, or is NULL. */
+    struct rows *rows;      /* It is NULL while there are no samples. */
     unsigned widths[COLUMNS_MAX];
     bool hides_headings;
 
     VEC(struct item) items;
     struct position position;
-    struct table folds; /* by an item's identity; see browser_items.c */
+    struct table folds; /* They go by an item's identity; see browser_items.c. */
     uint64_t fold_count;
     struct graph graph;
 
-    enum narrowing narrowings[NARROWING_COUNT]; /* in the order that they were made */
+    enum narrowing narrowings[NARROWING_COUNT]; /* They are in the order of their making. */
     unsigned narrowing_count;
     char search[TYPED_MAX], sort[TYPED_MAX], find[TYPED_MAX];
 
@@ -78,13 +78,13 @@ struct browser {
     enum prompt prompt;
     char typed[TYPED_MAX];
     char message[MESSAGE_MAX];
-    size_t page; /* lines of a list that the last screen had room for */
+    size_t page; /* The last screen had room for so many lines of a list. */
     enum browser_request request;
 };
 
 /* browser.c */
 
-/* Whether `key` is one that moves. */
+/* Moves the selection, and returns true, if `key` is one that moves. */
 bool position_move(struct position *position, int key, size_t count, size_t page);
 void browser_ask(struct browser *browser, enum prompt prompt);
 struct error *browser_rebuild(struct browser *browser);
@@ -113,7 +113,7 @@ struct error *items_unfold_all(struct browser *browser);
 struct error *table_press(struct browser *browser, int key);
 struct error *table_search(struct browser *browser, const char *text);
 struct error *table_zoom_into_thread(struct browser *browser, struct zoom thread);
-/* Of the selected line; NULL if the rows do not say. */
+/* Returns the function of the selected line, or NULL if the rows do not say. */
 const struct profile_function *selected_function(const struct browser *browser);
 const struct profile_module *selected_module(const struct browser *browser);
 

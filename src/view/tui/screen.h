@@ -9,15 +9,15 @@ enum ink { INK_PLAIN, INK_WARM, INK_HOT, INK_FAINT, INK_STRONG, INK_BAR, INK_SEL
 struct screen_span {
     unsigned row, column;
     enum ink ink;
-    size_t start, size; /* in the screen's text */
+    size_t start, size; /* They lie in the screen's text. */
 };
 
-/* Zeroed is empty. A failure to allocate sticks in `text`. */
+/* A zeroed screen is empty. A failure to allocate sticks in `text`. */
 struct screen {
     unsigned width, height;
     struct output text;
     VEC(struct screen_span) spans;
-    /* The line that is being written. */
+    /* These describe the line that is being written. */
     unsigned row, column;
     size_t skip;
     enum ink line_ink;
