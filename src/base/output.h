@@ -48,25 +48,24 @@ static inline void output_bytes(struct output *out, const void *data, size_t siz
     }
 }
 
-enum { COPY_STEP = 96 };
-
-/* Reads and writes up to COPY_STEP bytes too many, where memcpy would guess wrongly at each size.
- */
-static inline char *copy_in_steps(char *to, const char *from, size_t size)
+/* Reads and writes up to `step` bytes too many, where memcpy would guess wrongly at each size. */
+static inline char *copy_in_steps(char *to, const char *from, size_t size, size_t step)
 {
     size_t done = 0;
     do
-        memcpy(to + done, from + done, COPY_STEP);
-    while ((done += COPY_STEP) < size);
+        memcpy(to + done, from + done, step);
+    while ((done += step) < size);
     return to + size;
 }
+
+enum { COPY_STEP = 32 };
 
 /* This is quicker for short texts of varied size. COPY_STEP bytes after `text` must be readable. */
 static inline void output_bytes_in_steps(struct output *out, const char *text, size_t size)
 {
     char *at = output_reserve(out, size + COPY_STEP);
     if (LIKELY(at)) {
-        copy_in_steps(at, text, size);
+        copy_in_steps(at, text, size, COPY_STEP);
         out->size += size;
     }
 }

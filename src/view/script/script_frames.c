@@ -7,6 +7,7 @@
 
 enum {
     ADDRESS_WIDTH = 16,
+    FRAME_COPY_STEP = 96,
     /* With more text than this a cache starts again, so that memory stays bounded. */
     CACHE_LIMIT = 256 << 20,
 };
@@ -175,7 +176,7 @@ __attribute__((noinline)) static struct error *remember_function(struct frame_te
         put_dso((struct spot){location}, &texts->style, text);
     }
     output_char(text, '\n');
-    output_reserve(text, COPY_STEP);
+    output_reserve(text, FRAME_COPY_STEP);
     TRY(output_flush(text));
     texts->functions.items[location->id] = (struct function_text){
         start, middle - start, (uint32_t)text->size - middle, shows_offset, location->offset};
@@ -192,15 +193,15 @@ static inline struct error *put_in_function(struct frame_texts *texts, const str
     struct function_text text = texts->functions.items[id];
     const char *before = texts->text.data + text.start;
     char *at = output_reserve(out, 1 + 2 * HEX_DIGITS_MAX + text.size_before + text.size_after +
-                                       COPY_STEP);
+                                       FRAME_COPY_STEP);
     if (UNLIKELY(!at))
         return NULL;
     uint64_t offset = frame->offset - back;
     *at++ = '\t';
-    at = copy_in_steps(hex_right_aligned(at, offset), before, text.size_before);
+    at = copy_in_steps(hex_right_aligned(at, offset), before, text.size_before, FRAME_COPY_STEP);
     if (text.shows_offset)
         at = hex_unpadded(at, offset - text.offset);
-    at = copy_in_steps(at, before + text.size_before, text.size_after);
+    at = copy_in_steps(at, before + text.size_before, text.size_after, FRAME_COPY_STEP);
     out->size = (size_t)(at - out->data);
     return NULL;
 }
