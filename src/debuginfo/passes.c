@@ -196,6 +196,23 @@ static struct error *reach_within(const struct flow_graph *graph, const struct p
     return NULL;
 }
 
+static bool is_jump_target(const struct flow_graph *graph, uint32_t index)
+{
+    VEC_EACH (step, &graph->steps)
+        if (step->target == graph->steps.items[index].address)
+            return true;
+    return false;
+}
+
+/* The long no-ops that align a loop have a segment prefix, and a uprobe on one never fires. */
+static uint32_t before_padding(const struct flow_graph *graph, uint32_t index)
+{
+    while (index && graph->steps.items[index].is_padding &&
+           sole_next(&graph->steps.items[index - 1]) == index && !is_jump_target(graph, index))
+        index--;
+    return index;
+}
+
 struct error *passes_before_loop(const struct flow_graph *graph, const struct pass_mark *marks,
                                  uint64_t address, u64_vec *addresses)
 {
@@ -213,7 +230,7 @@ struct error *passes_before_loop(const struct flow_graph *graph, const struct pa
             continue;
         }
         can_move &= sole_next(step) != NO_STEP;
-        TRY_ALLOC(VEC_PUSH(addresses, step->address));
+        TRY_ALLOC(VEC_PUSH(addresses, graph->steps.items[before_padding(graph, *index)].address));
     }
     if (loops && can_move && addresses->count > before)
         return NULL;
