@@ -101,7 +101,8 @@ if cmocka.found()
     dependencies: [core_dep, failing_allocator], build_by_default: false)]
   extras = {
     'test_allocation': failing_allocator,
-    'test_options': declare_dependency(sources: ['src/cli/options.c', 'src/cli/suggest.c']),
+    'test_options': declare_dependency(sources: ['src/cli/options.c', 'src/cli/perf_flags.c',
+                                                 'src/cli/suggest.c']),
     'test_signals': declare_dependency(sources: 'src/cli/signals.c'),
   }
   foreach source : run_command(list_sources, 'tests/unit', check: true).stdout().split()
