@@ -3,6 +3,7 @@
 #include "analysis/memory/access.h"
 #include "analysis/memory/memory_keys.h"
 #include "analysis/profile/event_traits.h"
+#include "analysis/waits/parallelism.h"
 #include "base/clock.h"
 #include "session/ranges.h"
 #include "view/text/report_json.h"
@@ -79,6 +80,10 @@ const struct option_spec display_option_specs[] = {
     {'b', "branch-stack", OPTION_TRISTATE, FIELD(branches), NULL,
      "count the recorded branches (default: if there are any)"},
     {0, "mem-mode", OPTION_FLAG, FIELD(mem_mode), NULL, "sort by data addresses, weighed by cost"},
+    {0, "latency", OPTION_FLAG, FIELD(latency), NULL,
+     "sort by share of the elapsed time, not of CPU time"},
+    {0, "parallelism", OPTION_STRING, FIELD(parallelism), "LEVELS",
+     "only samples taken while so many threads ran, such as 1,4-8"},
     {0, "time-quantum", OPTION_STRING, FIELD(time_quantum), "TIME",
      "the step of the time key (default 100ms)"},
     {0, "ns", OPTION_FLAG, FIELD(nanoseconds), NULL, "show times in nanoseconds"},
@@ -180,6 +185,7 @@ struct error *recorded_fields_add(struct recorded_fields *fields, const struct s
         fields->payloads |= has_payload;
         fields->no_payloads |= !has_payload;
     }
+    fields->latency |= header_asks_for_latency(header);
     bool has_log = machine_heap_history(session_machine(session))->has_log;
     return options->mem_mode
                ? memory_default_keys(session_recording(session), has_log, &fields->memory_sort)
@@ -264,6 +270,9 @@ static struct error *choose_layout(const struct display_options *options,
         .period = options->period,
         .cpu_modes = options->cpu_modes,
         .branches = display->profile.branches,
+        .latency = options->latency   ? LATENCY_FIRST
+                   : recorded.latency ? LATENCY_BESIDE
+                                      : LATENCY_NONE,
     };
     if (spec.branches || options->mem_mode) {
         spec.default_sort = spec.branches ? BRANCH_SORT : recorded.memory_sort;
@@ -317,6 +326,7 @@ struct error *display_choose(const struct display_options *options,
         .profile = {.filter = *filter,
                     .max_frames = (uint32_t)MIN(options->max_stack, PROFILE_MAX_FRAMES + 1),
                     .time_quantum = DEFAULT_TIME_QUANTUM,
+                    .parallelism = options->parallelism,
                     .keep_pmus_apart = true,
                     .branches =
                         recorded.branches && options->branches != TRISTATE_NO && !options->mem_mode,

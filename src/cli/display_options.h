@@ -15,12 +15,12 @@ struct graph_request {
 /* Zeroed options give the defaults. */
 struct display_options {
     const char *sort, *fields, *widths, *separator, *percentage, *time_quantum;
-    const char *symbol_filter, *parent, *ignored_callees;
+    const char *symbol_filter, *parent, *ignored_callees, *parallelism;
     const char *events; /* Only report has an option for it. */
     struct graph_request graph;
     enum tristate children, inlines, groups, branches, colour;
     bool samples, period, cpu_modes, inverted, hide_unnamed, whole_source_paths, nanoseconds;
-    bool mem_mode, stdio, tui, hierarchy, needs_parent, skip_empty;
+    bool mem_mode, latency, stdio, tui, hierarchy, needs_parent, skip_empty;
     double percent_limit;
     uint64_t max_stack, leading_member;
 };
@@ -47,7 +47,7 @@ struct display {
 
 /* What the recordings' events have decides the defaults. It starts zeroed. */
 struct recorded_fields {
-    bool stacks, user_stacks, branches, groups, off_cpu, inferred_addresses;
+    bool stacks, user_stacks, branches, groups, off_cpu, latency, inferred_addresses;
     bool amounts;               /* The periods of some are times or sizes that deserve a column. */
     bool payloads, no_payloads; /* Some events are tracepoints, and some are not. */
     const char *memory_sort;

@@ -145,14 +145,20 @@ void filter_free(struct filter *filter)
     free(filter);
 }
 
-static bool within(const range_vec *ranges, uint64_t value)
-{
-    return !ranges->count || ranges_contain(ranges, value);
-}
-
 bool filter_takes_time(const struct filter *filter, uint64_t time)
 {
-    return !filter || within(&filter->times, time);
+    return !filter || ranges_allow(&filter->times, time);
+}
+
+uint64_t filter_time_within(const struct filter *filter, struct span times)
+{
+    return filter && filter->times.count ? ranges_overlap(&filter->times, times.from, times.until)
+                                         : times.until - times.from;
+}
+
+bool filter_takes_cpu(const struct filter *filter, int32_t cpu)
+{
+    return !filter || ranges_allow(&filter->cpus, (uint64_t)cpu);
 }
 
 bool filter_takes_part_of(const struct filter *filter, struct span times)
@@ -177,8 +183,8 @@ uint64_t filter_last_time(const struct filter *filter)
 
 bool filter_takes_moment(const struct filter *filter, const struct sample *sample)
 {
-    return !filter ||
-           (within(&filter->times, sample->time) && within(&filter->cpus, (uint64_t)sample->cpu));
+    return !filter || (ranges_allow(&filter->times, sample->time) &&
+                       ranges_allow(&filter->cpus, (uint64_t)sample->cpu));
 }
 
 static enum verdict recall(const byte_vec *verdicts, uint32_t id)
@@ -198,8 +204,8 @@ bool filter_takes_thread(struct filter *filter, const struct hit *hit)
 {
     if (!filter)
         return true;
-    if (!within(&filter->pids, (uint64_t)hit->sample.pid) ||
-        !within(&filter->tids, (uint64_t)hit->sample.tid))
+    if (!ranges_allow(&filter->pids, (uint64_t)hit->sample.pid) ||
+        !ranges_allow(&filter->tids, (uint64_t)hit->sample.tid))
         return false;
     if (!filter->comms.count)
         return true;

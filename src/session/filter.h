@@ -22,6 +22,9 @@ void filter_free(struct filter *filter);
 DEFINE_CLEANUP(filter, filter_free)
 
 bool filter_takes_time(const struct filter *filter, uint64_t time);
+/* Returns how much of the span lies in the chosen times. */
+uint64_t filter_time_within(const struct filter *filter, struct span times);
+bool filter_takes_cpu(const struct filter *filter, int32_t cpu);
 bool filter_takes_part_of(const struct filter *filter, struct span times);
 /* Returns the end of the chosen times, or UINT64_MAX. */
 uint64_t filter_last_time(const struct filter *filter);

@@ -11,7 +11,8 @@ enum { LARGE_FILE = 4 << 20 };
 
 static void count_samples(struct session_totals *totals, struct sample_run run)
 {
-    totals->first_time = totals->samples ? MIN(totals->first_time, run.earliest) : run.earliest;
+    totals->first_time =
+        totals->samples || totals->has_waits ? MIN(totals->first_time, run.earliest) : run.earliest;
     totals->last_time = MAX(totals->last_time, run.latest);
     totals->samples += run.count;
 }
@@ -62,6 +63,13 @@ struct error *session_take_in(struct session *session, const struct perf_event_h
     if ((record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES) &&
         !record_is_of_filtered_samples(record))
         TRY(count_losses(session, record));
+    /* A wait's sample has the time of its end, and the records that go with waits tell the start.
+     */
+    uint32_t kind = extension_decode(record).kind;
+    if (kind >= EXTENSION_FIRST_OF_WAITS && kind < EXTENSION_SEGMENT) {
+        count_samples(&session->totals, (struct sample_run){.earliest = time, .latest = time});
+        session->totals.has_waits = true;
+    }
     return timeline_push(&session->timeline, record, session->timed ? time : position);
 }
 

@@ -42,6 +42,7 @@ struct session_totals {
     uint64_t lost_samples;
     uint64_t lost_side_band;        /* These records told of mappings, names, forks and exits. */
     uint64_t first_time, last_time; /* They are the times of samples. */
+    bool has_waits;                 /* Then those times cover all in which waits were recorded. */
 };
 
 const struct session_totals *session_totals(const struct session *session);

@@ -1,6 +1,7 @@
 /* Counting samples, each worker in tables of its own. */
 #include "analysis/profile/collector_internal.h"
 #include "analysis/profile/event_traits.h"
+#include "analysis/waits/wait_records.h"
 #include "base/clock.h"
 
 static void worker_start(struct worker_state *worker, const struct profile_options *options)
@@ -49,13 +50,20 @@ struct error *collector_new(struct profile *profile, struct session *session,
     TRY(name_pattern_new("--ignore-callees", options->ignored_callees,
                          &collector->ignored_callees));
     collector->is_plain = !options->key_count && !options->single_samples && !options->branches &&
-                          !options->parent && !options->ignored_callees && !options->observe;
+                          !options->parent && !options->ignored_callees && !options->observe &&
+                          !options->parallelism;
     VEC_EACH (event, &recording_header(session_recording(session))->events)
         TRY_ALLOC(!options->events ||
                   VEC_PUSH(&collector->chosen_events, event_is_listed(*event, options->events)));
     collector->heap = heap_view_of(session, collector->filter);
+    unsigned level_key = profile_key_index(options, &parallelism_key);
+    if (options->parallelism || level_key < options->key_count)
+        TRY(parallelism_new(session, collector->filter, options->parallelism,
+                            &collector->parallelism));
     for (unsigned i = 0; i < options->key_count; i++)
-        if (options->keys[i]->open)
+        if (i == level_key)
+            collector->key_states[i] = collector->parallelism;
+        else if (options->keys[i]->open)
             TRY(options->keys[i]->open(session, &collector->key_states[i]));
     TRY(profile_index_build_ids(profile));
     TRY_ALLOC(VEC_PUSH(&profile->sessions, session));
@@ -75,6 +83,7 @@ void collector_free(struct collector *collector)
         table_cleanup(&collector->labels[i]);
     }
     free(collector->workers);
+    parallelism_cleanup(&collector->parallelism);
     filter_free(collector->filter);
     name_pattern_free(collector->parent);
     name_pattern_free(collector->ignored_callees);
@@ -216,7 +225,8 @@ static struct error *count_keyed(const struct collector *collector, struct key_i
         TRY(walk_stack(collector, hit, &stack));
         apply_patterns(collector, &stack, &input, &location);
     }
-    if (!takes(collector, hit, location) || (options->needs_parent && !input.parent))
+    if (!takes(collector, hit, location) || (options->needs_parent && !input.parent) ||
+        (collector->parallelism && !parallelism_takes(collector->parallelism, hit->sample.time)))
         return count_refused(worker, hit, tally);
     if (options->observe)
         TRY(options->observe(options->observer, hit));
@@ -280,10 +290,38 @@ static struct error *count_blocks(void *context, const struct hit *hit, uint64_t
         (struct tally){collector->options.counts_blocks ? blocks : 1, hit->sample.period});
 }
 
+/*
+ * A wait counts for the part of it that is in the chosen times, with a piece in each quantum of
+ * time, or in every few if it is very long. Only the first piece counts as a sample.
+ */
+static struct error *count_wait(const struct collector *collector, const struct hit *hit)
+{
+    enum { PIECES_MAX = 1024 };
+    const struct session_totals *totals = session_totals(collector->session);
+    uint64_t end = hit->sample.time, quantum = collector->options.time_quantum;
+    uint64_t start =
+        MAX(end - MIN(end, hit->sample.period), totals->has_waits ? totals->first_time : 0);
+    uint64_t step = quantum ? quantum * ((end - start) / quantum / PIECES_MAX + 1) : 0;
+    struct hit piece = *hit;
+    for (uint64_t samples = 1;
+         start < end && filter_takes_cpu(collector->filter, hit->sample.cpu);) {
+        piece.sample.time = start;
+        start += step ? MIN(end - start, step - start % quantum) : end - start;
+        uint64_t period =
+            filter_time_within(collector->filter, (struct span){piece.sample.time, start});
+        if (period)
+            TRY(count_sample(collector, &piece, (struct tally){samples, period}));
+        samples &= !period;
+    }
+    return NULL;
+}
+
 static inline struct error *count_hit(struct collector *collector, const struct hit *hit)
 {
     if (UNLIKELY(hit->sample.event == collector->heap.events[HEAP_ALLOCATED]))
         return heap_view_expand(&collector->heap, hit, count_blocks, collector);
+    if (UNLIKELY(event_measures_waits(hit->sample.event)) && hit->sample.time > hit->sample.period)
+        return count_wait(collector, hit);
     if (collector->filter && !filter_takes_moment(collector->filter, &hit->sample))
         return NULL;
     return count_sample(collector, hit, (struct tally){1, hit->sample.period});

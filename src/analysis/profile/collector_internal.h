@@ -6,6 +6,7 @@
 #include "analysis/profile/index.h"
 #include "analysis/profile/name_pattern.h"
 #include "analysis/profile/worker_counts.h"
+#include "analysis/waits/parallelism.h"
 
 /* The words of a worker's context. A value for each sample key follows them. */
 enum { WORD_COMM, WORD_EVENT_CPU, WORD_PID_TID, WORD_TIME, FIXED_WORDS };
@@ -27,6 +28,7 @@ struct collector {
     struct profile *profile;
     struct session *session;
     struct filter *filter;
+    struct parallelism *parallelism; /* It is NULL unless the options need it. */
     struct heap_view heap;
     struct worker_state *workers;
     struct name_pattern *parent, *ignored_callees;

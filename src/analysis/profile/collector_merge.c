@@ -196,6 +196,9 @@ struct error *collector_drain(struct collector *collector)
     }
     for (unsigned i = 0; i < collector->options.key_count; i++)
         table_cleanup(&collector->labels[i]);
+    for (uint32_t i = 0; collector->parallelism && i < collector->events.count; i++)
+        collector->profile->events.items[collector->events.items[i]].latency +=
+            parallelism_total_latency(collector->parallelism, i);
     uint64_t lost = session_totals(collector->session)->lost_samples;
     collector->profile->lost_samples += lost - collector->lost_so_far;
     collector->lost_so_far = lost;

@@ -1,5 +1,8 @@
 #include "analysis/profile/paths.h"
 
+#include "analysis/waits/wait_records.h"
+#include "base/clock.h"
+
 /* How far the pruned tree stays below the limit, to leave room for the frames that it gains. */
 enum { PRUNED_FRACTION = 4 };
 
@@ -150,6 +153,14 @@ struct error *paths_prune(struct paths *paths, size_t limit)
         return NULL;
     AUTO(vec) tally_vec totals = {0};
     TRY(paths_sum(paths, ALL_EVENTS, ALL_RECORDINGS, &totals));
+    /* A long wait is one sample, and must not be lost among many short ones. */
+    for (uint32_t event = 0; event < paths->profile->events.count; event++) {
+        AUTO(vec) tally_vec waits = {0};
+        if (event_measures_waits(paths->profile->events.items[event].event))
+            TRY(paths_sum(paths, event, ALL_RECORDINGS, &waits));
+        for (size_t i = 0; i < waits.count; i++)
+            totals.items[i].samples += waits.items[i].period / NS_PER_MS - waits.items[i].samples;
+    }
     paths_add_callees(paths, &totals);
     uint64_t least = least_samples_to_keep(&totals, limit / PRUNED_FRACTION);
     uint32_t other = 0;

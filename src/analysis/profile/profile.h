@@ -22,6 +22,7 @@ struct profile_event {
     uint32_t leader;        /* It is the index of its group's leader, or its own. */
     struct tally total;     /* It covers the chosen times and CPUs, before the other filters. */
     heap_variance variance; /* For an event of the heap, this is the variance of its total. */
+    uint64_t latency;       /* It goes with `total`, if parallelism is one of the keys. */
     bool has_stacks;        /* Stacks were both recorded and collected. */
     bool has_user_stacks;   /* They are unwound, by the recorder or from stack bytes. */
     bool has_kernel_chains; /* The kernel made its user stacks by following frame pointers. */
@@ -130,10 +131,11 @@ struct profile_options {
     uint64_t time_quantum; /* It is in nanoseconds. With 0, times are not told apart. */
     /* Marks the sites that --dsos and --symbols refuse, and keeps their samples for the callers. */
     bool keep_filtered_sites;
-    bool branches;         /* Each branch of a sample counts as one, at the site that it left. */
-    bool keep_pmus_apart;  /* Otherwise the copies of an event on a hybrid CPU are one event. */
-    bool counts_blocks;    /* A sample of the heap counts as all the blocks that it stands for. */
-    bool period_is_weight; /* The cost of a memory access counts in place of the period. */
+    bool branches;           /* Each branch of a sample counts as one, at the site that it left. */
+    bool keep_pmus_apart;    /* Otherwise the copies of an event on a hybrid CPU are one event. */
+    bool counts_blocks;      /* A sample of the heap counts as all the blocks that it stands for. */
+    bool period_is_weight;   /* The cost of a memory access counts in place of the period. */
+    const char *parallelism; /* This lists the levels of parallelism to count, or is NULL. */
     const struct sample_key *keys[SAMPLE_KEYS_MAX];
     unsigned key_count, number_count;
     bool single_samples; /* Each sample is an entry of its own, so that its period is known. */
@@ -145,6 +147,16 @@ struct profile_options {
     void *observer;
     bool needs_parent; /* A sample with no parent is left out. */
 };
+
+/* Returns `key_count` if the key is not among them. */
+static inline unsigned profile_key_index(const struct profile_options *options,
+                                         const struct sample_key *key)
+{
+    unsigned index = 0;
+    while (index < options->key_count && options->keys[index] != key)
+        index++;
+    return index;
+}
 
 /* Only the files of this folder change a profile. */
 struct profile {

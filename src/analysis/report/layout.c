@@ -3,6 +3,7 @@
 #include "analysis/memory/memory_keys.h"
 #include "analysis/report/code_keys.h"
 #include "analysis/report/trace_key.h"
+#include "analysis/waits/parallelism.h"
 
 #include <ctype.h>
 
@@ -28,6 +29,8 @@ static const struct column BUILT_IN[] = {
     {COLUMN_SYMBOL_SIZE, "symbol_size", "Symbol size"},
     {COLUMN_SAMPLES, "samples", "Samples"},
     {COLUMN_PERIOD, "period", "Period"},
+    {COLUMN_LATENCY, "latency", "Latency"},
+    {COLUMN_CHILDREN_LATENCY, "latency_children", "Latency"},
     {COLUMN_AMOUNT, "amount", "Amount"},
     {COLUMN_MAXIMUM, "period_max", "Max"},
     {COLUMN_PERCENTILE, "period_p50", "p50", .percentile = 50},
@@ -39,6 +42,7 @@ static const struct sample_key *(*const KEY_FINDERS[])(const char *name) = {
     code_key_find,
     trace_key_find,
     memory_key_find,
+    parallelism_key_find,
 };
 
 static struct error *find_column(const char *option, const char *name, struct column *out)
@@ -126,6 +130,16 @@ static const char *keys_of(const char *list)
     return list && *list == '+' ? list + 1 : list;
 }
 
+/* Returns the key "overhead" or "overhead_children", with its latency if that is shown. */
+static const char *share_keys(const struct layout_spec *spec, bool of_children)
+{
+    static const char *const KEYS[][2] = {
+        [LATENCY_NONE] = {"overhead", "overhead_children"},
+        [LATENCY_BESIDE] = {"overhead,latency", "overhead_children,latency_children"},
+        [LATENCY_FIRST] = {"latency,overhead", "latency_children,overhead_children"}};
+    return KEYS[spec->latency][of_children];
+}
+
 static struct error *parse_sort(const struct layout_spec *spec, struct column_list *sort)
 {
     const char *named = keys_of(spec->sort);
@@ -137,11 +151,12 @@ static struct error *parse_sort(const struct layout_spec *spec, struct column_li
     TRY(add_named(&keys, "--sort", keys_of(spec->sort)));
     TRY(add_named(&keys, "--sort", spec->parent ? "parent" : NULL));
     if (!is_whole(spec->fields)) {
-        if (spec->children && !has_kind(&keys, COLUMN_CHILDREN) &&
-            !has_kind(&keys, COLUMN_OVERHEAD))
-            TRY(add_named(sort, "--sort", "overhead_children"));
-        if (!has_kind(&keys, COLUMN_OVERHEAD))
-            TRY(add_named(sort, "--sort", "overhead"));
+        bool has_share = has_kind(&keys, COLUMN_OVERHEAD) || has_kind(&keys, COLUMN_LATENCY) ||
+                         has_kind(&keys, COLUMN_CHILDREN_LATENCY);
+        if (spec->children && !has_kind(&keys, COLUMN_CHILDREN) && !has_share)
+            TRY(add_named(sort, "--sort", share_keys(spec, true)));
+        if (!has_share)
+            TRY(add_named(sort, "--sort", share_keys(spec, false)));
     }
     return add_all(sort, &keys);
 }
@@ -149,8 +164,8 @@ static struct error *parse_sort(const struct layout_spec *spec, struct column_li
 static struct error *parse_fields(const struct layout_spec *spec, struct column_list *fields)
 {
     if (!is_whole(spec->fields)) {
-        TRY(add_named(fields, "--fields", spec->children ? "overhead_children" : NULL));
-        TRY(add_named(fields, "--fields", "overhead"));
+        TRY(add_named(fields, "--fields", spec->children ? share_keys(spec, true) : NULL));
+        TRY(add_named(fields, "--fields", share_keys(spec, false)));
         TRY(add_named(fields, "--fields", spec->cpu_modes ? "overhead_sys,overhead_us" : NULL));
         TRY(add_named(fields, "--fields", spec->amount ? "amount" : NULL));
         TRY(add_named(fields, "--fields", spec->samples ? "samples" : NULL));
@@ -179,14 +194,17 @@ static struct error *place_columns(const struct column_list *fields, bool branch
                                    struct layout *layout)
 {
     unsigned labels = 0;
-    layout->children = has_kind(fields, COLUMN_CHILDREN);
+    layout->children =
+        has_kind(fields, COLUMN_CHILDREN) || has_kind(fields, COLUMN_CHILDREN_LATENCY);
+    layout->has_latency =
+        has_kind(fields, COLUMN_LATENCY) || has_kind(fields, COLUMN_CHILDREN_LATENCY);
     for (; layout->count < fields->count; layout->count++) {
         struct column *column = &layout->columns[layout->count];
         *column = fields->items[layout->count];
         if (column->key && column->key->needs_branches && !branches)
             return error_new(ERROR_USAGE, "the key %s needs a recording made with -b, and -b here",
                              column->name);
-        if (column->key && (column->label = labels++) == SAMPLE_KEYS_MAX)
+        if (column->key && (column->label = labels++) + layout->has_latency == SAMPLE_KEYS_MAX)
             return error_new(ERROR_USAGE, "a report has at most %d keys of data and branches",
                              SAMPLE_KEYS_MAX);
         if (column_number_format(column))
@@ -247,6 +265,8 @@ void layout_request(const struct layout *layout, struct profile_options *options
     for (unsigned i = 0; i < layout->count; i++)
         if (layout->columns[i].key)
             options->keys[options->key_count++] = layout->columns[i].key;
+    if (layout->has_latency && profile_key_index(options, &parallelism_key) == options->key_count)
+        options->keys[options->key_count++] = &parallelism_key;
 }
 
 static bool fit_column(struct column *column, const struct profile_options *options)
@@ -257,6 +277,8 @@ static bool fit_column(struct column *column, const struct profile_options *opti
         return options->time_quantum;
     if (column->kind == COLUMN_MAXIMUM || column->kind == COLUMN_PERCENTILE)
         return options->single_samples;
+    if (column_is_latency(column))
+        return profile_key_index(options, &parallelism_key) < options->key_count;
     column->number = 0;
     for (column->label = 0; column->label < options->key_count; column->label++) {
         if (options->keys[column->label] == column->key)

@@ -7,6 +7,8 @@ enum column_kind {
     /* These are sums. */
     COLUMN_OVERHEAD,
     COLUMN_CHILDREN,
+    COLUMN_LATENCY,
+    COLUMN_CHILDREN_LATENCY,
     COLUMN_KERNEL_SHARE,
     COLUMN_USER_SHARE,
     COLUMN_SAMPLES,
@@ -58,6 +60,11 @@ static inline enum number_format column_number_format(const struct column *colum
     return column->key ? column->key->number : NUMBER_NONE;
 }
 
+static inline bool column_is_latency(const struct column *column)
+{
+    return column->kind == COLUMN_LATENCY || column->kind == COLUMN_CHILDREN_LATENCY;
+}
+
 static inline bool column_is_of_place(const struct column *column)
 {
     return column->kind >= COLUMN_OBJECT;
@@ -69,7 +76,7 @@ struct layout {
     struct column columns[COLUMNS_MAX]; /* They go from left to right. */
     uint8_t order[COLUMNS_MAX];         /* Rows are sorted by the columns in this order. */
     unsigned count, context_keys, place_keys, numbers;
-    bool children, has_measures;
+    bool children, has_measures, has_latency;
 };
 
 struct layout_spec {
@@ -77,6 +84,7 @@ struct layout_spec {
     const char *default_sort;
     bool children, samples, period, amount, cpu_modes;
     bool branches;
+    enum { LATENCY_NONE, LATENCY_BESIDE, LATENCY_FIRST } latency;
     bool parent; /* The key `parent` follows the default ones. */
 };
 

@@ -1,6 +1,7 @@
 #include "analysis/profile/event_traits.h"
 #include "analysis/report/call_tree.h"
 #include "analysis/report/row_builder.h"
+#include "analysis/waits/parallelism.h"
 
 static uint32_t table_leader(const struct profile *profile, struct event_grouping grouping,
                              uint32_t event)
@@ -162,8 +163,29 @@ static struct error *make_rows(struct rows *rows)
 {
     AUTO(row_builder) struct row_builder builder = {.rows = rows};
     TRY(builder_start(&builder));
-    return walks_stacks(rows) ? call_tree_new(&builder, &rows->calls)
-                              : builder_sum_entries(&builder);
+    TRY(walks_stacks(rows) ? call_tree_new(&builder, &rows->calls) : builder_sum_entries(&builder));
+    return rows->options.hierarchy ? rows_add_levels(rows) : NULL;
+}
+
+/* Rows are numbered in the order of the entries, whatever those weigh. */
+static struct error *make_latency_rows(struct rows *rows)
+{
+    struct profile weighed = *rows->profile;
+    AUTO(vec) entry_vec entries = {0};
+    TRY_ALLOC(VEC_APPEND(&entries, weighed.entries.items, weighed.entries.count));
+    unsigned key = profile_key_index(&weighed.options, &parallelism_key);
+    VEC_EACH (entry, &entries)
+        entry->tally.period /= strtoull(profile_labels(&weighed, entry->context)[key], NULL, 10);
+    weighed.entries = entries;
+    struct rows *latency = rows->latency = calloc(1, sizeof *latency);
+    TRY_ALLOC(latency && VEC_APPEND(&latency->events, rows->events.items, rows->events.count));
+    latency->profile = &weighed;
+    latency->options = rows->options;
+    struct error *error = make_rows(latency);
+    latency->profile = NULL;
+    for (size_t i = 0; !error && !rows->options.relative && i < rows->events.count; i++)
+        latency->totals.items[i].period = weighed.events.items[rows->events.items[i]].latency;
+    return error;
 }
 
 struct error *rows_new(struct profile *profile, const u32_vec *events,
@@ -176,8 +198,8 @@ struct error *rows_new(struct profile *profile, const u32_vec *events,
     if (needs_sources(rows))
         TRY(profile_add_sources(profile));
     TRY(make_rows(rows));
-    if (options->hierarchy)
-        TRY(rows_add_levels(rows));
+    if (options->layout->has_latency)
+        TRY(make_latency_rows(rows));
     TRY(rows_sort(rows));
     if (options->hierarchy)
         TRY(rows_nest(rows));
@@ -189,6 +211,7 @@ void rows_free(struct rows *rows)
 {
     if (!rows)
         return;
+    rows_free(rows->latency);
     call_tree_free(rows->calls);
     vec_cleanup(&rows->events);
     vec_cleanup(&rows->totals);
@@ -214,7 +237,8 @@ void rows_free(struct rows *rows)
 uint64_t row_value(const struct rows *rows, uint32_t row, size_t member,
                    const struct column *column)
 {
-    const struct row_sums *sums = row_sums(rows, row, member);
+    const struct row_sums *sums =
+        row_sums(column_is_latency(column) ? rows->latency : rows, row, member);
     size_t index = row * rows->events.count + member;
     switch (column->kind) {
     case COLUMN_AMOUNT:
@@ -226,6 +250,7 @@ uint64_t row_value(const struct rows *rows, uint32_t row, size_t member,
                    ? measure_percentile(&rows->measures.items[index], column->percentile)
                    : 0;
     case COLUMN_CHILDREN:
+    case COLUMN_CHILDREN_LATENCY:
         return sums->children;
     case COLUMN_KERNEL_SHARE:
         return sums->kernel;
@@ -236,6 +261,12 @@ uint64_t row_value(const struct rows *rows, uint32_t row, size_t member,
     default:
         return sums->self.period;
     }
+}
+
+double row_share(const struct rows *rows, uint32_t row, size_t member, const struct column *column)
+{
+    const struct rows *weighed = column_is_latency(column) ? rows->latency : rows;
+    return percent_of(row_value(rows, row, member, column), weighed->totals.items[member].period);
 }
 
 uint64_t row_weight(const struct rows *rows, uint32_t row, size_t member)

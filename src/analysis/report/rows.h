@@ -88,6 +88,8 @@ struct rows {
     VEC(struct measure) measures; /* If the layout has measures, they lie as the sums do. */
     VEC(struct row_link) links;   /* With `hierarchy`, each row has one. */
     struct interner texts;
+    /* These are the same rows weighed by latency, or NULL. Use only their sums. */
+    struct rows *latency;
     struct call_tree *calls; /* It is NULL without graphs or children. */
 };
 
@@ -119,6 +121,8 @@ static inline struct row_sums *row_sums(const struct rows *rows, uint32_t row, s
 /* Returns what a column of sums shows: a period, or a number of samples. */
 uint64_t row_value(const struct rows *rows, uint32_t row, size_t member,
                    const struct column *column);
+/* Returns what a column of shares shows, in percent. */
+double row_share(const struct rows *rows, uint32_t row, size_t member, const struct column *column);
 /* Returns the period that a row stands for, with its callees if the report has children. */
 uint64_t row_weight(const struct rows *rows, uint32_t row, size_t member);
 

@@ -43,7 +43,7 @@ void sum_text(const struct rows *rows, uint32_t row, size_t member, const struct
 {
     uint64_t value = row_value(rows, row, member, column);
     if (column_is_share(column))
-        percent_text(percent_of(value, rows->totals.items[member].period), width, out);
+        percent_text(row_share(rows, row, member, column), width, out);
     else if (column->kind >= COLUMN_AMOUNT && width)
         amount_text(value, unit_of(rows, member), width, out);
     else

@@ -67,7 +67,9 @@ static void share_member(struct json *json, const struct rows *rows, const char 
 static void sum_members(struct json *json, const struct rows *rows, uint32_t row,
                         const struct column *column)
 {
-    if (column->kind == COLUMN_CHILDREN) {
+    if (column_is_latency(column)) {
+        json_fixed(json, column->name, row_share(rows, row, 0, column), SHARE_DECIMALS);
+    } else if (column->kind == COLUMN_CHILDREN) {
         share_member(json, rows, "children", row_value(rows, row, 0, column));
         json_unsigned(json, "children_period", row_value(rows, row, 0, column));
     } else if (column->kind == COLUMN_KERNEL_SHARE || column->kind == COLUMN_USER_SHARE) {

@@ -190,9 +190,7 @@ static void sum_cells(const struct text_table *table, uint32_t row, unsigned ind
     output_string(out, gap_before(table, index));
     for (size_t i = 0; i < rows->events.count; i++) {
         double percent =
-            table->style->colour && column_is_share(column)
-                ? percent_of(row_value(rows, row, i, column), rows->totals.items[i].period)
-                : 0;
+            table->style->colour && column_is_share(column) ? row_share(rows, row, i, column) : 0;
         if (i && separator)
             output_string(out, separator);
         colour_start(table->style, percent, out);

@@ -88,7 +88,7 @@ static void write_sums(struct canvas *canvas, uint32_t row, unsigned index)
     const struct rows *rows = canvas->browser->rows;
     const struct column *column = &canvas->browser->layout.columns[index];
     for (size_t i = 0; i < rows->events.count; i++) {
-        double percent = percent_of(row_value(rows, row, i, column), rows->totals.items[i].period);
+        double percent = row_share(rows, row, i, column);
         sum_text(rows, row, i, column, canvas->widths[index], &canvas->text);
         screen_take(canvas->screen, column_is_share(column) ? ink_of_percent(percent) : INK_PLAIN,
                     &canvas->text);
