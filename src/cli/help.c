@@ -1,6 +1,7 @@
 #include "cli/help.h"
 
 #include "base/json.h"
+#include "cli/perf_flags.h"
 #include "cli/registry.h"
 
 enum { HELP_COLUMN = 30, SUMMARY_COLUMN = 20, LINE_WIDTH = 100 };
@@ -102,6 +103,20 @@ struct error *help_print_overview(const char *parent)
     return page(&text);
 }
 
+static void write_perf_flags_json(struct json *json, const char *command)
+{
+    json_begin_array(json, "perf_flags");
+    for (const struct perf_flags *entry = NULL; (entry = perf_flags_next(command, entry));) {
+        json_break_line(json, 4);
+        json_begin_object(json, NULL);
+        json_string(json, "flags", entry->flags);
+        json_bool(json, "accepted", entry->is_accepted);
+        json_string(json, "advice", entry->advice);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
 static struct error *write_command_json(struct json *json, const struct command *command)
 {
     json_break_line(json, 2);
@@ -111,7 +126,7 @@ static struct error *write_command_json(struct json *json, const struct command 
     json_string(json, "usage", command->usage ?: "");
     json_string(json, "description", command->description ?: "");
     json_string(json, "examples", command->examples ?: "");
-    json_string(json, "absent", command->absent ?: "");
+    write_perf_flags_json(json, command->name);
     json_bool(json, "runs_program", command->options_end_at_argument);
     AUTO(vec) option_vec options = {0};
     TRY(options_list(command, &options));
@@ -138,14 +153,14 @@ static struct error *print_tables_as_json(void)
     AUTO(vec) command_vec commands = {0};
     TRY(registry_list(&commands));
     AUTO(output) struct output out = output_to(STDOUT_FILENO, "standard output");
-    AUTO(output) struct output absent = {0};
-    for (const struct absent_command *each = absent_commands; each->name; each++)
-        output_printf(&absent, "%s%s", absent.size ? " " : "", each->name);
-    TRY_ALLOC(output_text(&absent));
     struct json json = {.out = &out};
     json_begin_object(&json, NULL);
     json_string(&json, "version", LOCUS_VERSION);
-    json_string(&json, "absent", absent.data);
+    json_begin_object(&json, "absent");
+    for (const struct absent_command *each = absent_commands; each->name; each++)
+        json_string(&json, each->name, each->advice);
+    json_end_object(&json);
+    write_perf_flags_json(&json, "locus");
     json_begin_array(&json, "commands");
     VEC_EACH (command, &commands)
         TRY(write_command_json(&json, *command));
@@ -183,7 +198,6 @@ static const struct command help_command = {
     .description = "With no argument, lists the commands. With one, does what its --help does.",
     .examples = "locus help\nlocus help mem report",
     .groups = (const struct option_group[]){{"Options", help_option_specs, 0}, {0}},
-    .absent = "-a --all -i --info -m --man -w --web",
     .options_size = sizeof(struct help_options),
     .run = run_help,
 };

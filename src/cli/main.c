@@ -1,5 +1,6 @@
 /* Finds the command, parses its options, runs it, and turns its error into an exit status. */
 #include "cli/help.h"
+#include "cli/perf_flags.h"
 #include "cli/registry.h"
 #include "cli/signals.h"
 #include "cli/suggest.h"
@@ -19,6 +20,9 @@ static struct error *refuse_global_option(const char *word)
 {
     static const char *const known[] = {"--help", "--version", "--paginate", "--no-pager",
                                         "--buildid-dir"};
+    struct perf_flag flag = perf_flag_find("locus", word, strcspn(word, "="), false);
+    if (flag.entry)
+        return perf_flag_refuse("locus", &flag);
     struct suggestion suggestion = {word, strlen(word)};
     for (size_t i = 0; i < COUNT_OF(known); i++)
         suggestion_consider(&suggestion, known[i]);

@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include "cli/perf_flags.h"
 #include "cli/suggest.h"
 
 #include <ctype.h>
@@ -56,20 +57,6 @@ size_t next_word(const char **rest, const char **word)
     size_t length = strcspn(*word, " \n");
     *rest = *word + length;
     return length;
-}
-
-/* Refuses the flag of perf's that `typed` is, or with `by_prefix` begins. NULL if there is none. */
-static struct error *refuse_absent(const struct command *command, const char *typed, size_t length,
-                                   bool by_prefix)
-{
-    const char *rest = command->absent, *word = NULL;
-    for (size_t size = 0; (size = next_word(&rest, &word));)
-        if ((by_prefix ? size >= length : size == length) && !strncmp(word, typed, length))
-            return error_new(ERROR_USAGE,
-                             "%.*s is an option of perf's that `locus %s` does not support.\n"
-                             "See `locus %s --help`.",
-                             (int)size, word, command->name, command->name);
-    return NULL;
 }
 
 static struct error *refuse_unknown(struct parser *parser, const char *typed, size_t length,
@@ -162,6 +149,20 @@ static struct error *apply(struct parser *parser, const struct use *use, const c
     return store(parser, use, *parser->next++);
 }
 
+/* Refuses a flag of perf's that we lack, or steps over one that has no effect, with its value. */
+static struct error *pass_over(struct parser *parser, const struct perf_flag *flag,
+                               bool has_attached_value)
+{
+    if (!flag->entry->is_accepted)
+        return perf_flag_refuse(parser->command->name, flag);
+    if (!flag->needs_value || has_attached_value)
+        return NULL;
+    if (!*parser->next)
+        return error_new(ERROR_USAGE, "%.*s needs a value", flag->length, flag->spelling);
+    parser->next++;
+    return NULL;
+}
+
 /* Spells the option's name, or its opposite, into `use`. False if it has no such spelling. */
 static bool spell(const struct option *option, bool negated, struct use *use)
 {
@@ -181,7 +182,10 @@ static bool same_effect(const struct use *a, const struct use *b)
            x->spec->offset == y->spec->offset && x->spec->parse == y->spec->parse;
 }
 
-/* The first `length` bytes of `typed` are "--" and a name, or the start of just one name. */
+/*
+ * The first `length` bytes of `typed` are "--" and a name, or the start of just one name. `found`
+ * stays empty for a flag that has no effect.
+ */
 static struct error *find_by_name(struct parser *parser, const char *typed, size_t length,
                                   struct use *found)
 {
@@ -200,7 +204,11 @@ static struct error *find_by_name(struct parser *parser, const char *typed, size
                 rival = each;
         }
     }
-    TRY(refuse_absent(parser->command, typed, length, !first.option));
+    struct perf_flag flag = perf_flag_find(parser->command->name, typed, length, false);
+    if (!flag.entry && !first.option)
+        flag = perf_flag_find(parser->command->name, typed, length, true);
+    if (flag.entry)
+        return pass_over(parser, &flag, typed[length]);
     if (!first.option)
         return refuse_unknown(parser, typed, length, typed + 2, length - 2);
     if (rival.option)
@@ -246,8 +254,13 @@ static struct error *parse_letters(struct parser *parser, const char *word)
             return NULL;
         }
         if (!use.option) {
-            TRY(refuse_absent(parser->command, use.spelling, 2, false));
-            return refuse_unknown(parser, use.spelling, 2, word + 1, strlen(word + 1));
+            struct perf_flag flag = perf_flag_find(parser->command->name, use.spelling, 2, false);
+            if (!flag.entry)
+                return refuse_unknown(parser, use.spelling, 2, word + 1, strlen(word + 1));
+            TRY(pass_over(parser, &flag, at[1]));
+            if (flag.needs_value)
+                return NULL;
+            continue;
         }
         if (use.option->spec->argument)
             return apply(parser, &use, attached_value(at + 1));

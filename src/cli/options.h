@@ -25,7 +25,7 @@ static inline bool option_is_negatable(const struct option_spec *spec)
     return spec->kind == OPTION_FLAG || spec->kind == OPTION_TRISTATE || spec->kind == OPTION_COUNT;
 }
 
-/* Steps `*rest` over the next word of a list such as `absent`. Returns its length, or 0. */
+/* Steps `*rest` over the next word of a list with blanks. Returns its length, or 0. */
 size_t next_word(const char **rest, const char **word);
 
 /*

@@ -20,6 +20,15 @@ const struct absent_command absent_commands[] = {
     {"kmem", "Use `locus record -g -e 'kmem:*'`"},
     {"kvm", "Use `locus record -e 'kvm:*'`, or an event with :G for the time in guests"},
     {"kwork", "Use `locus record -e 'irq:*,workqueue:*'`"},
+    {"lock info", "`locus report --tasks` lists the threads"},
+    {"lock report", "`locus lock contention` sums the waits for each lock"},
+    {"lock script", "`locus script` prints the events"},
+    {"sched map", "`locus sched timehist` lists what ran on each CPU"},
+    {"sched replay", "`locus sched timehist` shows what ran, but nothing runs it again"},
+    {"sched script", "`locus script` prints the events"},
+    {"sched stats", "`locus sched latency` sums each thread's waits for a CPU"},
+    {"script record", "No scripts are run. Use `locus record`, or `locus flame` for a flame graph"},
+    {"script report", "No scripts are run. Use `locus report`, or `locus flame` for a flame graph"},
     {"test", "`locus doctor` checks what this machine allows"},
     {"timechart", "`locus export --format firefox` gives a timeline"},
     {0},
@@ -65,14 +74,25 @@ static const struct command *find_subcommand(command_vec *commands, const char *
     return NULL;
 }
 
+/* Fails only if the first word, or the first two, name a command of perf's that we lack. */
+static struct error *refuse_absent(char **words)
+{
+    size_t length = strlen(words[0]);
+    for (const struct absent_command *absent = absent_commands; absent->name; absent++) {
+        if (strncmp(absent->name, words[0], length) != 0)
+            continue;
+        const char *rest = absent->name + length;
+        if (!*rest || (*rest == ' ' && words[1] && !strcmp(rest + 1, words[1])))
+            return error_new(ERROR_USAGE,
+                             "%s is a command of perf's that locus does not have.\n%s.",
+                             absent->name, absent->advice);
+    }
+    return NULL;
+}
+
 static struct error *refuse_unknown(command_vec *commands, const char *typed)
 {
     size_t length = strlen(typed);
-    for (const struct absent_command *absent = absent_commands; absent->name; absent++)
-        if (!strcmp(absent->name, typed))
-            return error_new(ERROR_USAGE,
-                             "%s is a command of perf's that locus does not have.\n%s.", typed,
-                             absent->advice);
     AUTO(arena) struct arena arena = {0};
     struct suggestion suggestion = {.typed = typed, .typed_length = length};
     VEC_EACH (command, commands) {
@@ -104,6 +124,7 @@ static struct error *refuse_near_miss(command_vec *commands, const char *parent,
 struct error *registry_find(char **words, const struct command **out)
 {
     AUTO(vec) command_vec commands = {0};
+    TRY(refuse_absent(words));
     TRY(registry_list(&commands));
     const struct command *found = NULL;
     bool is_parent = false;

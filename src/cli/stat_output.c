@@ -17,9 +17,12 @@ const struct option_spec stat_output_specs[] = {
      "group digits as the locale does (the default)"},
     {0, "metric-only", OPTION_FLAG, FIELD(format.metrics_only), NULL,
      "print only the ratios, side by side"},
+    {0, "interval-clear", OPTION_FLAG, FIELD(clears_screen), NULL,
+     "with -I, clear the terminal before each interval"},
     {0, "no-csv-summary", OPTION_FLAG, FIELD(format.no_summary_column), NULL,
      "with -x and --summary, do not start the totals with 'summary'"},
     {'A', "no-aggr", OPTION_FLAG, FIELD(splits[SPLIT_CPU]), NULL, "with -a or -C, show each CPU"},
+    {0, "no-merge", OPTION_FLAG, FIELD(splits[SPLIT_CPU]), NULL, "the same as -A"},
     {0, "per-core", OPTION_FLAG, FIELD(splits[SPLIT_CORE]), NULL, "with -a or -C, show each core"},
     {0, "per-die", OPTION_FLAG, FIELD(splits[SPLIT_DIE]), NULL, "with -a or -C, show each die"},
     {0, "per-socket", OPTION_FLAG, FIELD(splits[SPLIT_SOCKET]), NULL,
@@ -86,6 +89,10 @@ struct error *stat_output_interval(struct stat_output *output, struct counts *co
                                    const struct reading *reading)
 {
     counts_update(counts, reading->values, &reading->interval);
+    if (output->options->clears_screen && !output->options->quiet) {
+        output_string(&output->out, "\033[H\033[2J");
+        output->intervals = 0; /* The heading is written again. */
+    }
     if (!output->options->quiet)
         stat_write_interval(&output->options->format, counts, output->intervals++,
                             reading->total.elapsed, &output->out);

@@ -13,7 +13,7 @@ struct stat_output_options {
     const char *path;
     uint64_t log_fd;
     bool splits[SPLIT_THREAD + 1];
-    bool append, quiet;
+    bool append, quiet, clears_screen;
     int verbose;
 };
 

@@ -33,9 +33,8 @@ static const struct option_spec second_specs[] = {
 };
 
 static const struct option_group groups[] = {{"First", first_specs}, {"Second", second_specs}, {0}};
-static const struct command reporter = {.name = "reporter",
+static const struct command reporter = {.name = "report",
                                         .groups = groups,
-                                        .absent = "--itrace -I --percent",
                                         .options_size = sizeof(struct values),
                                         .defaults = &(const struct values){.children = true}};
 static const struct command runner = {.name = "runner",
@@ -90,6 +89,13 @@ TEST(letters_are_bundled_and_take_values)
     assert_int_equal(p.values->events.count, 2);
 }
 
+TEST(a_flag_without_effect_takes_its_value_along)
+{
+    PARSE(p, &reporter, "--objdump one --addr2line=two -ma --unwind three four");
+    assert_int_equal(p.invocation.argc, 1);
+    assert_string_equal(p.invocation.argv[0], "four");
+}
+
 TEST(names_are_cut_short_and_negated)
 {
     PARSE(p, &reporter, "--out=- --no-child -i --inherit --no-inline --percent-l 0.5 --shadowed");
@@ -125,9 +131,10 @@ TEST(mistakes_are_explained)
     assert_refused("--in", "ambiguous");
     assert_refused("--chlidren", "Did you mean --children?");
     assert_refused("-children", "Did you mean --children?");
-    assert_refused("--itrace=i10", "--itrace is an option of perf's");
-    assert_refused("-aI", "-I is an option of perf's");
-    assert_refused("--percent 1", "--percent is an option of perf's");
+    assert_refused("--itrace=i10", "`locus record -b` samples branches");
+    assert_refused("-aM", "-M is an option of perf's");
+    assert_refused("--socket 1", "--socket-filter is an option of perf's");
+    assert_refused("--objdump", "--objdump needs a value");
     assert_refused("-x", "no option -x");
     assert_refused("-o", "-o needs a value: FILE");
     assert_refused("--all-cpus=1", "takes no value");
@@ -141,6 +148,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(letters_are_bundled_and_take_values),
+        cmocka_unit_test(a_flag_without_effect_takes_its_value_along),
         cmocka_unit_test(names_are_cut_short_and_negated),
         cmocka_unit_test(an_optional_value_is_never_the_program),
         cmocka_unit_test(arguments_mix_with_options_until_two_dashes),

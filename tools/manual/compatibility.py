@@ -1,71 +1,88 @@
-"""compatibility.py LOCUS PERF PAGE: rewrites the table that ends PAGE, from both tools' options.
+"""compatibility.py LOCUS PERF PAGE: compares the flags of the two, and rewrites the end of PAGE.
 
-The column "Different" is written by hand, and is kept.
+It fails if a flag of PERF's is neither taken, nor accepted, nor refused with advice.
 """
 import re
 import subprocess
 import sys
+import textwrap
 
 import tables
 
-HEADING = "| Command | The same | Different | Absent | Only in locus |\n" + "| --- " * 5 + "|\n"
-# These take the flags of another command, so their rows have only what differs from its.
-BASES = {"c2c record": "record", "mem record": "record", "trace record": "record",
-         "mem report": "report", "stat record": "stat"}
+HEADING = "## Absent commands\n"
+# These share the flags of another command, so only what they add to its is listed.
+BASES = {"c2c record": "record", "lock record": "record", "mem record": "record",
+         "sched record": "record", "trace record": "record", "mem report": "report",
+         "stat record": "stat"}
+# perf has options of these before their subcommands.
+PARENTS = ("lock", "mem", "sched")
 
 
-def perf_options(perf: str, command: str) -> list[list[str]]:
-    """Each option that `perf COMMAND -h` lists, as its letter and its name."""
+def perf_flags(perf: str, command: str) -> set[str]:
+    """Every flag that `perf COMMAND -h` lists, with those that perf passes on or takes first."""
     words = command.split()
-    # perf has options of `mem` before its subcommand, and passes the others on.
-    asked = [words, words[:1]] if words[0] == "mem" else [words]
-    passes_on = words[0] == "mem" or (words[1:] == ["record"] and words[0] != "stat")
-    asked += [words[1:]] if passes_on else []
+    asked = [words] + ([words[:1]] if words[0] in PARENTS else [])
+    asked += [[BASES[command]]] if command in BASES else []
     text = "".join(subprocess.run([perf, *each, "-h"], text=True, stdout=subprocess.PIPE,
                                   stderr=subprocess.STDOUT, stdin=subprocess.DEVNULL).stdout
                    for each in asked)
     found = re.findall(r"(?m)^ {4}(?:(-\w)(?:, )?| {4})(--[\w-]+)?", text)
-    options = [[flag for flag in pair if flag] for pair in dict.fromkeys(found)]
-    return [flags for flags in options if flags]
+    return {flag for pair in found for flag in pair if flag}
 
 
-def code(flags: list[str]) -> str:
-    return " ".join(f"`{flag}`" for flag in flags)
+def forgotten(described: tables.Tables, perf: str) -> dict[str, list[str]]:
+    """The flags of perf's that locus does not know, for each command that has any."""
+    unknown = {}
+    for command in described.commands:
+        known = {"-h", "--help"} | command.own_flags()
+        known |= {flag for entry in command.perf_flags for flag in re.split("[ /=]", entry.flags)}
+        unknown[command.name] = sorted(perf_flags(perf, command.name) - known)
+    return {name: flags for name, flags in unknown.items() if flags}
 
 
-def cells(command: tables.Command, theirs: list[list[str]], different: str) -> list[list[str]]:
-    """The flags that are the same, absent and added."""
-    ours = {flag for option in command.options for flag in option.flags + option.opposite}
-    known = {flag for flags in theirs for flag in flags}
-    changed = set(re.findall(r"`(--?[\w-]+)", different))
-    same = ["/".join(flag for flag in flags if flag in ours)
-            for flags in theirs if ours & set(flags) and not changed & set(flags)]
-    absent = ["/".join(flag for flag in flags if flag not in ours)
-              for flags in theirs if set(flags) - ours]
-    added = ["/".join(option.flags) for option in command.options
-             if not known & set(option.flags + option.opposite)]
-    return [same, absent, added]
+def item(names: list[str], advice: str) -> str:
+    advice = re.sub(r"`[^`]*`|(?<![\w-])(--?[A-Za-z][\w-]*)",
+                    lambda match: f"`{match[1]}`" if match[1] else match[0], advice)
+    text = f"- {', '.join(f'`{name}`' for name in names)}: {advice}."
+    return textwrap.fill(text, 100, subsequent_indent="  ", break_on_hyphens=False) + "\n"
+
+
+def refused_lists(described: tables.Tables) -> str:
+    entries = {each.name: each.flags_of_perf(accepted=False) for each in described.commands}
+    text = ""
+    for name, own in entries.items():
+        items = [item(*entry) for entry in own if entry not in entries.get(BASES.get(name, ""), [])]
+        text += f"\n### {name}\n\n{''.join(items)}" if items else ""
+    return text
+
+
+def accepted_list(described: tables.Tables) -> str:
+    """Each reason is given once, with the commands that it holds for."""
+    commands: dict[tuple[str, str], list[str]] = {}
+    for command in described.commands:
+        for flags, why in command.flags_of_perf(accepted=True):
+            commands.setdefault((" ".join(flags), why), []).append(command.name)
+    return "".join(
+        item(flags.split(),
+             f"{why} ({', '.join(name for name in names if BASES.get(name) not in names)})")
+        for (flags, why), names in commands.items())
 
 
 def main(locus: str, perf: str, page: str) -> None:
-    with open(page) as file:
-        text, table = file.read().split(HEADING)
-    written = dict(re.findall(r"(?m)^\| `([^`]+)` \|[^|]*\| ?([^|]*?) ?\|", table))
     described = tables.read(locus)
-    flags = {command.name: cells(command, perf_options(perf, command.name),
-                                 written.get(command.name, ""))
-             for command in described.commands}
-    rows = []
-    for name, own in flags.items():
-        base = flags[BASES[name]] if name in BASES else [[], [], []]
-        same, absent, added = (code([flag for flag in dict.fromkeys(cell) if flag not in shared])
-                               for cell, shared in zip(own, base))
-        if name in BASES:
-            same = f"As `{BASES[name]}`. {same}".strip()
-        rows.append(f"| `{name}` | {same} | {written.get(name, '')} | {absent} | {added} |\n")
-    rows.append(f"| Other commands | | | {code(described.absent)} | |\n")
+    unknown = forgotten(described, perf)
+    if unknown:
+        sys.exit(f"Add these to the commands' options, or to src/cli/perf_flags.c: {unknown}")
+    with open(page) as file:
+        text = file.read().split(HEADING)[0]
+    text += HEADING + "\n" + "".join(item([name], why) for name, why in described.absent.items())
+    text += "\n## Absent flags\n\nA command such as `mem record` also lacks what `record` lacks.\n"
+    text += "\n### Before the command\n\n"
+    text += "".join(item(entry.flags.split(), entry.advice) for entry in described.perf_flags)
+    text += refused_lists(described)
+    text += "\n## Flags that are accepted and have no effect\n\n" + accepted_list(described)
     with open(page, "w") as file:
-        file.write(text + HEADING + "".join(rows))
+        file.write(text)
 
 
 if __name__ == "__main__":

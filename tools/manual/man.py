@@ -53,9 +53,10 @@ def options(command: Command) -> list[str]:
             group = option.group
             lines.append(f".SS {escape(group)}")
         lines.append(item(spelling(option), option.help))
-    if command.absent:
-        absent = ", ".join(command.absent.split())
-        lines += [".SS Not supported", escape(f"These options of perf's are refused: {absent}.")]
+    for accepted, heading in ((True, "Accepted, with no effect"), (False, "Not supported")):
+        entries = command.flags_of_perf(accepted)
+        lines += [f".SS {heading}"] if entries else []
+        lines += [item(", ".join(map(bold, flags)), f"{advice}.") for flags, advice in entries]
     return lines
 
 

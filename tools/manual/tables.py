@@ -33,21 +33,43 @@ class Option:
 
 
 @dataclasses.dataclass
+class PerfFlags:
+    """An entry of src/cli/perf_flags.c."""
+    flags: str
+    accepted: bool
+    advice: str
+
+
+@dataclasses.dataclass
 class Command:
     name: str
     summary: str
     usage: str
     description: str
     examples: str
-    absent: str
+    perf_flags: list[PerfFlags]
     runs_program: bool
     options: list[Option]
+
+    def own_flags(self) -> set[str]:
+        return {flag for option in self.options for flag in option.flags + option.opposite}
+
+    def flags_of_perf(self, accepted: bool) -> list[tuple[list[str], str]]:
+        """The options that have no effect, or are refused, with the advice for them."""
+        own, found = self.own_flags(), []
+        for entry in self.perf_flags:
+            options = ["/".join(flag for flag in option.strip("=").split("/") if flag not in own)
+                       for option in entry.flags.split()]
+            if entry.accepted == accepted and any(options):
+                found.append(([option for option in options if option], entry.advice))
+        return found
 
 
 @dataclasses.dataclass
 class Tables:
     version: str
-    absent: list[str]
+    absent: dict[str, str]
+    perf_flags: list[PerfFlags]
     commands: list[Command]
 
     def families(self) -> dict[str, list[Command]]:
@@ -67,5 +89,7 @@ def read(locus: str) -> Tables:
     tables = json.loads(subprocess.check_output([locus, "help", "--json"]))
     for command in tables["commands"]:
         command["options"] = [Option(**option) for option in command["options"]]
+        command["perf_flags"] = [PerfFlags(**entry) for entry in command["perf_flags"]]
     commands = [Command(**command) for command in tables["commands"]]
-    return Tables(tables["version"], tables["absent"].split(), commands)
+    return Tables(tables["version"], tables["absent"],
+                  [PerfFlags(**entry) for entry in tables["perf_flags"]], commands)

@@ -344,8 +344,6 @@ static const struct command annotate = {
                 "locus annotate --data-type='struct node'\n"
                 "locus annotate -k vmlinux tcp_sendmsg",
     .groups = groups,
-    .absent = "-D --dump-raw-trace --ignore-vmlinux --itrace -m --modules --gtk --addr2line "
-              "--objdump --demangle-kernel --type-stat --insn-stat",
     .options_size = sizeof(struct annotate_options),
     .run = annotate_run,
 };

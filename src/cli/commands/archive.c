@@ -86,7 +86,6 @@ static const struct command archive_command = {
                                             {"Input", input_option_specs,
                                              offsetof(struct archive_arguments, input)},
                                             {0}},
-    .absent = "--all --unpack",
     .options_size = sizeof(struct archive_arguments),
     .run = run_archive,
 };

@@ -138,7 +138,6 @@ static const struct command buildid_cache_command = {
         "comma-separated list.",
     .examples = "locus buildid-cache --add ./app,./libapp.so\nlocus buildid-cache --list",
     .groups = (const struct option_group[]){{"Options", cache_specs}, {0}},
-    .absent = "-k --kcore --debuginfod --target-ns",
     .options_size = sizeof(struct cache_options),
     .run = run,
 };

@@ -107,7 +107,6 @@ static const struct command buildid_list_command = {
     .groups = (const struct option_group[]){{"Options", list_specs},
                                             {"Input", input_option_specs, FIELD(input)},
                                             {0}},
-    .absent = "-m --kernel-maps",
     .options_size = sizeof(struct options),
     .run = run_buildid_list,
 };

@@ -173,7 +173,6 @@ static const struct command c2c_report = {
                                             {"Input", input_option_specs, FIELD(input)},
                                             {"Filters", filter_option_specs, FIELD(filter)},
                                             {0}},
-    .absent = "--stitch-lbr",
     .options_size = sizeof(struct c2c_options),
     .defaults = &(const struct c2c_options){.display = "tot", .coalesce = "tid,iaddr"},
     .run = run_c2c_report,

@@ -311,7 +311,6 @@ static const struct command diff_command = {
                                             {"Input", input_option_specs, FIELD(input)},
                                             {"Filters", filter_option_specs, FIELD(filter)},
                                             {0}},
-    .absent = "-D --dump-raw-trace -F --formula -m --modules --cycles-hist --percentage --stream",
     .options_size = sizeof(struct diff_options),
     .defaults =
         &(const struct diff_options){

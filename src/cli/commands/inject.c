@@ -98,9 +98,6 @@ static const struct command inject_command = {
     .groups = (const struct option_group[]){{"Output", inject_specs},
                                             {"Input", input_option_specs, FIELD(input)},
                                             {0}},
-    .absent = "-B --mmap2-buildids --mmap2-buildid-all --buildid-all --known-build-ids "
-              "--ignore-vmlinux --itrace --strip --vm-time-correlation --guest-data --guestmount "
-              "--convert-callchain --aslr --unwind-style",
     .options_size = sizeof(struct inject_arguments),
     .run = run_inject,
 };

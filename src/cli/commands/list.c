@@ -192,7 +192,6 @@ static const struct command list_command = {
         "kernel lets it be opened. A word without wildcards matches any name that holds it.",
     .examples = "locus list\nlocus list sw\nlocus list 'sched:*'",
     .groups = groups,
-    .absent = "--debug --deprecated --unit --cputype",
     .options_size = sizeof(struct list_options),
     .run = run,
 };

@@ -237,8 +237,6 @@ static const struct command mem_record = {
     .groups = (const struct option_group[]){{"Memory", mem_specs, 0},
                                             RECORD_OPTION_GROUPS(FIELD(record)),
                                             {0}},
-    .absent = RECORD_ABSENT_FLAGS
-    " -f --force -x --field-separator --input --hide-unresolved --dump-raw-samples",
     .options_end_at_argument = true,
     .options_size = sizeof(struct memory_record_options),
     .run = run_mem_record,
@@ -256,7 +254,6 @@ static const struct command c2c_record = {
     .groups = (const struct option_group[]){{"Memory", c2c_specs, 0},
                                             RECORD_OPTION_GROUPS(FIELD(record)),
                                             {0}},
-    .absent = record_absent_flags,
     .options_end_at_argument = true,
     .options_size = sizeof(struct memory_record_options),
     .run = run_c2c_record,

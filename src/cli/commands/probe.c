@@ -466,7 +466,6 @@ static const struct command probe_command = {
                 "locus probe 'vfs_read%return $retval'\n"
                 "locus probe -d 'probe_app:*'",
     .groups = groups,
-    .absent = "--cache --range --demangle-kernel --bootconfig",
     .options_size = sizeof(struct probe_options),
     .run = run,
 };

@@ -21,6 +21,7 @@ struct stat_options {
     const char *before_run, *after_run, *control, *each_cgroup;
     uint64_t runs;
     bool no_events, no_scaling, all_user, all_kernel, table, has_summary, shows_core_threads;
+    bool syncs;
     int detail;
 };
 
@@ -45,6 +46,7 @@ static const struct option_spec counting_specs[] = {
     {0, "no-scale", OPTION_FLAG, FIELD(no_scaling), NULL, "do not scale multiplexed counts"},
     {'r', "repeat", OPTION_NUMBER, FIELD(runs), "N", "average N runs; 0 repeats until Ctrl-C"},
     {0, "pre", OPTION_STRING, FIELD(before_run), "COMMAND", "run this in a shell before each run"},
+    {'S', "sync", OPTION_FLAG, FIELD(syncs), NULL, "write cached data to disk before each run"},
     {0, "post", OPTION_STRING, FIELD(after_run), "COMMAND", "run this in a shell after each run"},
     {'D', "delay", OPTION_CUSTOM, FIELD(schedule), "MS",
      "start counting this late, or with -1 when --control says", parse_delay},
@@ -244,6 +246,8 @@ static struct error *run_once(struct stating *stating)
 static struct error *run_between_hooks(struct stating *stating)
 {
     TRY(run_hook(stating->options->before_run));
+    if (stating->options->syncs)
+        sync();
     TRY(run_once(stating));
     return run_hook(stating->options->after_run);
 }
@@ -375,12 +379,6 @@ static void free_options(void *options)
         0                                                                                          \
     }
 
-static const char absent[] =
-    "-b --bpf-prog --bpf-counters --bpf-attr-map --pfm-events --interval-clear --per-cluster "
-    "--per-cache -T --transaction -M --metrics --metric-no-group --metric-no-merge "
-    "--metric-no-threshold --no-merge --hybrid-merge --topdown --td-level --smi-cost --cputype "
-    "--pmu-filter --iostat -S --sync -g --group --affinity --record-tpebs --tpebs-mode";
-
 static const struct command stat_command = {
     .name = "stat",
     .summary = "Count events for a command, running processes or the whole machine",
@@ -395,7 +393,6 @@ static const struct command stat_command = {
                 "locus stat -I 1000 -x, -e page-faults -p 1234\n"
                 "locus stat -e 'probe:./app:find:4' ./app",
     .groups = (const struct option_group[]){SHARED_GROUPS},
-    .absent = absent,
     .options_end_at_argument = true,
     .options_size = sizeof(struct stat_options),
     .defaults = &(const struct stat_options){.runs = 1, .output = STAT_OUTPUT_DEFAULTS},
@@ -413,7 +410,6 @@ static const struct command stat_record_command = {
     .examples = "locus stat record -e page-faults ./app\n"
                 "locus stat record -o counts.data -I 1000 -a",
     .groups = (const struct option_group[]){{"Recording", recording_specs, 0}, SHARED_GROUPS},
-    .absent = absent,
     .options_end_at_argument = true,
     .options_size = sizeof(struct stat_options),
     .defaults = &(const struct stat_options){.runs = 1,

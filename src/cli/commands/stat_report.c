@@ -71,7 +71,6 @@ static const struct command stat_report_command = {
     .groups = (const struct option_group[]){{"Input", input_specs, 0},
                                             {"Output", stat_output_specs, FIELD(output)},
                                             {0}},
-    .absent = "--per-cache --per-cluster",
     .options_size = sizeof(struct stat_report_options),
     .defaults = &(const struct stat_report_options){.output = STAT_OUTPUT_DEFAULTS},
     .run = run,

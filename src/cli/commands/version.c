@@ -5,7 +5,7 @@
 #include <errno.h>
 
 /* The version of perf whose flags and output we follow. */
-#define PERF_VERSION "6.1"
+#define PERF_VERSION "7.2"
 
 struct version_options {
     bool build_options;

@@ -8,6 +8,7 @@
 struct converter {
     struct json json;
     struct tracepoints *tracepoints;
+    struct filter *filter;
     uint64_t samples;
 };
 
@@ -79,6 +80,8 @@ static struct error *put_fields(struct converter *converter, const struct sample
 static struct error *put_sample(void *context, const struct hit *hit, UNUSED struct output *out)
 {
     struct converter *converter = context;
+    if (!filter_takes(converter->filter, hit))
+        return NULL;
     struct json *json = &converter->json;
     const struct sample *sample = &hit->sample;
     json_break_line(json, 2);
@@ -105,12 +108,13 @@ static struct error *put_sample(void *context, const struct hit *hit, UNUSED str
     return json->out->failure ? output_flush(json->out) : NULL;
 }
 
-struct error *perf_json_write(struct session *session, struct output *out, uint64_t *samples)
+struct error *perf_json_write(struct session *session, struct filter *filter, struct output *out,
+                              uint64_t *samples)
 {
     const struct recording_header *header = recording_header(session_recording(session));
     AUTO(tracepoints) struct tracepoints *tracepoints = NULL;
     TRY(tracepoints_new(header, &tracepoints));
-    struct converter converter = {{.out = out}, tracepoints};
+    struct converter converter = {{.out = out}, tracepoints, filter};
     struct json *json = &converter.json;
     json_begin_object(json, NULL);
     json_unsigned(json, "linux-perf-json-version", 1);
