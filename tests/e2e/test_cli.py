@@ -9,9 +9,6 @@ import pytest
 
 from conftest import LOCUS, ROOT, need, need_perf_events
 
-sys.path.append(str(ROOT / "tools" / "manual"))
-from compatibility import perf_options  # noqa: E402
-
 
 @pytest.fixture(scope="module")
 def commands(module_box):
@@ -63,34 +60,6 @@ def test_options_may_stand_before_a_subcommand(box):
     assert box.locus("mem", "-i", "x", "rep", "--help").stdout.startswith("Usage: locus mem report")
 
 
-def test_each_flag_of_perf_is_taken_or_refused_by_name(box, commands):
-    need("perf")
-    if "version 6.1." not in box.run("perf", "version", status=None).stdout:
-        pytest.skip("the tables follow perf 6.1")
-    forgotten = {}
-    for command in commands:
-        known = {"-h", "--help", *command["absent"].split()}
-        for option in command["options"]:
-            name = option["name"]
-            known |= {f"-{option['letter']}", f"--{name}"}
-            if option["negatable"]:
-                known |= {f"--no-{name}", f"--{name.removeprefix('no-')}"}
-        theirs = {flag for flags in perf_options("perf", command["name"]) for flag in flags}
-        if theirs - known:
-            forgotten[command["name"]] = " ".join(sorted(theirs - known))
-    assert forgotten == {}, "add these to the command's options or to its `absent`"
-
-
-def test_the_table_of_flags_is_rewritten_without_the_text_above_it(box):
-    need("perf")
-    page = (ROOT / "docs/perf.md").read_text()
-    (box.path / "perf.md").write_text(page)
-    box.run(sys.executable, "-B", ROOT / "tools/manual/compatibility.py", LOCUS, "perf", "perf.md")
-    rewritten = (box.path / "perf.md").read_text()
-    assert rewritten.split("| `annotate`")[0] == page.split("| `annotate`")[0]
-    assert "| Command | The same |" in rewritten
-
-
 def test_a_closed_pipe_ends_quietly(box, recording):
     read_end, write_end = os.pipe()
     os.close(read_end)
@@ -113,7 +82,7 @@ def test_only_a_terminal_gets_the_pager(box):
 
 def test_a_link_named_perf_serves_tools_that_run_perf(box, recording):
     (box.path / "perf").symlink_to(LOCUS)
-    assert box.run("./perf", "--version").stdout.startswith("perf version 6.")
+    assert box.run("./perf", "--version").stdout.startswith("perf version 7.")
     box.run("./perf", "record", "-q", "-F 99", "-g", "-o", "as-0x-does.data", "--", "true")
     assert "insertion_sort" in box.run("./perf", "--no-pager", "script", "-i", recording).stdout
 

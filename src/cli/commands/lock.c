@@ -30,7 +30,6 @@ static const struct command lock_record = {
                    "events. It needs Linux 5.19.",
     .examples = "locus lock record ./app && locus lock contention",
     .groups = (const struct option_group[]){RECORD_OPTION_GROUPS(0), {0}},
-    .absent = record_absent_flags,
     .options_end_at_argument = true,
     .options_size = sizeof(struct record_options),
     .run = run_record,
@@ -147,8 +146,6 @@ static const struct command lock_contention = {
                                             {"Target", target_specs, 0},
                                             {"Input", input_option_specs, FIELD(input)},
                                             {0}},
-    .absent = "-D --dump-raw-trace -G --cgroup-filter -J --inject-delay -M --map-nr-entries -o "
-              "--lock-owner --lock-cgroup --stack-skip",
     .options_end_at_argument = true,
     .options_size = sizeof(struct contention_options),
     .defaults =

@@ -28,7 +28,6 @@ static const struct command sched_record = {
     .examples = "locus sched record -- sleep 1 && locus sched latency\n"
                 "locus sched record -g -p 1234 -- sleep 1 && locus waits",
     .groups = (const struct option_group[]){RECORD_OPTION_GROUPS(0), {0}},
-    .absent = record_absent_flags,
     .options_end_at_argument = true,
     .options_size = sizeof(struct record_options),
     .run = run_record,
@@ -136,7 +135,6 @@ static const struct command sched_latency = {
     .groups = (const struct option_group[]){{"Report", latency_specs, 0},
                                             {"Input", input_option_specs, FIELD(input)},
                                             {0}},
-    .absent = "-D --dump-raw-trace",
     .options_size = sizeof(struct sched_options),
     .defaults = &(const struct sched_options){.sort = "avg,max,switch,runtime"},
     .run = run_latency,
@@ -154,7 +152,6 @@ static const struct command sched_timehist = {
     .groups = (const struct option_group[]){{"Report", timehist_specs, 0},
                                             {"Input", input_option_specs, FIELD(input)},
                                             {0}},
-    .absent = "-D --dump-raw-trace -P --pre-migrations --prio --show-prio",
     .options_size = sizeof(struct sched_options),
     .defaults = &(const struct sched_options){.style.max_stack = 5, .call_graphs = true},
     .run = run_timehist,

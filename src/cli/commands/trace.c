@@ -346,8 +346,6 @@ static const struct command trace_command = {
                                             {"Output", output_specs, 0},
                                             {"Naming", input_option_specs, FIELD(input)},
                                             {0}},
-    .absent = "--expr --sched --tool_stats --switch-on --switch-off --show-on-off-events "
-              "--print-sample --proc-map-timeout --map-dump --force-btf",
     .options_end_at_argument = true,
     .options_size = sizeof(struct trace_command_options),
     .run = run,
@@ -370,7 +368,6 @@ static const struct command trace_record_command = {
     .description = "Like record, with the entry and the exit of every system call as events.",
     .examples = "locus trace record ls && locus trace -s -i perf.data",
     .groups = (const struct option_group[]){RECORD_OPTION_GROUPS(0), {0}},
-    .absent = record_absent_flags,
     .options_end_at_argument = true,
     .options_size = sizeof(struct record_options),
     .run = run_record,
