@@ -248,8 +248,16 @@ static struct error *handle_failure(struct opener *opener, uint32_t index, pid_t
 
 static bool has_role(const struct event_spec *spec, enum counter_role role)
 {
+    if (role == COUNTER_SLOW)
+        return spec->slow_frequency;
     return role == COUNTER_SMALL_COPY ? spec->small_stack_size
                                       : role == COUNTER_WITH_PROGRAM && spec->has_program_counter;
+}
+
+static size_t count_stand_ins(const struct event_spec *spec)
+{
+    return (size_t)has_role(spec, COUNTER_SMALL_COPY) + has_role(spec, COUNTER_WITH_PROGRAM) +
+           has_role(spec, COUNTER_SLOW);
 }
 
 static struct error *open_stand_in(struct opener *opener, uint32_t index, pid_t tid, int cpu,
@@ -263,6 +271,8 @@ static struct error *open_stand_in(struct opener *opener, uint32_t index, pid_t 
         copy_side_band(&attr, &(struct perf_event_attr){0});
     if (role == COUNTER_SMALL_COPY)
         attr.sample_stack_user = spec->small_stack_size;
+    if (role == COUNTER_SLOW)
+        attr.sample_freq = spec->slow_frequency;
     attr.enable_on_exec = false;
     int fd = open_attr(attr, spec->cgroup ? opener->states.items[index].cgroup_fd : tid, cpu, -1,
                        spec->cgroup ? PERF_FLAG_PID_CGROUP : 0);
@@ -290,8 +300,9 @@ static struct error *open_event(struct opener *opener, uint32_t index, pid_t tid
     state->latest_fd = fd;
     state->is_settled = true;
     TRY(keep_counter(opener, (struct counter){.fd = fd, .event = index, .cpu = cpu, .tid = tid}));
-    TRY(open_stand_in(opener, index, tid, cpu, COUNTER_SMALL_COPY));
-    return open_stand_in(opener, index, tid, cpu, COUNTER_WITH_PROGRAM);
+    for (enum counter_role role = COUNTER_SMALL_COPY; role <= COUNTER_SLOW; role++)
+        TRY(open_stand_in(opener, index, tid, cpu, role));
+    return NULL;
 }
 
 static struct error *open_tracker(struct opener *opener, pid_t tid, int cpu)
@@ -350,7 +361,7 @@ static struct error *reserve_for_threads(struct opener *opener, size_t threads)
     const struct target *target = opener->target;
     size_t each = 0;
     VEC_EACH (spec, &opener->counters->events->specs)
-        each += 1 + has_role(spec, COUNTER_SMALL_COPY) + has_role(spec, COUNTER_WITH_PROGRAM);
+        each += 1 + count_stand_ins(spec);
     size_t events = threads * each * (opener->any_cpu ? 1 : target->cpus.count);
     size_t trackers = threads * (opener->any_cpu ? 1 : target->online_cpus.count);
     struct error *error =
@@ -498,21 +509,34 @@ static bool is_standing_by(const struct counters *counters, const struct counter
     if (counter->event == COUNTER_TRACKER)
         return false;
     const struct event_spec *spec = &counters->events->specs.items[counter->event];
-    return spec->is_paused ||
-           counter->role != (has_role(spec, counters->role) ? counters->role : COUNTER_USUAL);
+    enum counter_role role =
+        counters->in_storm && spec->slow_frequency ? COUNTER_SLOW : counters->role;
+    return spec->is_paused || (counters->in_storm && spec->is_expendable) ||
+           counter->role != (has_role(spec, role) ? role : COUNTER_USUAL);
+}
+
+static struct error *switch_stand_ins(struct counters *counters, bool with_expendable)
+{
+    VEC_EACH (counter, &counters->open) {
+        if (!counters->is_enabled || counter->event == COUNTER_TRACKER)
+            continue;
+        const struct event_spec *spec = &counters->events->specs.items[counter->event];
+        if (count_stand_ins(spec) || (with_expendable && spec->is_expendable))
+            TRY(switch_counter(counter, !is_standing_by(counters, counter)));
+    }
+    return NULL;
 }
 
 struct error *counters_choose_role(struct counters *counters, enum counter_role role)
 {
     counters->role = role;
-    VEC_EACH (counter, &counters->open) {
-        if (!counters->is_enabled || counter->event == COUNTER_TRACKER)
-            continue;
-        const struct event_spec *spec = &counters->events->specs.items[counter->event];
-        if (has_role(spec, COUNTER_SMALL_COPY) || has_role(spec, COUNTER_WITH_PROGRAM))
-            TRY(switch_counter(counter, !is_standing_by(counters, counter)));
-    }
-    return NULL;
+    return switch_stand_ins(counters, false);
+}
+
+struct error *counters_set_storm(struct counters *counters, bool in_storm)
+{
+    counters->in_storm = in_storm;
+    return switch_stand_ins(counters, true);
 }
 
 static struct error *switch_counters(struct counters *counters, bool trackers, bool enabled)

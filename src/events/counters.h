@@ -22,6 +22,7 @@ enum counter_role {
     COUNTER_USUAL,
     COUNTER_SMALL_COPY,   /* It copies less of the stack. */
     COUNTER_WITH_PROGRAM, /* It is the one that BPF programs are attached to. */
+    COUNTER_SLOW,         /* It samples less often, and runs in a storm of context switches. */
 };
 
 /* One descriptor. */
@@ -54,6 +55,7 @@ struct counters {
     bool start_at_exec, track_at_exec;
     bool has_tracker; /* false where descriptors are short */
     bool is_enabled;
+    bool in_storm; /* Slow counters run in place of the others, and expendable events do not. */
     enum counter_role role; /* The counters with this role run, for the events that have them. */
     bool is_attached;       /* to threads that were already running */
     bool may_overlap;       /* a thread born while attaching may have two counters for one event */
@@ -75,6 +77,7 @@ struct error *counters_start_tracking(struct counters *counters);
 /* Pauses or resumes all events. */
 struct error *counters_set_enabled(struct counters *counters, bool enabled);
 struct error *counters_choose_role(struct counters *counters, enum counter_role role);
+struct error *counters_set_storm(struct counters *counters, bool in_storm);
 /* Pauses or resumes the groups with an event called `name`. Finding none is ERROR_NOT_FOUND. */
 struct error *counters_set_event_enabled(struct counters *counters, const char *name, bool enabled);
 void counters_cleanup(struct counters *counters);

@@ -49,6 +49,7 @@ struct event_spec {
     uint64_t mode_filter;         /* the bits of config2 without which its PMU excludes no mode */
     uint32_t small_stack_size;    /* If set, a second counter copies only so many bytes of stack. */
     bool has_program_counter; /* Another counter is kept for BPF programs; see enum counter_role. */
+    uint32_t slow_frequency;  /* If set, another counter samples so many times a second. */
     uint64_t max_events;      /* from nr=, for `trace`; 0 for no limit */
     bool is_default;          /* cycles that becomes cpu-clock where there is no PMU */
     bool modes_given;         /* u, k or h was typed, so never fall back to user-only */
