@@ -120,7 +120,6 @@ static const struct command mem_report = {
                                       {"Filters", filter_option_specs, FIELD(report.filter)},
                                       {"Other output", report_other_option_specs, FIELD(report)},
                                       {0}},
-    .absent = report_absent_flags,
     .options_size = sizeof(struct mem_report_options),
     .run = run_mem_report,
 };

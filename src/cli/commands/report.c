@@ -38,13 +38,6 @@ const struct option_group report_option_groups[] = {
     {0},
 };
 
-const char report_absent_flags[] =
-    "-T --disable-order --pretty --gtk "
-    "--ignore-vmlinux -m --modules -M --disassembler-style --source --asm-raw --branch-history "
-    "--addr2line --objdump --prefix --prefix-strip --demangle-kernel --switch-on "
-    "--switch-off --show-on-off-events --itrace --show-ref-call-graph --stitch-lbr --socket-filter "
-    "--samples --raw-trace --percent-type --total-cycles";
-
 /* These need the records, but no names. */
 static struct error *describe_recording(struct invocation *invocation, size_t index)
 {
@@ -228,7 +221,6 @@ static const struct command report = {
                 "locus report --inline -g fractal,2,callee\n"
                 "locus report --json -i host1.data -i host2.data",
     .groups = report_option_groups,
-    .absent = report_absent_flags,
     .options_size = sizeof(struct report_options),
     .run = report_run,
 };

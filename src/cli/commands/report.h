@@ -16,6 +16,5 @@ struct report_options {
 extern const struct option_group report_option_groups[];
 /* These are --json, --stats and so on. */
 extern const struct option_spec report_other_option_specs[];
-extern const char report_absent_flags[];
 
 struct error *report_run(struct invocation *invocation);

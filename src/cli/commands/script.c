@@ -256,13 +256,6 @@ static const struct command script_command = {
                                             {"Filters", filter_option_specs, FIELD(filter)},
                                             {"Input", input_option_specs, FIELD(input)},
                                             {0}},
-    .absent =
-        "-a --all-cpus -d --debug-mode -g --gen-script -L --Latency -l --list -s --script "
-        "--addr-range --addr2line --call-ret-trace --call-trace --demangle-kernel --dlarg "
-        "--dlfilter "
-        "--dump-unsorted-raw-trace --graph-function --guest-code --guestkallsyms --guestmodules "
-        "--guestmount --guestvmlinux --insn-trace --list-dlfilters --max-blocks "
-        "--show-text-poke-events --stitch-lbr --xed",
     .options_size = sizeof(struct options),
     .defaults = &(const struct options){.max_stack = UINT32_MAX, .no_itrace = true},
     .run = run_script,

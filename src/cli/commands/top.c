@@ -224,13 +224,6 @@ static const struct command top_command = {
                                             {"Sampling", sampling_option_specs, FIELD(sampling)},
                                             {"Rows", display_option_specs, FIELD(display)},
                                             {0}},
-    .absent =
-        "-r --realtime --sym-annotate --demangle-kernel -D --dump-symtab -M "
-        "--disassembler-style --addr2line --objdump --prefix --prefix-strip --source --asm-raw "
-        "--ignore-vmlinux --proc-map-timeout -j --branch-filter "
-        "--branch-history --raw-trace --overwrite --force "
-        "--num-thread-synthesize --namespaces --all-cgroups --switch-on --switch-off "
-        "--show-on-off-events --stitch-lbr --no-bpf-event",
     .options_end_at_argument = true,
     .options_size = sizeof(struct top_options),
     .defaults = &(struct top_options){.delay = 2},
