@@ -158,14 +158,18 @@ static inline void copy_sample(struct sample *to, const struct sample *from)
     memcpy((uint8_t *)to + HALF, (const uint8_t *)from + HALF, sizeof *to - HALF);
 }
 
-struct error *sample_decode(const struct recording *recording,
-                            const struct perf_event_header *record, struct sample *out)
+__attribute__((always_inline)) static inline struct error *
+decode(const struct recording *recording, const struct perf_event_header *record, bool is_whole,
+       struct sample *out)
 {
     const struct known_event *known = catalog_sample_event(&recording->catalog, record);
     if (UNLIKELY(!known || record->size < known->fixed_size))
         return malformed(recording, record, known);
     uint64_t type = known->event.attr.sample_type;
-    copy_sample(out, &known->blank);
+    if (is_whole)
+        copy_sample(out, &known->blank);
+    else
+        memcpy(out, &known->blank, offsetof(struct sample, callchain));
     out->record = record;
     out->cpumode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
     read_fixed_fields((const void *)(record + 1), type, out);
@@ -176,6 +180,18 @@ struct error *sample_decode(const struct recording *recording,
     if (type & PERF_SAMPLE_CALLCHAIN)
         read_callchain(&in, out);
     return UNLIKELY(in.overrun) ? malformed(recording, record, known) : NULL;
+}
+
+struct error *sample_decode(const struct recording *recording,
+                            const struct perf_event_header *record, struct sample *out)
+{
+    return decode(recording, record, true, out);
+}
+
+struct error *sample_decode_header(const struct recording *recording,
+                                   const struct perf_event_header *record, struct sample *out)
+{
+    return decode(recording, record, false, out);
 }
 
 bool record_decodes(const struct recording *recording, const struct perf_event_header *record)

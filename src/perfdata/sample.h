@@ -43,6 +43,9 @@ struct sample {
 /* These are thread-safe. */
 struct error *sample_decode(const struct recording *recording,
                             const struct perf_event_header *record, struct sample *out);
+/* Refuses the same records, but is quicker. Only the fields up to `cpumode` are then valid. */
+struct error *sample_decode_header(const struct recording *recording,
+                                   const struct perf_event_header *record, struct sample *out);
 /* Returns whether a record of any type has room for its fields, and is of a known event. */
 bool record_decodes(const struct recording *recording, const struct perf_event_header *record);
 /* Returns the time of any record without decoding it, or 0 if it has none. */

@@ -145,7 +145,9 @@ struct error *batcher_add(const struct batcher *batcher, const struct perf_event
     struct session *session = batcher->session;
     struct hit *hit = &batcher->worker->hits[batcher->worker->hit_count];
     const struct sample *sample = &hit->sample;
-    struct error *malformed = sample_decode(session->recording, record, &hit->sample);
+    struct error *malformed =
+        (batcher->fields & HIT_PAYLOAD ? sample_decode : sample_decode_header)(
+            session->recording, record, &hit->sample);
     if (UNLIKELY(malformed))
         return session_skip(session, malformed);
     hit->task.moment.time = session->timed ? sample->time : position;
