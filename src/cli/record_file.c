@@ -1,5 +1,7 @@
 #include "cli/record_file.h"
 
+#include "events/system_files.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -95,6 +97,15 @@ struct error *record_file_renew(struct record_file *file)
     return create(file);
 }
 
+/* hotspot runs the recorder through pkexec, and leaves it an empty file so as to own the result. */
+static bool is_left_by_invoking_user(const struct stat *status)
+{
+    const char *user = getenv("PKEXEC_UID") ?: getenv("SUDO_UID");
+    uint64_t uid = 0;
+    return S_ISREG(status->st_mode) && !status->st_size && user && number_parse(user, &uid) &&
+           uid == status->st_uid;
+}
+
 struct error *record_file_open(struct record_file *file, const char *path)
 {
     file->output.name = path;
@@ -110,9 +121,14 @@ struct error *record_file_open(struct record_file *file, const char *path)
     if (record_file_is_being_written(path))
         return error_new(ERROR_SYSTEM,
                          "another recorder is writing %s.\nChoose another file with -o", path);
-    if (lstat(path, &status) == 0)
+    bool exists = lstat(path, &status) == 0;
+    if (exists)
         TRY(move_aside(file, path, &status));
     struct error *error = create(file);
+    /* A file system without owners refuses this, which is no reason to record nothing. */
+    if (!error && exists && is_left_by_invoking_user(&status)) {
+        UNUSED int refused = fchown(file->output.fd, status.st_uid, status.st_gid);
+    }
     /* If another recorder has just taken the name, the earlier file stays where it went. */
     if (error && error->errno_value != EEXIST)
         record_file_withdraw(file);
