@@ -10,6 +10,8 @@
 
 enum { MICROSECONDS_PER_MS = 1000, FRACTION_DIGITS = 3, ROWS_PER_HEAP_SAMPLE = 8 };
 
+enum { ROWS_MAX = 1000000000 };
+
 /* By enum frame_kind. The format requires a grey one. */
 static const struct {
     const char *name, *color;
@@ -278,6 +280,15 @@ struct error *export_firefox(const struct profile *profile, const struct export_
     TRY(paths_build(&writer.paths, profile,
                     &(struct paths_options){MATCH_EXACTLY, ROOTS_APART, options->event}));
     TRY_ALLOC(VEC_RESIZE(&writer.row_of_frame, writer.paths.frames.all.count));
+    /* A server's sums can stand for any number of samples. */
+    uint64_t rows = 0;
+    for (size_t i = 0; i < profile->entries.count && rows <= ROWS_MAX; i++)
+        rows += writer.paths.of_entry.items[i] ? MIN(rows_of(profile, i), ROWS_MAX + 1) : 0;
+    if (rows > ROWS_MAX)
+        return error_new(ERROR_LIMIT,
+                         "the firefox format has a row for each sample, and there are "
+                         "more than %d; choose fewer, or another format",
+                         ROWS_MAX);
     json_begin_object(json, NULL);
     write_meta(profile, options, json);
     write_empty_array(json, "libs");
