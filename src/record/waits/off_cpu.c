@@ -8,7 +8,6 @@
 #include "base/sort.h"
 #include "events/counters.h"
 #include "events/system_files.h"
-#include "record/waits/storm.h"
 #include "record/waits/wait_events.h"
 #include "record/waits/wait_tracker.h"
 
@@ -28,7 +27,6 @@ struct off_cpu {
     struct waking_format format;
     step_vec steps[WORKERS_MAX]; /* The first also has those that wait for their turn. */
     struct wait_tracker tracker;
-    struct storm storm;
     uint64_t last_resync;
     uint64_t cut_time; /* The last batch ended a file at this time, or else it is 0. */
     bool is_sampling, must_resync;
@@ -158,13 +156,8 @@ static bool step_of_record(const struct side_record *side, struct step *step)
     }
 }
 
-static bool is_switch(uint32_t type)
-{
-    return type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE;
-}
-
 static struct error *collect_side_band(struct off_cpu *stage, struct bytes records,
-                                       uint64_t *switches)
+                                       bool *has_switches)
 {
     RECORDS_EACH (record, records) {
         stage->must_resync |= record->type == PERF_RECORD_LOST;
@@ -174,7 +167,8 @@ static struct error *collect_side_band(struct off_cpu *stage, struct bytes recor
         struct step step;
         TRY(side_record_decode(stage->decoder, record, &side));
         TRY_ALLOC(!step_of_record(&side, &step) || VEC_PUSH(&stage->steps[0], step));
-        *switches += is_switch(side.type) && step.kind != STEP_RESUMED;
+        *has_switches |=
+            side.type == PERF_RECORD_SWITCH || side.type == PERF_RECORD_SWITCH_CPU_WIDE;
     }
     return NULL;
 }
@@ -344,11 +338,10 @@ static struct error *read_last_stacks(struct off_cpu *stage, uint64_t until)
 static struct error *run_off_cpu(void *context, struct batch *batch)
 {
     struct off_cpu *stage = context;
-    uint64_t switches = 0, until = batch->complete_until;
+    uint64_t until = batch->complete_until;
+    bool has_switches = false;
     stage->tracker.out = &batch->records;
-    TRY(collect_side_band(stage, batch_records(batch), &switches));
-    if (batch->sampling_since)
-        TRY(storm_update(&stage->storm, stage->context->counters, switches, until));
+    TRY(collect_side_band(stage, batch_records(batch), &has_switches));
     struct record_visitor visitor = {stage->decoder, visit_sample, stage};
     TRY(stage_visit_samples(stage->context, batch_records(batch), &visitor, NULL));
     TRY(drop_samples(stage, &batch->records));
@@ -359,7 +352,7 @@ static struct error *run_off_cpu(void *context, struct batch *batch)
     }
     /* A command may be over before the first batch. */
     bool is_on = batch->sampling_since;
-    if (!stage->is_sampling && (is_on || (switches && !stage->last_resync)))
+    if (!stage->is_sampling && (is_on || (has_switches && !stage->last_resync)))
         TRY(begin_sampling(stage, batch));
     TRY(take_steps(stage, until));
     if (!stage->is_sampling)
@@ -373,7 +366,6 @@ static struct error *run_off_cpu(void *context, struct batch *batch)
     stage->cut_time = is_on ? until : 0;
     if (is_on)
         return wait_tracker_cut(&stage->tracker, until);
-    stage->storm = (struct storm){0};
     return wait_tracker_stop(&stage->tracker, until);
 }
 

@@ -1,15 +1,22 @@
-/* Bounds the cost of stacks: in a storm of context switches, the kernel samples only some. */
+/*
+ * Bounds the cost of --off-cpu. In a storm of context switches the kernel samples only some of
+ * their stacks, and CPU time less often, since it must set a fast timer again at every switch.
+ */
 #pragma once
 
 #include "events/counters.h"
+#include "events/sampling.h"
 
-/* Zeroed is the state in which every switch is sampled. */
+/* Gives the default event its slow frequency, unless the user chose a rate. */
+void storm_plan(struct event_list *events, const struct sampling *sampling);
+
+/* Zeroed is the state at the start. */
 struct storm {
-    bool is_on;
-    uint64_t time;
-    double debt; /* These are the switches beyond the rate that is allowed. */
+    uint64_t time, switches;
+    double rate; /* So many switches a second are allowed. */
+    double debt; /* These are the switches beyond that rate. */
 };
 
-/* Takes the switches since the last call, and turns the costly counters off or on. */
-struct error *storm_update(struct storm *storm, const struct counters *counters, uint64_t switches,
+/* Takes the count of switches so far, and tells the counters when a storm begins or ends. */
+struct error *storm_follow(struct storm *storm, struct counters *counters, uint64_t switches,
                            uint64_t time);

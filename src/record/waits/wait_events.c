@@ -12,7 +12,8 @@
 #include <stdio.h>
 
 /* A prime, so that it keeps step with few of a program's cycles. */
-enum { SOME_PERIOD = 31, FORMAT_SIZE_MAX = 1 << 16 };
+enum { SOME_PERIOD = 31 };
+enum { FORMAT_SIZE_MAX = 1 << 16 };
 
 static const struct {
     const char *name, *tracepoint;
@@ -64,10 +65,8 @@ struct error *waking_format_read(struct waking_format *out)
 static struct error *add_event(struct event_list *events, enum wait_event event, uint32_t type,
                                uint64_t config, const struct call_graph *chosen)
 {
-    struct perf_event_attr attr = {.type = type,
-                                   .config = config,
-                                   .sample_period = wait_events[event].period,
-                                   .context_switch = event == WAIT_EVENT_SOME_SWITCHES};
+    struct perf_event_attr attr = {
+        .type = type, .config = config, .sample_period = wait_events[event].period};
     struct event_spec *spec = NULL;
     TRY(event_list_add(events, wait_events[event].name, &attr, &spec));
     spec->name = wait_events[event].name;
@@ -144,9 +143,10 @@ void wait_events_configure(struct event_list *events)
         PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     VEC_EACH (spec, &events->specs) {
         enum wait_event event = wait_event_of(spec);
+        struct perf_event_attr *attr = &spec->attr;
+        attr->context_switch = event == WAIT_EVENT_SOME_SWITCHES;
         if (event == WAIT_EVENT_NONE)
             continue;
-        struct perf_event_attr *attr = &spec->attr;
         bool has_stack = wait_events[event].has_stack;
         attr->sample_type = needed | (has_stack ? attr->sample_type & of_stacks : 0) |
                             (wait_events[event].tracepoint ? PERF_SAMPLE_RAW : 0);
