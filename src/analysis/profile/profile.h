@@ -128,6 +128,8 @@ struct profile_options {
     bool by_thread, by_cpu;
     /* One site stands for all of a function's addresses, so its address and lines mean nothing. */
     bool whole_functions;
+    bool
+        shows_addresses; /* Addresses or lines will be shown, and not only the inlined functions. */
     uint64_t time_quantum; /* It is in nanoseconds. With 0, times are not told apart. */
     /* Marks the sites that --dsos and --symbols refuse, and keeps their samples for the callers. */
     bool keep_filtered_sites;

@@ -70,12 +70,17 @@ static bool has_address_keys(const struct layout *layout)
            layout_find(layout, COLUMN_SYMBOL_SIZE);
 }
 
+bool rows_show_addresses(const struct rows_options *options)
+{
+    return has_address_keys(options->layout) ||
+           (options->graphs && options->graph_key != GRAPH_BY_FUNCTION);
+}
+
 bool rows_need_addresses(const struct rows_options *options, bool has_user_stacks)
 {
     bool has_inlines = options->inlining == INLINING_ALL ||
                        (options->inlining == INLINING_UNWOUND && has_user_stacks);
-    return has_address_keys(options->layout) ||
-           (options->graphs && options->graph_key != GRAPH_BY_FUNCTION) ||
+    return rows_show_addresses(options) ||
            ((options->graphs || options->layout->children) && has_inlines);
 }
 

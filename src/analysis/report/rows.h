@@ -106,6 +106,8 @@ struct error *rows_choose_events(const struct profile *profile, struct event_gro
 
 /* If not, the profile may be of `whole_functions`. */
 bool rows_need_addresses(const struct rows_options *options, bool has_user_stacks);
+/* Returns true if they need them for more than to find the inlined functions. */
+bool rows_show_addresses(const struct rows_options *options);
 
 /* This may add sources to the profile. The rows are valid until it is next added to or decayed. */
 struct error *rows_new(struct profile *profile, const u32_vec *events,

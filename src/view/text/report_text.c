@@ -152,6 +152,11 @@ static void heap_heading(const struct rows *rows, struct output *out)
     uint64_t bytes = rows->totals.items[0].period;
     output_string(out, "# Estimated size: ");
     amount_text(bytes, UNIT_BYTES, 0, out);
+    /* Sums from a server do not tell how they were sampled. */
+    if (!machine_heap_history(machine)->interval) {
+        output_char(out, '\n');
+        return;
+    }
     output_string(out, ", with a standard error of ");
     const struct profile_event *event = &rows->profile->events.items[rows->events.items[0]];
     amount_text(heap_error_of_part(machine_heap_history(machine), bytes, event->total.period,
