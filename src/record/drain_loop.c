@@ -205,6 +205,8 @@ static struct error *serve(struct recorder *recorder, const struct wakeup *wakeu
     TRY(run_batch(recorder, wakeup->rings || must_flush, must_flush, now));
     schedule_poll(recorder, recorder->intake.has_side_band, now);
     recorder->intake.has_side_band = false;
+    if (recorder->options.sampling.off_cpu)
+        TRY(storm_follow(&recorder->storm, &recorder->counters, recorder->intake.switches, now));
     return counter_roles_adapt(&recorder->roles, &recorder->counters,
                                pipeline_progress(recorder->pipeline),
                                recorder->intake.lost_in_rings + recorder->intake.stripped, now);

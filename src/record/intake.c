@@ -79,6 +79,9 @@ static struct error *add_record(struct intake *intake, const struct perf_event_h
         return NULL;
     if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
         count_loss(intake, record);
+    intake->switches +=
+        (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE) &&
+        record->misc & PERF_RECORD_MISC_SWITCH_OUT;
     intake->totals->throttles += record->type == PERF_RECORD_THROTTLE;
     intake->has_side_band |= changes_processes(record->type);
     pipeline_observe(intake->pipeline, record);

@@ -28,6 +28,7 @@ struct intake {
     bool has_side_band;     /* Such records came since this was last cleared. */
     uint64_t lost_in_rings; /* This is the part of the lost samples that LOST records told of. */
     u64_vec dropped;        /* For each event, the backlog cost so many samples. */
+    uint64_t switches;      /* So many records told that a thread left a CPU. */
     uint64_t stripped;      /* It cost so many their stack bytes. */
     struct recorder_totals *totals;
 };

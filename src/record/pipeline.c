@@ -154,7 +154,8 @@ static struct error *open_readers(struct stage_context *context)
         if (counter->event == COUNTER_TRACKER || !event_is_unwound(spec))
             continue;
         setup.unwinds = true;
-        if (counter->role == COUNTER_WITH_PROGRAM || !event_interrupts(spec))
+        if (counter->role == COUNTER_WITH_PROGRAM || counter->role == COUNTER_SLOW ||
+            !event_interrupts(spec))
             TRY_ALLOC(VEC_PUSH(&fds, counter->fd));
     }
     setup.sampling_fds = fds.items;

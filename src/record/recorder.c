@@ -19,8 +19,10 @@ static struct error *prepare_events(const struct recorder_options *options)
     if (sampling->off_cpu)
         TRY(wait_events_add(options->events, &sampling->call_graph, options->notes));
     TRY(sampling_configure(sampling, options->target, options->events, options->notes));
-    if (sampling->off_cpu)
+    if (sampling->off_cpu) {
         wait_events_configure(options->events);
+        storm_plan(options->events, sampling);
+    }
     return counter_roles_plan(options);
 }
 

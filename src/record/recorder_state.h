@@ -7,6 +7,7 @@
 #include "record/rings.h"
 #include "record/schedule.h"
 #include "record/side_band_gaps.h"
+#include "record/waits/storm.h"
 
 #include <poll.h>
 #include <stdatomic.h>
@@ -28,6 +29,7 @@ struct recorder {
     struct intake intake;
     struct side_band_gaps gaps;
     struct counter_roles roles;
+    struct storm storm;
     VEC(struct pollfd) polled;
     struct schedule schedule;
     struct timers due;
