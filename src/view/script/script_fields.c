@@ -196,6 +196,12 @@ struct error *script_fields_check(const struct script_fields *fields,
     if ((asked & SCRIPT_TOD) && !header->wall_clock_ns)
         return error_new(ERROR_USAGE,
                          "the recording has no time of day; record with -k CLOCK_MONOTONIC");
+    /* perf2bolt always asks for addresses, and goes on without them only after these words. */
+    if (asked & ~had & SCRIPT_ADDR)
+        return error_new(ERROR_USAGE,
+                         "Samples for '%s' event do not have ADDR attribute set. "
+                         "Cannot print 'addr' field.\nRecord with -d.",
+                         header->events.items[0]->name);
     for (size_t i = 0; i < COUNT_OF(infos); i++)
         if (asked & ~had & infos[i].field)
             return error_new(ERROR_USAGE, "the recording's samples lack the field %s%s%s",
