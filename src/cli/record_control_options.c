@@ -1,4 +1,4 @@
-/* The options of `locus record` for leaving it running, and those that only tune perf. */
+/* The options of `locus record` for leaving it running. */
 #include "base/clock.h"
 #include "cli/commands/record.h"
 
@@ -110,32 +110,5 @@ const struct option_spec control_option_specs[] = {
      "drain the buffers at this SCHED_FIFO priority", NULL},
     {0, "dry-run", OPTION_FLAG, RECORD(dry_run), NULL, "check the options and events, and exit",
      NULL},
-    {0},
-};
-
-static struct error *ignore(UNUSED void *field, UNUSED const char *argument)
-{
-    return NULL;
-}
-
-#define NO_EFFECT(name, argument, why)                                                             \
-    {                                                                                              \
-        0, name, OPTION_CUSTOM, 0, argument, "no effect: " why, ignore                             \
-    }
-
-const struct option_spec tuning_option_specs[] = {
-    NO_EFFECT("aio", "[N]", "writing never holds up the buffers"),
-    NO_EFFECT("affinity", "MODE", "the kernel places the recorder's threads"),
-    NO_EFFECT("threads", "[SPEC]", "threads are added as the load needs"),
-    NO_EFFECT("no-buffering", NULL, "the buffers are drained every few milliseconds"),
-    NO_EFFECT("mmap-flush", "SIZE", "the buffers are drained every few milliseconds"),
-    NO_EFFECT("proc-map-timeout", "MS", "mappings are always read whole"),
-    NO_EFFECT("num-thread-synthesize", "N", "one thread reads /proc"),
-    NO_EFFECT("synth", "WHAT", "what already runs is always described"),
-    NO_EFFECT("tail-synthesize", NULL, "each file describes what ran in it"),
-    NO_EFFECT("timestamp-boundary", NULL, "the first and last times are always stored"),
-    NO_EFFECT("buildid-mmap", NULL, "each mapping's file is always identified"),
-    NO_EFFECT("no-buildid-mmap", NULL, "each mapping's file is always identified"),
-    NO_EFFECT("no-bpf-event", NULL, "BPF programs are named without it"),
     {0},
 };

@@ -242,8 +242,6 @@ const struct option_spec record_option_specs[] = {
     {0},
 };
 
-const char record_absent_flags[] = RECORD_ABSENT_FLAGS;
-
 void record_options_cleanup(void *options)
 {
     struct record_options *record = options;

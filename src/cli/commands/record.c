@@ -273,7 +273,6 @@ static const struct command record_command = {
                 "locus record -e sched:sched_switch -a -- sleep 1\n"
                 "locus record -o - ./app | locus report -i -",
     .groups = (const struct option_group[]){RECORD_OPTION_GROUPS(0), {0}},
-    .absent = record_absent_flags,
     .options_end_at_argument = true,
     .options_size = sizeof(struct record_options),
     .run = run_record,

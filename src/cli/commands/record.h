@@ -54,8 +54,7 @@ extern const struct option_spec sampling_option_specs[]; /* -F -c -g --call-grap
 extern const struct option_spec content_option_specs[];  /* -d -b -W -k and so on; sampling */
 extern const struct option_spec record_option_specs[];   /* -o -i -m -z -q -v; record_options */
 extern const struct option_spec
-    control_option_specs[];                            /* -D --control --last and so on; the same */
-extern const struct option_spec tuning_option_specs[]; /* These have no effect. */
+    control_option_specs[]; /* -D --control --last and so on; the same */
 
 /* All of record's option groups, for a `struct record_options` at offset `base`. */
 #define RECORD_OPTION_GROUPS(base)                                                                 \
@@ -64,17 +63,9 @@ extern const struct option_spec tuning_option_specs[]; /* These have no effect. 
         {"Sampling", sampling_option_specs, (base) + offsetof(struct record_options, sampling)},   \
         {"Contents", content_option_specs, (base) + offsetof(struct record_options, sampling)},    \
         {"Recording", record_option_specs, (base)},                                                \
-        {"Leaving it running", control_option_specs, (base)},                                      \
     {                                                                                              \
-        "Accepted for perf's sake", tuning_option_specs, (base)                                    \
+        "Leaving it running", control_option_specs, (base)                                         \
     }
-
-/* perf record's flags that we lack, for `struct command`. */
-#define RECORD_ABSENT_FLAGS                                                                        \
-    "-S --snapshot --aux-sample --buildid-all --clang-opt --clang-path --debuginfod --group "      \
-    "--kcore --off-cpu-thresh --setup-filter --vmlinux"
-
-extern const char record_absent_flags[];
 
 /* For --call-graph, into a struct call_graph. */
 struct error *call_graph_option_parse(void *field, const char *argument);
