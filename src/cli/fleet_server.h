@@ -5,7 +5,7 @@
 
 /*
  * Opens a server whose URL has been parsed. It takes the password out of the environment, where a
- * recorded command would have it on its stack. Call it before any thread or command is started.
+ * recorded command would have it on its stack. Call it before that command is forked.
  */
 struct error *fleet_server_open(struct server *server);
 

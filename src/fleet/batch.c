@@ -1,5 +1,6 @@
 #include "fleet/batch.h"
 
+#include "analysis/heap/heap_events.h"
 #include "analysis/profile/frame_set.h"
 #include "analysis/profile/timing.h"
 #include "base/clock.h"
@@ -10,18 +11,26 @@
 /* A row has the samples of one event and command, of at most so long. */
 #define ROW_NS (10 * NS_PER_SECOND)
 
+/* These are a row's arrays, in order. The last is empty unless the recording is of a heap. */
+enum { SUM_STACK, SUM_SAMPLES, SUM_PERIOD, SUM_BLOCKS, SUM_FIELDS };
+
+struct stack_sum {
+    uint64_t fields[SUM_FIELDS];
+};
+
 struct encoder {
     struct batch *batch;
     const struct batch_options *options;
     const struct profile *profile;
+    const struct profile *blocks; /* For a heap, this has the same entries, which count blocks. */
     const struct session *session;
     const char *host;
     uint64_t segment, lost;
     uint64_t day;
     u64_vec frame_ids; /* These are by site, and 0 until the frame has a row on this day. */
-    u64_vec frames, stacks;
-    VEC(struct tally) tallies; /* There is one for each of the row's `stacks`. */
-    struct table stack_places; /* It leads from an id to its index in those two, plus 1. */
+    u64_vec frames;
+    VEC(struct stack_sum) sums; /* These are the row's. */
+    struct table stack_places;  /* It leads from an id to its index in `sums`, plus 1. */
     struct output frame, text;
 };
 
@@ -29,8 +38,7 @@ static void encoder_cleanup(struct encoder *encoder)
 {
     vec_cleanup(&encoder->frame_ids);
     vec_cleanup(&encoder->frames);
-    vec_cleanup(&encoder->stacks);
-    vec_cleanup(&encoder->tallies);
+    vec_cleanup(&encoder->sums);
     table_cleanup(&encoder->stack_places);
     output_cleanup(&encoder->frame);
     output_cleanup(&encoder->text);
@@ -133,11 +141,17 @@ static struct error *add_entry(struct encoder *encoder, const struct profile_ent
     uint64_t id = 0;
     TRY(define_stack(encoder, entry, &id));
     uint64_t place = table_get(&encoder->stack_places, id);
-    if (place)
-        tally_add(&encoder->tallies.items[place - 1], entry->tally);
-    else
-        TRY_ALLOC(VEC_PUSH(&encoder->stacks, id) && VEC_PUSH(&encoder->tallies, entry->tally) &&
-                  table_put(&encoder->stack_places, id, encoder->stacks.count));
+    if (!place) {
+        place = encoder->sums.count + 1;
+        TRY_ALLOC(VEC_PUSH(&encoder->sums, (struct stack_sum){{[SUM_STACK] = id}}) &&
+                  table_put(&encoder->stack_places, id, place));
+    }
+    uint64_t *sum = encoder->sums.items[place - 1].fields;
+    sum[SUM_SAMPLES] += entry->tally.samples;
+    sum[SUM_PERIOD] += entry->tally.period;
+    if (encoder->blocks)
+        sum[SUM_BLOCKS] +=
+            encoder->blocks->entries.items[entry - encoder->profile->entries.items].tally.samples;
     encoder->batch->samples += entry->tally.samples;
     return NULL;
 }
@@ -176,15 +190,12 @@ static void put_event(struct output *row, const struct profile *profile, uint32_
 
 static void put_sums(struct output *row, const struct encoder *encoder)
 {
-    output_uleb(row, encoder->stacks.count);
-    VEC_EACH (id, &encoder->stacks)
-        row_number(row, *id, sizeof *id);
-    output_uleb(row, encoder->stacks.count);
-    VEC_EACH (tally, &encoder->tallies)
-        row_number(row, tally->samples, sizeof tally->samples);
-    output_uleb(row, encoder->stacks.count);
-    VEC_EACH (tally, &encoder->tallies)
-        row_number(row, tally->period, sizeof tally->period);
+    for (size_t field = 0; field < SUM_FIELDS; field++) {
+        size_t count = field == SUM_BLOCKS && !encoder->blocks ? 0 : encoder->sums.count;
+        output_uleb(row, count);
+        for (size_t i = 0; i < count; i++)
+            row_number(row, encoder->sums.items[i].fields[field], sizeof(uint64_t));
+    }
 }
 
 /* Takes all the entries of one context. */
@@ -200,7 +211,7 @@ static struct error *add_row(struct encoder *encoder, const struct profile_entry
     if (encoder->day != time / SECONDS_PER_DAY)
         encoder->frame_ids.count = 0;
     encoder->day = time / SECONDS_PER_DAY;
-    encoder->stacks.count = encoder->tallies.count = 0;
+    encoder->sums.count = 0;
     table_cleanup(&encoder->stack_places);
     for (size_t i = 0; i < count; i++)
         TRY(add_entry(encoder, &entries[i]));
@@ -247,13 +258,9 @@ static struct error *identify(struct encoder *encoder)
     return NULL;
 }
 
-static struct error *read_profile(struct session *session, bool has_inlines, struct profile **out)
+static struct error *read_profile(struct session *session, struct profile_options options,
+                                  struct profile **out)
 {
-    bool is_unwound = false;
-    VEC_EACH (event, &recording_header(session_recording(session))->events)
-        is_unwound |= attr_is_unwound(&(*event)->attr);
-    struct profile_options options = {
-        .stacks = true, .whole_functions = !has_inlines || !is_unwound, .time_quantum = ROW_NS};
     TRY(profile_new(&options, out));
     TRY(profile_add(*out, session));
     if (!options.whole_functions)
@@ -264,10 +271,25 @@ static struct error *read_profile(struct session *session, bool has_inlines, str
 struct error *batch_add(struct batch *batch, struct session *session,
                         const struct batch_options *options)
 {
-    AUTO(profile) struct profile *profile = NULL;
-    TRY(read_profile(session, options->has_inlines, &profile));
+    bool is_unwound = false, has_heap = false;
+    VEC_EACH (event, &recording_header(session_recording(session))->events) {
+        is_unwound |= attr_is_unwound(&(*event)->attr);
+        has_heap |= event_counts_bytes(*event);
+    }
+    struct profile_options wanted = {.stacks = true,
+                                     .whole_functions = !options->has_inlines || !is_unwound,
+                                     .time_quantum = ROW_NS};
+    AUTO(profile) struct profile *profile = NULL, *blocks = NULL;
+    TRY(read_profile(session, wanted, &profile));
+    wanted.counts_blocks = true;
+    if (has_heap)
+        TRY(read_profile(session, wanted, &blocks));
+    if (blocks && blocks->entries.count != profile->entries.count)
+        return error_new(ERROR_FORMAT, "%s changed while it was read",
+                         recording_name(session_recording(session)));
     AUTO(encoder)
-    struct encoder encoder = {batch, options, profile, session, .lost = profile->lost_samples};
+    struct encoder encoder = {batch,  options, profile,
+                              blocks, session, .lost = profile->lost_samples};
     TRY(identify(&encoder));
     const struct profile_entry *entries = profile->entries.items;
     for (size_t start = 0, end = 0; start < profile->entries.count; start = end) {

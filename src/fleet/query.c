@@ -95,18 +95,19 @@ struct error *query_open(struct query *query, const struct session_options *opti
     return blame(query, answers_read_events(&query->answers, rows_bytes(&answer), *options));
 }
 
-static struct error *read_sums(struct query *query, uint64_t time_quantum)
+static struct error *read_sums(struct query *query, const struct profile_options *options)
 {
     AUTO(output) struct output sql = {0}, answer = {0};
     /* Without a quantum, every time is rounded down to 0. */
-    uint64_t quantum = time_quantum ?: UINT64_MAX;
+    uint64_t quantum = options->time_quantum ?: UINT64_MAX;
     output_printf(&sql,
                   "SELECT event, comm, slot, stack, sum(samples), sum(period) FROM (SELECT event, "
-                  "comm, stacks, counts, periods, toUInt64(intDiv(toUInt64(time) * %" PRIu64
+                  "comm, stacks, periods, %s AS numbers, toUInt64(intDiv(toUInt64(time) * %" PRIu64
                   ", %" PRIu64 ") * %" PRIu64 ") AS slot",
+                  options->counts_blocks ? "if(empty(blocks), counts, blocks)" : "counts",
                   NS_PER_SECOND, quantum, quantum);
-    put_chosen_rows(&sql, &query->server.url, "comm, stacks, counts, periods");
-    output_string(&sql, ") ARRAY JOIN stacks AS stack, counts AS samples, periods AS period "
+    put_chosen_rows(&sql, &query->server.url, "comm, stacks, counts, periods, blocks");
+    output_string(&sql, ") ARRAY JOIN stacks AS stack, numbers AS samples, periods AS period "
                         "GROUP BY event, comm, slot, stack");
     TRY(ask(query, &sql, NULL, &answer));
     return blame(query, answers_read_sums(&query->answers, rows_bytes(&answer)));
@@ -140,7 +141,7 @@ struct error *query_add_to(struct query *query, struct profile *profile, const s
     const struct session_totals *totals = session_totals(answers->session);
     url->from = (uint32_t)(totals->first_time / NS_PER_SECOND);
     url->to = (uint32_t)(totals->last_time / NS_PER_SECOND) + 1;
-    TRY(read_sums(query, profile->options.time_quantum));
+    TRY(read_sums(query, &profile->options));
     TRY(look_up(query, TABLE_STACKS, "sampled, frames", &answers->stack_ids, answers_read_stacks));
     TRY(look_up(query, TABLE_FRAMES,
                 "symbol, inlined, object, path, unhex(build_id), kind, source, reason, in_kernel, "

@@ -11,7 +11,8 @@ static const struct table_schema TABLES[TABLE_COUNT] = {
                        "day Date, time DateTime, host String, labels Array(String), comm String, "
                        "event String, event_index UInt32, event_type UInt32, event_config UInt64, "
                        "event_flags UInt8, segment UInt64, part UInt64, lost UInt64, "
-                       "stacks Array(UInt64), counts Array(UInt64), periods Array(UInt64)",
+                       "stacks Array(UInt64), counts Array(UInt64), periods Array(UInt64), "
+                       "blocks Array(UInt64)",
                        "(intDiv(toUInt32(time), 3600), labels, host, time, segment, part)"},
 };
 

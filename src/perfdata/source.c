@@ -81,6 +81,10 @@ static struct error *open_input(const struct recording *recording,
     if (errno == ENOENT && !strcmp(options->path, "perf.data"))
         return error_new(ERROR_NOT_FOUND, "there is no perf.data here; make one with `locus "
                                           "record`, or name a recording with -i");
+    /* A URL is not repeated, since it may hold a password. */
+    if (errno == ENOENT && strstr(options->path, "://"))
+        return error_new(ERROR_USAGE, "this needs a file; a URL serves only for the samples of "
+                                      "report, flame, diff and export");
     return error_errno(errno, "cannot open %s", recording->name);
 }
 

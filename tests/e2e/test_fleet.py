@@ -3,10 +3,12 @@ import collections
 import contextlib
 import http.server
 import json
+import re
 import shutil
 import signal
 import socket
 import ssl
+import sys
 import threading
 import time
 import urllib.parse
@@ -157,6 +159,16 @@ def test_every_view_shows_what_the_files_show(box, request, layout):
     assert folded(box, url, "flat.data") == folded(box, "a.data", "b.data", "flat.data")
 
 
+def test_a_heap_keeps_its_bytes_and_blocks(box, url):
+    box.locus("record", "-o", "heap.data", "--heap", sys.executable, "-c",
+              "kept = [bytes(10000) for _ in range(5000)]")
+    box.locus("upload", "--to", url, "heap.data")
+    assert folded(box, url) == folded(box, "heap.data")
+    ours, theirs = (box.locus("report", "-n", "-g", "none", "-i", name).stdout
+                    for name in (url, "heap.data"))
+    assert ours == re.sub(", with a standard error.*", "", theirs)
+
+
 def test_diff_compares_labels(box, url):
     box.locus("upload", "--to", url, "--label", "version=1", "a.data")
     box.locus("upload", "--to", url, "--label", "version=2", "b.data")
@@ -182,7 +194,7 @@ def test_times_and_labels_choose(box, url):
         assert folded(box, f"{url}&{choice}", flags=PLAIN) == folded(box, *names, flags=PLAIN), \
             choice
     assert "no samples of those" in box.locus("report", "-i", f"{url}&zone=y", status=1).stderr
-    for flags in ["--pid", 1], ["--time", "10%/1"], ["--sort", "cpu"]:
+    for flags in ["--pid", 1], ["--time", "10%/1"], ["--sort", "cpu"], ["--sort", "srcline"]:
         assert "summed stacks lack" in box.locus("report", "-i", url, *flags, status=2).stderr
 
 
@@ -251,8 +263,8 @@ def test_missing_stacks_keep_their_samples(box, url, shards, database):
 
 
 def test_ids_stay_as_they_were(box, url, shards, database):
-    box.locus("record", "-o", "perf.data", "-e", "cpu-clock", "--call-graph", "dwarf,8", "sh", "-c",
-              "i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done")
+    box.locus("record", "-o", "perf.data", "-e", "cpu-clock", "--call-graph", "dwarf,8",
+              "sh", "-c", "i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done")
     box.locus("upload", "--to", url, "perf.data")
     assert shards[0].sql(f"SELECT DISTINCT id FROM {database}.frames WHERE "
                          "name = '[cut: too few stack bytes]'") == "14493073112475897082"
@@ -261,8 +273,9 @@ def test_ids_stay_as_they_were(box, url, shards, database):
 @contextlib.contextmanager
 def recorder(box, url, *flags):
     with open(box.path / "log", "w") as log, box.start(
-            LOCUS, "record", "-o", "perf.data", "-e", "cpu-clock", "-F", 499, "-g", "--switch-output=100ms",
-            "--upload", url, *flags, "sh", "-c", BUSY, stderr=log) as process:
+            LOCUS, "record", "-o", "perf.data", "-e", "cpu-clock", "-F", 499, "-g",
+            "--switch-output=100ms", "--upload", url, *flags, "sh", "-c", BUSY,
+            stderr=log) as process:
         try:
             yield process
         finally:
@@ -302,7 +315,8 @@ def test_a_silent_server_stalls_nothing_and_the_rest_is_sent_later(box, url):
     (box.path / "copy" / "1-1.rows").write_bytes(b"LOCUSUP1" + bytes(40))
     assert "damaged" in box.locus("upload", "--to", f"{url}2", "copy").stderr
     assert [path.name for path in (box.path / "copy").iterdir()] == ["1-1.rows.damaged"]
-    box.locus("record", "-o", "perf.data", "-e", "cpu-clock", "--upload", url, "--label", "run=2", "true")
+    box.locus("record", "-o", "perf.data", "-e", "cpu-clock", "--upload", url, "--label",
+              "run=2", "true")
     for each in url, f"{url}2":
         assert folded(box, f"{each}&run=1") == folded(box, *segments(box), flags=PLAIN)
 
@@ -332,8 +346,8 @@ def test_credentials(box, url):
     assert "readonly" in box.locus("upload", "--to", url, "b.data", env=reader, status=1).stderr
     wrong = box.env | LOGIN | {"LOCUS_FLEET_PASSWORD": "hunter2"}
     assert "hunter2" not in box.locus("report", "-i", url, env=wrong, status=1).stderr
-    done = box.locus("record", "-o", "perf.data", "-e", "page-faults", "-c", 1, "--call-graph", "dwarf", "--upload",
-                     url, "env", env=box.env | LOGIN)
+    done = box.locus("record", "-o", "perf.data", "-e", "page-faults", "-c", 1, "--call-graph",
+                     "dwarf", "--upload", url, "env", env=box.env | LOGIN)
     assert "LOCUS_FLEET_USER" in done.stdout and "upload" not in done.stderr
     assert clickhouse.PASSWORD not in done.stdout
     assert clickhouse.PASSWORD.encode() not in (box.path / "perf.data").read_bytes()
@@ -346,10 +360,11 @@ def test_a_url_with_credentials_is_refused(box, form):
     requests = []
     with mock(lambda *request: requests.append(request)) as server:
         url = form.format(urllib.parse.urlsplit(server).netloc)
-        for command in ["upload", "--to", url, "a.data"], ["report", "-i", url], \
+        for command in ["upload", "--to", url, "a.data"], ["diff", url, url], \
                 ["record", "--upload", url, "true"]:
             message = box.locus(*command, status=2).stderr
             assert "credentials" in message and "hunter2" not in message
+        assert "hunter2" not in box.locus("script", "-i", url, status=2).stderr
     assert not requests and not (box.path / "perf.data").exists()
 
 

@@ -30,4 +30,4 @@ answers = [
 for choices in 0x02, 0x16, 0x32, 0x2b:
     pathlib.Path(f"answers-{choices}").write_bytes(
         bytes([choices]) + b"".join(struct.pack("<H", len(each)) + each for each in answers))
-pathlib.Path("url").write_text("https://[::1]:8443/?database=d&from=2026-03-14T15:09Z&to=-1h&a!=%26")
+pathlib.Path("url").write_text("https://[::1]:8443/?database=d&from=2026-03-14&to=-1h&a!=%26")

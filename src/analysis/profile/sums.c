@@ -17,8 +17,11 @@ static const char *what_is_lacking(const struct profile_options *options)
         return "process and thread ids";
     if (options->filter.cpus || options->by_cpu)
         return "CPU numbers";
-    if (options->parent || options->ignored_callees || options->single_samples)
-        return "the single samples that --parent, --ignore-callees and a sort by period need";
+    if (options->parent || options->ignored_callees || options->single_samples ||
+        options->parallelism)
+        return "the single samples that --parent, --ignore-callees and the like need";
+    if (options->shows_addresses)
+        return "addresses and source lines";
     if (options->key_count || options->branches || options->period_is_weight)
         return "what the chosen keys need, so sort by comm, dso, symbol or time";
     return NULL;

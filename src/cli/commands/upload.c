@@ -40,24 +40,34 @@ static struct error *add_recording(struct invocation *invocation, size_t index, 
                      &(struct batch_options){&options->labels, !options->no_inlines});
 }
 
+/* One bad file among several does not keep the others back. */
+static struct error *add_input(struct invocation *invocation, size_t index, struct batch *batch,
+                               struct server *server, uint64_t *samples)
+{
+    const struct input_options *input = &((struct upload_options *)invocation->options)->input;
+    const char *path = input_path(input, index);
+    if (is_spool(path)) {
+        if (!spool_count(path))
+            note(invocation->notes, NOTE_WARNING,
+                 "no segments wait in %s; to send recordings, name each of them", path);
+        return spool_send(path, server, invocation->notes, samples);
+    }
+    struct error *error = add_recording(invocation, index, batch);
+    if (!error || error->kind == ERROR_NO_MEMORY || input_count(input) == 1)
+        return error;
+    note(invocation->notes, NOTE_WARNING, "not uploaded: %s", error->message);
+    invocation->exit_status = EXIT_FAILURE;
+    error_free(error);
+    return NULL;
+}
+
 static struct error *send_all(struct invocation *invocation, struct server *server,
                               uint64_t *samples)
 {
     const struct input_options *input = &((struct upload_options *)invocation->options)->input;
     AUTO(batch) struct batch batch = {0};
     for (size_t i = 0, files = 1; i < input_count(input); i++, files++) {
-        if (is_spool(input_path(input, i))) {
-            TRY(spool_send(input_path(input, i), server, invocation->notes, samples));
-        } else {
-            struct error *error = add_recording(invocation, i, &batch);
-            if (error && (error->kind == ERROR_NO_MEMORY || input_count(input) == 1))
-                return error;
-            if (error) {
-                note(invocation->notes, NOTE_WARNING, "not uploaded: %s", error->message);
-                invocation->exit_status = EXIT_FAILURE;
-            }
-            error_free(error);
-        }
+        TRY(add_input(invocation, i, &batch, server, samples));
         if (i + 1 < input_count(input) && !batch_is_full(&batch, files))
             continue;
         TRY(batch_send(&batch, server));
