@@ -177,7 +177,7 @@ def test_generated_code_keeps_its_names_in_every_file(box):
                         *flags, "-e", script).stdout
         if flags:
             os.unlink(f"/tmp/perf-{int(pid)}.map")
-        named = [any("spin" in stack for stack in stacks_of(box, part)) for part in parts_of(box)]
+        named = ["spin" in box.locus("script", "-i", part).stdout for part in parts_of(box)]
         assert sum(named) >= 3, (flags, named)
         for part in parts_of(box):
             part.unlink()
