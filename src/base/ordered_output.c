@@ -96,6 +96,7 @@ static struct error *run_task(void *context, unsigned worker, size_t task)
     if (!error)
         return unwritten;
     error_free(unwritten);
+    // cppcheck-suppress returnDanglingLifetime ; what is returned is an error, not an argument
     return error;
 }
 

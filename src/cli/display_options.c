@@ -355,6 +355,8 @@ struct error *display_choose(const struct display_options *options,
     out->profile.by_thread |= out->interactive;
     out->profile.whole_functions =
         !out->interactive && !rows_need_addresses(&out->rows, recorded.user_stacks);
+    out->profile.shows_lines = layout_find(&out->layout, COLUMN_SOURCE_LINE) ||
+                               layout_find(&out->layout, COLUMN_SOURCE_FILE);
     out->profile.shows_addresses = rows_show_addresses(&out->rows);
     return NULL;
 }

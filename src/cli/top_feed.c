@@ -39,8 +39,9 @@ static struct error *drop_hit(UNUSED void *context, UNUSED const struct hit *hit
 
 static struct error *read_round(struct top_feed *feed)
 {
-    struct visitor visitor = feed->controls.paused ? (struct visitor){.hit = drop_hit}
-                                                   : collector_visitor(feed->collector);
+    struct visitor visitor = {.hit = drop_hit};
+    if (!feed->controls.paused)
+        visitor = collector_visitor(feed->collector);
     /* The cache of functions starts again whenever the machine changes, which is at each round. */
     visitor.fields |= HIT_ADDRESS;
     return session_visit_step(feed->session, &visitor, &feed->controls.ended);

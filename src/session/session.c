@@ -73,12 +73,10 @@ struct error *session_take_in(struct session *session, const struct perf_event_h
     return timeline_push(&session->timeline, record, session->timed ? time : position);
 }
 
-/* The kernel's symbols take as long to load as a large file takes to read, so both go at once. */
+/* Has the kernel's symbols load on a thread of their own, if the record describes the kernel. */
 static struct error *look_ahead(struct session *session, const struct perf_event_header *record)
 {
-    if (!record_is_of_kernel(record) || session->worker_count < 2 ||
-        session->options.no_fast_paths || recording_data_end(session->recording) < LARGE_FILE ||
-        recording_header(session->recording)->storage.pipe_format)
+    if (!record_is_of_kernel(record) || session->worker_count < 2 || session->options.no_fast_paths)
         return NULL;
     struct side_record decoded;
     struct error *error = side_record_decode(session->recording, record, &decoded);
@@ -92,7 +90,10 @@ static struct error *survey_record(struct session *session, const struct perf_ev
     if (time)
         chunk->earliest = MIN(chunk->earliest, time);
     TRY(session_take_in(session, record, time, position));
-    return machine_wants(record) ? look_ahead(session, record) : NULL;
+    /* The kernel's symbols take as long to load as a large file to read, so both go at once. */
+    bool is_large = recording_data_end(session->recording) >= LARGE_FILE &&
+                    !recording_header(session->recording)->storage.pipe_format;
+    return is_large && machine_wants(record) ? look_ahead(session, record) : NULL;
 }
 
 static struct error *survey_block(struct session *session, const struct block *block,
@@ -166,8 +167,11 @@ static struct error *build_machine(struct session *session)
     TRY(survey(session));
     session->timed = header_is_timed(recording_header(session->recording));
     uint64_t last_time = session->totals.last_time;
-    VEC_EACH (pending, &session->timeline.order)
+    VEC_EACH (pending, &session->timeline.order) {
         last_time = MAX(last_time, pending->key);
+        if (session->has_kernel_samples)
+            TRY(look_ahead(session, timeline_record(&session->timeline, pending)));
+    }
     stamp_machine(session, last_time);
     return timeline_advance(&session->timeline, UINT64_MAX);
 }

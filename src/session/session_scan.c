@@ -2,6 +2,7 @@
 #include "session/session_internal.h"
 
 #include "base/workers.h"
+#include "machine/source.h"
 
 enum { PREFETCH_DISTANCE = 16, PRELOAD_CHUNKS = 32 };
 
@@ -87,14 +88,21 @@ static struct error *finish_worker(void *context, UNUSED unsigned thread, size_t
     return visit_deferred(&batcher);
 }
 
-/* Time that would be spent waiting for kallsyms goes to names that are likely to be shown. */
-static void demangle_while_waiting(const struct session *session)
+/* Time that would be spent waiting for kallsyms goes to names and lines that are likely shown. */
+static struct error *prepare_locations(const struct session *session, enum hit_fields fields)
 {
     const struct machine *machine = session->machine;
     size_t count = session->has_kernel_samples ? machine_location_count(machine) : 0;
-    for (uint32_t id = 0; id < count && machine_kernel_is_loading(machine); id++)
-        if (machine_location(machine, id)->function)
-            function_name(machine_location(machine, id)->function);
+    for (uint32_t id = 0; id < count && machine_kernel_is_loading(machine); id++) {
+        const struct location *location = machine_location(machine, id);
+        const struct source_frames *frames = NULL;
+        if (location->function)
+            function_name(location->function);
+        if (fields & HIT_SOURCE && location->kind != ADDRESS_DATA &&
+            location->module->kind == MODULE_FILE)
+            TRY(location_source(location, &frames));
+    }
+    return NULL;
 }
 
 static void drop_deferred(struct session *session)
@@ -111,10 +119,10 @@ struct error *visit_unordered(struct session *session, const struct visitor *vis
         TRY(recording_rewind(session->recording));
     size_t count = session->chunks.count;
     struct error *error = workers_run(session->worker_count, count, scan_chunk, &scan);
-    if (!error) {
-        demangle_while_waiting(session);
+    if (!error)
+        error = prepare_locations(session, visitor->fields);
+    if (!error)
         error = workers_run(session->worker_count, session->worker_count, finish_worker, &scan);
-    }
     drop_deferred(session);
     note_progress(session->options.recording.notes, "Naming", count, count);
     return error;

@@ -5,12 +5,6 @@
 /* Threads are sampled for a little while after their EXIT record. */
 #define FORGET_AFTER (2 * NS_PER_SECOND)
 
-static const struct perf_event_header *record_of(const struct timeline *timeline,
-                                                 const struct keyed *kept)
-{
-    return (const void *)(timeline->records.items + kept->value);
-}
-
 static bool keep(struct timeline *timeline, const struct perf_event_header *record, uint64_t time)
 {
     return VEC_RESERVE(&timeline->records, timeline->records.count + ALIGN_UP(record->size, 8U)) &&
@@ -41,12 +35,12 @@ struct error *timeline_advance(struct timeline *timeline, uint64_t horizon)
     TRY_ALLOC(sort_keyed(pending.order.items, pending.order.count));
     VEC_EACH (kept, &pending.order) {
         if (kept->key > horizon) {
-            TRY_ALLOC(keep(timeline, record_of(&pending, kept), kept->key));
+            TRY_ALLOC(keep(timeline, timeline_record(&pending, kept), kept->key));
             continue;
         }
         struct side_record decoded;
         struct error *malformed =
-            side_record_decode(timeline->recording, record_of(&pending, kept), &decoded);
+            side_record_decode(timeline->recording, timeline_record(&pending, kept), &decoded);
         if (malformed)
             TRY(timeline->forgive ? timeline->forgive(timeline->context, malformed) : malformed);
         else

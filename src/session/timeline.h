@@ -21,6 +21,13 @@ struct timeline {
     uint64_t forgotten_before;
 };
 
+/* Returns the record of one of the items of `order`. */
+static inline const struct perf_event_header *timeline_record(const struct timeline *timeline,
+                                                              const struct keyed *kept)
+{
+    return (const void *)(timeline->records.items + kept->value);
+}
+
 /* Keeps a copy of the record if the machine has a use for it. */
 struct error *timeline_push(struct timeline *timeline, const struct perf_event_header *record,
                             uint64_t time);

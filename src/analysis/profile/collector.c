@@ -186,6 +186,7 @@ static struct error *apply_keys(const struct collector *collector, struct key_in
     input.number = numbers;
     for (unsigned i = 0; i < options->key_count; i++) {
         *input.number = 0;
+        // cppcheck-suppress returnDanglingLifetime ; what is returned is an error, not an argument
         TRY(options->keys[i]->value(collector->key_states[i], &input, &words[FIXED_WORDS + i]));
         input.number += options->keys[i]->number != NUMBER_NONE;
     }
@@ -344,5 +345,7 @@ struct visitor collector_visitor(struct collector *collector)
     if (options->stacks || !collector->is_plain || options->period_is_weight ||
         collector->heap.events[HEAP_ALLOCATED])
         fields |= HIT_PAYLOAD;
+    if (options->shows_lines)
+        fields |= HIT_SOURCE;
     return (struct visitor){fields, .batch = count_batch, .context = collector};
 }

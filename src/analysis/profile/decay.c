@@ -48,7 +48,7 @@ static struct error *copy_used(struct profile *profile, struct profile *old)
                                    &entry->context));
         entry->stack = old->stacks.items[entry->stack].first_callee;
         size_t count = profile->options.number_count;
-        if (entry->numbers) {
+        if (count && entry->numbers) {
             TRY_ALLOC(VEC_APPEND(&profile->numbers, entry_numbers(old, entry), count));
             entry->numbers = (uint32_t)(profile->numbers.count / count);
         }

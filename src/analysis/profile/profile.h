@@ -128,8 +128,9 @@ struct profile_options {
     bool by_thread, by_cpu;
     /* One site stands for all of a function's addresses, so its address and lines mean nothing. */
     bool whole_functions;
-    bool
-        shows_addresses; /* Addresses or lines will be shown, and not only the inlined functions. */
+    /* Addresses or lines will be shown, and not only the inlined functions. */
+    bool shows_addresses;
+    bool shows_lines;      /* profile_add_sources will follow, so its work may start early. */
     uint64_t time_quantum; /* It is in nanoseconds. With 0, times are not told apart. */
     /* Marks the sites that --dsos and --symbols refuse, and keeps their samples for the callers. */
     bool keep_filtered_sites;

@@ -20,6 +20,11 @@ bool tuples_intern_hashed(struct tuples *tuples, const uint64_t *tuple, uint64_t
                      table_add(&tuples->ids, hash, tuples->count));
 }
 
+bool tuples_intern(struct tuples *tuples, const uint64_t *tuple, uint32_t *id)
+{
+    return tuples_intern_hashed(tuples, tuple, tuples_hash(tuples, tuple), id);
+}
+
 void tuples_cleanup(struct tuples *tuples)
 {
     vec_cleanup(&tuples->words);

@@ -23,12 +23,7 @@ static inline uint64_t tuples_hash(const struct tuples *tuples, const uint64_t *
 /* A new tuple's id is the earlier `count`. These return false when memory runs out. */
 MUST_USE bool tuples_intern_hashed(struct tuples *tuples, const uint64_t *tuple, uint64_t hash,
                                    uint32_t *id);
-
-MUST_USE static inline bool tuples_intern(struct tuples *tuples, const uint64_t *tuple,
-                                          uint32_t *id)
-{
-    return tuples_intern_hashed(tuples, tuple, tuples_hash(tuples, tuple), id);
-}
+MUST_USE bool tuples_intern(struct tuples *tuples, const uint64_t *tuple, uint32_t *id);
 
 /* Adds a tuple that is known to be new, to a list that is never given to tuples_intern. */
 MUST_USE static inline bool tuples_append(struct tuples *tuples, const uint64_t *tuple,
