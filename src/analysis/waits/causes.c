@@ -112,6 +112,8 @@ struct clue clue_of_user_function(const char *name, const char *object_name)
     bool is_plumbing = object_is_system_library(object_name) || is_linked_in;
     return (struct clue){.cause = is_plumbing ? find_cause(library_functions, name) : CAUSE_OTHER,
                          .is_plumbing = is_plumbing,
+                         .is_signalled =
+                             matches_any("*cond_*wait* *sem_*wait* *barrier_wait*", name),
                          .says_lock = has_word(name, "lock"),
                          .says_sleep = has_word(name, "sleep")};
 }
@@ -126,6 +128,7 @@ void clue_add_caller(struct clue *sum, struct clue caller)
         sum->on_futex = caller.on_futex;
     }
     sum->in_interrupt |= caller.in_interrupt;
+    sum->is_signalled |= caller.is_signalled;
     sum->says_lock |= caller.says_lock;
     sum->says_sleep |= caller.says_sleep;
 }

@@ -23,7 +23,8 @@ const char *wait_cause_name(enum wait_cause cause);
 struct clue {
     uint8_t cause; /* enum wait_cause */
     bool on_futex : 1, in_interrupt : 1;
-    bool is_plumbing : 1; /* It belongs to the scheduler, to tracing or to a system library. */
+    bool is_plumbing : 1;  /* It belongs to the scheduler, to tracing or to a system library. */
+    bool is_signalled : 1; /* It waits for a condition or a semaphore, which nobody holds. */
     bool says_lock : 1, says_sleep : 1;
 };
 

@@ -28,14 +28,21 @@ static const struct {
     [ROLE_WAKEUP] = {"sched:sched_wakeup", {"pid", "comm", "common_flags"}},
     [ROLE_WAKEUP_NEW] = {"sched:sched_wakeup_new", {"pid", "comm"}},
     [ROLE_MIGRATE] = {"sched:sched_migrate_task", {"pid", "comm", "orig_cpu", "dest_cpu"}},
-    [ROLE_RUNTIME] = {"sched:sched_stat_runtime", {"pid", "comm", "runtime"}},
+    [ROLE_RUNTIME] = {"sched:sched_stat_runtime", {"pid", "", "runtime"}},
     [ROLE_OFF_CPU] = {OFF_CPU_EVENT_NAME},
     [ROLE_WAKER] = {WAKEUP_EVENT_NAME},
 };
 
+/* A recording has millions of these payloads, so each field's place is worked out once. */
+struct field_place {
+    uint32_t offset, size;
+    const struct tep_format_field *dynamic; /* It is set if the field only points to its bytes. */
+};
+
 struct layout {
     enum role role;
-    const struct tep_format_field *fields[FIELD_COUNT];
+    bool swapped;
+    struct field_place fields[FIELD_COUNT];
 };
 
 struct reader {
@@ -92,12 +99,41 @@ struct sched_sources sched_sources_of(const struct recording_header *header)
     return sources;
 }
 
+static struct field_place place_of(const struct tep_format_field *field)
+{
+    return field ? (struct field_place){(uint32_t)field->offset, (uint32_t)field->size,
+                                        field->flags & TEP_FIELD_IS_DYNAMIC ? field : NULL}
+                 : (struct field_place){0};
+}
+
+static inline struct bytes bytes_in(const struct layout *layout, enum field field,
+                                    struct bytes payload)
+{
+    const struct field_place *place = &layout->fields[field];
+    if (UNLIKELY(place->dynamic))
+        return tracepoint_field_bytes(place->dynamic, payload);
+    return (uint64_t)place->offset + place->size <= payload.size
+               ? (struct bytes){payload.data + place->offset, place->size}
+               : (struct bytes){0};
+}
+
+static inline uint64_t number_in(const struct layout *layout, enum field field,
+                                 struct bytes payload)
+{
+    struct bytes bytes = bytes_in(layout, field, payload);
+    struct cursor in = cursor_over(bytes.data, bytes.size);
+    in.swapped = layout->swapped;
+    return bytes.size == sizeof(uint32_t)   ? cursor_u32(&in)
+           : bytes.size == sizeof(uint64_t) ? cursor_u64(&in)
+                                            : cursor_u8(&in);
+}
+
 static struct error *find_layouts(struct reader *reader, const struct recording_header *header)
 {
     TRY(tracepoints_new(header, &reader->tracepoints));
     bool has_waking = has_role(header, ROLE_WAKING);
     VEC_EACH (event, &header->events) {
-        struct layout layout = {role_of(*event)};
+        struct layout layout = {role_of(*event), header->storage.swapped};
         /* Only sched_waking is sure to fire in the waker. */
         if (layout.role == ROLE_WAKEUP && has_waking)
             layout.role = ROLE_NONE;
@@ -106,8 +142,8 @@ static struct error *find_layouts(struct reader *reader, const struct recording_
             const char *const *names = known_events[layout.role].fields;
             TRY(tracepoints_format(reader->tracepoints, *event, &format));
             for (enum field i = 0; format && i < FIELD_COUNT && names[i]; i++)
-                layout.fields[i] = tep_find_any_field(format, names[i]);
-            if (!layout.fields[FIELD_TID])
+                layout.fields[i] = place_of(tep_find_any_field(format, names[i]));
+            if (!layout.fields[FIELD_TID].size)
                 return error_new(ERROR_FORMAT, "the recording lacks the format of %s",
                                  (*event)->name);
         }
@@ -123,14 +159,12 @@ static char state_letter(uint64_t state)
     return state & UINT8_MAX ? letters[__builtin_ctzll(state)] : 'R';
 }
 
-static struct sched_task task_in_payload(const struct layout *layout, const struct sample *sample,
-                                         enum field tid_field, enum field comm_field)
+static inline void read_task(const struct layout *layout, const struct sample *sample,
+                             enum field tid_field, enum field comm_field, struct sched_task *task)
 {
-    int32_t tid = (int32_t)tracepoint_field_number(layout->fields[tid_field], sample->raw);
-    const struct tep_format_field *comm = layout->fields[comm_field];
-    return (struct sched_task){tid == sample->tid ? sample->pid : -1, tid,
-                               comm ? tracepoint_field_bytes(comm, sample->raw)
-                                    : (struct bytes){0}};
+    task->tid = (int32_t)number_in(layout, tid_field, sample->raw);
+    task->pid = task->tid == sample->tid ? sample->pid : -1;
+    task->comm = bytes_in(layout, comm_field, sample->raw);
 }
 
 static struct error *give(const struct reader *reader, struct sched_event *event,
@@ -151,14 +185,14 @@ static struct error *take_switch(const struct reader *reader, const struct layou
                                  struct sched_event *event)
 {
     event->state = state_letter(event->value);
-    event->other = task_in_payload(layout, &event->hit->sample, FIELD_SECOND, FIELD_NEXT_COMM);
+    read_task(layout, &event->hit->sample, FIELD_SECOND, FIELD_NEXT_COMM, &event->other);
     if (event->state != 'R')
         TRY(give_stack(reader, event, SCHED_LEAVING));
     /* On single processes, only the records tell when a thread comes back. */
     if (reader->sources.switch_records)
         return NULL;
     TRY(give(reader, event, SCHED_SWITCH_OUT));
-    event->task = event->other;
+    read_task(layout, &event->hit->sample, FIELD_SECOND, FIELD_NEXT_COMM, &event->task);
     return give(reader, event, SCHED_SWITCH_IN);
 }
 
@@ -166,9 +200,9 @@ static struct error *take_tracepoint(const struct reader *reader, const struct l
                                      struct sched_event *event)
 {
     const struct sample *sample = &event->hit->sample;
-    event->other = event->task;
-    event->task = task_in_payload(layout, sample, FIELD_TID, FIELD_COMM);
-    event->value = tracepoint_field_number(layout->fields[FIELD_VALUE], sample->raw);
+    event->other = (struct sched_task){sample->pid, sample->tid};
+    read_task(layout, sample, FIELD_TID, FIELD_COMM, &event->task);
+    event->value = number_in(layout, FIELD_VALUE, sample->raw);
     switch (layout->role) {
     case ROLE_SWITCH:
         return take_switch(reader, layout, event);
@@ -177,9 +211,8 @@ static struct error *take_tracepoint(const struct reader *reader, const struct l
     case ROLE_RUNTIME:
         return give(reader, event, SCHED_RUNTIME);
     case ROLE_MIGRATE:
-        event->value =
-            pack_pair((uint32_t)event->value,
-                      (uint32_t)tracepoint_field_number(layout->fields[FIELD_SECOND], sample->raw));
+        event->value = pack_pair((uint32_t)event->value,
+                                 (uint32_t)number_in(layout, FIELD_SECOND, sample->raw));
         return give(reader, event, SCHED_MIGRATE);
     default:
         event->value = wakeup_context_of(event->value);

@@ -24,15 +24,12 @@ static struct error *add_thread(struct tracker *tracker, const struct sched_even
                                 struct thread_life **out)
 {
     struct thread_states *states = tracker->states;
-    struct bytes comm = event->task.comm;
     struct thread_life *thread = *out = ARENA_NEW(&states->arena, struct thread_life);
     TRY_ALLOC(thread && VEC_PUSH(&states->threads, thread));
     *thread = (struct thread_life){.index = (uint32_t)states->threads.count - 1,
                                    .pid = -1,
                                    .tid = event->task.tid,
                                    .parent = NO_THREAD};
-    if (comm.size)
-        TRY_ALLOC(thread->comm = arena_text(&states->arena, (const char *)comm.data, comm.size));
     TRY_ALLOC(table_put_pointer(&tracker->by_tid, key_of(thread->tid, event->cpu), thread));
     return NULL;
 }
@@ -298,6 +295,10 @@ static struct error *take_event(void *context, const struct sched_event *event)
         table_get_pointer(&tracker->by_tid, key_of(event->task.tid, event->cpu));
     if (!thread || (event->kind == SCHED_FORK && thread->has_state))
         TRY(add_thread(tracker, event, &thread));
+    struct bytes comm = event->task.comm;
+    if (!thread->comm && comm.size)
+        TRY_ALLOC(thread->comm =
+                      arena_text(&tracker->states->arena, (const char *)comm.data, comm.size));
     if (event->task.pid >= 0)
         thread->pid = event->task.pid;
     if (tracker->options->observe)

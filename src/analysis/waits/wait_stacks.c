@@ -94,6 +94,7 @@ static struct error *study_stack(struct wait_stacks *stacks, const struct machin
 {
     struct named_stack named = {0};
     uint32_t user_frames = 0, program_frames = 0;
+    bool has_runtime_frame = false;
     stacks->frames.count = 0;
     for (; id != STACK_EMPTY; id = stack_table_caller(&stacks->table, id)) {
         const struct location *location = stack_table_frame(&stacks->table, machine, id).location;
@@ -112,10 +113,18 @@ static struct error *study_stack(struct wait_stacks *stacks, const struct machin
             if (!program_frames && function.clue.is_plumbing) {
                 clue_add_caller(&facts->library, function.clue);
             } else if (program_frames++ < TELLING_FRAMES) {
-                named.own = program_frames == 1 ? user_frames : named.own;
+                named.own = program_frames == 1 && !has_runtime_frame ? user_frames : named.own;
                 clue_add_caller(&facts->program, function.clue);
             }
-            named.startup = program_frames && function.clue.is_plumbing ? named.startup + 1 : 0;
+            /* The code that its user wrote is in the runtime's language, however far out. */
+            if (!has_runtime_frame && location->module->kind == MODULE_RUNTIME &&
+                !location->reason) {
+                has_runtime_frame = true;
+                named.own = user_frames;
+            }
+            named.startup = program_frames && function.clue.is_plumbing && user_frames > named.own
+                                ? named.startup + 1
+                                : 0;
             user_frames++;
         }
         TRY_ALLOC(VEC_PUSH(&stacks->frames, function.name));
@@ -193,6 +202,7 @@ struct error *wait_stacks_add_site(struct wait_stacks *stacks, const struct hit 
     if (facts.kernel.on_futex && flags & WAIT_VALUE_IS_TID)
         facts.library.cause = CAUSE_CHILD;
     struct wait_site found = {stack_facts_cause(&facts), NULL, facts.kernel_function, facts.names};
+    found.has_holder = found.cause == CAUSE_LOCK && !facts.library.is_signalled;
     if (found.cause == CAUSE_LOCK && facts.kernel.on_futex && hit->sample.address)
         TRY(name_lock(stacks, hit, &found.object));
     return intern_site(stacks, found, site);

@@ -10,7 +10,7 @@
 struct named_stack {
     const char *const *frames; /* The innermost is first. Equal names are equal pointers. */
     uint32_t count;
-    uint32_t own;     /* This is the first frame that is the program's own, or else 0. */
+    uint32_t own;     /* This is the first frame of a runtime's, or of the program's own, or 0. */
     uint32_t startup; /* So many of the outermost frames only start the thread. */
 };
 
@@ -28,6 +28,7 @@ struct wait_site {
     const char *object;          /* This names a lock. Otherwise it is empty. */
     const char *kernel_function; /* It may be NULL. */
     uint32_t stack;
+    bool has_holder; /* It is a lock that its waker held. */
 };
 
 enum { NO_STACK = 0, NO_SITE = 0 };

@@ -13,6 +13,8 @@
 
 /* A prime, so that it keeps step with few of a program's cycles. */
 enum { SOME_PERIOD = 31 };
+/* An event loop's own frame may hold 12 KiB of events. The copy stops where the stack ends. */
+enum { STACK_COPY = 32768 };
 enum { FORMAT_SIZE_MAX = 1 << 16 };
 
 static const struct {
@@ -80,6 +82,7 @@ static struct error *add_event(struct event_list *events, enum wait_event event,
     spec->call_graph.mode = !wait_events[event].has_stack ? CALL_GRAPH_NONE
                             : unwinds                     ? CALL_GRAPH_AUTO
                                                           : CALL_GRAPH_FP;
+    spec->call_graph.stack_size = chosen->stack_size ?: STACK_COPY;
     return NULL;
 }
 

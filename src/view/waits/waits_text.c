@@ -3,8 +3,6 @@
 #include "view/text/duration_text.h"
 #include "view/waits/waits_view.h"
 
-#include <stdio.h>
-
 enum {
     TIME_WIDTH = 9,
     INDENT = 11,
@@ -20,17 +18,34 @@ static void write_times(const uint64_t times[STATE_COUNT], struct output *out)
         duration_text(times[state], TIME_WIDTH + (state > 0), out);
 }
 
+/* What tells one compiler from the next is its operands, less the temporary files. */
+static void write_operands(const char *arguments, struct output *out)
+{
+    size_t used = 0, length = 0;
+    bool has_skipped = false;
+    for (const char *at = arguments + strcspn(arguments, " "); *at; at += length) {
+        char word[COMMAND_BYTES];
+        length = strcspn(++at, " ");
+        bool skips =
+            *at == '-' || !strncmp(at, "/tmp/", strlen("/tmp/")) || used + length >= sizeof word;
+        output_string(out, !skips ? " " : has_skipped ? "" : " ...");
+        has_skipped = skips;
+        if (skips)
+            continue;
+        *(char *)mempcpy(word, at, length) = 0;
+        output_printable(out, word);
+        used += length + 1;
+    }
+}
+
 static void write_thread(const struct waits_view *view, const struct thread_life *thread,
                          struct output *out)
 {
-    char command[COMMAND_BYTES + 1] = {0};
-    if (thread->arguments && !view->whole_stacks && strlen(thread->arguments) > COMMAND_BYTES) {
-        /* A compiler's command line ends with what tells it from the others. */
-        const char *end = thread->arguments + strlen(thread->arguments);
-        snprintf(command, sizeof command, "%.15s ... %s", thread->comm,
-                 end - (COMMAND_BYTES - strlen("123456789012345 ... ")));
-    }
-    output_printable(out, *command ? command : thread->arguments ?: thread->comm);
+    bool shortens =
+        thread->arguments && !view->whole_stacks && strlen(thread->arguments) > COMMAND_BYTES;
+    output_printable(out, thread->arguments && !shortens ? thread->arguments : thread->comm);
+    if (shortens)
+        write_operands(thread->arguments, out);
     output_printf(out, " [%d]", thread->tid);
 }
 
@@ -85,7 +100,7 @@ static void write_cause(const struct wait_site *site, struct output *out)
 static void print_waker(const struct waits_view *view, const struct site_totals *site,
                         const struct waker_totals *waker, struct output *out)
 {
-    bool holds = site->site->cause == CAUSE_LOCK && waker->kind == WOKEN_BY_THREAD;
+    bool holds = site->site->has_holder && waker->kind == WOKEN_BY_THREAD;
     output_printf(out, "%*s%.0f%% %s by ", INDENT, "", percent_of(waker->time, site->lengths.sum),
                   holds ? "held" : "ended");
     if (waker->kind == WOKEN_BY_EXIT)
