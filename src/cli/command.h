@@ -50,6 +50,7 @@ struct invocation {
     int exit_status;           /* unless the command sets it: 0, 2 for ERROR_USAGE, else 1 */
 };
 
+/* The flags of perf's that a command lacks are in perf_flags.c. */
 struct command {
     const char *name; /* "report", or "mem report" for a subcommand */
     const char *summary;
@@ -57,9 +58,7 @@ struct command {
     const char *description;           /* paragraphs for the man page */
     const char *examples;              /* one a line */
     const struct option_group *groups; /* ends with a zeroed entry */
-    /* perf's flags that we lack, such as "--itrace --sample-cpu -I". They are refused by name. */
-    const char *absent;
-    bool options_end_at_argument; /* the first argument starts a command to run */
+    bool options_end_at_argument;      /* the first argument starts a command to run */
     size_t options_size;
     const void *defaults; /* of options_size bytes; NULL for zeros */
     struct error *(*run)(struct invocation *invocation);

@@ -69,8 +69,8 @@ static const struct perf_flags entries[] = {
             "--off-cpu records waits of every length, and `locus waits` shows the longest"),
     REFUSED(RECORDS, "--setup-filter --clang-opt --clang-path",
             "There are no BPF filters. --filter takes a tracepoint's own"),
-    REFUSED(RECORDS, "--group", "Write a group as -e '{a,b}'"),
-    REFUSED(STATS, "-g/--group", "Write a group as -e '{a,b}'"),
+    REFUSED(RECORDS, "--group", "Write a group as `-e '{a,b}'`"),
+    REFUSED(STATS, "-g/--group", "Write a group as `-e '{a,b}'`"),
     REFUSED("lock record,mem record,sched record", "--input --dump-raw-trace",
             "Give it to the command that reads the recording"),
     REFUSED("mem record", "-x/--field-separator --hide-unresolved --dump-raw-samples",
@@ -90,9 +90,8 @@ static const struct perf_flags entries[] = {
     REFUSED(REPORTS ",top,trace", "--switch-on --switch-off --show-on-off-events",
             "`locus script` has it, and shows the times to give to `locus report --time`"),
     REFUSED(REPORTS ",top", "--raw-trace", "`locus script` shows a tracepoint's fields"),
-    REFUSED(REPORTS, "-T --pretty", "Use --sort pid -n, or `locus stat --per-thread`"),
-    REFUSED(REPORTS, "--latency --parallelism",
-            "`locus waits --critical-path` shows what bounded the elapsed time"),
+    REFUSED(REPORTS, "-T --pretty",
+            "Use `locus report -n --sort pid`, or `locus stat --per-thread`"),
     REFUSED(REPORTS, "--socket-filter", "Give the socket's CPUs to -C"),
     REFUSED(REPORTS, "--samples", "`locus script -S FUNCTION` lists a function's samples"),
     REFUSED(REPORTS, "--show-ref-call-graph", "-e shows the event that has the call graphs"),
@@ -110,7 +109,7 @@ static const struct perf_flags entries[] = {
     REFUSED("top", "--all-cgroups --namespaces",
             "-G samples one cgroup; `locus record` has these flags"),
     REFUSED("top", "-D/--dump-symtab", "`locus explain` tells how an address is named"),
-    REFUSED("top", "--sym-annotate", "Press a on the function's row"),
+    REFUSED("top", "--sym-annotate", "Press `a` on the function's row"),
 
     REFUSED("script", "-g/--gen-script -l/--list -s/--script --dlfilter --dlarg --list-dlfilters",
             "No scripts or plug-ins are run. `locus data convert --to-json` and liblocus give "
@@ -135,7 +134,7 @@ static const struct perf_flags entries[] = {
             "--pfm-events",
             "There are no vendors' tables of events and metrics. -d adds cache ratios, and -e "
             "takes what `locus list` shows, or raw codes"),
-    REFUSED(STATS, "--cputype --pmu-filter", "Name the PMU in the event, as in cpu_core/cycles/"),
+    REFUSED(STATS, "--cputype --pmu-filter", "Name the PMU in the event, as in `cpu_core/cycles/`"),
     REFUSED(STATS, "--hybrid-merge", "With --no-scale, the counts of the kinds of core add up"),
     REFUSED(STATS ",stat report", "--per-cache --per-cluster",
             "Use --per-core, --per-die or -A; or give the CPUs that share a cache to -C"),
@@ -156,9 +155,9 @@ static const struct perf_flags entries[] = {
     REFUSED("lock contention", "--stack-skip", "The locking functions are skipped by name"),
     REFUSED("lock contention", "-J/--inject-delay", "locus only observes, and adds no delays"),
 
-    REFUSED("archive", "--all --unpack",
-            "A recording carries its names. For source and code, copy it beside the archive, and "
-            "unpack that with `tar xf FILE -C ~/.debug`"),
+    REFUSED(
+        "archive", "--all --unpack",
+        "Copy the recording beside the archive, and unpack that with `tar xf FILE -C ~/.debug`"),
     REFUSED("buildid-cache", "-k/--kcore", "--add takes a vmlinux"),
     REFUSED("buildid-cache", "--target-ns", "Give the file as /proc/PID/root/PATH"),
     REFUSED("buildid-list", "-m/--kernel-maps",
