@@ -1,10 +1,10 @@
 /* locus diff: how each function's share differs between recordings. */
 #include "cli/commands/flame.h"
 #include "cli/filter_options.h"
+#include "view/text/cells.h"
 #include "view/text/comparison_text.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <math.h>
 
 struct diff_options {
@@ -229,33 +229,39 @@ static struct error *print(const struct diff_options *options, const struct comp
     return output_flush(&out);
 }
 
-static void judge(struct invocation *invocation, const struct comparison *comparison,
-                  size_t recording, const char *name, struct change change)
+static struct error *judge(struct invocation *invocation, const struct comparison *comparison,
+                           size_t recording, const char *name, struct change change)
 {
     const struct diff_options *options = invocation->options;
     if (change_cost_percent(change) <= options->fail_above || change_cost_is_noise(change))
-        return;
+        return NULL;
+    const struct event *event = comparison->profile->events.items[comparison->event].event;
+    AUTO(output) struct output amounts = {0};
+    amount_text(change.before.part.period, event_period_unit(event), 0, &amounts);
+    output_string(&amounts, " to ");
+    amount_text(change.after.part.period, event_period_unit(event), 0, &amounts);
+    TRY_ALLOC(output_text(&amounts));
     note(invocation->notes, NOTE_WARNING,
-         "%s grew from %" PRIu64 " to %" PRIu64 " %s in %s: by %.2f%% of the baseline's total, "
-         "which is more than %g%%",
-         name, change.before.part.period, change.after.part.period,
-         comparison_event_name(comparison), options->input.paths.items[recording],
+         "%s grew from %s of %s in %s: by %.2f%% of the baseline's total, over the limit of %g%%",
+         name, amounts.data, event->name, options->input.paths.items[recording],
          change_cost_percent(change), options->fail_above);
     invocation->exit_status = EXIT_FAILURE;
+    return NULL;
 }
 
-static void judge_event(struct invocation *invocation, const struct comparison *comparison)
+static struct error *judge_event(struct invocation *invocation, const struct comparison *comparison)
 {
     for (size_t i = 1; i < comparison->totals.count; i++) {
-        judge(invocation, comparison, i, "the total", comparison_total_change(comparison, i));
+        TRY(judge(invocation, comparison, i, "the total", comparison_total_change(comparison, i)));
         VEC_EACH (row, &comparison->rows) {
             size_t key = KEY_SYMBOL;
             while (key && !*row->texts[key])
                 key--;
-            judge(invocation, comparison, i, row->texts[key],
-                  comparison_change(comparison, row, i));
+            TRY(judge(invocation, comparison, i, row->texts[key],
+                      comparison_change(comparison, row, i)));
         }
     }
+    return NULL;
 }
 
 static struct error *draw(const struct diff_options *options, const struct comparison *first)
@@ -287,8 +293,13 @@ static struct error *run_diff(struct invocation *invocation)
     if (options->flame)
         TRY(draw(options, all.of_events.items));
     struct error *error = print(options, &all);
-    VEC_EACH (comparison, &all.of_events)
-        judge_event(invocation, comparison);
+    VEC_EACH (comparison, &all.of_events) {
+        struct error *failure = judge_event(invocation, comparison);
+        if (failure) {
+            error_free(error);
+            return failure;
+        }
+    }
     /* A reader that closes the pipe early, as head does, must not hide the verdict. */
     if (error && error->errno_value == EPIPE && invocation->exit_status)
         error_free(TAKE(error));
