@@ -8,11 +8,6 @@ bool event_is_off_cpu(const struct event *event)
     return event_is_listed(event, OFF_CPU_EVENT_NAME);
 }
 
-bool event_is_wakeup(const struct event *event)
-{
-    return event_is_listed(event, WAKEUP_EVENT_NAME);
-}
-
 enum unit event_period_unit(const struct event *event)
 {
     bool is_clock = event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
@@ -26,7 +21,7 @@ enum unit event_period_unit(const struct event *event)
 
 bool event_measures_amounts(const struct event *event)
 {
-    return event_is_off_cpu(event) || event_is_wakeup(event) || event_counts_bytes(event);
+    return event_is_off_cpu(event) || event_is_of_wakers(event) || event_counts_bytes(event);
 }
 
 size_t event_name_length(const char *names)

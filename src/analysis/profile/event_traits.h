@@ -8,8 +8,6 @@ enum unit { UNIT_COUNT, UNIT_NANOSECONDS, UNIT_BYTES };
 
 enum unit event_period_unit(const struct event *event);
 bool event_is_off_cpu(const struct event *event);
-/* Returns true if its samples credit wakers with the waits that they ended. */
-bool event_is_wakeup(const struct event *event);
 
 /* Returns true if its periods are amounts that people ask for, such as waits, and no intervals. */
 bool event_measures_amounts(const struct event *event);

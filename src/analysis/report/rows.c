@@ -2,6 +2,7 @@
 #include "analysis/report/call_tree.h"
 #include "analysis/report/row_builder.h"
 #include "analysis/waits/parallelism.h"
+#include "analysis/waits/wait_records.h"
 
 static uint32_t table_leader(const struct profile *profile, struct event_grouping grouping,
                              uint32_t event)
@@ -9,7 +10,7 @@ static uint32_t table_leader(const struct profile *profile, struct event_groupin
     /* A waker did not spend the time that it is credited with, so it stays out of the others'
      * table. */
     if (grouping.all_together)
-        return event_is_wakeup(profile->events.items[event].event) ? event : 0;
+        return event_is_of_wakers(profile->events.items[event].event) ? event : 0;
     return grouping.groups ? profile->events.items[event].leader : event;
 }
 
