@@ -44,6 +44,19 @@ static inline bool is_runtime_address(uint64_t address)
     return address >> RUNTIME_TAG_SHIFT == RUNTIME_TAG;
 }
 
+/* A frame lies further up in its line's addresses if its function or its line is only inferred. */
+static inline uint64_t runtime_address_inferred(uint64_t address)
+{
+    return address | 1U << (RUNTIME_LINE_SHIFT - 2);
+}
+
+static inline bool runtime_address_is_inferred(uint64_t address)
+{
+    return is_runtime_address(address) &&
+           address % (1U << RUNTIME_LINE_SHIFT) + 1 >=
+               runtime_address_inferred(1U << (RUNTIME_LINE_SHIFT - 1));
+}
+
 static inline uint32_t runtime_address_id(uint64_t address)
 {
     return (uint32_t)(address >> RUNTIME_ID_SHIFT);
