@@ -10,6 +10,8 @@
 struct overlap {
     struct table owners; /* (thread, event, CPU) to the thread's birth and the counter */
     struct table births; /* thread to its latest FORK's time, since thread ids are reused */
+    struct table exits;  /* thread to its latest EXIT's time */
+    uint64_t swept_at;
 };
 
 struct error *overlap_check(struct overlap *overlap, const struct perf_event_header *record,

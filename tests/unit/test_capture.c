@@ -1,4 +1,5 @@
 /* The recorder's parts, fed with made-up rings and records. */
+#include "base/clock.h"
 #include "events/workload.h"
 #include "perfdata/writer.h"
 #include "record/intake.h"
@@ -108,6 +109,21 @@ TEST(a_thread_is_heard_through_one_counter_until_its_id_is_reused)
     assert_false(is_duplicate(&overlap, &own, 10));
 }
 
+TEST(threads_that_ended_are_forgotten_and_the_living_are_not)
+{
+    const struct counter inherited = {.fd = 3}, own = {.fd = 4};
+    const struct perf_event_header end = {.type = PERF_RECORD_EXIT};
+    AUTO(overlap) struct overlap overlap = {0};
+    assert_false(is_duplicate(&overlap, &inherited, 10));
+    for (int32_t tid = 100; tid < 10000; tid++) {
+        bool duplicate = false;
+        struct record_source source = {&own, 1, tid, (uint64_t)tid * NS_PER_SECOND};
+        assert_ok(overlap_check(&overlap, &end, &source, &duplicate));
+    }
+    assert_in_range(overlap.owners.count + overlap.exits.count, 1, 30);
+    assert_true(is_duplicate(&overlap, &own, 10));
+}
+
 TEST(what_the_hardware_drops_is_lost_beside_what_a_full_ring_loses)
 {
     struct event event = {.name = "cycles", .attr.read_format = PERF_FORMAT_LOST};
@@ -159,6 +175,7 @@ int main(void)
         cmocka_unit_test(a_line_of_maps_keeps_its_whole_path),
         cmocka_unit_test(lists_of_cpus_are_sorted_and_checked),
         cmocka_unit_test(a_thread_is_heard_through_one_counter_until_its_id_is_reused),
+        cmocka_unit_test(threads_that_ended_are_forgotten_and_the_living_are_not),
         cmocka_unit_test(what_the_hardware_drops_is_lost_beside_what_a_full_ring_loses),
         cmocka_unit_test(a_command_is_refused_while_its_status_would_be_discarded),
     };
