@@ -18,8 +18,8 @@ def tracer(tmp_path_factory):
 
 def latencies(text):
     """For each task: its runtime, its count, and its mean and longest delay."""
-    rows = re.findall(r"(?m)^  (\S+) +\| +([\d.]+) ms \| +(\d+) \| avg: *(\S+) ms \| max: *(\S+)", text)
-    return {name: list(map(float, numbers)) for name, *numbers in rows}
+    row = r"(?m)^  (\S+) +\| +([\d.]+) ms \| +(\d+) \| avg: *(\S+) ms \| max: *(\S+)"
+    return {name: list(map(float, numbers)) for name, *numbers in re.findall(row, text)}
 
 
 def test_sched_reads_a_recording_of_off_cpu_time(tracer):
@@ -36,16 +36,18 @@ def test_sched_reads_a_recording_of_off_cpu_time(tracer):
 
 
 def test_sched_record_of_a_process_serves_waits_too(tracer):
-    with tracer.start("sh", "-c", "read go; exec ./waiting causes", stdin=subprocess.PIPE) as subject:
-        with tracer.start_locus("sched", "record", "-g", "-v", "-o", "sched.data", "-p", subject.pid,
-                                stderr=subprocess.PIPE, text=True) as recorder:
+    script = "read go; exec ./waiting causes"
+    with tracer.start("sh", "-c", script, stdin=subprocess.PIPE) as subject:
+        with tracer.start_locus("sched", "record", "-g", "-v", "-o", "sched.data", "-p",
+                                subject.pid, stderr=subprocess.PIPE, text=True) as recorder:
             assert any("sched:sched_switch" in line for line in recorder.stderr)
             subject.communicate(b"\n")
             recorder.stderr.read()
     report = json.loads(tracer.locus("waits", "--json", "-i", "sched.data").stdout)
     (site,) = [site for site in report["sites"] if site["cause"] == "network"]
     assert site["frame"] == "read_from" and site["wakers"][0]["frame"] == "write_to"
-    assert " awakened: waiting[" in tracer.locus("sched", "timehist", "-w", "-i", "sched.data").stdout
+    lines = tracer.locus("sched", "timehist", "-w", "-i", "sched.data").stdout
+    assert " awakened: waiting[" in lines
 
 
 def test_lock_contention_counts_what_perf_counts(tracer):

@@ -78,7 +78,8 @@ def test_entry_and_return_probes_are_paired_into_durations(tracer):
     probes = "probe:./waiting:nested_nap,probe:./waiting:nested_nap%return"
     text = tracer.trace("-e", probes, "./waiting", "nested")
     returns = [float(ms) for ms in re.findall(r"\( *([\d.]+) ms\).*nested_nap__return", text)]
-    assert len(returns) == 3 and returns == sorted(returns) and returns[2] >= 30 and returns[0] >= 10
+    assert len(returns) == 3 and returns == sorted(returns)
+    assert returns[2] >= 30 and returns[0] >= 10
     assert "nested_nap: 3 calls, total " in text
     assert sum(int(calls) for calls in re.findall(r"s to +[\d.]+ \w?s +(\d+)", text)) == 3
     assert "nested_nap(" not in tracer.trace("-e", probes, "--duration", 5, "./waiting", "nested")

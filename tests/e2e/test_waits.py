@@ -74,7 +74,8 @@ def test_an_ordinary_user_gets_the_three_times_and_the_stacks_of_long_waits(work
         text = box.run(*as_user, "waits", "--json", "./waiting", "crowd").stdout
         schedstats, brace, rest = text.partition("{")
         assert_the_kernel_agrees(json.loads(brace + rest), schedstats)
-        top = json.loads(box.run(*as_user, "waits", "--json", "./waiting", "lock").stdout)["sites"][0]
+        text = box.run(*as_user, "waits", "--json", "./waiting", "lock").stdout
+        top = json.loads(text)["sites"][0]
         assert (top["cause"], top["object"], top["frame"]) == ("lock", "ledger_lock", "victim")
 
 
@@ -232,7 +233,8 @@ def test_latency_divides_each_sample_by_the_threads_that_ran(work):
     def report(*flags):
         return work.locus("report", "-i", "latency.data", "-g", "none", *flags).stdout
 
-    rows = json.loads(report("--json", "--no-children", "-s", "parallelism,sym"))["events"][0]["rows"]
+    text = report("--json", "--no-children", "-s", "parallelism,sym")
+    rows = json.loads(text)["events"][0]["rows"]
     latency = {id(row): row["period"] / int(row["parallelism"]) for row in rows}
     serial = sum(latency[id(row)] for row in rows if row["symbol"] == "serial_phase")
     first, second = shares(report("--latency", "--no-children", "-s", "sym"), "serial_phase")

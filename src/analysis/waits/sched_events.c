@@ -171,7 +171,8 @@ static struct error *give(const struct reader *reader, struct sched_event *event
                           enum sched_event_kind kind)
 {
     event->kind = kind;
-    return reader->visit(reader->context, event);
+    TRY(reader->visit(reader->context, event));
+    return NULL;
 }
 
 static struct error *give_stack(const struct reader *reader, struct sched_event *event,
@@ -288,7 +289,7 @@ static struct error *take_extension(const struct reader *reader,
         return extension->kind == EXTENSION_SAMPLING_GOES_ON ? give(reader, &event, SCHED_TICK)
                                                              : NULL;
     }
-    return in.overrun ? NULL : reader->visit(reader->context, &event);
+    return in.overrun ? NULL : give(reader, &event, event.kind);
 }
 
 static struct error *take_side(void *context, UNUSED const struct perf_event_header *record,

@@ -58,6 +58,7 @@ static struct error *show(const struct counter *counter, const struct thread_lif
     line.other = line.event->other;
     TRY(name_task(counter, line.event, &line.task));
     TRY(name_task(counter, line.event, &line.other));
+    // cppcheck-suppress returnDanglingLifetime ; what is returned is an error, not an argument
     return counter->options->show(counter->options->context, &line);
 }
 

@@ -204,7 +204,7 @@ static struct error *be_born(const struct tracker *tracker, struct thread_life *
                              const struct sched_event *event)
 {
     const struct thread_life *parent = find_other(tracker, event);
-    thread->parent = parent && parent != thread ? parent->index : NO_THREAD;
+    thread->parent = parent && parent->index < thread->index ? parent->index : NO_THREAD;
     TRY_ALLOC(VEC_PUSH(&thread->run_delays, (struct run_delay){event->time, 0}));
     return enter_state(tracker, thread, STATE_RUNNABLE, event->time);
 }
@@ -270,7 +270,7 @@ static void begin_sampling(struct tracker *tracker)
         struct thread_life *thread = *each;
         if (!tracker->has_begun) {
             thread->has_state = false;
-            thread->run_delays.count = 0;
+            thread->run_delays.count = thread->intervals.count = thread->last_wait = 0;
         } else if (!thread->end) {
             thread->end = tracker->states->end;
         }

@@ -45,9 +45,9 @@ struct run_delay {
 
 struct thread_life {
     uint32_t index;
-    int32_t pid, tid;      /* The pid may be -1. */
-    uint32_t parent;       /* It is NO_THREAD unless the thread's birth was recorded. */
-    const char *comm;      /* It is the last name. */
+    int32_t pid, tid; /* The pid may be -1. */
+    uint32_t parent;  /* It is an earlier thread, or NO_THREAD if the birth was not recorded. */
+    const char *comm; /* It is the last name. */
     const char *arguments; /* They are joined by spaces, or NULL. */
     uint64_t start, end;
     bool has_exited;

@@ -98,6 +98,8 @@ struct error *infer_wakeups_by_exit(struct thread_states *states)
         if ((*thread)->has_exited)
             TRY_ALLOC(VEC_PUSH(&exits, (struct keyed){(*thread)->end, (*thread)->index}));
     TRY_ALLOC(sort_keyed(exits.items, exits.count));
+    if (!exits.items)
+        return NULL;
     VEC_EACH (thread, &states->threads)
         VEC_EACH (interval, &(*thread)->intervals)
             if (is_unseen_wait(interval))

@@ -20,10 +20,10 @@ static void format_measure(const struct lock_style *style, enum lock_measure mea
     static const struct {
         double ns;
         const char *name;
-    } units[] = {{36e11, "h "}, {6e10, "m "}, {1e9, "s "}, {1e6, "ms"}, {1e3, "us"}};
+    } units[] = {{1e3, "us"}, {1e6, "ms"}, {1e9, "s "}, {6e10, "m "}, {36e11, "h "}};
     bool is_plain = style->separator || measure == LOCK_CONTENDED;
     snprintf(text, CELL_SIZE, "%" PRIu64 "%s", value, is_plain ? "" : " ns");
-    for (size_t i = COUNT_OF(units); !is_plain && i--;)
+    for (size_t i = 0; !is_plain && i < COUNT_OF(units); i++)
         if ((double)value >= units[i].ns)
             snprintf(text, CELL_SIZE, "%.2f %s", (double)value / units[i].ns, units[i].name);
 }
