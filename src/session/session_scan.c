@@ -27,12 +27,18 @@ static struct error *read_chunk(struct scan *scan, size_t *index, struct block *
                                : NULL;
 }
 
+static bool is_in_mapping(const struct block *block)
+{
+    return (uintptr_t)block->records.data - (uintptr_t)block->buffer.items >=
+           block->buffer.capacity;
+}
+
 /* While kallsyms loads, kernel samples are deferred if their records stay in the file's mapping. */
 static struct error *visit_block(const struct batcher *batcher, uint64_t position)
 {
     struct worker *worker = batcher->worker;
-    bool defers = machine_kernel_is_loading(batcher->session->machine) &&
-                  worker->block.records.data != worker->block.buffer.items;
+    bool defers =
+        machine_kernel_is_loading(batcher->session->machine) && is_in_mapping(&worker->block);
     RECORDS_EACH (record, worker->block.records) {
         position++;
         record_prefetch_beyond(record);
