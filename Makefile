@@ -71,7 +71,7 @@ PEERS ?= perf
 
 bench: all
 	@tools/install-packages bench
-	@test -f $(BENCH_DATA)/done || bench/make-recordings $(BENCH_DATA)
+	@bench/make-recordings $(BUILD)/locus $(BENCH_DATA)
 	bench/compare $(BUILD)/locus $(BENCH_DATA) $(PEERS)
 
 install: all
