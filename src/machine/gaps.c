@@ -6,11 +6,35 @@
 
 #include <sys/mman.h>
 
-struct error *gap_encode(struct span gap, byte_vec *records)
+enum gap_cause { GAP_FULL_BUFFER, GAP_DAMAGE };
+
+static struct error *encode(struct span gap, enum gap_cause cause, byte_vec *records)
 {
     AUTO(output) struct output payload = {0};
     output_uleb(&payload, gap.until - gap.from);
+    output_uleb(&payload, cause);
     return extension_encode_output(EXTENSION_GAP, gap.from, &payload, records);
+}
+
+struct error *gap_encode(struct span gap, byte_vec *records)
+{
+    return encode(gap, GAP_FULL_BUFFER, records);
+}
+
+/* Each CPU's records are in order, so those that were lost lie among the times of their neighbours.
+ */
+struct error *gap_encode_damage(struct damage_watch *watch, bool follows_damage, uint64_t earliest,
+                                uint64_t latest, byte_vec *records)
+{
+    watch->is_pending |= follows_damage;
+    if (earliest > latest)
+        return NULL;
+    struct span gap = {MIN(watch->last_block.from, earliest), MAX(watch->last_block.until, latest)};
+    watch->last_block = (struct span){earliest, gap.until};
+    if (!watch->is_pending)
+        return NULL;
+    watch->is_pending = false;
+    return encode(gap, GAP_DAMAGE, records);
 }
 
 /* The gaps stay sorted, and those that overlap are joined. */
@@ -30,12 +54,17 @@ struct error *gaps_apply_extension(struct machine *machine, const struct extensi
     uint64_t length = cursor_uleb(&in);
     if (!machine->timed || length > UINT64_MAX - record->time)
         return NULL;
+    struct span gap = {record->time, record->time + length};
+    if (cursor_left(&in) && cursor_uleb(&in) == GAP_DAMAGE) {
+        machine->has_damage = true;
+        return add_gap(machine, gap);
+    }
     if (!machine->has_certain_gaps)
         note(machine->options.notes, NOTE_WARNING,
              "the recorder fell behind and lost mapping records, so some names are missing or "
              "ambiguous.\n`locus explain` counts them. Record with a larger -m.");
     machine->has_certain_gaps = true;
-    return add_gap(machine, (struct span){record->time, record->time + length});
+    return add_gap(machine, gap);
 }
 
 struct error *gaps_apply_lost(struct machine *machine, uint64_t time)
@@ -89,9 +118,20 @@ static bool is_lasting_executable(const struct process *process, const struct ma
     return mapping->module == process->executable && latest && latest->since >= gap.until;
 }
 
+/*
+ * Damage seldom holds a mapping record, so it casts doubt only on the code that is commonly
+ * replaced: a library, or the program that a fork's child has until its exec.
+ */
+static bool is_replaceable(const struct process *process, const struct mapping *mapping)
+{
+    return mapping->module == process->executable ? mapping->since < process->born
+                                                  : !state_of(mapping->module)->is_anonymous;
+}
+
 bool gaps_affect(const struct machine *machine, const struct process *process)
 {
-    return machine->gaps.count && (machine->has_certain_gaps || process->reused);
+    return machine->gaps.count &&
+           (machine->has_certain_gaps || machine->has_damage || process->reused);
 }
 
 enum mapping_trust gaps_judge(const struct machine *machine, const struct moment *moment,
@@ -109,6 +149,8 @@ enum mapping_trust gaps_judge(const struct machine *machine, const struct moment
         return MAPPING_CERTAIN;
     if (is_reused(moment->process, mapping))
         return machine->has_certain_gaps ? MAPPING_UNKNOWN : MAPPING_DOUBTED;
+    if (machine->has_damage && is_replaceable(moment->process, mapping))
+        return MAPPING_DOUBTED;
     return machine->has_certain_gaps && !is_lasting_executable(moment->process, mapping, gap)
                ? MAPPING_DOUBTED
                : MAPPING_CERTAIN;

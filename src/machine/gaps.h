@@ -12,6 +12,19 @@ enum { EXTENSION_GAP = 3 };
 
 struct error *gap_encode(struct span gap, byte_vec *records);
 
+/* A zeroed one is at the start of a recording. */
+struct damage_watch {
+    struct span last_block;
+    bool is_pending;
+};
+
+/*
+ * Call it for each block in turn, with the range of its times; `earliest` is above `latest` if it
+ * has none. After damage, it appends the record of a gap.
+ */
+struct error *gap_encode_damage(struct damage_watch *watch, bool follows_damage, uint64_t earliest,
+                                uint64_t latest, byte_vec *records);
+
 struct error *gaps_apply_extension(struct machine *machine, const struct extension_record *record);
 /*
  * perf keeps samples and side-band records in one buffer, so its LOST records may stand for either.

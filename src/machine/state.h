@@ -42,6 +42,7 @@ struct machine {
     uint32_t harvested_functions;
 
     VEC(struct span) gaps;
+    bool has_damage;       /* Some of the gaps are damage to the file. */
     bool has_certain_gaps; /* If not, the records that were lost may all have been samples. */
 
     struct table threads, pids; /* These hold struct thread and struct pid_history. */

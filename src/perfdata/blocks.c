@@ -309,6 +309,8 @@ static struct error *skip_garbage(struct recording *recording)
     uint64_t start = pass->position;
     TRY(resync(recording));
     pass->skipped += pass->position - start;
+    /* A lost header is no garbage among the records. */
+    pass->has_lost_side_band |= pass->samples || !recording->rebuilds_header;
     pass->is_at_garbage = pass->expects_segment = false;
     return NULL;
 }

@@ -27,6 +27,7 @@ struct pass {
     uint64_t blocks, samples;
     uint64_t skipped; /* This many bytes were damaged. */
     bool ended;
+    bool has_lost_side_band; /* Damage since the last block may have held side-band records. */
     bool is_at_garbage, expects_segment, takes_summaries;
     struct decompressor *decompressor; /* NULL until a compressed record is met */
 };

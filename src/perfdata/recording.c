@@ -195,12 +195,14 @@ static struct error *next_stored_block(struct recording *recording, struct block
         block->place = (struct block_place){
             PIPE_HEADER_SIZE, recording->pass.position - PIPE_HEADER_SIZE, block->records.size};
     }
-    const struct pass *pass = &recording->pass;
+    struct pass *pass = &recording->pass;
     while (!block->records.size && (!pass->ended || pass->part + 1 < recording->parts.count)) {
         if (pass->ended)
             start_part(recording, pass->part + 1);
         TRY(block_read(recording, block));
     }
+    block->follows_damage = pass->has_lost_side_band;
+    pass->has_lost_side_band = false;
     return NULL;
 }
 

@@ -72,6 +72,7 @@ struct block {
     struct bytes records; /* in `buffer`, or in the recording's mapping */
     struct block_place place;
     struct sample_run start; /* may be empty, or else saves a call of sample_run_at */
+    bool follows_damage;     /* Side-band records may be missing before or among its records. */
     byte_vec buffer;
 };
 

@@ -84,6 +84,12 @@ static bool skim(struct recording *recording, const struct segment *segment, str
     return true;
 }
 
+static void count_loss(struct pass *pass, const struct segment *segment, size_t size)
+{
+    pass->skipped += size;
+    pass->has_lost_side_band |= size && !(segment->flags & SEGMENT_HAS_ONLY_SAMPLES);
+}
+
 struct error *segment_read(struct recording *recording, const struct segment *segment,
                            struct block *block, struct plain_run *run)
 {
@@ -104,7 +110,7 @@ struct error *segment_read(struct recording *recording, const struct segment *se
     /* A later pass may stop at its last block, and never come to damage_report. */
     if (check.lost_size && recording->end_reported)
         damage_report_late(recording, offset + check.first_fault);
-    recording->pass.skipped += check.lost_size;
+    count_loss(&recording->pass, segment, check.lost_size);
 
     struct error *error = NULL;
     if (is_plain(recording, segment, body, &check) && is_mapped(recording, body))
@@ -124,7 +130,7 @@ struct error *segment_read(struct recording *recording, const struct segment *se
         return error;
     error_free(error);
     damage_at(recording, "decompression fails", offset);
-    recording->pass.skipped += body.size;
+    count_loss(&recording->pass, segment, body.size);
     return NULL;
 }
 

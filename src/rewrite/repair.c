@@ -1,5 +1,6 @@
 #include "rewrite/repair.h"
 
+#include "machine/gaps.h"
 #include "perfdata/reader.h"
 #include "perfdata/sample.h"
 #include "perfdata/tracing_data.h"
@@ -43,6 +44,21 @@ static struct error *copy_record(const struct recording *recording,
     return writer_add(writer, (struct bytes){(const uint8_t *)record, record->size});
 }
 
+/* The copy is sound, so a record must tell where mappings may be missing. */
+static struct error *copy_gap(const struct recording *recording, const struct block *block,
+                              struct damage_watch *watch, struct writer *writer)
+{
+    uint64_t earliest = UINT64_MAX, latest = 0;
+    RECORDS_EACH (record, block->records) {
+        uint64_t time = record->type == PERF_RECORD_SAMPLE ? record_time(recording, record) : 0;
+        earliest = time ? MIN(earliest, time) : earliest;
+        latest = MAX(latest, time);
+    }
+    AUTO(vec) byte_vec gap = {0};
+    TRY(gap_encode_damage(watch, block->follows_damage, earliest, latest, &gap));
+    return gap.count ? writer_add(writer, (struct bytes){gap.items, gap.count}) : NULL;
+}
+
 struct error *repair_write(struct recording *recording, const struct writer_options *options,
                            struct repair_summary *summary)
 {
@@ -60,8 +76,10 @@ struct error *repair_write(struct recording *recording, const struct writer_opti
     TRY(writer_open(options, &header, &writer));
     TRY(writer_add_journal(writer, header.journal));
     AUTO(block) struct block block = {0};
+    struct damage_watch watch = {0};
     do {
         TRY(recording_next_block(recording, &block));
+        TRY(copy_gap(recording, &block, &watch, writer));
         RECORDS_EACH (record, block.records)
             TRY(copy_record(recording, record, writer, summary));
     } while (block.records.size);
