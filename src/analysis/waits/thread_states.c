@@ -350,11 +350,13 @@ struct error *thread_states_read(struct session *session,
     uint64_t last_end = 0;
     VEC_EACH (thread, &states->threads) {
         TRY(end_life(&tracker, session_machine(session), *thread));
-        add_up(*thread);
         last_end = MAX(last_end, (*thread)->has_state ? (*thread)->end : 0);
     }
     states->end = MAX(last_end, states->start);
-    return infer_wakeups_by_exit(states);
+    TRY(infer_wakeups_by_exit(states));
+    VEC_EACH (thread, &states->threads)
+        add_up(*thread);
+    return NULL;
 }
 
 static uint64_t clamp(uint64_t time, struct span span)

@@ -61,7 +61,7 @@ static bool explains(const struct thread_states *states, const struct thread_lif
     const struct thread_life *parent =
         exited->parent == NO_THREAD ? NULL : states->threads.items[exited->parent];
     bool is_child = parent && exited->tid == exited->pid && parent->pid == thread->pid;
-    bool is_close = wait->end - exited->end <= EXIT_TAKES_AT_MOST;
+    bool is_close = exited->end + EXIT_TAKES_AT_MOST >= wait->end;
     switch (states->stacks.sites.items[wait->site].cause) {
     case CAUSE_CHILD:
         return is_child || exited->pid == thread->pid;
@@ -78,7 +78,10 @@ static bool explains(const struct thread_states *states, const struct thread_lif
 static void find_exit(const struct thread_states *states, const keyed_vec *exits,
                       const struct thread_life *thread, struct interval *wait)
 {
-    size_t end = count_at_or_below(exits->items, exits->count, sizeof *exits->items, wait->end);
+    /* The end of the wait is an estimate, so any exit counts until the thread runs again. */
+    struct interval *runnable = wait < &VEC_LAST(&thread->intervals) ? wait + 1 : NULL;
+    size_t end = count_at_or_below(exits->items, exits->count, sizeof *exits->items,
+                                   runnable ? runnable->end : wait->end);
     for (size_t i = end; i-- > end - MIN(end, EXITS_CONSIDERED);) {
         const struct thread_life *exited = states->threads.items[exits->items[i].value];
         if (exited->end < wait->start)
@@ -86,6 +89,8 @@ static void find_exit(const struct thread_states *states, const keyed_vec *exits
         if (exited != thread && explains(states, exited, thread, wait)) {
             wait->wakeup = WOKEN_BY_EXIT;
             wait->waker = exited->index;
+            if (runnable)
+                runnable->start = wait->end = MAX(wait->end, exited->end);
             return;
         }
     }
