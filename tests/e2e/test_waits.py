@@ -209,6 +209,11 @@ def test_a_delay_leaves_out_the_time_before_it(work):
     assert report["elapsed_ns"] / 2 < report["sites"][0]["total_ns"] < 650 * MS
 
 
+def test_a_pause_is_in_no_thread_s_time(work):
+    work.locus("record", "--off-cpu", "-D", "100-300,500-700", "-o", "paused.data", "sleep", 1.5)
+    assert 0 < waits(work, "paused")["sites"][0]["total_ns"] < 800 * MS
+
+
 def test_perf_reads_the_waits(work):
     need("perf")
     record(work, "nested")

@@ -2,6 +2,8 @@
 
 enum { MAJOR_SHARE = 200 /* A major step is at least one part in this many of the path. */ };
 
+enum { HOT_SHARE = 10 };
+
 /* For each step, the candidate with the largest sum so far. */
 struct leaders {
     struct table sums;
@@ -109,6 +111,7 @@ static struct error *add_segment(struct summing *summing, struct critical_path *
          i < thread->samples.count && thread->samples.items[i].time < segment->end; i++) {
         const char *name =
             named_stack_own_frame(&stacks->named.items[thread->samples.items[i].stack]);
+        step->samples++;
         if (name)
             TRY(vote(&summing->functions, *place, interned_id(name), 1, &leads));
         step->function = name && leads ? name : step->function;
@@ -138,6 +141,9 @@ struct error *critical_path_find(const struct thread_states *states,
     TRY_ALLOC(VEC_RESIZE(&summing.step_of_thread, states->threads.count));
     VEC_EACH (segment, &path->segments)
         TRY(add_segment(&summing, path, segment));
+    for (size_t place = 1; place < summing.functions.best.count; place++)
+        if (summing.functions.best.items[place] * HOT_SHARE < path->steps.items[place - 1].samples)
+            path->steps.items[place - 1].function = NULL;
     return mark_major_steps(path, major_count);
 }
 

@@ -19,8 +19,9 @@ struct path_step {
     const struct thread_life *thread;
     uint64_t start, time, times[STATE_COUNT];
     const struct wait_site *site; /* It was blocked longest here. It may be NULL. */
-    const char *function;         /* It ran most in this function of its own. It may be NULL. */
-    bool is_major;                /* It is among the longest steps. */
+    const char *function; /* It is the hottest of its own, if that has a tenth of the samples. */
+    uint64_t samples;
+    bool is_major; /* It is among the longest steps. */
 };
 
 /* Zeroed is empty. It borrows from the states. */

@@ -283,6 +283,8 @@ static struct error *take_extension(const struct reader *reader,
     } else if (extension->kind == EXTENSION_ARGUMENTS) {
         event.kind = SCHED_ARGUMENTS;
         event.text = (struct bytes){in.at, cursor_left(&in)};
+    } else if (extension->kind == EXTENSION_SAMPLING_ENDS) {
+        return give(reader, &event, SCHED_ENDING);
     } else if (extension->kind == EXTENSION_SAMPLING_BEGINS) {
         return give(reader, &event, SCHED_BEGINNING);
     } else {

@@ -20,6 +20,7 @@ enum sched_event_kind {
     SCHED_ARGUMENTS,   /* `text` holds the process's arguments, each with a NUL after it. */
     SCHED_BEGINNING,   /* Sampling starts or resumes. It has no task. */
     SCHED_TICK,        /* Sampling is still on. It has no task. */
+    SCHED_ENDING,      /* Sampling stops or pauses. It has no task. */
     SCHED_LEAVING,     /* `hit` has the stack with which it is about to switch out. */
     SCHED_WAITED,      /* `hit` is the off-CPU sample of its latest wait. */
     SCHED_WAKER_STACK, /* `hit` has the stack with which `other` woke it. */

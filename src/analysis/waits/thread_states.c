@@ -7,7 +7,7 @@ struct tracker {
     const struct thread_states_options *options;
     struct table by_tid; /* It has the latest thread with each tid. */
     uint64_t first_time;
-    bool has_begun;
+    bool has_begun, is_paused;
 };
 
 static void tracker_cleanup(struct tracker *tracker)
@@ -263,21 +263,25 @@ static struct error *apply(const struct tracker *tracker, struct thread_life *th
     }
 }
 
-/* Nothing is known of the time in which sampling was off, so a pause ends every life. */
+/* Births and execs are recorded even while sampling waits to start, and tell no state then. */
 static void begin_sampling(struct tracker *tracker)
 {
-    VEC_EACH (each, &tracker->states->threads) {
-        struct thread_life *thread = *each;
-        if (!tracker->has_begun) {
-            thread->has_state = false;
-            thread->run_delays.count = thread->intervals.count = thread->last_wait = 0;
-        } else if (!thread->end) {
-            thread->end = tracker->states->end;
-        }
+    for (size_t i = 0; !tracker->has_begun && i < tracker->states->threads.count; i++) {
+        struct thread_life *thread = tracker->states->threads.items[i];
+        thread->has_state = false;
+        thread->run_delays.count = thread->intervals.count = thread->last_wait = 0;
     }
-    if (tracker->has_begun)
-        table_cleanup(&tracker->by_tid);
     tracker->has_begun = true;
+    tracker->is_paused = false;
+}
+
+/* Nothing is known of the time in which sampling is off, so a pause ends every life. */
+static void end_sampling(struct tracker *tracker)
+{
+    VEC_EACH (thread, &tracker->states->threads)
+        (*thread)->end = (*thread)->end ?: tracker->states->end;
+    table_cleanup(&tracker->by_tid);
+    tracker->is_paused = true;
 }
 
 static struct error *take_event(void *context, const struct sched_event *event)
@@ -288,8 +292,11 @@ static struct error *take_event(void *context, const struct sched_event *event)
     tracker->has_begun |= event->kind == SCHED_SWITCH_IN || event->kind == SCHED_TICK;
     tracker->first_time = tracker->first_time ?: event->time;
     tracker->states->end = MAX(tracker->states->end, event->time);
+    if (event->kind == SCHED_ENDING)
+        end_sampling(tracker);
     /* A thread that has been reaped takes its last steps with no tid. */
-    if (event->kind == SCHED_BEGINNING || event->kind == SCHED_TICK || event->task.tid < 0)
+    if (tracker->is_paused || event->kind == SCHED_BEGINNING || event->kind == SCHED_TICK ||
+        event->task.tid < 0)
         return NULL;
     struct thread_life *thread =
         table_get_pointer(&tracker->by_tid, key_of(event->task.tid, event->cpu));

@@ -35,8 +35,9 @@ enum {
     EXTENSION_WAKEUP = EXTENSION_FIRST_OF_WAITS, /* tid, waker's tid, enum wakeup_context */
     EXTENSION_RUN_DELAY,                         /* tid, the run delay of its schedstat */
     EXTENSION_ARGUMENTS,                         /* pid, then arguments that each end with a NUL */
-    EXTENSION_SAMPLING_BEGINS,                   /* It has no payload, like the next. */
+    EXTENSION_SAMPLING_BEGINS,                   /* It has no payload, like those below. */
     EXTENSION_SAMPLING_GOES_ON,
+    EXTENSION_SAMPLING_ENDS,
 };
 
 enum wakeup_context { WAKEUP_IN_THREAD, WAKEUP_IN_SOFTIRQ, WAKEUP_IN_INTERRUPT };

@@ -357,7 +357,7 @@ static struct error *run_off_cpu(void *context, struct batch *batch)
     TRY(take_steps(stage, until));
     if (!stage->is_sampling)
         return NULL;
-    if (batch->must_flush || !is_on)
+    if (batch->must_flush)
         TRY(write_mark(batch, EXTENSION_SAMPLING_GOES_ON, until));
     if (is_on && !batch->ends_file)
         return ask_proc(stage, until);
@@ -366,7 +366,8 @@ static struct error *run_off_cpu(void *context, struct batch *batch)
     stage->cut_time = is_on ? until : 0;
     if (is_on)
         return wait_tracker_cut(&stage->tracker, until);
-    return wait_tracker_stop(&stage->tracker, until);
+    TRY(wait_tracker_stop(&stage->tracker, until));
+    return write_mark(batch, EXTENSION_SAMPLING_ENDS, until);
 }
 
 static void free_off_cpu(void *context)
