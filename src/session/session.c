@@ -4,6 +4,7 @@
 #include "arch/registers.h"
 #include "base/clock.h"
 #include "base/workers.h"
+#include "machine/gaps.h"
 
 #include <sys/stat.h>
 
@@ -126,17 +127,32 @@ static struct error *survey_block(struct session *session, const struct block *b
     return NULL;
 }
 
+/* It follows survey_block. */
+static struct error *note_damage(struct session *session, const struct block *block,
+                                 struct damage_watch *watch)
+{
+    AUTO(vec) byte_vec gap = {0};
+    TRY(gap_encode_damage(watch, block->follows_damage, VEC_LAST(&session->chunks).earliest,
+                          session->totals.last_time, &gap));
+    const struct perf_event_header *record = (const void *)gap.items;
+    return gap.count
+               ? timeline_push(&session->timeline, record, record_time(session->recording, record))
+               : NULL;
+}
+
 static struct error *survey(struct session *session)
 {
     const struct notes *notes = session->options.recording.notes;
     uint64_t end = recording_data_end(session->recording);
     AUTO(block) struct block block = {0};
+    struct damage_watch watch = {0};
     for (uint64_t position = 0;;) {
         TRY((session->options.no_fast_paths ? recording_next_block
                                             : recording_skim_block)(session->recording, &block));
         if (!block.records.size)
             break;
         TRY(survey_block(session, &block, &position));
+        TRY(note_damage(session, &block, &watch));
         if (block.place.offset < end)
             note_progress(notes, "Reading", block.place.offset, end);
     }
