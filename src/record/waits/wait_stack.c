@@ -92,7 +92,8 @@ struct error *wait_stack_fill_gaps(struct wait_stack **stack, const struct wait_
 }
 
 static struct error *make_stack(struct stage_context *context, const struct hit *hit,
-                                struct futex_arguments arguments, struct wait_stack **out)
+                                struct futex_arguments arguments, uint32_t flags,
+                                struct wait_stack **out)
 {
     const struct sample *sample = &hit->sample;
     const u64_vec recorded = {(uint64_t *)sample->callchain, sample->callchain_size};
@@ -108,6 +109,7 @@ static struct error *make_stack(struct stage_context *context, const struct hit 
         .ip = sample->ip,
         .address = may_be_futex ? arguments.address : 0,
         .futex_value = arguments.operation & FUTEX_PRIVATE_FLAG ? 0 : (uint32_t)arguments.value,
+        .flags = flags,
         .cpumode = sample->cpumode,
         .count = chain->count};
     if (size)
@@ -121,7 +123,7 @@ static struct error *make_stack(struct stage_context *context, const struct hit 
 struct error *wait_stack_of_hit(struct stage_context *context, const struct hit *hit,
                                 struct wait_stack **out)
 {
-    return make_stack(context, hit, arguments_in(&hit->sample.user_registers), out);
+    return make_stack(context, hit, arguments_in(&hit->sample.user_registers), 0, out);
 }
 
 /* The file has the call's number, its arguments if it is in one, the stack pointer and the pc. */
@@ -215,9 +217,7 @@ struct error *wait_stack_of_blocked(struct blocked_reader *reader, struct stage_
                                                   : PERF_SAMPLE_REGS_ABI_32,
                            UINT64_C(1) << registers->sp | UINT64_C(1) << registers->pc, values},
         .user_stack = {reader->stack.items, reader->stack.count}};
-    TRY(make_stack(context, &hit, before.arguments, out));
-    (*out)->flags = cause;
-    return NULL;
+    return make_stack(context, &hit, before.arguments, cause, out);
 }
 
 void blocked_reader_cleanup(struct blocked_reader *reader)
