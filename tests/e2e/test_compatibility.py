@@ -7,7 +7,7 @@ RECORDINGS = sorted((ROOT / "tests" / "recordings").glob("*.data"))
 
 @pytest.mark.parametrize("recording", RECORDINGS, ids=lambda path: path.stem)
 def test_a_recording_of_each_format_version(box, recording):
-    done = box.locus("script", "-f", "--strict", "-i", recording)
+    done = box.locus("script", "-f", "--strict", "--no-inline", "-i", recording)
     expected = recording.with_suffix(".script").read_text().splitlines()
     for line, wanted in zip(done.stdout.splitlines(), expected, strict=True):
         # This machine may have debug files for what had no name in the guest.
