@@ -6,13 +6,15 @@ import select
 import subprocess
 import tempfile
 
-PATIENCE = 120  # seconds
+from browser import PATIENCE, Browser
+
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update",
          "--host-resolver-rules=MAP * ~NOTFOUND", "--remote-debugging-pipe"]
+SHIFT = 8
 
 
-class Chromium:
+class Chromium(Browser):
     def __init__(self, width=1280, height=800, flags=()):
         self.folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
@@ -27,14 +29,6 @@ class Chromium:
             self.call(f"{domain}.enable")
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=height,
                   deviceScaleFactor=1, mobile=False)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.process.terminate()
-        self.process.communicate()
-        self.folder.cleanup()
 
     def receive(self):
         while b"\0" not in self.unread:
@@ -58,8 +52,15 @@ class Chromium:
         return [event["params"] for event in self.events if event.get("method") == method]
 
     def open(self, url):
+        self.load("Page.navigate", url="about:blank")  # A new fragment alone would load nothing.
+        self.load("Page.navigate", url=url)
+
+    def reload(self):
+        self.load("Page.reload")
+
+    def load(self, method, **params):
         self.events = []
-        self.call("Page.navigate", url=url)
+        self.call(method, **params)
         while not self.seen("Page.loadEventFired"):
             self.events.append(self.receive())
 
@@ -70,30 +71,18 @@ class Chromium:
         assert not self.seen("Runtime.exceptionThrown")
         return answer["result"].get("value")
 
-    def wait_for(self, condition):
-        assert self.value(f"""(async () => {{
-            for (let tries = 0; tries < 3000 && !({condition}); tries++)
-                await new Promise((done) => setTimeout(done, 10));
-            return Boolean({condition});
-        }})()"""), condition
+    def mouse(self, *steps):
+        kinds = {"move": "mouseMoved", "press": "mousePressed", "release": "mouseReleased"}
+        for kind, (x, y) in steps:
+            button = {} if kind == "move" else {"button": "left", "clickCount": 1}
+            self.call("Input.dispatchMouseEvent", type=kinds[kind], x=x, y=y, **button)
 
-    def mouse(self, kind, x, y):
-        button = {} if kind == "mouseMoved" else {"button": "left", "clickCount": 1}
-        self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, **button)
+    def key(self, key, shift=False):
+        for kind in "keyDown", "keyUp":
+            self.call("Input.dispatchKeyEvent", type=kind, key=key, modifiers=SHIFT * shift)
 
-    def point(self, element, across=0.5):
-        """Where a script's element is, once it has a width."""
-        self.wait_for(f"({element})?.getBoundingClientRect().width")
-        box = self.value(f"({element}).getBoundingClientRect().toJSON()")
-        return box["x"] + box["width"] * across, box["y"] + box["height"] / 2
-
-    def drag(self, start, end):
-        self.mouse("mousePressed", *start)
-        self.mouse("mouseMoved", *end)
-        self.mouse("mouseReleased", *end)
-
-    def click(self, element):
-        self.drag(*[self.point(element)] * 2)
+    def insert(self, text):
+        self.call("Input.insertText", text=text)
 
     def screenshot(self):
         return base64.b64decode(self.call("Page.captureScreenshot")["data"])

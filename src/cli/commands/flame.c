@@ -1,18 +1,18 @@
 /* locus flame: from a recording, or from a command, to a flame graph. */
 #include "cli/commands/flame.h"
 
-#include "analysis/profile/timing.h"
+#include "analysis/page/page_data.h"
 #include "analysis/report/rows.h"
 #include "arch/registers.h"
-#include "base/clock.h"
-#include "cli/commands/record.h"
 #include "cli/filter_options.h"
+#include "cli/scratch_recording.h"
 
 #include <errno.h>
-#include <stdio.h>
+#include <spawn.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
-enum { MOST_TIME_SLOTS = 160, MOST_NODES = 1000000 };
+enum { MOST_NODES = 1000000 };
 
 struct flame_options {
     struct input_options input;
@@ -20,6 +20,7 @@ struct flame_options {
     struct record_options record;
     const char *output, *title;
     enum tristate inlines;
+    bool source, open;
 };
 
 #define FIELD(name) offsetof(struct flame_options, name)
@@ -30,6 +31,9 @@ static const struct option_spec picture_specs[] = {
     {0, "title", OPTION_STRING, FIELD(title), "TEXT", "the heading (default: the command)"},
     {0, "inline", OPTION_TRISTATE, FIELD(inlines), NULL,
      "show inlined functions (default: in stacks unwound with DWARF)"},
+    {0, "source", OPTION_FLAG, FIELD(source), NULL,
+     "put the text of the hottest functions' source lines into the page"},
+    {0, "open", OPTION_FLAG, FIELD(open), NULL, "show it in $BROWSER, or in the default browser"},
     {0},
 };
 
@@ -55,36 +59,56 @@ struct error *flame_check_path(const char *path)
     return NULL;
 }
 
-struct error *flame_write(const struct profile *profile, struct flame flame, const char *path,
-                          struct picture_file *file)
+static bool is_page(const char *path)
 {
-    /* Two builds of a program need not have one name. */
-    struct paths_options options = {flame.is_comparison ? MATCH_ACROSS_BUILDS
-                                                        : MATCH_JOINING_ADDRESSES,
-                                    flame.is_comparison ? ROOTS_NONE : ROOTS_BY_COMM, ALL_EVENTS};
-    AUTO(paths) struct paths paths = {0};
-    TRY(paths_build(&paths, profile, &options));
-    flame.paths = &paths;
-    if (path_has_suffix(path, ".svg")) {
-        TRY(flame_svg(&flame, &file->out));
-    } else {
-        TRY(paths_prune(&paths, MOST_NODES));
-        TRY(flame_page(&flame, &file->out));
-    }
-    return picture_file_commit(file);
+    return !path_has_suffix(path, ".svg");
 }
 
-/* 1, 2 or 5 times a power of ten, from a millisecond. */
-static uint64_t choose_time_quantum(const struct profile_input *input)
+/* `flame` has its title and event, and `paths` its tree. */
+static struct error *write_file(struct flame flame, struct paths *paths, struct page_data *data,
+                                const struct kept_notes *notes, const struct input_options *input,
+                                const char *path)
 {
-    static const unsigned STEPS[] = {1, 2, 5};
-    uint64_t longest = 0;
-    VEC_EACH (session, &input->sessions)
-        longest = MAX(longest, session_duration(*session));
-    for (uint64_t power = NS_PER_MS;; power *= 10)
-        for (size_t i = 0; i < COUNT_OF(STEPS); i++)
-            if (longest / (power * STEPS[i]) < MOST_TIME_SLOTS)
-                return power * STEPS[i];
+    AUTO(picture_file) struct picture_file file = {0};
+    AUTO(vec) string_vec notices = {0};
+    TRY(kept_notes_list(notes, &notices));
+    TRY(picture_file_open(&file, path, input));
+    flame.paths = paths;
+    flame.data = data;
+    flame.notices = notices;
+    if (is_page(path))
+        TRY(page_data_prune(data, paths, MOST_NODES));
+    TRY(is_page(path) ? flame_page(&flame, &file.out) : flame_svg(&flame, &file.out));
+    return picture_file_commit(&file);
+}
+
+struct error *flame_write_comparison(const struct profile *profile, uint32_t event,
+                                     const struct kept_notes *notes,
+                                     const struct input_options *input, const char *path)
+{
+    struct flame flame = {.event = event, .is_comparison = true};
+    const char *const *files = input->paths.items;
+    bool have_one_name = !strcmp(basename(files[0]), basename(files[1]));
+    for (size_t i = 0; i < COUNT_OF(flame.sides); i++)
+        flame.sides[i] = have_one_name ? files[i] : basename(files[i]);
+    AUTO(output) struct output title = {0};
+    output_printf(&title, "%s \u2192 %s", flame.sides[0], flame.sides[1]);
+    TRY_ALLOC(flame.title = output_text(&title));
+    AUTO(paths) struct paths paths = {0};
+    AUTO(page_data) struct page_data data = {0};
+    /* Two builds of a program need not have one name, so commands are no frames. */
+    TRY(paths_build(&paths, profile,
+                    &(struct paths_options){MATCH_ACROSS_BUILDS, ROOTS_NONE, ALL_EVENTS}));
+    return write_file(flame, &paths, &data, notes, input, path);
+}
+
+struct error *flame_write(const struct profile *profile, struct flame flame, const char *path,
+                          UNUSED struct picture_file *file)
+{
+    const char *names[] = {recording_name(session_recording(profile->sessions.items[0])),
+                           recording_name(session_recording(profile->sessions.items[1]))};
+    return flame_write_comparison(profile, flame.event, &(struct kept_notes){0},
+                                  &(struct input_options){.paths = {names, 2}}, path);
 }
 
 static bool records(const struct invocation *invocation)
@@ -118,79 +142,86 @@ static void pass_warnings(void *context, enum note_level level, const char *text
         note(context, level, "%s", text);
 }
 
-static struct error *read_profile(const struct invocation *invocation, struct profile_input *input)
+static struct error *read_profile(const struct invocation *invocation, struct profile_input *input,
+                                  struct page_data *data)
 {
     const struct flame_options *options = invocation->options;
-    bool is_page = !path_has_suffix(options->output, ".svg");
+    if (is_page(options->output))
+        TRY(page_data_begin(data, input->sessions.items, input->sessions.count, &options->filter,
+                            invocation->notes));
     struct profile_options wanted = {.filter = options->filter,
                                      .stacks = true,
-                                     .by_thread = is_page,
-                                     .time_quantum = is_page ? choose_time_quantum(input) : 0};
+                                     .by_thread = is_page(options->output),
+                                     .time_quantum = data->axis.quantum};
     /* The usual advice is to run `explain` on the recording, which may be gone by then. */
     struct notes warnings = {.message = pass_warnings, .context = (void *)invocation->notes};
-    TRY(picture_input_read(input, wanted, options->inlines, &warnings));
-    struct unnamed_share share = profile_unnamed_share(input->profile);
-    if (unnamed_share_is_notable(share))
+    return picture_input_read(input, wanted, options->inlines, &warnings);
+}
+
+static struct error *choose_event(const struct invocation *invocation,
+                                  const struct profile *profile, uint32_t *event)
+{
+    const struct flame_options *options = invocation->options;
+    const event_requests *events = &options->record.events;
+    const char *name = events->count && !records(invocation) ? events->items[0].text : NULL;
+    TRY(picture_find_event(profile, name, event));
+    if (!profile->events.items[*event].has_stacks)
         note(invocation->notes, NOTE_INFO,
-             "%.1f%% of the samples have no name; their frames' tooltips say why, and what to do",
-             percent_of(share.unnamed, share.samples));
+             "the samples have no stacks, so the graph is flat; record with -g");
     return NULL;
+}
+
+/* The opener may stay for as long as the browser does, so it is not waited for. */
+static struct error *open_in_browser(const char *path)
+{
+    static const char SCRIPT[] = "opener=${BROWSER:-xdg-open}; opener=${opener%%:*}; "
+                                 "command -v \"${opener%% *}\" >/dev/null || exit; "
+                                 "$opener \"$0\" </dev/null >/dev/null 2>&1 &";
+    AUTO(heap) char *whole = realpath(path, NULL);
+    if (!whole)
+        return error_errno(errno, "cannot open %s", path);
+    char *arguments[] = {"sh", "-c", (char *)SCRIPT, whole, NULL};
+    pid_t shell = 0;
+    int status = 0;
+    int failure = posix_spawn(&shell, "/bin/sh", NULL, NULL, arguments, environ);
+    if (failure || waitpid(shell, &status, 0) < 0)
+        return error_errno(failure ?: errno, "cannot start a browser");
+    return status ? error_new(ERROR_NOT_FOUND,
+                              "found no browser to show %s in.\nInstall xdg-utils, or name one "
+                              "in $BROWSER",
+                              path)
+                  : NULL;
 }
 
 static struct error *draw(struct invocation *invocation, const struct input_options *recordings)
 {
     const struct flame_options *options = invocation->options;
-    const event_requests *events = &options->record.events;
-    AUTO(picture_file) struct picture_file file = {0};
+    AUTO(kept_notes) struct kept_notes notes = {0};
     AUTO(profile_input) struct profile_input input = {0};
+    AUTO(paths) struct paths paths = {0};
+    AUTO(page_data) struct page_data data = {0};
     AUTO(output) struct output title = {0};
+    kept_notes_start(&notes, invocation);
     TRY(profile_input_open(&input, recordings, invocation));
-    TRY(read_profile(invocation, &input));
+    TRY(read_profile(invocation, &input, &data));
     TRY(choose_title(invocation, &input, &title));
     struct flame flame = {.title = title.data};
-    const char *event = events->count && !records(invocation) ? events->items[0].text : NULL;
-    TRY(picture_find_event(input.profile, event, &flame.event));
-    const struct profile_event *shown = &input.profile->events.items[flame.event];
-    if (!shown->has_stacks)
+    TRY(choose_event(invocation, input.profile, &flame.event));
+    TRY(paths_build(&paths, input.profile,
+                    &(struct paths_options){MATCH_JOINING_ADDRESSES, ROOTS_BY_COMM, ALL_EVENTS}));
+    struct listing_options listing = {.no_source_text = !options->source,
+                                      .paths.symfs = options->input.symfs};
+    if (is_page(options->output))
+        TRY(page_data_add_details(&data, &paths, &listing));
+    TRY(write_file(flame, &paths, &data, &notes, recordings, options->output));
+    struct unnamed_share share = profile_unnamed_share(input.profile);
+    if (unnamed_share_is_notable(share))
         note(invocation->notes, NOTE_INFO,
-             "the samples have no stacks, so the graph is flat; record with --call-graph auto");
-    TRY(picture_file_open(&file, options->output, recordings));
-    TRY(flame_write(input.profile, flame, options->output, &file));
+             "%.1f%% of the samples have no name; their frames' tooltips say why, and what to do",
+             percent_of(share.unnamed, share.samples));
     if (strcmp(options->output, "-") != 0)
         note(invocation->notes, NOTE_INFO, "wrote %s", options->output);
-    return NULL;
-}
-
-/* A folder of our own, so that the recording takes nobody's name. Zeroed is none. */
-struct scratch {
-    char *folder, *recording;
-};
-
-static struct error *scratch_make(struct scratch *scratch)
-{
-    const char *parent = getenv("TMPDIR");
-    parent = parent && *parent ? parent : "/tmp";
-    char *folder = NULL;
-    TRY_ALLOC(asprintf(&folder, "%s/locus-XXXXXX", parent) >= 0);
-    if (!mkdtemp(folder)) {
-        struct error *error = error_errno(errno, "cannot make a folder in %s", parent);
-        free(folder);
-        return error;
-    }
-    scratch->folder = folder;
-    char *recording = NULL;
-    TRY_ALLOC(asprintf(&recording, "%s/perf.data", folder) >= 0);
-    scratch->recording = recording;
-    return NULL;
-}
-
-/* A recording that is still there keeps its folder. */
-static void scratch_cleanup(struct scratch *scratch)
-{
-    if (scratch->folder)
-        rmdir(scratch->folder);
-    free(scratch->folder);
-    free(scratch->recording);
+    return options->open ? open_in_browser(options->output) : NULL;
 }
 
 /* So that a long recording does not end in finding that its picture cannot be written. */
@@ -206,32 +237,15 @@ static struct error *record_and_draw(struct invocation *invocation)
 {
     struct flame_options *options = invocation->options;
     struct record_options *record = &options->record;
-    if (options->input.paths.count)
-        return error_new(ERROR_USAGE, "give either a recording with -i, or something to record");
-    if (record->output &&
-        (!strcmp(record->output, "-") || !strcmp(record->output, options->output)))
+    if (record->output && !strcmp(record->output, options->output))
         return error_new(ERROR_USAGE, "--keep needs a file of its own");
-    AUTO(scratch) struct scratch scratch = {0};
-    if (!record->output) {
-        TRY(scratch_make(&scratch));
-        record->output = scratch.recording;
-    }
-    struct input_options recording = options->input;
-    recording.paths = (string_vec){&record->output, 1};
-    TRY(check_output(options->output, &recording));
+    struct input_options kept = options->input;
+    kept.paths = (string_vec){(const char *[]){record->output ?: "-"}, 1};
+    if (!options->input.paths.count)
+        TRY(check_output(options->output, &kept));
     if (!record->sampling.call_graph.mode)
         record->sampling.call_graph = call_graph_default();
-    record->quiet = options->input.quiet;
-    record->verbose = options->input.verbose;
-    record->no_summary = scratch.recording != NULL;
-    struct error *error = record_run(invocation, record);
-    error = error ? error : draw(invocation, &recording);
-    bool is_worth_keeping = error && error->kind != ERROR_NOT_FOUND;
-    if (scratch.recording && !is_worth_keeping)
-        unlink(scratch.recording);
-    else if (scratch.recording && !access(scratch.recording, F_OK))
-        note(invocation->notes, NOTE_WARNING, "the recording is kept as %s", scratch.recording);
-    return error;
+    return record_and_read(invocation, record, &options->input, draw);
 }
 
 static struct error *run_flame(struct invocation *invocation)
@@ -239,6 +253,8 @@ static struct error *run_flame(struct invocation *invocation)
     const struct flame_options *options = invocation->options;
     const struct sampling *sampling = &options->record.sampling;
     TRY(flame_check_path(options->output));
+    if (options->open && !strcmp(options->output, "-"))
+        return error_new(ERROR_USAGE, "--open needs a file, not standard output");
     if (records(invocation))
         return record_and_draw(invocation);
     if (options->record.output || sampling->off_cpu || sampling->frequency || sampling->period ||
@@ -257,12 +273,13 @@ static const struct command flame_command = {
     .summary = "Draw a flame graph of a recording, or of a command",
     .usage = "[OPTIONS] [-i FILE | [--] COMMAND [ARGUMENT...]]",
     .description =
-        "Writes one page that needs no network, with zoom, search, an inverted view, a choice of "
-        "event and thread, a timeline and a table of functions. Several -i make one profile, with "
+        "Writes one page that needs no network, with zoom, search, callers and callees, a lane for "
+        "each thread, a heat map, the hottest code, and any waits, heap and shared cache lines. "
+        "Several -i make one profile, with "
         "objects matched by build id; -e then names the event to show.\n\n"
-        "With COMMAND, -p or -a it records first, by default with --call-graph auto, and exits "
+        "With COMMAND, -p or -a it records first, by default with -g, and exits "
         "with the command's status.",
-    .examples = "locus flame -- ./app\n"
+    .examples = "locus flame --open -- ./app\n"
                 "locus flame -p 1234 -- sleep 10\n"
                 "locus flame -i perf.data -o flame.svg\n"
                 "locus flame -i host1.data -i host2.data -o fleet.html",

@@ -142,6 +142,18 @@ static double opacity_of(const struct box *box)
     return OPACITIES[hash_bytes(box->frame->name, strlen(box->frame->name)) % COUNT_OF(OPACITIES)];
 }
 
+/* Returns the name less its outermost namespace or class, or NULL if it has none. */
+static const char *without_qualifier(const char *name)
+{
+    int depth = 0;
+    for (const char *at = name; *at; at++) {
+        depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
+        if (!depth && at[0] == ':' && at[1] == ':')
+            return at + 2;
+    }
+    return NULL;
+}
+
 static struct error *draw_label(struct drawing *drawing, const char *name, double x, uint32_t y,
                                 double width)
 {
@@ -151,6 +163,10 @@ static struct error *draw_label(struct drawing *drawing, const char *name, doubl
         return NULL;
     struct output *text = &drawing->text;
     text->size = 0;
+    for (const char *rest;
+         text_width(name, strlen(name)) + text->size > columns && (rest = without_qualifier(name));
+         name = rest)
+        output_string(text, text->size ? "" : ELLIPSIS);
     output_printable(text, name);
     TRY_ALLOC(output_text(text));
     if (text_width(text->data, text->size) > columns) {

@@ -3,14 +3,20 @@
 
 #include "analysis/profile/paths.h"
 
+struct page_data;
+
 struct flame {
     const struct paths *paths; /* of a profile that is by thread */
     const char *title;
     uint32_t event;     /* the one that is shown first */
     bool is_comparison; /* of recording 1, which gives the widths, with recording 0 */
+    /* The rest is only for the page. */
+    const char *sides[2]; /* These name the compared recordings. */
+    string_vec notices;   /* They tell what is wrong with the recordings. */
+    const struct page_data *data;
 };
 
-/* One HTML file that needs nothing else. It has a timeline if the profile has a time quantum. */
+/* One HTML file that needs nothing else. Its data decide which views it has. */
 struct error *flame_page(const struct flame *flame, struct output *out);
 struct error *flame_svg(const struct flame *flame, struct output *out);
 
