@@ -46,7 +46,7 @@ static void describe_events(const struct profile *profile, struct json *json)
         json_bool(json, "isTime", event_counts_time(event->event));
         json_bool(json, "isBytes", event_counts_bytes(event->event));
         json_bool(json, "isOffCpu", event_is_off_cpu(event->event));
-        json_bool(json, "isWakeup", event_is_wakeup(event->event));
+        json_bool(json, "isWakeup", event_is_of_wakers(event->event));
         json_unsigned(json, "usualPeriod", usual_period(event));
         json_end_object(json);
     }
