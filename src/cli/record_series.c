@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/output.h"
-#include "base/workers.h"
+#include "base/service_thread.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,14 +18,11 @@ struct record_series {
     struct series_options options;
     uint64_t last_stamp;
     char last_path[PATH_MAX];
-    pthread_t thread;
-    bool has_thread;
 
-    pthread_mutex_t lock; /* It guards the rest. */
-    pthread_cond_t wake;
-    VEC(char *) paths; /* These files are kept, the oldest first. */
-    size_t handled;    /* So many of them have been given to the command. */
-    bool has_ended;
+    struct service_thread thread; /* Its lock guards the rest. */
+    VEC(char *) paths;            /* These files are kept, the oldest first. */
+    size_t handled;               /* So many of them have been given to the command. */
+    bool is_busy;                 /* It has not finished with the last of those. */
 };
 
 static struct error *run_command(const char *command, char *path)
@@ -57,17 +54,20 @@ static struct error *run_command(const char *command, char *path)
                      WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status), path);
 }
 
-/* The disk stays bounded even if the command is slower than the recorder. */
+/* The disk stays bounded even if the command hangs. Only the file that it has is spared. */
 static void remove_old_files(struct record_series *series)
 {
     uint64_t most = series->options.max_files;
-    while (most ? series->paths.count > most : series->handled) {
-        AUTO(heap) char *oldest = series->paths.items[0];
-        memmove(series->paths.items, series->paths.items + 1,
-                --series->paths.count * sizeof oldest);
+    for (;;) {
+        size_t index = series->is_busy && series->handled == 1;
+        if (most ? series->paths.count - index <= most : series->handled == index)
+            return;
+        AUTO(heap) char *oldest = series->paths.items[index];
+        memmove(series->paths.items + index, series->paths.items + index + 1,
+                (--series->paths.count - index) * sizeof oldest);
         if (most)
             unlink(oldest);
-        if (series->handled)
+        if (series->handled > index)
             series->handled--;
         else if (series->options.command || series->options.upload)
             note(series->options.notes, NOTE_WARNING, "removed %s before %s had time for it",
@@ -78,11 +78,13 @@ static void remove_old_files(struct record_series *series)
 /* Returns NULL once every file has been dealt with. */
 static char *wait_for_file(struct record_series *series)
 {
-    HOLD(&series->lock);
+    HOLD(&series->thread.lock);
+    series->is_busy = false;
     remove_old_files(series);
-    while (series->handled == series->paths.count && !series->has_ended)
-        pthread_cond_wait(&series->wake, &series->lock);
-    return series->handled < series->paths.count ? series->paths.items[series->handled++] : NULL;
+    while (series->handled == series->paths.count && !series->thread.must_stop)
+        pthread_cond_wait(&series->thread.wake, &series->thread.lock);
+    series->is_busy = series->handled < series->paths.count;
+    return series->is_busy ? series->paths.items[series->handled++] : NULL;
 }
 
 static void *run_thread(void *argument)
@@ -108,12 +110,10 @@ struct error *record_series_open(struct record_file *file, const struct series_o
                          file->output.name);
     AUTO(record_series) struct record_series *series = malloc(sizeof *series);
     TRY_ALLOC(series);
-    *series = (struct record_series){file, *options, .lock = PTHREAD_MUTEX_INITIALIZER,
-                                     .wake = PTHREAD_COND_INITIALIZER};
+    *series = (struct record_series){file, *options, .thread = SERVICE_THREAD_INITIALIZER};
     if (options->upload)
         TRY(record_upload_start(options->upload, file->output.name));
-    TRY(thread_start_without_signals(&series->thread, run_thread, series));
-    series->has_thread = true;
+    TRY(service_thread_start(&series->thread, run_thread, series));
     *out = TAKE(series);
     return NULL;
 }
@@ -149,10 +149,12 @@ static struct error *add_timestamp(struct record_series *series)
 static struct error *add_file(struct record_series *series)
 {
     AUTO(heap) char *path = strdup(series->last_path);
-    HOLD(&series->lock);
+    HOLD(&series->thread.lock);
     TRY_ALLOC(path && VEC_PUSH(&series->paths, path));
     path = NULL;
-    pthread_cond_signal(&series->wake);
+    if (series->is_busy)
+        remove_old_files(series);
+    pthread_cond_signal(&series->thread.wake);
     return NULL;
 }
 
@@ -160,21 +162,13 @@ struct error *record_series_switch(void *context, int *fd)
 {
     struct record_series *series = context;
     TRY(add_timestamp(series));
-    TRY(record_file_renew(series->file));
+    /* The finished file is handed on even if no other can be made, as on a full disk. */
+    struct error *error = record_file_renew(series->file), *at_adding = add_file(series);
     *fd = series->file->output.fd;
-    return add_file(series);
-}
-
-static void stop_thread(struct record_series *series)
-{
-    if (!series->has_thread)
-        return;
-    pthread_mutex_lock(&series->lock);
-    series->has_ended = true;
-    pthread_cond_signal(&series->wake);
-    pthread_mutex_unlock(&series->lock);
-    pthread_join(series->thread, NULL);
-    series->has_thread = false;
+    if (!error)
+        return at_adding;
+    error_free(at_adding);
+    return error;
 }
 
 struct error *record_series_finish(struct record_series *series, bool adds_timestamp,
@@ -185,13 +179,13 @@ struct error *record_series_finish(struct record_series *series, bool adds_times
         TRY(add_timestamp(series));
     *path = series->last_path;
     TRY(add_file(series));
-    stop_thread(series);
+    service_thread_stop(&series->thread);
     return NULL;
 }
 
 void record_series_free(struct record_series *series)
 {
-    stop_thread(series);
+    service_thread_stop(&series->thread);
     VEC_EACH (path, &series->paths)
         free(*path);
     vec_cleanup(&series->paths);

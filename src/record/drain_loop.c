@@ -45,7 +45,7 @@ static struct error *describe_existing(struct recorder *recorder)
         TRY(existing_cgroups(&existing));
     /* The output is valid, and a live reader knows the threads, before any sample is taken. */
     recorder->intake.batch.must_flush = recorder->has_news = true;
-    return intake_submit(&recorder->intake);
+    return pipeline_submit(recorder->pipeline, &recorder->intake.batch);
 }
 
 /* Without a tracker, side-band records flow only while sampling is on. */
@@ -105,6 +105,7 @@ static struct error *drain_rings(struct recorder *recorder, bool side_band)
 static struct error *fill_batch(struct recorder *recorder, bool is_last)
 {
     struct intake *intake = &recorder->intake;
+    TRY(intake_resume(intake));
     intake->batch.complete_until = sample_clock(recorder);
     recorder->sampling_since = recorder->counters.is_enabled
                                    ? recorder->sampling_since ?: intake->batch.complete_until
@@ -129,6 +130,9 @@ static struct error *run_batch(struct recorder *recorder, bool ends_round, bool 
         recorder->can_switch && schedule_ends_file(&recorder->schedule, has_trigger, now);
     recorder->intake.has_trigger &= !batch->ends_file;
     must_flush |= batch->ends_file;
+    /* Each file of a series, and one that is never finished, must have its own losses. */
+    if (batch->ends_file || (must_flush && recorder->intake.has_new_losses))
+        TRY(intake_add_losses(&recorder->intake, batch->time));
     recorder->has_news |= batch->records.count > 0;
     if (ends_round) {
         recorder->idle_rounds = recorder->has_news ? 0 : recorder->idle_rounds + 1;
@@ -137,10 +141,11 @@ static struct error *run_batch(struct recorder *recorder, bool ends_round, bool 
     batch->ends_round =
         ends_round && (recorder->idle_rounds <= ROUNDS_TO_SETTLE || recorder->options.round_ms);
     batch->must_flush = must_flush;
-    /* Long waits are looked into while nothing happens, and the heap has rings of its own. */
+    /* Long waits are examined while nothing happens, and the heap has rings of its own. */
     bool has_work = batch->records.count || recorder->options.sampling.off_cpu ||
                     heap_options_are_set(&recorder->options.heap);
-    return has_work || batch->ends_round || must_flush ? intake_submit(&recorder->intake) : NULL;
+    return has_work || batch->ends_round || must_flush ? pipeline_submit(recorder->pipeline, batch)
+                                                       : NULL;
 }
 
 /* What ended a wait. */

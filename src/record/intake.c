@@ -12,6 +12,7 @@ struct error *intake_open(struct intake *intake, const struct counters *counters
 {
     *intake = (struct intake){.counters = counters, .horizon = UINT64_MAX, .totals = totals};
     TRY_ALLOC(VEC_RESIZE(&intake->dropped, header->events.count));
+    TRY_ALLOC(VEC_RESIZE(&intake->written_losses, counters->open.count));
     if (counters->may_overlap)
         TRY(counter_index_build(&intake->index, counters));
     return recording_of_events(header, &intake->decoder);
@@ -43,6 +44,7 @@ static void count_loss(struct intake *intake, const struct perf_event_header *re
     uint64_t count = is_of_ring ? ((const struct lost_body *)body)->count : *(const uint64_t *)body;
     intake->totals->lost_samples += count;
     intake->lost_in_rings += is_of_ring ? count : 0;
+    intake->has_new_losses |= is_of_ring;
 }
 
 static struct error *add_sample(struct intake *intake, const struct perf_event_header *record,
@@ -55,6 +57,8 @@ static struct error *add_sample(struct intake *intake, const struct perf_event_h
     intake->has_trigger |= spec->switches_output;
     if (backlog > BACKLOG_WITHOUT_SAMPLES) {
         intake->dropped.items[sample.event->index]++;
+        intake->all_dropped++;
+        intake->has_new_losses = true;
     } else if (event_is_unwound(spec)) {
         bool is_behind = backlog > BACKLOG_WITHOUT_STACKS;
         intake->stripped += is_behind;
@@ -119,9 +123,8 @@ struct error *intake_take(void *context, struct bytes records)
     return NULL;
 }
 
-struct error *intake_submit(struct intake *intake)
+struct error *intake_resume(struct intake *intake)
 {
-    TRY(pipeline_submit(intake->pipeline, &intake->batch));
     TRY_ALLOC(VEC_APPEND(&intake->batch.records, intake->deferred.items, intake->deferred.count));
     intake->deferred.count = 0;
     return NULL;
@@ -148,18 +151,24 @@ static struct error *add_lost_samples(struct intake *intake, uint32_t event, int
 
 struct error *intake_add_losses(struct intake *intake, uint64_t time)
 {
-    for (uint32_t event = 0; event < intake->dropped.count; event++)
+    intake->has_new_losses = false;
+    for (uint32_t event = 0; event < intake->dropped.count; event++) {
         TRY(add_lost_samples(intake, event, 0, intake->dropped.items[event], time));
+        intake->dropped.items[event] = 0;
+    }
     uint64_t format = intake->counters->events->specs.items[0].attr.read_format;
     if (!(format & PERF_FORMAT_LOST) || format & PERF_FORMAT_GROUP)
         return NULL;
-    intake->totals->lost_samples -= intake->lost_in_rings;
-    intake->lost_in_rings = 0;
+    intake->totals->lost_samples -= intake->lost_in_rings - intake->recounted_losses;
+    intake->recounted_losses = intake->lost_in_rings;
     VEC_EACH (counter, &intake->counters->open) {
+        uint64_t *written = &intake->written_losses.items[counter - intake->counters->open.items];
+        uint64_t losses = read_losses(counter), count = losses - MIN(losses, *written);
+        *written += count;
         if (counter->event == COUNTER_TRACKER)
-            intake->totals->lost_side_records += read_losses(counter);
+            intake->totals->lost_side_records += count;
         else if (!is_expendable(intake, counter->event))
-            TRY(add_lost_samples(intake, counter->event, counter->cpu, read_losses(counter), time));
+            TRY(add_lost_samples(intake, counter->event, counter->cpu, count, time));
     }
     return NULL;
 }
@@ -173,4 +182,5 @@ void intake_cleanup(struct intake *intake)
     vec_cleanup(&intake->batch.records);
     vec_cleanup(&intake->deferred);
     vec_cleanup(&intake->dropped);
+    vec_cleanup(&intake->written_losses);
 }

@@ -1,5 +1,4 @@
-/* Takes the records from the rings into a batch: counts losses, and drops what is not to be kept.
- */
+/* Takes the rings' records into a batch. It counts losses, and drops what is not to be kept. */
 #pragma once
 
 #include "record/overlap.h"
@@ -24,12 +23,15 @@ struct intake {
     struct batch batch;
     uint64_t horizon; /* Records after this time go into `deferred`, for the next batch. */
     byte_vec deferred;
-    bool has_trigger;       /* An event came that ends the file. */
-    bool has_side_band;     /* Such records came since this was last cleared. */
-    uint64_t lost_in_rings; /* This is the part of the lost samples that LOST records told of. */
-    u64_vec dropped;        /* For each event, the backlog cost so many samples. */
-    uint64_t switches;      /* So many records told that a thread left a CPU. */
-    uint64_t stripped;      /* It cost so many their stack bytes. */
+    bool has_trigger;          /* An event came that ends the file. */
+    bool has_side_band;        /* Such records came since this was last cleared. */
+    uint64_t switches;         /* So many records said that a thread left a CPU. */
+    uint64_t lost_in_rings;    /* The LOST records add up to so many samples. */
+    uint64_t recounted_losses; /* The counters' own counts have replaced so many of those. */
+    u64_vec written_losses;    /* So many of each counter's losses are in the output. */
+    u64_vec dropped; /* The backlog cost each event so many samples that are not in it yet. */
+    uint64_t all_dropped, stripped; /* It cost so many in all, and so many their stack bytes. */
+    bool has_new_losses;            /* Some came since intake_add_losses. */
     struct recorder_totals *totals;
 };
 
@@ -41,8 +43,8 @@ struct error *intake_restrict(struct intake *intake, const struct target *target
 /* These two are records_consumers: for the kernel's records, and for those that we made. */
 struct error *intake_take(void *context, struct bytes records);
 struct error *intake_add(void *context, struct bytes records);
-/* Hands the batch to the pipeline, and begins the next with the deferred records. */
-struct error *intake_submit(struct intake *intake);
-/* Asks the counters how much they lost: the kernel writes that down only with its next record. */
+/* Moves the deferred records into the batch. Call it before the rings are drained again. */
+struct error *intake_resume(struct intake *intake);
+/* Adds records of what was lost since the last call, which the kernel may not have written yet. */
 struct error *intake_add_losses(struct intake *intake, uint64_t time);
 void intake_cleanup(struct intake *intake);

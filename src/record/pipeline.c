@@ -1,5 +1,6 @@
 #include "record/pipeline.h"
 
+#include "base/service_thread.h"
 #include "events/counters.h"
 #include "machine/harvest.h"
 #include "record/evidence/journal.h"
@@ -24,15 +25,12 @@ struct pipeline {
     struct recording *decoder;
     struct timeline timeline;
     void *stages[COUNT_OF(stage_types)];
-    pthread_t thread;
-    bool has_thread;
     _Atomic size_t backlog;
 
-    pthread_mutex_t lock; /* It guards the rest. */
-    pthread_cond_t wake;
+    struct service_thread thread; /* Its lock guards the rest. */
     VEC(struct batch) queue;
     VEC(byte_vec) spares; /* Fresh memory would cost a page fault for every few samples. */
-    bool must_stop, has_failed;
+    bool has_failed;
     struct error *failure; /* It is kept until the recorder takes it. */
 };
 
@@ -81,9 +79,9 @@ static struct error *run_stages(struct pipeline *pipeline, struct batch *batch)
 /* Returns false once the thread must stop. */
 static bool wait_for_batch(struct pipeline *pipeline, struct batch *batch)
 {
-    HOLD(&pipeline->lock);
-    while (!pipeline->queue.count && !pipeline->must_stop)
-        pthread_cond_wait(&pipeline->wake, &pipeline->lock);
+    HOLD(&pipeline->thread.lock);
+    while (!pipeline->queue.count && !pipeline->thread.must_stop)
+        pthread_cond_wait(&pipeline->thread.wake, &pipeline->thread.lock);
     if (!pipeline->queue.count)
         return false;
     *batch = pipeline->queue.items[0];
@@ -95,14 +93,14 @@ static bool wait_for_batch(struct pipeline *pipeline, struct batch *batch)
 static void recycle(struct pipeline *pipeline, byte_vec records)
 {
     records.count = 0;
-    HOLD(&pipeline->lock);
+    HOLD(&pipeline->thread.lock);
     if (!VEC_PUSH(&pipeline->spares, records))
         vec_cleanup(&records);
 }
 
 static void free_spares(struct pipeline *pipeline)
 {
-    HOLD(&pipeline->lock);
+    HOLD(&pipeline->thread.lock);
     while (pipeline->spares.count && !pipeline->queue.count)
         vec_cleanup(&pipeline->spares.items[--pipeline->spares.count]);
 }
@@ -121,7 +119,7 @@ static void *run_thread(void *argument)
         if (batch.must_flush && ++flushes % FLUSHES_BETWEEN_TRIMS == 0)
             free_spares(pipeline);
     }
-    HOLD(&pipeline->lock);
+    HOLD(&pipeline->thread.lock);
     pipeline->failure = error;
     pipeline->has_failed = error != NULL;
     return NULL;
@@ -169,15 +167,13 @@ struct error *pipeline_open(const struct stage_context *context, struct pipeline
 {
     AUTO(pipeline) struct pipeline *pipeline = malloc(sizeof *pipeline);
     TRY_ALLOC(pipeline);
-    *pipeline = (struct pipeline){
-        .context = *context, .lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
+    *pipeline = (struct pipeline){.context = *context, .thread = SERVICE_THREAD_INITIALIZER};
     TRY(open_machine(pipeline));
     if (!context->options->sampling.no_runtimes)
         TRY(open_readers(&pipeline->context));
     for (size_t i = 0; i < COUNT_OF(stage_types); i++)
         TRY(stage_types[i]->open(&pipeline->context, &pipeline->stages[i]));
-    TRY(thread_start_without_signals(&pipeline->thread, run_thread, pipeline));
-    pipeline->has_thread = true;
+    TRY(service_thread_start(&pipeline->thread, run_thread, pipeline));
     *out = TAKE(pipeline);
     return NULL;
 }
@@ -190,7 +186,7 @@ void pipeline_observe(struct pipeline *pipeline, const struct perf_event_header 
 
 struct error *pipeline_submit(struct pipeline *pipeline, struct batch *batch)
 {
-    HOLD(&pipeline->lock);
+    HOLD(&pipeline->thread.lock);
     if (pipeline->has_failed) {
         batch->records.count = 0;
         return TAKE(pipeline->failure);
@@ -202,7 +198,7 @@ struct error *pipeline_submit(struct pipeline *pipeline, struct batch *batch)
     *batch = (struct batch){0};
     if (pipeline->spares.count)
         batch->records = pipeline->spares.items[--pipeline->spares.count];
-    pthread_cond_signal(&pipeline->wake);
+    pthread_cond_signal(&pipeline->thread.wake);
     return NULL;
 }
 
@@ -216,23 +212,11 @@ const struct stage_progress *pipeline_progress(const struct pipeline *pipeline)
     return &pipeline->context.progress;
 }
 
-static void stop_thread(struct pipeline *pipeline)
-{
-    if (!pipeline->has_thread)
-        return;
-    pthread_mutex_lock(&pipeline->lock);
-    pipeline->must_stop = true;
-    pthread_cond_signal(&pipeline->wake);
-    pthread_mutex_unlock(&pipeline->lock);
-    pthread_join(pipeline->thread, NULL);
-    pipeline->has_thread = false;
-}
-
 struct error *pipeline_finish(struct pipeline *pipeline, struct batch *batch)
 {
     batch->is_last = batch->ends_file = batch->ends_round = batch->must_flush = true;
     struct error *error = pipeline_submit(pipeline, batch);
-    stop_thread(pipeline);
+    service_thread_stop(&pipeline->thread);
     return error ?: TAKE(pipeline->failure);
 }
 
@@ -240,7 +224,7 @@ void pipeline_free(struct pipeline *pipeline)
 {
     if (!pipeline)
         return;
-    stop_thread(pipeline);
+    service_thread_stop(&pipeline->thread);
     for (size_t i = COUNT_OF(stage_types); i-- > 0;)
         if (pipeline->stages[i])
             stage_types[i]->free(pipeline->stages[i]);

@@ -103,9 +103,7 @@ static void report_losses(const struct recorder *recorder)
     const struct notes *notes = recorder->options.notes;
     /* Some kernels also count the ticks that a timer missed, and add them to the next period. */
     bool overflowed = recorder->rings.were_full || recorder->intake.stripped;
-    uint64_t dropped = 0;
-    VEC_EACH (count, &recorder->intake.dropped)
-        dropped += *count;
+    uint64_t dropped = recorder->intake.all_dropped;
     report_backlog(recorder, dropped);
     if (totals->lost_samples > dropped)
         note(notes, overflowed ? NOTE_WARNING : NOTE_INFO, "lost %" PRIu64 " samples (%.1f%%), %s",

@@ -14,14 +14,15 @@ struct error *runtime_names_intern(struct runtime_names *names,
                                    const struct runtime_function *function, uint32_t *id);
 /* Returns the description of an id, or NULL if there is none. */
 const struct runtime_function *runtime_names_get(struct runtime_names *names, uint32_t id);
-/* Says in the recording why a process's runtime is not read. */
-struct error *runtime_names_notify(struct runtime_names *names,
+/* Says why the runtime of the process with this serial is not read, in each file while it lives. */
+struct error *runtime_names_notify(struct runtime_names *names, uint32_t serial,
                                    const struct runtime_notice *notice);
+void runtime_names_end_process(struct runtime_names *names, uint32_t serial);
 
 /* Marks the runtime addresses among `addresses` as used by a sample that will be written. */
 struct error *runtime_names_use(struct runtime_names *names, const uint64_t *addresses,
                                 size_t count);
 /* Appends the records of the notices and newly used functions. They must precede their samples. */
 struct error *runtime_names_take_records(struct runtime_names *names, byte_vec *records);
-/* Has each function described again at its next use, as a file that stands alone needs. */
+/* Starts a file that stands alone: the notices are repeated, and each function at its next use. */
 void runtime_names_restart(struct runtime_names *names);

@@ -98,6 +98,7 @@ void runtime_readers_advance(struct runtime_readers *readers, uint64_t time)
     VEC_EACH (serial, &ended) {
         free_process(table_get_pointer(&readers->processes, *serial));
         table_remove(&readers->processes, *serial);
+        runtime_names_end_process(readers->names, (uint32_t)*serial);
     }
     readers->swept_at = time;
 }
@@ -198,10 +199,12 @@ static struct error *process_for(struct runtime_readers *readers, int32_t pid, u
         return NULL;
     AUTO(heap) struct process_readers *process = malloc(sizeof *process);
     TRY_ALLOC(process && table_put_pointer(&readers->processes, serial, process));
-    *process = (struct process_readers){
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .process = {.pid = pid, .memory = remote_of_process(pid), .names = readers->names},
-        .code_files = UINT32_MAX};
+    *process = (struct process_readers){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                        .process = {.pid = pid,
+                                                    .memory = remote_of_process(pid),
+                                                    .names = readers->names,
+                                                    .serial = serial},
+                                        .code_files = UINT32_MAX};
     *out = TAKE(process);
     return NULL;
 }

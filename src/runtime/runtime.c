@@ -21,5 +21,6 @@ struct error *runtime_refuse(struct runtime_process *process, const struct runti
     vsnprintf(detail, sizeof detail, format, arguments);
     va_end(arguments);
     return runtime_names_notify(
-        process->names, &(struct runtime_notice){process->pid, reason, runtime->name, detail});
+        process->names, process->serial,
+        &(struct runtime_notice){process->pid, reason, runtime->name, detail});
 }

@@ -32,6 +32,7 @@ struct runtime_process {
     struct remote memory;
     struct runtime_names *names;
     const struct moment *moment; /* This is of the sample that the reader is being shown. */
+    uint32_t serial;             /* This is the machine's number for it. */
 };
 
 /* A mapped ELF file that has the runtime's marker. Only `bias` may be kept after the call. */

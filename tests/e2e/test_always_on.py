@@ -196,6 +196,52 @@ def test_old_files_go_after_the_command_has_seen_them(box):
     assert len(seen) == 4 and seen[2:] == [part.name for part in parts_of(box)]
 
 
+def test_old_files_go_while_the_command_hangs(box):
+    hang = "touch begun; until [ -e go ]; do sleep 0.05; done; ls >>seen"
+    with Recording(box, ["--switch-output", "--switch-max-files", "2", "-o", "perf.data",
+                         "--on-segment", hang], "wait") as recording:
+        try:
+            recording.await_pause()
+            seen = set()
+            for _ in range(5):
+                recording.process.send_signal(signal.SIGUSR2)
+                wait_for(lambda: set(parts_of(box)) - seen and (box.path / "begun").exists())
+                seen |= set(parts_of(box))
+            wait_for(lambda: parts_of(box) == [min(seen), *sorted(seen)[-2:]])
+        finally:
+            (box.path / "go").touch()
+        recording.resume()
+    assert "had time for it" in recording.errors
+
+
+def test_each_file_has_its_own_losses(box):
+    if int(os.uname().release.split(".")[0]) < 6:
+        pytest.skip("before Linux 6.0 a loss is told only with a later record")
+    with Recording(box, ["-g", "-m", "4", "--switch-output", "-o", "perf.data"],
+                   "wait first wait") as recording:
+        recording.await_pause()
+        recording.process.send_signal(signal.SIGSTOP)
+        recording.resume()
+        recording.await_pause()
+        recording.process.send_signal(signal.SIGCONT)
+        recording.process.send_signal(signal.SIGUSR2)
+        wait_for(lambda: parts_of(box))
+        recording.resume()
+    first, last = (int(re.search(r"Total Lost Samples: (\d+)", box.locus(
+        "report", "--stdio", "-i", part).stdout + "Total Lost Samples: 0")[1])
+        for part in parts_of(box))
+    assert first > 100 and f"lost {first} samples" in recording.errors and last == 0
+
+
+def test_each_file_says_which_runtime_was_not_read(box):
+    need("perl")
+    box.locus("record", *CLOCK, "--switch-output=100ms", "-o", "perf.data", "perl", "-e",
+              "1 while times < 0.5")
+    sampled = [part for part in parts_of(box) if "Perl_" in box.locus("script", "-i", part).stdout]
+    assert len(sampled) >= 2
+    assert all("Perl was not read" in box.locus("explain", "-i", part).stdout for part in sampled)
+
+
 def test_a_failing_command_is_reported_and_loses_nothing(box):
     done = box.locus("record", *CLOCK, "--timestamp-filename", "--on-segment", "false", "-o",
                      "perf.data", "./phases", "first")

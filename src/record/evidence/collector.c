@@ -1,6 +1,6 @@
 /* The collector's thread, and the queue by which records reach it without holding up the rings. */
+#include "base/service_thread.h"
 #include "base/sort.h"
-#include "base/workers.h"
 #include "machine/machine.h"
 #include "perfdata/recording.h"
 #include "perfdata/sample.h"
@@ -12,8 +12,7 @@ enum { QUEUE_LIMIT = 64 << 20 };
 
 struct evidence_collector {
     struct recording *decoder;
-    pthread_t thread;
-    bool has_thread, is_unhurried;
+    bool polls_slowly;
 
     pthread_mutex_t working; /* It guards the next four. */
     struct gathering gathering;
@@ -21,10 +20,9 @@ struct evidence_collector {
     uint64_t next_due;
     struct error *failure;
 
-    pthread_mutex_t lock; /* It guards the rest, and is held only briefly. */
-    pthread_cond_t wake;
+    struct service_thread thread; /* Its lock guards the rest, and is held only briefly. */
     byte_vec queue;
-    bool has_news, must_stop;
+    bool has_news;
 };
 
 static struct error *take_records(struct evidence_collector *collector, struct bytes records)
@@ -44,7 +42,7 @@ static struct error *take_records(struct evidence_collector *collector, struct b
 
 static void take_queue(struct evidence_collector *collector)
 {
-    HOLD(&collector->lock);
+    HOLD(&collector->thread.lock);
     byte_vec spent = collector->taken;
     collector->taken = collector->queue;
     collector->queue = spent;
@@ -58,7 +56,7 @@ static struct error *gather(struct evidence_collector *collector, bool must_tick
     take_queue(collector);
     TRY(take_records(collector, (struct bytes){collector->taken.items, collector->taken.count}));
     uint64_t now = gathering_now(gathering);
-    if (must_tick || (now >= collector->next_due && !collector->is_unhurried))
+    if (must_tick || (now >= collector->next_due && !collector->polls_slowly))
         TRY(gathering_tick(gathering, &collector->next_due));
     if (collector->taken.count)
         collector->next_due = MIN(collector->next_due, now + GATHERING_TICK);
@@ -70,11 +68,12 @@ static bool wait_for_records(struct evidence_collector *collector, uint64_t dela
 {
     uint64_t until = clock_ns(CLOCK_MONOTONIC) + delay;
     struct timespec deadline = {(time_t)(until / NS_PER_SECOND), (long)(until % NS_PER_SECOND)};
-    HOLD(&collector->lock);
-    if ((!collector->has_news || collector->is_unhurried) && !collector->must_stop)
-        pthread_cond_clockwait(&collector->wake, &collector->lock, CLOCK_MONOTONIC, &deadline);
+    HOLD(&collector->thread.lock);
+    if ((!collector->has_news || collector->polls_slowly) && !collector->thread.must_stop)
+        pthread_cond_clockwait(&collector->thread.wake, &collector->thread.lock, CLOCK_MONOTONIC,
+                               &deadline);
     collector->has_news = false;
-    return !collector->must_stop;
+    return !collector->thread.must_stop;
 }
 
 static void *run_thread(void *argument)
@@ -82,10 +81,10 @@ static void *run_thread(void *argument)
     struct evidence_collector *collector = argument;
     for (uint64_t delay = 0; wait_for_records(collector, delay);) {
         HOLD(&collector->working);
-        if ((collector->failure = gather(collector, collector->is_unhurried)))
+        if ((collector->failure = gather(collector, collector->polls_slowly)))
             break;
         uint64_t now = gathering_now(&collector->gathering);
-        delay = collector->is_unhurried ? NS_PER_SECOND
+        delay = collector->polls_slowly ? NS_PER_SECOND
                                         : collector->next_due - MIN(now, collector->next_due);
     }
     return NULL;
@@ -100,16 +99,14 @@ struct error *evidence_collector_start(const struct evidence_options *options,
     TRY_ALLOC(collector);
     *collector = (struct evidence_collector){
         .gathering = {.notes = options->notes, .clock = options->clock, .arch = arch_of_host()},
-        .is_unhurried = slow_sampling_period(options->header) > 0,
+        .polls_slowly = slow_sampling_period(options->header) > 0,
         .working = PTHREAD_MUTEX_INITIALIZER,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .wake = PTHREAD_COND_INITIALIZER};
+        .thread = SERVICE_THREAD_INITIALIZER};
     VEC_EACH (event, &options->header->events)
         collector->gathering.wants_data |= (*event)->attr.mmap_data;
     TRY(recording_of_events(options->header, &collector->decoder));
     TRY(gathering_start(&collector->gathering));
-    TRY(thread_start_without_signals(&collector->thread, run_thread, collector));
-    collector->has_thread = true;
+    TRY(service_thread_start(&collector->thread, run_thread, collector));
     *out = TAKE(collector);
     return NULL;
 }
@@ -119,25 +116,13 @@ void evidence_collector_observe(struct evidence_collector *collector,
 {
     if (!machine_wants(record) || record->type == PERF_RECORD_KSYMBOL)
         return;
-    HOLD(&collector->lock);
+    HOLD(&collector->thread.lock);
     if (collector->queue.count >= QUEUE_LIMIT ||
         !VEC_APPEND(&collector->queue, record, (size_t)record->size) || collector->has_news)
         return;
     collector->has_news = true;
-    if (!collector->is_unhurried)
-        pthread_cond_signal(&collector->wake);
-}
-
-static void stop_thread(struct evidence_collector *collector)
-{
-    if (!collector->has_thread)
-        return;
-    pthread_mutex_lock(&collector->lock);
-    collector->must_stop = true;
-    pthread_cond_signal(&collector->wake);
-    pthread_mutex_unlock(&collector->lock);
-    pthread_join(collector->thread, NULL);
-    collector->has_thread = false;
+    if (!collector->polls_slowly)
+        pthread_cond_signal(&collector->thread.wake);
 }
 
 struct error *
@@ -146,10 +131,10 @@ evidence_collector_share(struct evidence_collector *collector, enum gathering_de
                          void *context)
 {
     if (depth == GATHER_TO_THE_END)
-        stop_thread(collector);
+        service_thread_stop(&collector->thread);
     HOLD(&collector->working);
     TRY(TAKE(collector->failure));
-    if (depth != GATHER_NOTHING && (collector->has_thread || depth == GATHER_TO_THE_END))
+    if (depth != GATHER_NOTHING && (collector->thread.is_running || depth == GATHER_TO_THE_END))
         TRY(gather(collector, depth == GATHER_MAPS_TOO));
     if (depth == GATHER_TO_THE_END)
         TRY(gathering_end(&collector->gathering));
@@ -160,7 +145,7 @@ void evidence_collector_free(struct evidence_collector *collector)
 {
     if (!collector)
         return;
-    stop_thread(collector);
+    service_thread_stop(&collector->thread);
     gathering_cleanup(&collector->gathering);
     recording_cleanup(&collector->decoder);
     error_free(collector->failure);
