@@ -9,7 +9,7 @@ import tempfile
 
 import pytest
 
-from conftest import PROGRAMS, need, need_perf_events, need_root
+from conftest import LOCUS, PROGRAMS, need, need_perf_events, need_root
 from live_runtimes import (CONDA, CONTAINER, child_of, folded_stacks, kill_once_it_shows,
                            record_while_it_works, running, share, unread_runtimes, wait_until)
 
@@ -84,18 +84,36 @@ def test_launched(box, pairs):
 
 
 def test_attached_twice_with_the_map_off_afterwards(box, pairs):
+    def stop_once_the_map_is_on(recorder):
+        try:
+            wait_until(lambda: writes_map(process.pid))
+        finally:
+            recorder.terminate()
+
     with running_dotnet(box, pairs) as process:
         assert "has a runtime that can be read" in box.locus("doctor", "-p", process.pid).stdout
         assert not writes_map(process.pid)
         record_while_it_works(box, process.pid)
         assert share(folded_stacks(box), "Inner_") > 0.6
         wait_until(lambda: not writes_map(process.pid))
-        record_while_it_works(box, process.pid, "-g")
+        record_while_it_works(box, process.pid, "-g", stop=stop_once_the_map_is_on)
         assert_pairs(box)
         wait_until(lambda: not writes_map(process.pid))
         assert process.poll() is None
         need("perf")
         assert "coreclr_execute_assembly" in box.run("perf", "script", "-i", "perf.data").stdout
+
+
+def test_many_recordings_leak_few_descriptors(box, pairs):
+    with running_dotnet(box, pairs) as process:
+        for _ in range(10):
+            with box.start(LOCUS, "record", "-q", "-o", "perf.data", "-p", process.pid) as recorder:
+                try:
+                    wait_until(lambda: writes_map(process.pid))
+                finally:
+                    recorder.terminate()
+            wait_until(lambda: not writes_map(process.pid))
+        assert pathlib.Path(f"/proc/{process.pid}/maps").read_text().count(".dump") <= 8
 
 
 def test_the_users_own_map_stays_on(box, pairs):

@@ -15,7 +15,9 @@
 
 enum { PATH_SIZE = 64, SOCKET_LIST_MAX = 256 << 20 };
 /* Only the jitdump lists precompiled methods, and some releases of .NET 10 cut that short. */
-enum { PROCESS_COMMANDS = 4, REPLY_OK = 0, MAP_AND_JITDUMP = 1 };
+enum { PROCESS_COMMANDS = 4, REPLY_OK = 0, MAP_AND_JITDUMP = 1, MAP_ALONE = 3 };
+/* .NET 8 leaks a descriptor with each jitdump, so a process is asked for only so many. */
+enum { LEAKED_JITDUMPS_MAX = 8 };
 #define UNKNOWN_COMMAND UINT32_C(0x80131385)
 
 /* Both a request and a reply are this header, and here at most one number. */
@@ -55,7 +57,9 @@ static struct error *list_files(int32_t pid, struct table *sockets, struct dotne
         target[MAX(size, 0)] = '\0';
         if (!strncmp(target, prefix, strlen(prefix)))
             TRY_ALLOC(table_put(sockets, strtoull(target + strlen(prefix), NULL, 10), true));
-        out->has_map |= !fnmatch("*/@(perf-+([0-9]).map|jit-+([0-9]).dump)*", target, FNM_EXTMATCH);
+        /* .NET 8 keeps a jitdump open after it has stopped writing, so a deleted one is no sign. */
+        out->has_map |= !fnmatch("*/@(perf-+([0-9]).map*|jit-+([0-9]).dump)", target, FNM_EXTMATCH);
+        out->leaked_jitdumps += !fnmatch("*/jit-+([0-9]).dump (deleted)", target, FNM_EXTMATCH);
         if (!fnmatch("/*/jit-+([0-9]).dump", target, FNM_EXTMATCH))
             memcpy(out->jitdump, target, sizeof target);
     }
@@ -102,13 +106,15 @@ static int connect_to(int32_t pid, const char *socket_path)
     return peer.pid == pid ? take_fd(&fd) : -1;
 }
 
-int dotnet_send(int32_t pid, const char *socket_path, enum dotnet_request request)
+int dotnet_send(int32_t pid, const struct dotnet_files *files, enum dotnet_request request)
 {
     uint16_t size =
         request == DOTNET_ENABLE_MAP ? sizeof(struct message) : offsetof(struct message, number);
-    struct message message = {"DOTNET_IPC_V1", htole16(size), PROCESS_COMMANDS, request,
-                              .number = htole32(MAP_AND_JITDUMP)};
-    AUTO(fd) int fd = connect_to(pid, socket_path);
+    struct message message = {
+        "DOTNET_IPC_V1", htole16(size), PROCESS_COMMANDS, request,
+        .number =
+            htole32(files->leaked_jitdumps < LEAKED_JITDUMPS_MAX ? MAP_AND_JITDUMP : MAP_ALONE)};
+    AUTO(fd) int fd = connect_to(pid, files->socket);
     return fd >= 0 && send(fd, &message, size, MSG_NOSIGNAL) == size ? take_fd(&fd) : -1;
 }
 

@@ -52,7 +52,7 @@ static struct error *enable_map(struct reader *reader)
     if (!*reader->files.socket)
         return refuse(reader->process, NO_SOCKET);
     reader->root_fd = procfs_open_root(pid);
-    AUTO(fd) int connection = dotnet_send(pid, reader->files.socket, DOTNET_ENABLE_MAP);
+    AUTO(fd) int connection = dotnet_send(pid, &reader->files, DOTNET_ENABLE_MAP);
     if (connection < 0)
         return refuse(reader->process, "its diagnostic socket could not be reached");
     enum dotnet_reply reply = dotnet_await(connection, reader->cancel_fd);
@@ -116,7 +116,7 @@ static struct error *recognise(struct runtime_process *process, const struct run
 static void disable_map(struct reader *reader)
 {
     /* The runtime takes requests in order, and ignores SIGPIPE, so the reply is not awaited. */
-    int connection = dotnet_send(reader->process->pid, reader->files.socket, DOTNET_DISABLE_MAP);
+    int connection = dotnet_send(reader->process->pid, &reader->files, DOTNET_DISABLE_MAP);
     fd_cleanup(&connection);
     /* The jitdump is large, and its names are in the recording. The map stays, for perf. */
     char *slash = strrchr(reader->files.jitdump, '/');
