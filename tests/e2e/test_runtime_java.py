@@ -1,4 +1,5 @@
 """Java frames from a stock HotSpot. LOCUS_TEST_JAVA names another `java` than that on the PATH."""
+import json
 import os
 import re
 
@@ -51,6 +52,15 @@ def test_every_frame_of_short_calls_is_there(box, mixed, options):
     assert stacks.weight(r"\[cut: (no unwind|corrupt)") < 0.01 * stacks.weight()
     assert_mostly_on(box, "inner_2", LINES[0])
     assert_mostly_on(box, "outer_2", LINES[1])
+
+
+@pytest.mark.parametrize("option, is_compiled", [("-Xmixed", True), ("-Xint", False)])
+def test_frames_between_safepoints_are_marked_as_inferred(box, mixed, option, is_compiled):
+    record(box, *mixed(option), 0.4, "calls")
+    summary = json.loads(box.locus("explain", "-i", "perf.data", "--json").stdout)
+    inferred = summary["samples_with_inferred_frames"]
+    assert 20 < inferred < summary["samples"] if is_compiled else inferred == 0
+    assert ("is inferred" in box.locus("explain", "-i", "perf.data").stdout) == is_compiled
 
 
 def test_java_frames_lie_on_both_sides_of_native_ones(box, mixed):

@@ -4,6 +4,7 @@
 #include "base/table.h"
 #include "base/workers.h"
 #include "machine/aliases.h"
+#include "machine/runtime_functions.h"
 
 /* A tally's key is a module's id and one of these causes. */
 enum {
@@ -13,7 +14,7 @@ enum {
 };
 
 struct tally {
-    uint64_t samples, with_unnamed_callers;
+    uint64_t samples, with_unnamed_callers, with_inferred_frames;
     struct table by_cause, by_folded_function;
     struct table last_counted; /* by a caller's path and reason: the number of that sample */
     char apart[64];            /* from the next worker's cache line */
@@ -65,10 +66,19 @@ static struct error *count_callers(struct tally *tally, const struct hit *hit,
     return NULL;
 }
 
+static bool has_inferred_frame(const struct sample *sample)
+{
+    for (uint32_t i = 0; i < sample->callchain_size; i++)
+        if (runtime_address_is_inferred(sample->callchain[i]))
+            return true;
+    return runtime_address_is_inferred(sample->ip);
+}
+
 static struct error *count_hit(void *context, const struct hit *hit)
 {
     struct tally *tally = &((struct tallies *)context)->of_worker[hit->worker];
     tally->samples++;
+    tally->with_inferred_frames += has_inferred_frame(&hit->sample);
     if (hit->location->reason)
         TRY_ALLOC(add(&tally->by_cause, key_of(hit->location->module, hit->location->reason), 1));
     if (hit->location->reason == REASON_FOLDED)
@@ -178,6 +188,7 @@ struct error *unnamed_count(struct session *session, struct unnamed *out)
     for (size_t i = 0; i < WORKERS_MAX; i++) {
         out->samples += tallies.of_worker[i].samples;
         out->with_unnamed_callers += tallies.of_worker[i].with_unnamed_callers;
+        out->with_inferred_frames += tallies.of_worker[i].with_inferred_frames;
     }
     TABLE_EACH (slot, &joined) {
         const struct module *module = machine_module(machine, (uint32_t)(slot->key / CAUSE_COUNT));

@@ -27,7 +27,8 @@ struct folded_row {
 /* Rows are largest first. */
 struct unnamed {
     uint64_t samples, with_unnamed_callers;
-    VEC(struct unnamed_row) rows;    /* of sampled addresses */
+    uint64_t with_inferred_frames; /* A runtime's inlined function or line is inferred in these. */
+    VEC(struct unnamed_row) rows;  /* of sampled addresses */
     VEC(struct unnamed_row) callers; /* a sample may be in several */
     VEC(struct cut_row) cuts;
     VEC(struct folded_row) folded;
@@ -42,5 +43,7 @@ void unnamed_cleanup(struct unnamed *unnamed);
 void unnamed_describe(struct output *out, const struct module *module, enum reason reason);
 void unnamed_advise(struct output *out, const struct module *module, enum reason reason);
 void caller_advise(struct output *out, const struct module *module, enum reason reason);
+void inference_describe(struct output *out);
+void inference_advise(struct output *out);
 void cut_describe(struct output *out, enum stack_end end);
 void cut_advise(struct output *out, enum stack_end end);

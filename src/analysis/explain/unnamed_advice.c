@@ -150,3 +150,15 @@ void cut_advise(struct output *out, enum stack_end end)
     if (cuts[end].fix)
         output_string(out, cuts[end].fix);
 }
+
+void inference_describe(struct output *out)
+{
+    output_string(out, "HotSpot records what is inlined only at calls and safepoints, so these are "
+                       "taken from the next one. The compiled method and its callers are certain.");
+}
+
+void inference_advise(struct output *out)
+{
+    output_string(out, "With -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints, the next "
+                       "record is never more than a few instructions away.");
+}

@@ -134,8 +134,12 @@ static size_t find_frames(struct hotspot *jvm, const struct blob *nmethod, uint6
 {
     uint64_t side_exit = 0, scope = scope_reached_from(jvm, nmethod, pc, &side_exit);
     size_t count = decode_chain(jvm, nmethod, scope, frames);
+    if (count && side_exit)
+        count = keep_agreed(jvm, nmethod, side_exit, frames, count);
+    for (size_t i = 0; i < count && !scope_at(nmethod, pc); i++)
+        frames[i] = runtime_address_inferred(frames[i]);
     if (count)
-        return side_exit ? keep_agreed(jvm, nmethod, side_exit, frames, count) : count;
+        return count;
     const struct method *method = method_at(jvm, nmethod->method);
     if (scope || !method)
         frames[count++] = hotspot_gap(jvm);

@@ -66,6 +66,22 @@ static void put_callers(struct output *out, const struct unnamed *unnamed)
     }
 }
 
+static void put_inferred(struct output *out, const struct unnamed *unnamed)
+{
+    uint64_t count = unnamed->with_inferred_frames;
+    if (!count)
+        return;
+    output_printf(out,
+                  "\n%" PRIu64 " of %" PRIu64
+                  " samples (%.2f%%) have an inlined method or a line that is inferred.\n",
+                  count, unnamed->samples, percent_of(count, unnamed->samples));
+    AUTO(output) struct output text = {0};
+    inference_describe(&text);
+    put_paragraph(out, "Why:", &text);
+    inference_advise(&text);
+    put_paragraph(out, "Fix:", &text);
+}
+
 static void put_cuts(struct output *out, const struct unnamed *unnamed)
 {
     uint64_t cut = 0;
@@ -141,6 +157,7 @@ void explain_summary_text(struct output *out, const struct unnamed *unnamed)
         put_reason(out, row->module, row->reason);
     }
     put_folded(out, unnamed);
+    put_inferred(out, unnamed);
     put_notices(out, unnamed);
     put_callers(out, unnamed);
     put_cuts(out, unnamed);
@@ -199,6 +216,7 @@ void explain_summary_json(struct output *out, const struct unnamed *unnamed)
     struct json json = {.out = out};
     json_begin_object(&json, NULL);
     json_unsigned(&json, "samples", unnamed->samples);
+    json_unsigned(&json, "samples_with_inferred_frames", unnamed->with_inferred_frames);
     json_begin_array(&json, "unnamed");
     VEC_EACH (row, &unnamed->rows) {
         unnamed_advise(&fix, row->module, row->reason);
@@ -253,6 +271,8 @@ void explain_address_text(struct output *out, const struct explanation *explanat
     if (function)
         output_printf(out, "+0x%" PRIx64 " (source: %s)", location->address - function->start,
                       symbol_source_name(function->source));
+    if (runtime_address_is_inferred(context->address))
+        output_string(out, ", inferred");
     output_char(out, '\n');
     if (location->reason) {
         output_printf(out, " Reason: %s\n", reason_name(location->reason));
