@@ -54,7 +54,7 @@ static struct error *feed(struct feeder *feeder, uint64_t rate, uint64_t duratio
         /* The samples repeat, so the machine must never forget their processes. */
         intake->batch.time = now;
         uint64_t before = clock_ns(CLOCK_MONOTONIC);
-        TRY(intake_submit(intake));
+        TRY(pipeline_submit(intake->pipeline, &intake->batch));
         feeder->longest_handover =
             MAX(feeder->longest_handover, clock_ns(CLOCK_MONOTONIC) - before);
         usleep(BATCH_MS * 1000);
