@@ -8,11 +8,11 @@
 /* Zeroed is closed. */
 struct record_file {
     struct recorder_output output;
-    bool is_ours;      /* we opened it */
-    bool is_new;       /* we created it */
-    char *old_path;    /* where the earlier file went, or NULL */
-    char *older_path;  /* where the PATH.old before that waits, or NULL */
-    pthread_t remover; /* of that one */
+    bool is_ours;      /* We opened it. */
+    bool is_new;       /* We created it. */
+    char *old_path;    /* The earlier file was moved here. It may be NULL. */
+    char *older_path;  /* The PATH.old before that waits here. It may be NULL. */
+    pthread_t remover; /* This thread removes that one. */
     bool is_removing;
 };
 

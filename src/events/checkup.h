@@ -8,14 +8,14 @@
 enum verdict {
     VERDICT_OK,
     VERDICT_LIMITED,
-    VERDICT_BLOCKED, /* nothing can be recorded */
+    VERDICT_BLOCKED, /* Nothing can be recorded. */
 };
 
 struct finding {
     const char *topic;
     enum verdict verdict;
     const char *state;
-    const char *fix; /* for a verdict other than VERDICT_OK */
+    const char *fix; /* It is set unless the verdict is VERDICT_OK. */
 };
 
 /* Zeroed is empty. */

@@ -16,7 +16,7 @@
 
 /*
  * Some of a counter's settings cannot be changed once it is inherited. So an event may have several
- * counters in each place, of which one runs at a time.
+ * counters on a thread and CPU, of which one runs at a time.
  */
 enum counter_role {
     COUNTER_USUAL,
@@ -25,12 +25,27 @@ enum counter_role {
     COUNTER_SLOW,         /* It samples less often, and runs in a storm of context switches. */
 };
 
-/* One descriptor. */
+static inline bool event_has_role(const struct event_spec *spec, enum counter_role role)
+{
+    if (role == COUNTER_SLOW)
+        return spec->slow_frequency;
+    return role == COUNTER_SMALL_COPY ? spec->small_stack_size
+                                      : role == COUNTER_WITH_PROGRAM && spec->has_program_counter;
+}
+
+/* Returns how many counters an event has beside its usual one. */
+static inline size_t event_count_alternates(const struct event_spec *spec)
+{
+    return (size_t)event_has_role(spec, COUNTER_SMALL_COPY) +
+           event_has_role(spec, COUNTER_WITH_PROGRAM) + event_has_role(spec, COUNTER_SLOW);
+}
+
+/* A counter is one descriptor. */
 struct counter {
     int fd;
-    uint32_t event; /* the index in the list, or COUNTER_TRACKER */
-    int32_t cpu;    /* or -1 for any */
-    pid_t tid;      /* or -1 for all */
+    uint32_t event; /* This is an index in the list, or COUNTER_TRACKER. */
+    int32_t cpu;    /* It is -1 for any CPU. */
+    pid_t tid;      /* It is -1 for all threads. */
     uint64_t id;
     enum counter_role role;
 };
@@ -42,23 +57,23 @@ static inline uint32_t counter_listed_event(const struct counter *counter)
 }
 
 struct counters_options {
-    bool sampling;         /* for ring buffers; otherwise for counters_read */
-    bool skip_unsupported; /* mark what this machine lacks as `unsupported`, and go on */
-    bool start_by_hand;    /* do not start at the command's exec */
+    bool sampling;         /* They will fill ring buffers, and not be read. */
+    bool skip_unsupported; /* What this machine lacks is only marked `unsupported`. */
+    bool start_by_hand;    /* They do not start at the command's exec. */
     const struct notes *notes;
 };
 
-/* A zeroed one is empty. */
+/* Zeroed is empty. */
 struct counters {
     VEC(struct counter) open;
     struct event_list *events;
     bool start_at_exec, track_at_exec;
-    bool has_tracker; /* false where descriptors are short */
+    bool has_tracker; /* This is false where descriptors are short. */
     bool is_enabled;
     bool in_storm; /* Slow counters run in place of the others, and expendable events do not. */
     enum counter_role role; /* The counters with this role run, for the events that have them. */
-    bool is_attached;       /* to threads that were already running */
-    bool may_overlap;       /* a thread born while attaching may have two counters for one event */
+    bool is_attached;       /* The threads were running already. */
+    bool may_overlap;       /* A thread born while attaching may have two for one event. */
 };
 
 /*
@@ -88,7 +103,7 @@ struct counter_value {
 
 /*
  * Reads a counter that was not opened for sampling. The count includes the children that inherited
- * it. A pinned counter that has lost its place reads as empty, which leaves `*value` as it was.
+ * it. A pinned counter that could not be scheduled reads as empty, which leaves `*value` as it was.
  */
 struct error *counter_read(const struct counter *counter, struct counter_value *value);
 

@@ -7,10 +7,10 @@ enum event_kind { EVENT_HARDWARE, EVENT_SOFTWARE, EVENT_CACHE, EVENT_PMU, EVENT_
 
 struct catalog_entry {
     enum event_kind kind;
-    const char *name;  /* what -e takes: "cpu-cycles", "msr/tsc/", "sched:sched_switch" */
-    const char *alias; /* such as "cycles", or NULL */
-    const char *terms; /* of a PMU's event, such as "event=0x3c"; else NULL */
-    uint32_t type;     /* these two are set for hardware, software and cache events */
+    const char *name;  /* -e takes this: "cpu-cycles", "msr/tsc/", "sched:sched_switch". */
+    const char *alias; /* This is another name, such as "cycles", or NULL. */
+    const char *terms; /* Only a PMU's event has these, such as "event=0x3c". */
+    uint32_t type;     /* These two are set for hardware, software and cache events. */
     uint64_t config;
 };
 

@@ -17,13 +17,13 @@ enum call_graph_mode {
     CALL_GRAPH_FP,
     CALL_GRAPH_DWARF,
     CALL_GRAPH_LBR,
-    CALL_GRAPH_AUTO, /* sampled as DWARF, stored as call chains */
+    CALL_GRAPH_AUTO, /* It is sampled as for DWARF, and stored as call chains. */
 };
 
 struct call_graph {
     enum call_graph_mode mode;
-    uint32_t stack_size; /* bytes copied for DWARF and AUTO; 0 for the default */
-    uint16_t max_stack;  /* frames; 0 for the kernel's limit */
+    uint32_t stack_size; /* DWARF and AUTO copy so many bytes; 0 means the default. */
+    uint16_t max_stack;  /* This counts frames; 0 means the kernel's limit. */
     bool adapts;         /* No size was given, so the recorder may change it. */
     bool is_implied;     /* -g asked for call graphs, and named no mode */
 };
@@ -35,34 +35,34 @@ struct error *call_graph_set_max_stack(struct call_graph *graph, const char *tex
 
 /* Its strings belong to the list. */
 struct event_spec {
-    struct perf_event_attr attr;  /* sample_period is 0 unless a term set it or sample_freq */
-    const char *name;             /* as typed, or from name=; a pattern gives each match's own */
-    uint32_t leader;              /* the index of its group's leader, or its own */
-    const char *group_name;       /* on the leader of a group of several; else NULL */
+    struct perf_event_attr attr;  /* Its period is 0 unless a term set a period or frequency. */
+    const char *name;             /* It is as typed, from name=, or a pattern's match. */
+    uint32_t leader;              /* This is the index of its group's leader, or its own. */
+    const char *group_name;       /* Only the leader of a group of several has one. */
     const char *tracepoint;       /* "SYSTEM:NAME", or NULL */
-    const char *filter;           /* a tracepoint or address filter, or NULL */
-    const char *cgroup;           /* counts only in this cgroup, or NULL */
-    const char *pmu_cpus;         /* the CPUs that its PMU serves, such as "0,8"; NULL for all */
-    const char *unit;             /* from sysfs, such as "Joules"; or NULL */
-    double scale;                 /* from sysfs; 0 if there is none */
-    struct call_graph call_graph; /* from call-graph=, stack-size= and max-stack= */
-    uint64_t mode_filter;         /* the bits of config2 without which its PMU excludes no mode */
+    const char *filter;           /* This is a tracepoint or address filter, or NULL. */
+    const char *cgroup;           /* If this is set, it counts only in this cgroup. */
+    const char *pmu_cpus;         /* Its PMU serves these, such as "0,8"; NULL means all. */
+    const char *unit;             /* sysfs gives this, such as "Joules". It may be NULL. */
+    double scale;                 /* sysfs gives this. It is 0 if there is none. */
+    struct call_graph call_graph; /* call-graph=, stack-size= and max-stack= set this. */
+    uint64_t mode_filter;         /* Its PMU needs these bits of config2 to exclude a mode. */
     uint32_t small_stack_size;    /* If set, a second counter copies only so many bytes of stack. */
     bool has_program_counter; /* Another counter is kept for BPF programs; see enum counter_role. */
     uint32_t slow_frequency;  /* If set, another counter samples so many times a second. */
-    uint64_t max_events;      /* from nr=, for `trace`; 0 for no limit */
-    bool is_default;          /* cycles that becomes cpu-clock where there is no PMU */
-    bool modes_given;         /* u, k or h was typed, so never fall back to user-only */
-    bool guests_given;        /* G or H was typed */
+    uint64_t max_events;      /* nr= sets this for `trace`; 0 means no limit. */
+    bool is_default;          /* It is cycles, and becomes cpu-clock where there is no PMU. */
+    bool modes_given;         /* u, k or h was typed, so it never falls back to user-only. */
+    bool guests_given;        /* G or H was typed. */
     bool most_precise;        /* P */
     bool samples_group;       /* S */
-    bool weak_group;          /* W: the group is broken up if it cannot be opened whole */
+    bool weak_group;          /* W was typed: a group that cannot be opened is broken up. */
     bool no_inherit;
     bool is_expendable;   /* Its samples have rings of their own, and to lose some is no loss. */
-    bool is_per_core;     /* from percore: `stat -A` gives each CPU the sum over its core */
+    bool is_per_core;     /* With percore, `stat -A` gives each CPU the sum over its core. */
     bool is_paused;       /* It is disabled while other events run. */
     bool switches_output; /* Each occurrence ends the recorder's file. */
-    bool unsupported;     /* set by counters_open under skip_unsupported */
+    bool unsupported;     /* counters_open sets this under skip_unsupported. */
 };
 
 /* Returns whether the recorder turns its samples' stack bytes into call chains. */
@@ -89,8 +89,8 @@ struct event_list {
 
 /* This says where events are defined. A zeroed one means this machine. */
 struct event_sources {
-    const char *sysfs;   /* in place of "/sys" */
-    const char *tracefs; /* in place of the mounted one */
+    const char *sysfs;   /* This replaces "/sys". */
+    const char *tracefs; /* This replaces the mounted one. */
     /*
      * Gets what follows "probe:" when that names no existing tracepoint, without any trailing
      * "/TERMS/". It appends events with event_list_add or event_list_parse; the terms are then

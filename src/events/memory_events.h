@@ -8,7 +8,7 @@ enum { LOAD_LATENCY_DEFAULT = 30 };
 struct memory_request {
     bool loads, stores;
     bool only_user, only_kernel;
-    uint64_t load_latency; /* sample only slower loads, in cycles; 0 for the PMU's default */
+    uint64_t load_latency; /* Only loads of more cycles are sampled; 0 means the default. */
 };
 
 /*

@@ -9,8 +9,8 @@ enum { SYSFS_LINE_SIZE = 4096 };
 struct pmu {
     const char *name, *directory;
     uint32_t type;
-    const char *cpus; /* the CPUs that it serves, or NULL for all */
-    bool is_core;     /* it counts the generic hardware events */
+    const char *cpus; /* It serves these CPUs; NULL means all. */
+    bool is_core;     /* It counts the generic hardware events. */
 };
 typedef VEC(struct pmu) pmu_vec;
 

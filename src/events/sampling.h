@@ -10,15 +10,15 @@ enum { FREQUENCY_DEFAULT = 4000 };
 
 /* Zeroed is the default. An event's own terms come first. */
 struct sampling {
-    uint64_t frequency, period; /* at most one; tracepoints and breakpoints default to period 1 */
-    bool strict_frequency;      /* fail, rather than lower a frequency that the kernel refuses */
+    uint64_t frequency, period; /* Set at most one. Tracepoints and breakpoints default to 1. */
+    bool strict_frequency;      /* A frequency that the kernel refuses is an error. */
     struct call_graph call_graph;
-    uint64_t user_registers, interrupt_registers; /* masks of PERF_REG_ bits */
-    uint64_t branch_types;                        /* PERF_SAMPLE_BRANCH_ bits */
-    bool data_addresses;                          /* with the data mappings that name them */
+    uint64_t user_registers, interrupt_registers; /* These are masks of PERF_REG_ bits. */
+    uint64_t branch_types;                        /* These are PERF_SAMPLE_BRANCH_ bits. */
+    bool data_addresses;                          /* The data mappings are recorded too. */
     bool physical_addresses, data_page_size, code_page_size;
     bool weight, transaction, raw, cpu, always_period, identifier;
-    bool thread_counts; /* a READ record with each thread's count */
+    bool thread_counts; /* Each thread's count is written as a READ record. */
     bool no_samples;
     bool switch_events, namespaces, cgroups;
     bool data_mappings, data_sources, running_times;
@@ -27,7 +27,7 @@ struct sampling {
     bool off_cpu;
     bool arguments;    /* Each process's arguments are stored. */
     bool no_runtimes;  /* Do not read the memory of language runtimes. */
-    const char *clock; /* such as "mono" or "realtime"; NULL for CLOCK_MONOTONIC */
+    const char *clock; /* This is a name such as "realtime"; NULL means CLOCK_MONOTONIC. */
 };
 
 /* Returns what -g means: unwinding, or frame pointers on an architecture that is not unwound. */

@@ -7,12 +7,12 @@
 /* Lists are as typed: "12,34", and "0-3,8" for CPUs. */
 struct target_options {
     const char *pids, *tids, *user, *cpus;
-    const char *cgroups; /* one for each event in turn; a single one serves all */
+    const char *cgroups; /* Each event takes the next, and a single one serves all. */
     bool all_cpus;
-    bool per_thread; /* a buffer for each thread, not each CPU; children are not followed */
+    bool per_thread; /* Each thread has a buffer, and children are not followed. */
     bool no_inherit;
-    bool descendants; /* with -p, also the processes that already descend from those */
-    bool inherit;     /* follow children even when sampling the threads of -t */
+    bool descendants; /* -p also takes in the processes' existing descendants. */
+    bool inherit;     /* Children are followed even for the threads of -t. */
 };
 
 enum target_kind { TARGET_COMMAND, TARGET_PROCESSES, TARGET_THREADS, TARGET_USER, TARGET_CPUS };
@@ -25,16 +25,16 @@ typedef VEC(struct target_thread) thread_vec;
 /* A process or thread whose end is awaited. */
 struct target_watch {
     struct target_thread task;
-    int fd; /* its pidfd, or -1 where /proc must be asked */
+    int fd; /* This is its pidfd, or -1 where /proc must be asked. */
 };
 
 struct target {
     enum target_kind kind;
     struct target_options options;
-    struct workload *workload; /* borrowed, or NULL. Under another kind it only sets the duration */
-    thread_vec named;          /* the command, or what -p or -t named */
+    struct workload *workload; /* It is borrowed, or NULL. It may only set the duration. */
+    thread_vec named;          /* These are the command, or what -p or -t named. */
     uid_t uid;
-    u32_vec cpus; /* those of -C, or all that are online */
+    u32_vec cpus; /* These are those of -C, or all that are online. */
     u32_vec online_cpus;
     VEC(struct target_watch) watches;
     int end_fd, command_fd;
@@ -62,7 +62,7 @@ bool target_is_gone(const struct target *target);
 struct task_status {
     pid_t pid, parent_pid;
     uid_t uid;
-    bool is_dead; /* it has exited, and waits to be reaped */
+    bool is_dead; /* It has exited, and waits to be reaped. */
 };
 
 /* False if there is no such thread. */

@@ -10,10 +10,10 @@
 struct workload;
 
 struct workload_options {
-    char *const *argv;     /* ends with NULL; argv[0] is looked up in PATH */
-    bool stdout_to_stderr; /* for when our own standard output carries data */
+    char *const *argv;     /* It ends with NULL, and argv[0] is looked up in PATH. */
+    bool stdout_to_stderr; /* Set this when our own standard output carries data. */
     const struct notes *notes;
-    bool ignores_children; /* the command starts with SIGCHLD ignored */
+    bool ignores_children; /* The command starts with SIGCHLD ignored. */
 };
 
 /*
@@ -33,7 +33,7 @@ bool workload_is_running(struct workload *workload);
 void workload_signal(const struct workload *workload, int signal_number);
 /* These are for after it has ended. The status is a shell's: 128 plus the signal that killed it. */
 int workload_exit_status(const struct workload *workload);
-int workload_fatal_signal(const struct workload *workload); /* or 0 */
+int workload_fatal_signal(const struct workload *workload); /* It returns 0 if there was none. */
 const struct rusage *workload_usage(const struct workload *workload);
 /* A command that never started is ended. One that runs is left running. */
 void workload_free(struct workload *workload);

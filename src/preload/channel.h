@@ -29,7 +29,7 @@ static inline uint64_t channel_time(void)
     return channel_is_active() ? heap_time(channel.settings.flags) : 0;
 }
 
-/* While the channel is not active, this looks now and then for a recorder. */
+/* While the channel is not active, this polls now and then for a recorder. */
 void channel_poll(void);
 
 struct heap_region *channel_connect(void);

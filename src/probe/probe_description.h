@@ -5,7 +5,7 @@
 
 /* Keeps the last target open, since probes come in runs on one file. Zeroed is empty. */
 struct probe_describer {
-    struct probe_target_options options; /* set `search` */
+    struct probe_target_options options; /* The caller sets `search`. */
     struct probe_target target;
     char *path;
     bool is_open;

@@ -23,7 +23,7 @@ struct defined_probe {
 
 /* Zeroed is empty. */
 struct defined_probes {
-    VEC(struct defined_probe) list; /* an event's sites are together */
+    VEC(struct defined_probe) list; /* An event's sites are together. */
     struct arena arena;
 };
 

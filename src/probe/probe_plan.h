@@ -6,15 +6,15 @@
 enum { PROBE_SITES_DEFAULT = 128 };
 
 struct planned_site {
-    const char *name;       /* such as "first+33" */
-    const char *definition; /* what follows the event's name: "/bin/app:0x12b1 key=%di:s64" */
+    const char *name;       /* An example is "first+33". */
+    const char *definition; /* It follows the event's name: "/bin/app:0x12b1 key=%di:s64". */
 };
 
 struct planned_event {
     const char *group, *name;
-    const char *place;     /* as the source has it: "find:4" */
-    const char *path;      /* NULL in the kernel */
-    const char *arguments; /* their names, each after a blank */
+    const char *place;     /* This is as the source has it: "find:4". */
+    const char *path;      /* This is NULL in the kernel. */
+    const char *arguments; /* These are their names, each after a blank. */
     bool is_return;
     struct planned_site *sites;
     size_t site_count;
@@ -24,7 +24,7 @@ struct planned_event {
 struct probe_plan {
     VEC(struct planned_event) events;
     bool no_inlines;
-    size_t sites_max; /* of one probe; 0 for PROBE_SITES_DEFAULT */
+    size_t sites_max; /* One probe may have so many; 0 means PROBE_SITES_DEFAULT. */
 };
 
 /* Appends an event for each function that `text` names, with a site for each copy of its code. */

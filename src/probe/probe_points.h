@@ -6,16 +6,16 @@
 
 struct probe_point {
     uint64_t address;
-    const char *name;                       /* of the function or the marker */
-    uint32_t line;                          /* as the probe counts it, for a probe on a line */
-    const struct source_function *function; /* or NULL */
-    const struct probe_symbol *symbol;      /* the one that was named, or NULL */
-    const struct sdt_marker *marker;        /* or NULL */
+    const char *name;                       /* This is the function's or the marker's. */
+    uint32_t line;                          /* A probe on a line counts it so. */
+    const struct source_function *function; /* It may be NULL. */
+    const struct probe_symbol *symbol;      /* This is the one that was named, or NULL. */
+    const struct sdt_marker *marker;        /* It may be NULL. */
 };
 
 /* Zeroed is empty. */
 struct probe_points {
-    VEC(struct probe_point) list; /* by name, line and address */
+    VEC(struct probe_point) list; /* They are sorted by name, line and address. */
     struct source_functions functions;
     sdt_marker_vec markers;
 };

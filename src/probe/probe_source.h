@@ -4,22 +4,22 @@
 #include "probe/probe_target.h"
 
 struct listed_line {
-    uint32_t number; /* in the file */
+    uint32_t number; /* It counts from the start of the file. */
     const char *text;
     bool probeable;
 };
 
 /* Its strings are in the target's arena. */
 struct source_listing {
-    const char *function; /* NULL for a file */
+    const char *function; /* This is NULL for a file. */
     const char *path;
-    uint32_t origin; /* the line that counts as 0 */
+    uint32_t origin; /* This line counts as 0. */
     VEC(struct listed_line) lines;
 };
 
 /* Zeroed is empty. */
 struct source_listings {
-    VEC(struct source_listing) list; /* one for each function or file of that name */
+    VEC(struct source_listing) list; /* Each function or file of that name has one. */
 };
 
 struct error *source_listings_find(struct probe_target *target, const struct line_range *range,

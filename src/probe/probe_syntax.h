@@ -19,9 +19,9 @@ enum probe_place {
 };
 
 struct probe_argument {
-    const char *name;       /* NULL if none was given */
+    const char *name;       /* This is NULL if none was given. */
     const char *expression; /* "item->key", "$retval", "%di", "$vars" */
-    const char *type;       /* NULL if none was given */
+    const char *type;       /* This is NULL if none was given. */
     bool in_user_memory;    /* @user */
 };
 
@@ -30,9 +30,9 @@ struct probe_spec {
     const char *text;
     const char *group, *event;
     enum probe_place place;
-    const char *function; /* or a marker's name; may be a pattern */
+    const char *function; /* It may be a marker's name, or a pattern. */
     const char *file, *provider, *pattern;
-    uint64_t number; /* the offset, the line or the address */
+    uint64_t number; /* This is the offset, the line or the address. */
     struct probe_argument *arguments;
     size_t argument_count;
 };
@@ -41,8 +41,8 @@ struct probe_spec {
 struct error *probe_spec_parse(struct arena *arena, const char *text, struct probe_spec *out);
 
 struct line_range {
-    const char *function, *file; /* at least one; lines count from the function's first */
-    uint32_t first, last;        /* `last` is UINT32_MAX if there is no end */
+    const char *function, *file; /* At least one is set. A function's lines count from its first. */
+    uint32_t first, last;        /* `last` is UINT32_MAX if there is no end. */
 };
 
 /* "FUNC[@FILE][:FROM[-TO|+COUNT]]" or "FILE[:FROM[-TO|+COUNT]]". */

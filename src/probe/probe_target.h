@@ -6,11 +6,11 @@
 
 /* Borrowed for the target's life. Any string may be NULL. */
 struct probe_target_options {
-    const char *path; /* of a program or a library; NULL for the kernel */
+    const char *path; /* It names a program or a library; NULL means the kernel. */
     const char *vmlinux, *module;
     const char *source_folder;
-    pid_t namespace_of; /* `path` is as this process sees it; or 0 */
-    bool offline;       /* `vmlinux` need not be the running kernel's */
+    pid_t namespace_of; /* Unless this is 0, `path` is as this process sees it. */
+    bool offline;       /* `vmlinux` need not be the running kernel's. */
     struct search_paths search;
 };
 
@@ -18,7 +18,7 @@ struct probe_target_options {
 struct probe_symbol {
     uint64_t address, size;
     const char *name;
-    const char *module; /* of the kernel, or NULL */
+    const char *module; /* This is the kernel module, or NULL. */
     bool is_ifunc;
 };
 
@@ -27,14 +27,14 @@ struct probe_target {
     const struct probe_target_options *options;
     const struct notes *notes;
     bool is_kernel;
-    const char *name;        /* for messages: an absolute path, or "the kernel" */
-    const char *kernel_path; /* the file, in a form that a definition can hold */
-    int fd;                  /* what `kernel_path` may lead through */
+    const char *name;        /* Messages use this: an absolute path, or "the kernel". */
+    const char *kernel_path; /* This is the file, in a form that a definition can hold. */
+    int fd;                  /* `kernel_path` may lead through this. */
     enum arch arch;
     /* Its `object` is NULL for a kernel with no vmlinux, and its `info` without DWARF. */
     struct function_finder finder;
-    VEC(struct probe_symbol) symbols; /* by address */
-    struct arena arena;               /* also for what is worked out about the target */
+    VEC(struct probe_symbol) symbols; /* They are sorted by address. */
+    struct arena arena;               /* It also holds what is worked out about the target. */
 };
 
 struct error *probe_target_open(struct probe_target *target,

@@ -14,7 +14,7 @@ enum {
     RING_SAMPLES_MIN = 8,
 };
 
-static struct error *count_places(const struct target *target, size_t *count)
+static struct error *count_counters_per_event(const struct target *target, size_t *count)
 {
     AUTO(vec) thread_vec threads = {0};
     if (target->kind != TARGET_CPUS)
@@ -28,8 +28,7 @@ static void choose_sizes(struct event_spec *spec, size_t ring_size)
     struct perf_event_attr *attr = &spec->attr;
     uint64_t held = MAX(attr->sample_freq * SAMPLES_IN_RING_MS / MS_PER_SECOND, RING_SAMPLES_MIN);
     uint32_t large = (uint32_t)MIN(ring_size / held, STACK_COPY_MAX) & ~7U;
-    /* Small rings lose fewer samples to a smaller copy still, though stacks may need the usual one.
-     */
+    /* Small rings lose fewer samples to a yet smaller copy, though stacks may need more. */
     spec->small_stack_size =
         large > attr->sample_stack_user ? attr->sample_stack_user : attr->sample_stack_user / 4;
     attr->sample_stack_user = MAX(large, attr->sample_stack_user);
@@ -38,16 +37,16 @@ static void choose_sizes(struct event_spec *spec, size_t ring_size)
 struct error *counter_roles_plan(const struct recorder_options *options)
 {
     const struct target *target = options->target;
-    size_t places = 0;
+    size_t counter_count = 0;
     VEC_EACH (spec, &options->events->specs) {
         const struct perf_event_attr *attr = &spec->attr;
         bool is_alone = !spec->group_name && spec == &options->events->specs.items[spec->leader];
         if (!event_is_unwound(spec) || !is_alone || attr->inherit_stat ||
             attr->sample_type & PERF_SAMPLE_READ)
             continue;
-        if (!places)
-            TRY(count_places(target, &places));
-        if (places > COUNTERS_MAX)
+        if (!counter_count)
+            TRY(count_counters_per_event(target, &counter_count));
+        if (counter_count > COUNTERS_MAX)
             break;
         if (spec->call_graph.adapts && attr->freq)
             choose_sizes(spec, rings_largest_size(target->cpus.count, options->ring_pages));

@@ -5,7 +5,7 @@
 #include "record/rings.h"
 
 struct existing {
-    const struct event *event; /* whose trailer the records carry; it chooses data mappings too */
+    const struct event *event; /* The records carry its trailer. It chooses data mappings too. */
     records_consumer *consume;
     void *context;
     const struct notes *notes;

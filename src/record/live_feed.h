@@ -6,11 +6,11 @@
 
 #include <pthread.h>
 
-enum { LIVE_ROUND_MS = 100 }; /* for the recorder's `round_ms` */
+enum { LIVE_ROUND_MS = 100 }; /* Give this as the recorder's `round_ms`. */
 
 /* Zeroed is safe to finish. */
 struct live_feed {
-    int fd; /* to read the recording from; it ends when the recorder does */
+    int fd; /* The recording is read from this, and ends when the recorder does. */
     int write_fd;
     struct recorder *recorder;
     struct error *error;

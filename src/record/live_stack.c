@@ -85,11 +85,11 @@ void live_stacks_prepare(struct live_stacks *stacks, const struct sample *sample
             touch_pages_below(sample->pid, extent->stack_address + extent->needed_size);
     }
     uint64_t copy_end = extent->stack_address + sample->user_stack.size;
-    uint64_t place = hash_pair(copy_end / SMALL_PAGE, process.serial);
+    uint64_t page_key = hash_pair(copy_end / SMALL_PAGE, process.serial);
     bool ended_at_page = copy_end % SMALL_PAGE == 0 || !sample->user_stack.size;
     if (extent->needed_size > sample->user_stack.size && ended_at_page &&
-        place != stacks->last_touched) {
-        stacks->last_touched = place;
+        page_key != stacks->last_touched) {
+        stacks->last_touched = page_key;
         touch_pages(sample->pid, copy_end, READ_SIZE);
     }
 }

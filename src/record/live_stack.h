@@ -21,8 +21,7 @@ struct live_stacks {
 void live_stacks_prepare(struct live_stacks *stacks, const struct sample *sample,
                          const struct moment *moment, const struct chain_extent *extent);
 
-/* Reads the stack that a handler on an alternate stack interrupted, if that provably stands still.
- */
+/* Reads the stack that a handler on an alternate stack interrupted, if it provably is still. */
 struct stack_source live_stacks_source(struct live_stacks *stacks);
 
 void live_stacks_cleanup(struct live_stacks *stacks);

@@ -6,7 +6,7 @@ enum { HALF = 32, CPU_BITS = 15 };
 /* Other CPUs' rings may still hold an ended thread's records, but not for this long. */
 static const uint64_t ENDED_KEPT_NS = 5 * NS_PER_SECOND;
 
-static uint64_t place_of(const struct record_source *source)
+static uint64_t key_of(const struct record_source *source)
 {
     /* The tracker's becomes 0. */
     uint32_t event = (source->counter->event + 1) << 2 | source->counter->role;
@@ -49,11 +49,11 @@ struct error *overlap_check(struct overlap *overlap, const struct perf_event_hea
         return NULL;
     uint32_t birth = (uint32_t)table_get(&overlap->births, (uint64_t)source->tid);
     uint64_t claim = (uint64_t)birth << HALF | (uint32_t)(source->counter->fd + 1);
-    uint64_t owner = table_get(&overlap->owners, place_of(source));
+    uint64_t owner = table_get(&overlap->owners, key_of(source));
     if (owner && owner >> HALF == birth)
         *is_duplicate = owner != claim;
     else
-        TRY_ALLOC(table_put(&overlap->owners, place_of(source), claim));
+        TRY_ALLOC(table_put(&overlap->owners, key_of(source), claim));
     if (record->type == PERF_RECORD_FORK && !*is_duplicate)
         TRY_ALLOC(table_put(&overlap->births, fork_body_of(record)->tid, source->time));
     if (record->type != PERF_RECORD_EXIT)

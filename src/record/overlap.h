@@ -1,6 +1,6 @@
 /*
  * A thread born while we attach may both inherit counters and be given its own, and so may all its
- * descendants. For each thread, event and CPU, this keeps the records of the first counter heard.
+ * descendants. For each thread, event and CPU, this keeps the records of the first that wrote one.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 /* Zeroed is empty. */
 struct overlap {
     struct table owners; /* (thread, event, CPU) to the thread's birth and the counter */
-    struct table births; /* thread to its latest FORK's time, since thread ids are reused */
+    struct table births; /* Ids are reused, so this has each thread's latest FORK's time. */
     struct table exits;  /* thread to its latest EXIT's time */
     uint64_t swept_at;
 };

@@ -8,7 +8,7 @@
 
 /* Zeroed is empty. */
 struct process_filter {
-    struct table verdicts; /* by pid */
+    struct table verdicts; /* The key is the pid. */
 };
 
 struct error *process_filter_open(struct process_filter *filter, const struct target *target);

@@ -41,11 +41,3 @@ struct record_source record_source_of(const struct counter_index *index,
     memcpy(&stamp, at, sizeof stamp);
     return (struct record_source){counter, stamp.pid, stamp.tid, stamp.time};
 }
-
-void sample_restamp(struct perf_event_header *sample, const struct perf_event_attr *attr,
-                    uint64_t time, uint64_t period)
-{
-    uint64_t *fields = (uint64_t *)(sample + 1);
-    fields[count_fields(attr, BEFORE_TIME)] = time;
-    fields[count_fields(attr, BEFORE_PERIOD)] = period;
-}

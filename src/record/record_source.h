@@ -5,7 +5,7 @@
 #include "events/counters.h"
 
 struct record_source {
-    const struct counter *counter; /* NULL if its id is unknown */
+    const struct counter *counter; /* This is NULL if its id is unknown. */
     int32_t pid, tid;
     uint64_t time;
 };
@@ -31,7 +31,3 @@ static inline const struct fork_body *fork_body_of(const struct perf_event_heade
 {
     return (const void *)(record + 1);
 }
-
-/* Sets a sample's time and period. Its event must have both. */
-void sample_restamp(struct perf_event_header *sample, const struct perf_event_attr *attr,
-                    uint64_t time, uint64_t period);

@@ -33,12 +33,12 @@ struct recorder {
     VEC(struct pollfd) polled;
     struct schedule schedule;
     struct timers due;
-    uint64_t last_side_band; /* when a poll last found some */
-    uint64_t storm_start;    /* when they began to come without a pause */
+    uint64_t last_side_band; /* A poll last found such records then. */
+    uint64_t storm_start;    /* They have come without a pause since then. */
     uint64_t sampling_since; /* See struct batch. */
     unsigned idle_rounds;
     bool has_news;           /* Records came since the last round ended. */
-    bool samples_whole_cpus; /* though the target is some processes */
+    bool samples_whole_cpus; /* It does so though the target is some processes. */
     bool is_described;       /* What was already running has its records. */
     bool is_announced, can_switch;
     atomic_bool must_stop, must_switch;

@@ -53,19 +53,18 @@ void rings_cleanup(struct rings *rings)
 static struct error *assign(struct rings *rings, const struct counters *counters,
                             struct ring_sizes sizes, bool side_band)
 {
-    AUTO(table) struct table by_place = {0};
+    AUTO(table) struct table by_key = {0};
     VEC_EACH (counter, &counters->open) {
         if ((sizes.side_band && counter->event == COUNTER_TRACKER) != side_band)
             continue;
-        uint64_t place = (uint64_t)(counter->cpu >= 0 ? counter->cpu : counter->tid);
-        place =
-            2 * place + counters->events->specs.items[counter_listed_event(counter)].is_expendable;
-        if (!table_get(&by_place, place)) {
+        uint64_t key = (uint64_t)(counter->cpu >= 0 ? counter->cpu : counter->tid);
+        key = 2 * key + counters->events->specs.items[counter_listed_event(counter)].is_expendable;
+        if (!table_get(&by_key, key)) {
             struct ring ring = {.data_size = side_band ? sizes.side_band : sizes.samples,
                                 .is_side_band = side_band};
-            TRY_ALLOC(VEC_PUSH(&rings->all, ring) && table_put(&by_place, place, rings->all.count));
+            TRY_ALLOC(VEC_PUSH(&rings->all, ring) && table_put(&by_key, key, rings->all.count));
         }
-        struct ring *ring = &rings->all.items[table_get(&by_place, place) - 1];
+        struct ring *ring = &rings->all.items[table_get(&by_key, key) - 1];
         TRY_ALLOC(VEC_PUSH(&ring->fds, (uint32_t)counter->fd));
     }
     return NULL;

@@ -4,18 +4,18 @@
 #include "events/counters.h"
 
 struct ring {
-    struct perf_event_mmap_page *control; /* the data follows this page */
+    struct perf_event_mmap_page *control; /* The data follows this page. */
     size_t data_size;
-    u32_vec fds;      /* of the counters that write to it; borrowed */
-    size_t fds_ended; /* how many at the front belong to threads that are gone */
+    u32_vec fds;      /* These counters write to it. They are borrowed. */
+    size_t fds_ended; /* So many at the front belong to threads that are gone. */
     bool is_side_band;
 };
 
 /* Zeroed is empty. */
 struct rings {
-    VEC(struct ring) all; /* those of side-band records come first */
-    bool were_full;       /* one had no room left for a large record */
-    byte_vec joined;      /* a record that its ring's end split */
+    VEC(struct ring) all; /* Those of side-band records come first. */
+    bool were_full;       /* One had no room left for a large record. */
+    byte_vec joined;      /* This holds a record that its ring's end split. */
 };
 
 /* `pages` is a power of two, or 0 for the default. Shrinks them to the locked memory allowed. */

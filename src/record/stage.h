@@ -21,10 +21,10 @@ struct batch {
     uint64_t time; /* No sample is later, and the side-band records are complete up to it. */
     uint64_t sampling_since; /* This is when sampling was last turned on, or 0 while it is off. */
     bool ends_round, must_flush;
-    bool begins_file,
-        ends_file; /* The first file has no beginning marked. The last batch ends one. */
-    bool is_held;  /* A flight recorder has taken its records, and nothing is to be written. */
-    bool is_last;  /* A stage must now add whatever it holds back. */
+    /* The first file has no beginning marked. The last batch ends one. */
+    bool begins_file, ends_file;
+    bool is_held; /* A flight recorder has taken its records, and nothing is to be written. */
+    bool is_last; /* A stage must now add whatever it holds back. */
     struct bytes increment; /* This is added to the journal of evidence. */
 };
 
@@ -39,10 +39,10 @@ void batch_replace_records(struct batch *batch, byte_vec *records);
 /* What the thread that drains the rings may read of the stages' work. */
 struct stage_progress {
     _Atomic uint64_t written_bytes, file_bytes, finished_files;
-    _Atomic bool
-        needs_programs; /* A runtime has attached BPF programs, and waits for their samples. */
-    _Atomic uint64_t
-        deep_stacks; /* So many needed more than the small copy; see counter_roles.h. */
+    /* A runtime has attached BPF programs, and waits for their samples. */
+    _Atomic bool needs_programs;
+    /* So many stacks needed more than the small copy; see counter_roles.h. */
+    _Atomic uint64_t deep_stacks;
 };
 
 /* What the stages share. It lasts until they are freed. */
@@ -50,8 +50,7 @@ struct stage_context {
     const struct recorder_options *options;
     const struct recorder_output *output;
     const struct counters *counters;
-    /* It describes the samples that leave the stages opened so far. `open` may change its events.
-     */
+    /* It describes the samples that leave the stages opened so far, so `open` may change it. */
     struct recording_header *header;
     struct machine *machine;
     struct journal *journal;         /* This is NULL if no evidence is gathered. */

@@ -10,10 +10,10 @@
 /* The values are stored in recordings. */
 enum rule_origin {
     RULE_FROM_TABLE, /* .eh_frame or .debug_frame, or the kernel's layout of a signal frame */
-    RULE_INFERRED,   /* from the code, or from a runtime's record: checked before it is believed */
-    RULE_NONE,       /* only the frame pointer may help */
+    RULE_INFERRED,   /* It comes from the code or a runtime's record, and is checked first. */
+    RULE_NONE,       /* Only the frame pointer may help. */
     RULE_NO_FILE,
-    RULE_OUTERMOST, /* the first function of a thread */
+    RULE_OUTERMOST, /* This is the first function of a thread. */
     RULE_NO_CALL,   /* No call precedes the return address: it was planted, as at a fiber's root. */
 };
 

@@ -420,8 +420,7 @@ struct error *unwind_user_stack(const struct walk *walk, enum stack_end *end)
     return conclude(&unwinder, found, end);
 }
 
-/* On aarch64, whether the link register holds a return address that is not in a frame record yet.
- */
+/* Says whether aarch64's link register holds a return address that no frame record has yet. */
 static struct error *link_is_unchained(const struct location *leaf, const struct frame_rule *rule,
                                        bool *unchained)
 {

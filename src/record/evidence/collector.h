@@ -13,8 +13,8 @@ struct evidence;
 struct evidence_collector;
 
 struct evidence_options {
-    const struct recording_header *header; /* borrowed; its events are complete */
-    clockid_t clock;                       /* of the samples */
+    const struct recording_header *header; /* It is borrowed, and its events are complete. */
+    clockid_t clock;                       /* This is the samples' clock. */
     const struct notes *notes;
 };
 

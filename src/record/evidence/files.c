@@ -63,7 +63,7 @@ static bool is_elf(int fd)
 }
 
 /* Leaves `out->fd` at -1 if the file cannot be had. */
-static struct error *open_mapped(struct gathering *gathering, const struct watched *process,
+static struct error *open_mapped(struct gathering *gathering, const struct tracked_process *process,
                                  const struct mmap_record *mmap, struct opened *out)
 {
     out->checked_at = gathering_now(gathering);
@@ -181,7 +181,7 @@ static struct error *add_gap(struct evidence *evidence, const struct file_key *k
     return NULL;
 }
 
-static struct error *add_content(struct gathering *gathering, const struct watched *process,
+static struct error *add_content(struct gathering *gathering, const struct tracked_process *process,
                                  const struct mmap_record *mmap, uint64_t time,
                                  struct opened *opened, const struct file_evidence *previous)
 {
@@ -242,7 +242,7 @@ static struct error *note_unseen_mapping(struct evidence *evidence, struct file_
     return add_gap(evidence, &latest->key, &latest->member, latest->checked_at + 1);
 }
 
-struct error *gather_file(struct gathering *gathering, const struct watched *process,
+struct error *gather_file(struct gathering *gathering, const struct tracked_process *process,
                           const struct mmap_record *mmap, uint64_t time)
 {
     if (!strcmp(mmap->path, VDSO_PATH))

@@ -20,10 +20,10 @@ struct root {
     struct table old_maps; /* By pid, this has the map_mark of what an earlier process left. */
 };
 
-struct watched {
+struct tracked_process {
     int32_t pid;
-    uint64_t first_heard; /* This is the time of its earliest record. */
-    uint64_t born;        /* This is on the wall clock, or 0 if unknown. */
+    uint64_t first_record_at; /* This is the time of its earliest record. */
+    uint64_t born;            /* This is on the wall clock, or 0 if unknown. */
     bool saw_fork, generates_code;
     struct process_identity identity;
     struct root *root;
@@ -48,7 +48,7 @@ struct gathering {
     enum arch arch;
     bool wants_data; /* Mappings that are not executable are recorded too. */
     uint64_t started_at;
-    struct table watched;     /* The key is the pid. */
+    struct table processes;   /* The key is the pid. */
     VEC(struct root *) roots; /* The first is our own. */
     struct interner paths;
     size_t held_file_limit;
@@ -78,7 +78,7 @@ static inline uint64_t file_time_lag(void)
 /* files.c */
 
 /* Takes hold of the file that a mapping made at `time` holds. */
-struct error *gather_file(struct gathering *gathering, const struct watched *process,
+struct error *gather_file(struct gathering *gathering, const struct tracked_process *process,
                           const struct mmap_record *mmap, uint64_t time);
 
 /* perf_maps.c */
@@ -88,14 +88,15 @@ struct error *root_hold(struct gathering *gathering, int root_fd, struct root **
 /* Closes the roots that no process or file needs, so that they can be unmounted. */
 struct error *roots_close_unused(struct gathering *gathering);
 void root_free(struct root *root);
-/* Looks for the process's perf map, and reads what is new in it. */
-struct error *gather_perf_map(struct gathering *gathering, struct watched *process, bool is_last);
+/* Finds the process's perf map, and reads what is new in it. */
+struct error *gather_perf_map(struct gathering *gathering, struct tracked_process *process,
+                              bool is_last);
 
 /* maps_snapshots.c */
 
-struct error *gather_maps_snapshot(struct gathering *gathering, struct watched *process);
+struct error *gather_maps_snapshot(struct gathering *gathering, struct tracked_process *process);
 
-/* watch.c */
+/* processes.c */
 
 struct error *gathering_start(struct gathering *gathering);
 struct error *gathering_take(struct gathering *gathering, const struct side_record *record);

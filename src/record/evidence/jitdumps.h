@@ -6,7 +6,7 @@
 /* Zeroed is empty. */
 struct followed_dumps {
     VEC(struct followed_dump) all;
-    bool are_timed; /* the samples are on the dumps' clock */
+    bool are_timed; /* The samples are on the dumps' clock. */
 };
 
 /* Adds to `evidence` the generated code of the dump that was mapped at `time`, if that is held. */

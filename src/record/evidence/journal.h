@@ -30,8 +30,7 @@ struct error *journal_follow_dump(struct journal *journal, const struct recordin
 /* Gives what no earlier increment has, which may be nothing. It lasts until the next call. */
 struct error *journal_make_increment(struct journal *journal, struct machine *machine,
                                      struct bytes *increment);
-/* Frees what no sample from `time` on can need. Unless it is to be lost, it must be in an
- * increment. */
+/* Frees what no sample from `time` on can need. What no increment has yet is lost. */
 struct error *journal_release_before(struct journal *journal, struct machine *machine,
                                      uint64_t time);
 /* Starts the journal of another file. Its jitdumps must be followed again. */

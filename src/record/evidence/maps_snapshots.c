@@ -10,7 +10,7 @@ enum { MAPS_ENTRY_LIMIT = 1 << 20 };
 
 struct snapshot {
     struct gathering *gathering;
-    struct watched *process;
+    struct tracked_process *process;
     struct table seen;
 };
 
@@ -63,7 +63,7 @@ static struct error *visit_mapping(void *context, const struct mmap_record *mapp
                                                       mapping, gathering_now(snapshot->gathering));
 }
 
-struct error *gather_maps_snapshot(struct gathering *gathering, struct watched *process)
+struct error *gather_maps_snapshot(struct gathering *gathering, struct tracked_process *process)
 {
     struct snapshot snapshot = {gathering, process};
     size_t first = gathering->evidence.maps_entries.count;

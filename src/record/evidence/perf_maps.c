@@ -79,8 +79,8 @@ struct error *roots_close_unused(struct gathering *gathering)
     if (gathering->roots.count == 1)
         return NULL;
     AUTO(table) struct table needed = {0};
-    TABLE_EACH (slot, &gathering->watched) {
-        const struct watched *process = table_slot_pointer(slot);
+    TABLE_EACH (slot, &gathering->processes) {
+        const struct tracked_process *process = table_slot_pointer(slot);
         TRY_ALLOC(table_put(&needed, (uint64_t)process->root->fd, true));
     }
     VEC_EACH (file, &gathering->evidence.files)
@@ -105,7 +105,7 @@ void root_free(struct root *root)
 }
 
 /* On first finding a map: passes over what an earlier process with this pid wrote. */
-static void skip_stale_lines(struct watched *process, const struct stat *status)
+static void skip_stale_lines(struct tracked_process *process, const struct stat *status)
 {
     const struct map_mark *old =
         table_get_pointer(&process->root->old_maps, (uint32_t)process->identity.own_pid);
@@ -115,10 +115,10 @@ static void skip_stale_lines(struct watched *process, const struct stat *status)
         process->follower.mark = *old;
 }
 
-static bool has_right_owner(const struct gathering *gathering, struct watched *process,
+static bool has_right_owner(const struct gathering *gathering, struct tracked_process *process,
                             const struct stat *status)
 {
-    /* It may have changed its user since it was last looked at. */
+    /* It may have changed its user since it was last checked. */
     if (status->st_uid && status->st_uid != process->identity.user)
         procfs_identity(process->pid, &process->identity);
     if (!status->st_uid || status->st_uid == process->identity.user)
@@ -136,7 +136,7 @@ static bool has_right_owner(const struct gathering *gathering, struct watched *p
  * than the mtime. Lines that waited in a buffer, or replace a whole map, may be as old as the lines
  * before them.
  */
-static void date_lines(const struct gathering *gathering, struct watched *process,
+static void date_lines(const struct gathering *gathering, struct tracked_process *process,
                        const struct stat *status, uint64_t absent_at, size_t first)
 {
     uint64_t now = gathering_now(gathering);
@@ -158,12 +158,12 @@ static void date_lines(const struct gathering *gathering, struct watched *proces
         process->map_read_at = since;
 }
 
-static struct error *read_new_lines(struct gathering *gathering, struct watched *process,
+static struct error *read_new_lines(struct gathering *gathering, struct tracked_process *process,
                                     const struct stat *status, uint64_t absent_at, bool is_last)
 {
     if (!process->map) {
-        process->map = evidence_add_jit(&gathering->evidence, process->pid, process->first_heard,
-                                        SOURCE_PERF_MAP);
+        process->map = evidence_add_jit(&gathering->evidence, process->pid,
+                                        process->first_record_at, SOURCE_PERF_MAP);
         TRY_ALLOC(process->map);
     }
     size_t first = process->map->entries.count;
@@ -179,7 +179,8 @@ static struct error *read_new_lines(struct gathering *gathering, struct watched 
     return NULL;
 }
 
-struct error *gather_perf_map(struct gathering *gathering, struct watched *process, bool is_last)
+struct error *gather_perf_map(struct gathering *gathering, struct tracked_process *process,
+                              bool is_last)
 {
     struct map_follower *follower = &process->follower;
     bool is_first = follower->fd < 0;

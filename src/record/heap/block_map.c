@@ -1,5 +1,5 @@
 /*
- * Blocks come and go millions of times a second, and are looked for some thousand times. So a small
+ * Blocks come and go millions of times a second, and are looked up some thousand times. So a small
  * block costs one entry of a hash table, and a search tries each start that could reach an address.
  */
 #include "record/heap/block_map.h"
@@ -72,9 +72,9 @@ static struct error *insert_mapping(struct block_map *map, struct live_block map
         return NULL;
     size_t at = mappings_from_or_below(map, mapping.start);
     TRY_ALLOC(VEC_PUSH(&map->mappings, mapping));
-    struct live_block *place = &map->mappings.items[at];
-    memmove(place + 1, place, (map->mappings.count - 1 - at) * sizeof *place);
-    *place = mapping;
+    struct live_block *slot = &map->mappings.items[at];
+    memmove(slot + 1, slot, (map->mappings.count - 1 - at) * sizeof *slot);
+    *slot = mapping;
     return NULL;
 }
 
@@ -93,12 +93,12 @@ struct error *block_map_unmap(struct block_map *map, uint64_t start, uint64_t si
     uint64_t end = start + size;
     /* It goes downwards, so the parts that it puts back are not met again. */
     for (size_t i = end > start ? mappings_from_or_below(map, end - 1) : 0; i-- > 0;) {
-        struct live_block *place = &map->mappings.items[i], whole = *place;
+        struct live_block *slot = &map->mappings.items[i], whole = *slot;
         if (whole.start + whole.size <= start)
             break;
         if (whole.allocated > started)
             continue;
-        memmove(place, place + 1, (--map->mappings.count - i) * sizeof *place);
+        memmove(slot, slot + 1, (--map->mappings.count - i) * sizeof *slot);
         struct live_block below = part_of(&whole, whole.start, start, listener);
         struct live_block above = part_of(&whole, end, whole.start + whole.size, listener);
         TRY(insert_mapping(map, below));

@@ -220,8 +220,8 @@ static struct error *catch_up(struct heap_following *following, struct process_h
     struct process_state state = machine_process_state(machine, heap->pid, heap->since);
     uint64_t ended = state.serial == heap->serial ? state.ended : until;
     *has_ended = ended <= until;
-    uint64_t patience = is_last ? STARTUP_NS / 10 : STARTUP_NS;
-    if (!heap->is_examined && (*has_ended || until - heap->since > patience)) {
+    uint64_t timeout = is_last ? STARTUP_NS / 10 : STARTUP_NS;
+    if (!heap->is_examined && (*has_ended || until - heap->since > timeout)) {
         heap->is_examined = true;
         TRY(obstacles_examine(&following->obstacles, heap, heap->since));
     }

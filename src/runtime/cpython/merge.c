@@ -47,7 +47,7 @@ static size_t segment_of(const struct merger *merger, const struct native_frame 
     return is_run ? last + 1 - merger->next : 0;
 }
 
-static struct error *place(struct merger *merger, size_t count)
+static struct error *emit(struct merger *merger, size_t count)
 {
     for (size_t end = merger->next + count; merger->next < end; merger->next++) {
         uint64_t address =
@@ -73,7 +73,7 @@ struct error *merge_frames(const struct merge *merge, u64_vec *out, bool *fits)
         size_t count = is_seen ? segment_of(&merger, native) : 0;
         if (!count || !native->is_loop)
             TRY_ALLOC(VEC_PUSH(out, merge->native->items[depth]));
-        TRY(place(&merger, count));
+        TRY(emit(&merger, count));
         /* The sampled frame must stay, also if it ran only a frame that is not shown. */
         if (!depth && !out->count)
             TRY_ALLOC(VEC_PUSH(out, merge->native->items[depth]));
@@ -82,5 +82,5 @@ struct error *merge_frames(const struct merge *merge, u64_vec *out, bool *fits)
     *fits = !left || merge->is_cut;
     if (left)
         TRY_ALLOC(VEC_PUSH(out, merge->native_gap));
-    return place(&merger, left);
+    return emit(&merger, left);
 }

@@ -1,5 +1,4 @@
-/* The diagnostic socket of a .NET process, as ipc-protocol.md of dotnet/diagnostics describes it.
- */
+/* Talks to a .NET process's diagnostic socket, by ipc-protocol.md of dotnet/diagnostics. */
 #pragma once
 
 #include "base/error.h"

@@ -125,7 +125,7 @@ static bool text_of(const struct vm_structs *vm, uint64_t entry, uint64_t member
     return address != 0;
 }
 
-static struct vm_place place_of(const struct vm_structs *vm, uint64_t entry)
+static struct vm_member read_member(const struct vm_structs *vm, uint64_t entry)
 {
     static const struct {
         const char *name;
@@ -135,14 +135,14 @@ static struct vm_place place_of(const struct vm_structs *vm, uint64_t entry)
                     {"int", 4, true}, {"u4", 4}, {"unsigned int", 4}};
     const struct vm_table *table = &vm->field_table;
     bool is_static = (uint32_t)member_of(vm, entry, table->is_static);
-    struct vm_place place = {member_of(vm, entry, is_static ? table->address : table->value),
-                             sizeof(uint64_t)};
+    struct vm_member member = {member_of(vm, entry, is_static ? table->address : table->value),
+                               sizeof(uint64_t)};
     char type[NAME_SIZE];
     text_of(vm, entry, table->type_string, type);
     for (size_t i = 0; i < COUNT_OF(integers); i++)
         if (!strcmp(type, integers[i].name))
-            place = (struct vm_place){place.offset, integers[i].size, integers[i].is_signed};
-    return place;
+            member = (struct vm_member){member.offset, integers[i].size, integers[i].is_signed};
+    return member;
 }
 
 static void read_tables(struct vm_structs *vm)
@@ -155,7 +155,7 @@ static void read_tables(struct vm_structs *vm)
         text_of(vm, entry, table->field_name, name);
         for (size_t i = 0; i < COUNT_OF(wanted_fields); i++)
             if (!strcmp(name, wanted_fields[i].name) && !strcmp(type, wanted_fields[i].type))
-                vm->fields[wanted_fields[i].field] = place_of(vm, entry);
+                vm->fields[wanted_fields[i].field] = read_member(vm, entry);
     }
     table = &vm->type_table;
     entry = word_at(vm, table->entries), stride = word_at(vm, table->stride);
@@ -202,13 +202,13 @@ enum vm_state vm_structs_load(struct vm_structs *vm)
 
 uint64_t vm_field(const struct vm_structs *vm, uint64_t object, enum vm_field field, bool *ok)
 {
-    const struct vm_place *place = &vm->fields[field];
+    const struct vm_member *member = &vm->fields[field];
     uint64_t value = 0;
-    if (!place->size || !remote_read(vm->memory, object + place->offset, &value, place->size)) {
+    if (!member->size || !remote_read(vm->memory, object + member->offset, &value, member->size)) {
         *ok = false;
         return 0;
     }
-    uint64_t sign = place->is_signed ? UINT64_C(1) << (place->size * 8 - 1) : 0;
+    uint64_t sign = member->is_signed ? UINT64_C(1) << (member->size * 8 - 1) : 0;
     return (value ^ sign) - sign;
 }
 

@@ -88,7 +88,7 @@ struct vm_structs {
     struct remote *memory;
     struct vm_table field_table, type_table; /* Each member is the address of an exported word. */
     const struct vm_release *release;
-    struct vm_place {
+    struct vm_member {
         uint64_t offset; /* For a static field, this is its address. */
         uint8_t size;    /* This is 0 if the field was not found. */
         bool is_signed;

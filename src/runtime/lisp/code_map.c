@@ -9,7 +9,7 @@
 
 enum { MISSES_MAX = 1 << 16 };
 
-struct placed_code {
+struct cached_code {
     uint64_t start;
     const struct lisp_code *code;
     uint64_t generation, seen_at; /* These say when it was last found in its place. */
@@ -28,40 +28,40 @@ void code_map_init(struct code_map *map, const struct lisp_dialect *dialect, str
 void code_map_cleanup(struct code_map *map)
 {
     lisp_heap_cleanup(&map->heap);
-    vec_cleanup(&map->placed);
+    vec_cleanup(&map->cached);
     table_cleanup(&map->misses);
 }
 
 static size_t count_up_to(const struct code_map *map, uint64_t address)
 {
-    return count_at_or_below(map->placed.items, map->placed.count, sizeof *map->placed.items,
+    return count_at_or_below(map->cached.items, map->cached.count, sizeof *map->cached.items,
                              address);
 }
 
-static bool is_in_place(const struct code_map *map, struct placed_code *placed)
+static bool is_still_there(const struct code_map *map, struct cached_code *cached)
 {
     struct code_extent extent;
-    if (placed->generation == map->memory->generation)
+    if (cached->generation == map->memory->generation)
         return true;
-    if (!map->heap.dialect->extent_at(&map->heap, placed->start, &extent) ||
-        extent.identity != placed->code->extent.identity)
+    if (!map->heap.dialect->extent_at(&map->heap, cached->start, &extent) ||
+        extent.identity != cached->code->extent.identity)
         return false;
-    placed->generation = map->memory->generation;
-    placed->seen_at = clock_ns(CLOCK_MONOTONIC);
+    cached->generation = map->memory->generation;
+    cached->seen_at = clock_ns(CLOCK_MONOTONIC);
     return true;
 }
 
 /* Puts `code` in the place of all that it overlaps. */
-static struct error *place(struct code_map *map, const struct lisp_code *code)
+static struct error *insert(struct code_map *map, const struct lisp_code *code)
 {
     size_t last = count_up_to(map, code->extent.end - 1), first = last;
-    while (first && map->placed.items[first - 1].code->extent.end > code->extent.start)
+    while (first && map->cached.items[first - 1].code->extent.end > code->extent.start)
         first--;
-    TRY_ALLOC(VEC_RESERVE(&map->placed, map->placed.count + 1));
-    struct placed_code *items = map->placed.items;
-    memmove(items + first + 1, items + last, (map->placed.count - last) * sizeof *items);
-    map->placed.count = map->placed.count + 1 + first - last;
-    items[first] = (struct placed_code){code->extent.start, code, map->memory->generation,
+    TRY_ALLOC(VEC_RESERVE(&map->cached, map->cached.count + 1));
+    struct cached_code *items = map->cached.items;
+    memmove(items + first + 1, items + last, (map->cached.count - last) * sizeof *items);
+    map->cached.count = map->cached.count + 1 + first - last;
+    items[first] = (struct cached_code){code->extent.start, code, map->memory->generation,
                                         clock_ns(CLOCK_MONOTONIC)};
     return NULL;
 }
@@ -83,9 +83,9 @@ static struct error *search(struct code_map *map, uint64_t pc, const struct lisp
 struct error *code_map_find(struct code_map *map, uint64_t pc, const struct lisp_code **out)
 {
     size_t count = count_up_to(map, pc);
-    struct placed_code *known = count ? &map->placed.items[count - 1] : NULL;
+    struct cached_code *known = count ? &map->cached.items[count - 1] : NULL;
     *out = known && pc < known->code->extent.end ? known->code : NULL;
-    if (*out && is_in_place(map, known))
+    if (*out && is_still_there(map, known))
         return NULL;
     /* If other code has its place already, a sample from about then may be in either. */
     uint8_t byte = 0;
@@ -97,5 +97,5 @@ struct error *code_map_find(struct code_map *map, uint64_t pc, const struct lisp
     }
     *out = NULL;
     TRY(search(map, pc, out));
-    return *out ? place(map, *out) : NULL;
+    return *out ? insert(map, *out) : NULL;
 }

@@ -4,12 +4,12 @@
 #include "object/lisp/heap.h"
 #include "runtime/runtime.h"
 
-struct placed_code;
+struct cached_code;
 
 struct code_map {
     struct remote *memory;
     struct lisp_heap heap;
-    VEC(struct placed_code) placed; /* They are sorted, and do not overlap. */
+    VEC(struct cached_code) cached; /* They are sorted, and do not overlap. */
     struct table misses;            /* An address leads to when it is worth searching again. */
 };
 

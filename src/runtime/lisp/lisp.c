@@ -79,7 +79,7 @@ static struct error *notice_failures(struct lisp_reader *reader)
 {
     const struct code_map *map = &reader->map;
     if (reader->has_given_notice || reader->process->memory.is_gone ||
-        map->misses.count < FAILURES_BEFORE_NOTICE || map->placed.count > 1)
+        map->misses.count < FAILURES_BEFORE_NOTICE || map->cached.count > 1)
         return NULL;
     reader->has_given_notice = true;
     return runtime_refuse(reader->process, reader->runtime, REASON_RUNTIME_VERSION,

@@ -1,4 +1,4 @@
-/* V8's compiled code and bytecode, and the way from a place in them to a place in the source. */
+/* Reads V8's compiled code and bytecode, and maps their offsets to source positions. */
 #pragma once
 
 #include "runtime/v8/functions.h"

@@ -1,4 +1,4 @@
-/* Keeps the list of watched processes, and takes maps snapshots of each when they are due. */
+/* Keeps the list of tracked processes, and takes maps snapshots of each when they are due. */
 #include "record/evidence/gathering.h"
 
 #include <errno.h>
@@ -25,44 +25,44 @@ struct error *gathering_start(struct gathering *gathering)
     return root_hold(gathering, open("/", O_PATH | O_CLOEXEC), &own);
 }
 
-static void watched_free(struct watched *process)
+static void tracked_process_free(struct tracked_process *process)
 {
     map_follower_cleanup(&process->follower);
     table_cleanup(&process->mappings_seen);
     free(process);
 }
 
-static struct error *stop_watching(struct gathering *gathering, struct watched *process)
+static struct error *stop_tracking(struct gathering *gathering, struct tracked_process *process)
 {
     struct error *error = gather_perf_map(gathering, process, true);
     if (process->map)
         process->map->ended_at = gathering_now(gathering);
-    table_remove(&gathering->watched, (uint32_t)process->pid);
-    watched_free(process);
+    table_remove(&gathering->processes, (uint32_t)process->pid);
+    tracked_process_free(process);
     return error;
 }
 
-static struct error *watch(struct gathering *gathering, int32_t pid, uint64_t time,
-                           struct watched **out)
+static struct error *track(struct gathering *gathering, int32_t pid, uint64_t time,
+                           struct tracked_process **out)
 {
-    *out = table_get_pointer(&gathering->watched, (uint32_t)pid);
+    *out = table_get_pointer(&gathering->processes, (uint32_t)pid);
     if (*out)
         return NULL;
-    AUTO(heap) struct watched *process = malloc(sizeof *process);
-    TRY_ALLOC(process && table_put_pointer(&gathering->watched, (uint32_t)pid, process));
-    *process = (struct watched){.pid = pid,
-                                .first_heard = time,
-                                .identity = {pid, geteuid()},
-                                .root = gathering->roots.items[0],
-                                .next_snapshot = gathering_now(gathering) + FIRST_SNAPSHOT,
-                                .snapshot_interval = FIRST_SNAPSHOT,
-                                .follower = map_follower_for(pid)};
+    AUTO(heap) struct tracked_process *process = malloc(sizeof *process);
+    TRY_ALLOC(process && table_put_pointer(&gathering->processes, (uint32_t)pid, process));
+    *process = (struct tracked_process){.pid = pid,
+                                        .first_record_at = time,
+                                        .identity = {pid, geteuid()},
+                                        .root = gathering->roots.items[0],
+                                        .next_snapshot = gathering_now(gathering) + FIRST_SNAPSHOT,
+                                        .snapshot_interval = FIRST_SNAPSHOT,
+                                        .follower = map_follower_for(pid)};
     *out = TAKE(process);
     return NULL;
 }
 
 /* A process may enter a namespace, mount another /tmp or change its user at any time. */
-static struct error *locate(struct gathering *gathering, struct watched *process)
+static struct error *locate(struct gathering *gathering, struct tracked_process *process)
 {
     int root_fd = procfs_open_root(process->pid);
     if (root_fd < 0)
@@ -79,14 +79,14 @@ static struct error *take_fork(struct gathering *gathering, const struct side_re
 {
     const struct task_record *task = &record->task;
     uint64_t time = record->origin.time;
-    struct watched *process = table_get_pointer(&gathering->watched, (uint32_t)task->pid);
+    struct tracked_process *process = table_get_pointer(&gathering->processes, (uint32_t)task->pid);
     bool is_real = time && !(record->misc & PERF_RECORD_MISC_FORK_EXEC);
     /* A child's first records may overtake its FORK, through another CPU's ring. */
-    if (process && is_real && process->first_heard < time)
-        TRY(stop_watching(gathering, process));
-    TRY(watch(gathering, task->pid, time, &process));
-    const struct watched *parent =
-        table_get_pointer(&gathering->watched, (uint32_t)task->parent_pid);
+    if (process && is_real && process->first_record_at < time)
+        TRY(stop_tracking(gathering, process));
+    TRY(track(gathering, task->pid, time, &process));
+    const struct tracked_process *parent =
+        table_get_pointer(&gathering->processes, (uint32_t)task->parent_pid);
     if (is_real) {
         process->saw_fork = true;
         process->born = clock_ns(CLOCK_REALTIME) - (gathering_now(gathering) - time);
@@ -98,7 +98,7 @@ static struct error *take_fork(struct gathering *gathering, const struct side_re
     return NULL;
 }
 
-static struct error *take_mmap(struct gathering *gathering, struct watched *process,
+static struct error *take_mmap(struct gathering *gathering, struct tracked_process *process,
                                const struct side_record *record)
 {
     const struct mmap_record *mmap = &record->mmap;
@@ -125,8 +125,8 @@ struct error *gathering_take(struct gathering *gathering, const struct side_reco
         return NULL;
     if (record->type == PERF_RECORD_FORK)
         return take_fork(gathering, record);
-    struct watched *process = NULL;
-    TRY(watch(gathering, pid, record->origin.time, &process));
+    struct tracked_process *process = NULL;
+    TRY(track(gathering, pid, record->origin.time, &process));
     if (!process->born && record->type == PERF_RECORD_COMM)
         process->born = procfs_start_time(pid);
     if (is_mmap)
@@ -143,7 +143,7 @@ struct error *gathering_take(struct gathering *gathering, const struct side_reco
 
 /* Returns false if it has not run since the last snapshot, so that nothing about it can have
  * changed. */
-static bool has_run(struct watched *process)
+static bool has_run(struct tracked_process *process)
 {
     clockid_t clock;
     uint64_t before = process->cpu_time;
@@ -151,7 +151,7 @@ static bool has_run(struct watched *process)
     return !process->cpu_time || process->cpu_time != before;
 }
 
-static struct error *inspect(struct gathering *gathering, struct watched *process)
+static struct error *inspect(struct gathering *gathering, struct tracked_process *process)
 {
     uint64_t work_before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     if (has_run(process)) {
@@ -165,7 +165,7 @@ static struct error *inspect(struct gathering *gathering, struct watched *proces
     return gather_perf_map(gathering, process, false);
 }
 
-static bool awaits_lines(const struct watched *process)
+static bool awaits_lines(const struct tracked_process *process)
 {
     return process->follower.fd >= 0 ||
            (process->generates_code && process->snapshot_interval < LONGEST_INTERVAL);
@@ -176,9 +176,9 @@ struct error *gathering_tick(struct gathering *gathering, uint64_t *next_due)
     uint64_t now = gathering_now(gathering);
     *next_due = now + LONGEST_INTERVAL;
     uint64_t tick = GATHERING_TICK;
-    AUTO(vec) VEC(struct watched *) gone = {0};
-    TABLE_EACH (slot, &gathering->watched) {
-        struct watched *process = table_slot_pointer(slot);
+    AUTO(vec) VEC(struct tracked_process *) gone = {0};
+    TABLE_EACH (slot, &gathering->processes) {
+        struct tracked_process *process = table_slot_pointer(slot);
         bool is_due = process->next_snapshot <= now;
         if (is_due && kill(process->pid, 0) && errno == ESRCH)
             TRY_ALLOC(VEC_PUSH(&gone, process));
@@ -191,7 +191,7 @@ struct error *gathering_tick(struct gathering *gathering, uint64_t *next_due)
             tick = BUSY_MAP_TICK;
     }
     VEC_EACH (process, &gone)
-        TRY(stop_watching(gathering, *process));
+        TRY(stop_tracking(gathering, *process));
     *next_due = MAX(*next_due, now + tick);
     if (now < gathering->roots_swept_at + ROOT_SWEEP_INTERVAL)
         return NULL;
@@ -201,8 +201,8 @@ struct error *gathering_tick(struct gathering *gathering, uint64_t *next_due)
 
 struct error *gathering_end(struct gathering *gathering)
 {
-    TABLE_EACH (slot, &gathering->watched) {
-        struct watched *process = table_slot_pointer(slot);
+    TABLE_EACH (slot, &gathering->processes) {
+        struct tracked_process *process = table_slot_pointer(slot);
         if (!process->mappings_seen_at)
             TRY(locate(gathering, process));
         TRY(gather_perf_map(gathering, process, true));
@@ -212,11 +212,11 @@ struct error *gathering_end(struct gathering *gathering)
 
 void gathering_cleanup(struct gathering *gathering)
 {
-    TABLE_EACH (slot, &gathering->watched)
-        watched_free(table_slot_pointer(slot));
+    TABLE_EACH (slot, &gathering->processes)
+        tracked_process_free(table_slot_pointer(slot));
     VEC_EACH (root, &gathering->roots)
         root_free(*root);
-    table_cleanup(&gathering->watched);
+    table_cleanup(&gathering->processes);
     vec_cleanup(&gathering->roots);
     interner_cleanup(&gathering->paths);
     evidence_cleanup(&gathering->evidence);
