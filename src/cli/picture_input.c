@@ -54,17 +54,55 @@ struct error *picture_find_event(const struct profile *profile, const char *name
     return error_new(ERROR_NOT_FOUND, "there are no samples of %s, only of %s", name, names.data);
 }
 
+/* Returns the letter of the option that attaches to something running, or 0, and its value. */
+static char target_option(const char *word, const char **value)
+{
+    static const char *const LONG_NAMES[] = {"--pid", "--tid", "--uid", "--all-cpus"};
+    static const char FLAGS[] = "bBdgiNnPqRsTvW"; /* They may come first, as in -gp. */
+    for (size_t i = 0; i < COUNT_OF(LONG_NAMES); i++) {
+        size_t length = strlen(LONG_NAMES[i]);
+        if (!strncmp(word, LONG_NAMES[i], length) && strchr("=", word[length])) {
+            *value = word + length + (word[length] == '=');
+            return word[2];
+        }
+    }
+    const char *letter = *word == '-' ? word + 1 + strspn(word + 1, FLAGS) : "";
+    if (!*letter || !strchr("ptua", *letter))
+        return 0;
+    *value = letter + 1;
+    return *letter;
+}
+
+/* With -p and its like, the command only says how long to record. */
+static void describe_target(const string_vec *words, struct output *title)
+{
+    size_t end = 0;
+    while (end < words->count && strcmp(words->items[end], "--") != 0)
+        end++;
+    /* Without the "--", a word may as well be one of the command's own options. */
+    for (size_t i = 0; end < words->count && i < end; i++) {
+        const char *value = "";
+        char option = target_option(words->items[i], &value);
+        if (option == 'a')
+            output_string(title, "all CPUs");
+        else if (option)
+            output_printf(title, "%s %s",
+                          option == 'p'   ? "process"
+                          : option == 't' ? "thread"
+                                          : "user",
+                          *value ? value : words->items[i + 1]);
+        if (option)
+            return;
+    }
+    while (++end < words->count)
+        output_printf(title, "%s%s", title->size ? " " : "", words->items[end]);
+}
+
 struct error *picture_title(const struct profile_input *input, struct output *title)
 {
     const struct recording *first = session_recording(input->sessions.items[0]);
-    bool is_command = false;
-    for (size_t i = 0;
-         input->sessions.count == 1 && i < recording_header(first)->command_line.count; i++) {
-        const char *word = recording_header(first)->command_line.items[i];
-        if (is_command)
-            output_printf(title, "%s%s", title->size ? " " : "", word);
-        is_command |= !strcmp(word, "--");
-    }
+    if (input->sessions.count == 1)
+        describe_target(&recording_header(first)->command_line, title);
     if (!title->size) {
         output_string(title, basename(recording_name(first)));
         if (input->sessions.count > 1)

@@ -11,7 +11,7 @@ struct error *picture_input_read(struct profile_input *input, struct profile_opt
 /* Finds the event of that name, with or without modifiers; for NULL, the first that has samples. */
 struct error *picture_find_event(const struct profile *profile, const char *name, uint32_t *event);
 
-/* Gives the recorded command if it is known, and else the recordings' names. */
+/* Gives the recorded command or target if it is known, and else the recordings' names. */
 struct error *picture_title(const struct profile_input *input, struct output *title);
 
 /* A zeroed one is closed. */
