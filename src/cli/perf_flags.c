@@ -105,7 +105,6 @@ static const struct perf_flags entries[] = {
     REFUSED("diff", "--cycles-hist --stream",
             "Branch records are not compared. --children and --flame compare stacks"),
 
-    REFUSED("top", "-j/--branch-filter", "-b samples all branches; `locus record -j` chooses"),
     REFUSED("top", "--all-cgroups --namespaces",
             "-G samples one cgroup; `locus record` has these flags"),
     REFUSED("top", "-D/--dump-symtab", "`locus explain` tells how an address is named"),

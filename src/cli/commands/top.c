@@ -26,6 +26,7 @@ struct top_options {
     double delay;
     uint64_t entries, least_samples, refreshes;
     bool zeroing, hide_kernel, hide_user, branches;
+    const char *branch_kinds;
 };
 
 /* As in perf top, --call-graph says both how to record stacks and how to show them. */
@@ -65,6 +66,8 @@ static const struct option_spec top_specs[] = {
     {0, "call-graph", OPTION_CUSTOM, 0, "MODE[,STYLE]",
      "record stacks by fp, dwarf, auto or lbr; STYLE is that of report's -g", parse_call_graph},
     {'b', "branch-any", OPTION_FLAG, FIELD(branches), NULL, "sample taken branches"},
+    {'j', "branch-filter", OPTION_STRING, FIELD(branch_kinds), "KINDS",
+     "sample branches of some kinds, such as any_call,u"},
     {'i', "no-inherit", OPTION_FLAG, FIELD(target.no_inherit), NULL, "do not follow children"},
     {'m', "mmap-pages", OPTION_CUSTOM, FIELD(ring_pages), "SIZE", "of each ring buffer",
      ring_pages_parse},
@@ -116,8 +119,8 @@ static struct error *open_recorder(struct top *top)
     /* The browser may be asked to sort by CPU at any time. */
     recording.sampling.cpu = true;
     recording.sampling.data_addresses = options->display.mem_mode;
-    if (options->branches)
-        TRY(branch_types_parse("any", &recording.sampling.branch_types));
+    if (options->branches || options->branch_kinds)
+        TRY(branch_types_parse(options->branch_kinds ?: "any", &recording.sampling.branch_types));
     return recorder_open(&recording, &top->recorder);
 }
 
