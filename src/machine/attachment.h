@@ -11,6 +11,8 @@ enum attachment_slot {
     ATTACH_TYPES,
     ATTACH_ACCESS,
     ATTACH_LISP,
+    ATTACH_LOCATION_COUNT, /* Only modules have the slots from here on. */
+    ATTACH_RELOCATIONS = ATTACH_LOCATION_COUNT,
     ATTACH_COUNT
 };
 

@@ -24,7 +24,6 @@ struct builder {
 
 static void builder_cleanup(struct builder *builder)
 {
-    target_names_cleanup(&builder->targets);
     vec_cleanup(&builder->samples);
     set_cleanup(&builder->lines);
     vec_cleanup(&builder->frames);

@@ -1,21 +1,18 @@
 #include "analysis/annotate/listing_targets.h"
 
 #include "machine/attachment.h"
+#include "machine/machine.h"
 #include "object/elf_files.h"
 #include "object/symbol_table.h"
 
 #include <inttypes.h>
 
-static const struct elf_image *image_of(const struct target_names *names)
-{
-    return names->object ? elf_object_main_file(names->object) : NULL;
-}
-
 /* Keeps the relocations of `section` that fall in `size` bytes from `start`. */
-static struct error *read_relocations(struct target_names *names, const struct elf_section *section,
-                                      uint64_t base, uint64_t start, uint64_t size)
+static struct error *read_relocations(struct elf_object *object, const struct elf_section *section,
+                                      uint64_t base, uint64_t start, uint64_t size,
+                                      struct table *relocated)
 {
-    const struct elf_image *image = image_of(names);
+    const struct elf_image *image = elf_object_main_file(object);
     struct elf_symbols symbols = elf_symbols_in(
         image, section->link < image->section_count ? &image->sections[section->link] : NULL);
     for (struct cursor in = elf_image_cursor(image, section->stored); cursor_left(&in);) {
@@ -26,40 +23,68 @@ static struct error *read_relocations(struct target_names *names, const struct e
         if (relocation.symbol)
             local.name = elf_symbols_at(&symbols, relocation.symbol).name;
         else
-            TRY(elf_object_symbol(names->object, relocation.addend, &local));
+            TRY(elf_object_symbol(object, relocation.addend, &local));
         bool is_exact = relocation.symbol || (local.source && local.start == relocation.addend);
-        TRY_ALLOC(table_put_pointer(&names->relocated, base + relocation.address,
+        TRY_ALLOC(table_put_pointer(relocated, base + relocation.address,
                                     is_exact && local.name ? local.name : ""));
     }
     return NULL;
 }
 
-/* A kernel module names its targets in relocations of its code, and a program in those of its GOT.
- */
-struct error *target_names_open(struct target_names *names)
+/* A kernel module names targets in relocations of its code, and a program in those of its GOT. */
+static struct error *read_targets(struct elf_object *object, struct table *relocated)
 {
-    const struct elf_image *image = image_of(names);
+    const struct elf_image *image = elf_object_main_file(object);
     const struct elf_section *got = elf_image_section(image, ".got");
     const struct elf_section *last = elf_image_section(image, ".got.plt");
     if (!got || !last || last->address < got->address)
         last = got;
     for (size_t i = 0; image && i < image->section_count; i++) {
         const struct elf_section *section = &image->sections[i];
+        const struct elf_section *code =
+            section->info < image->section_count ? &image->sections[section->info] : NULL;
         if (got && section_is_dynamic_relocations(section))
-            TRY(read_relocations(names, section, 0, got->address,
-                                 last->address + last->size - got->address));
-        else if (image->type == ET_REL && section->type == SHT_RELA &&
-                 section->info < image->section_count &&
-                 image->sections[section->info].flags & SHF_EXECINSTR)
-            TRY(read_relocations(names, section, image->sections[section->info].address,
-                                 names->function->start - names->bias, names->function->size));
+            TRY(read_relocations(object, section, 0, got->address,
+                                 last->address + last->size - got->address, relocated));
+        else if (image->type == ET_REL && section->type == SHT_RELA && code &&
+                 code->flags & SHF_EXECINSTR)
+            TRY(read_relocations(object, section, code->address, code->address, code->size,
+                                 relocated));
     }
     return NULL;
 }
 
-void target_names_cleanup(struct target_names *names)
+static void relocated_destroy(void *attachment)
 {
-    table_cleanup(&names->relocated);
+    table_cleanup(attachment);
+    free(attachment);
+}
+
+static struct error *relocated_create(const struct module *module, void **out)
+{
+    struct elf_object *object = NULL;
+    uint64_t bias = 0;
+    TRY(module_elf(module, &object, &bias));
+    struct table *relocated = calloc(1, sizeof *relocated);
+    TRY_ALLOC(relocated);
+    struct error *error = read_targets(object, relocated);
+    if (error)
+        relocated_destroy(relocated);
+    else
+        *out = relocated;
+    return error;
+}
+
+struct error *target_names_open(struct target_names *names)
+{
+    static const struct attachment_type type = {ATTACH_RELOCATIONS, relocated_create,
+                                                relocated_destroy};
+    static const struct table none;
+    void *attachment = NULL;
+    if (names->object)
+        TRY(module_attachment(names->function->module, &type, &attachment));
+    names->relocated = attachment ? attachment : &none;
+    return NULL;
 }
 
 static const char *relocation_within(const struct target_names *names, uint64_t address,
@@ -67,7 +92,7 @@ static const char *relocation_within(const struct target_names *names, uint64_t 
 {
     const char *name = NULL;
     for (size_t i = 0; i < size && !name; i++)
-        name = table_get_pointer(&names->relocated, address - names->bias + i);
+        name = table_get_pointer(names->relocated, address - names->bias + i);
     return name;
 }
 
@@ -100,7 +125,7 @@ static struct error *find_symbol(const struct target_names *names,
     uint64_t target = instruction->target;
     const char *name = relocation_within(names, address, instruction->size);
     if (!name && instruction->target_is_data)
-        name = table_get_pointer(&names->relocated, target - names->bias);
+        name = table_get_pointer(names->relocated, target - names->bias);
     *out = (struct symbol){.start = target, .name = name};
     if (name)
         return NULL;

@@ -6,13 +6,14 @@
 #include "base/output.h"
 #include "base/table.h"
 
-/* The caller sets all but the last, which starts zeroed. */
+/* The caller sets all but the last, which target_names_open does. */
 struct target_names {
     const struct profile *profile;
     const struct function *function;
     struct elf_object *object; /* NULL for generated code */
     uint64_t bias;
-    struct table relocated; /* It leads from an address in the file to the name written there. */
+    /* It leads from an address in the file to the name written there. */
+    const struct table *relocated;
 };
 
 /* Appends what follows the instruction's own text, such as " <work+0x10>"; often nothing. */
@@ -22,4 +23,3 @@ struct error *target_name(struct target_names *names, const struct instruction *
 bool target_is_unlinked(const struct target_names *names, const struct instruction *instruction,
                         uint64_t address);
 struct error *target_names_open(struct target_names *names);
-void target_names_cleanup(struct target_names *names);

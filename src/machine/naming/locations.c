@@ -12,7 +12,7 @@ struct function_state {
 
 struct location_state {
     struct location location;
-    _Atomic(const void *) attachments[ATTACH_COUNT];
+    _Atomic(const void *) attachments[ATTACH_LOCATION_COUNT];
 };
 
 static struct shard *shard_for(struct machine *machine, uint64_t hash)
