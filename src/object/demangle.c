@@ -2,6 +2,7 @@
 #include "object/demangle.h"
 
 #include "base/output.h"
+#include "perfdata/subprocess.h"
 
 #include <ctype.h>
 #include <dlfcn.h>
@@ -20,6 +21,7 @@ enum {
     SHORT_NAME = DEMANGLE_RECURSION_LIMIT / 2, /* libiberty trusts any stack up to this length. */
     LONGEST_NAME = 1 << 20,
     LONGEST_RESULT = 16 << 20, /* Substitutions let a short name stand for an endless one. */
+    TRIAL_MILLISECONDS = 100,
     OLDEST_LLVM = 18,
     NEWEST_LLVM = 40,
 };
@@ -115,6 +117,34 @@ static bool take_result(struct request *request, char *text)
     return true;
 }
 
+/* A substitution may double the text, and a pack may repeat it for each of its elements. */
+static bool may_expand_far(const char *name)
+{
+    double length = (double)strlen(name), size = length;
+    for (const char *at = name; *at && size <= LONGEST_RESULT; at++)
+        if (*at == 'S' || *at == 'T')
+            size *= at[1] == '_' || isdigit((uint8_t)at[1]) || isupper((uint8_t)at[1]) ? 2 : 1;
+        else if (strchr("Dsf", *at) && at[1] && strchr(*at == 'f' ? "lrLR" : "pZP", at[1]))
+            size *= length;
+    return size > LONGEST_RESULT;
+}
+
+static void try_llvm(void *context, UNUSED size_t step)
+{
+    const struct request *request = context;
+    free(llvm_demangle(strlen(request->name), request->name, request->with_parameters));
+}
+
+/* LLVM has no limit on its output, so a name that could be endless is tried in a child first. */
+static bool ask_llvm(struct request *request)
+{
+    const char *name = request->name;
+    if (name[1] != 'Z' || !demangler_has_llvm() ||
+        (may_expand_far(name) && !run_in_subprocess(0, 1, TRIAL_MILLISECONDS, try_llvm, request)))
+        return false;
+    return take_result(request, llvm_demangle(strlen(name), name, request->with_parameters));
+}
+
 static bool ask_libraries(struct request *request)
 {
     const char *name = request->name;
@@ -129,8 +159,7 @@ static bool ask_libraries(struct request *request)
     if (cplus_demangle_v3_callback(name, options, append, request))
         return true;
     request->result.size = 0;
-    return name[1] == 'Z' && demangler_has_llvm() &&
-           take_result(request, llvm_demangle(strlen(name), name, request->with_parameters));
+    return ask_llvm(request);
 }
 
 static void *answer(void *context)

@@ -261,6 +261,16 @@ static bool is_same_in_source(const char *first, const char *second)
     return !strncmp(first, second, length) && (!*rest || *rest == '.');
 }
 
+/* These names mark the C library's aliases, which linking may have made local. */
+static bool is_of_c_library(const char *name)
+{
+    static const char *const twins[] = {"memcpy", "bcmp", "index", "rindex"};
+    for (size_t i = 0; i < COUNT_OF(twins); i++)
+        if (!strcmp(name, twins[i]))
+            return true;
+    return name[0] == '_' && !is_mangled(name);
+}
+
 static bool is_folded(const struct symbol_table *table, const struct keyed *last, uint64_t end)
 {
     const char *previous = NULL;
@@ -268,8 +278,7 @@ static bool is_folded(const struct symbol_table *table, const struct keyed *last
     for (size_t i = (size_t)(last - table->sized.items) + 1;
          i && table->sized.items[i - 1].key == last->key; i--) {
         struct elf_symbol symbol = row_symbol(table, &table->sized.items[i - 1]);
-        /* A reserved name marks the C library's aliases, which linking may have made local. */
-        if (symbol.name[0] == '_' && !is_mangled(symbol.name))
+        if (is_of_c_library(symbol.name))
             return false;
         if (symbol.address + symbol.size != end || !is_function_of_its_own(&symbol))
             continue;

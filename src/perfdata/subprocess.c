@@ -6,8 +6,6 @@
 #include <sys/time.h>
 #include <sys/wait.h>
 
-enum { STEP_CPU_SECONDS = 2 };
-
 static void give_up(UNUSED int signal_number)
 {
     _exit(1);
@@ -27,19 +25,21 @@ static void catch_crashes(void)
     close(STDERR_FILENO);
 }
 
-size_t run_in_subprocess(size_t first, size_t count, void (*step)(void *context, size_t index),
-                         void *context)
+size_t run_in_subprocess(size_t first, size_t count, unsigned cpu_milliseconds,
+                         void (*step)(void *context, size_t index), void *context)
 {
     volatile size_t *reached =
         mmap(NULL, sizeof *reached, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (reached == MAP_FAILED)
         return count;
     *reached = first;
+    struct itimerval limit = {
+        .it_value = {cpu_milliseconds / 1000, cpu_milliseconds % 1000 * 1000L}};
     pid_t child = fork();
     if (!child) {
         catch_crashes();
         for (; *reached < count; ++*reached) {
-            setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {STEP_CPU_SECONDS}}, NULL);
+            setitimer(ITIMER_PROF, &limit, NULL);
             step(context, *reached);
         }
         _exit(0);

@@ -9,6 +9,8 @@
 #include <endian.h>
 #include <event-parse.h>
 
+enum { TRIAL_MILLISECONDS = 2000 };
+
 enum { TRIAL_PAYLOAD_SIZE = 1024, CRASHES_MAX = 8 };
 
 struct tracepoints {
@@ -127,8 +129,9 @@ static struct error *list_safe_formats(struct tracepoints *tracepoints)
 {
     size_t count = tracepoints->data.formats.count;
     for (size_t next = 0, crashes = 0; next < count && crashes < CRASHES_MAX; next++, crashes++) {
-        for (size_t end = run_in_subprocess(next, count, try_format, tracepoints); next < end;
-             next++) {
+        for (size_t end =
+                 run_in_subprocess(next, count, TRIAL_MILLISECONDS, try_format, tracepoints);
+             next < end; next++) {
             const struct tracepoint_format *format = &tracepoints->data.formats.items[next];
             char name[TRACEPOINT_NAME_SIZE];
             uint64_t id = 0;

@@ -47,7 +47,9 @@ def test_long_names_and_other_languages(box):
 def test_a_name_that_expands_for_ever_stays_mangled(box):
     digits = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
     bomb = "_Z1fI1aIiiE" + "".join(f"S0_IS{digit}_S{digit}_E" for digit in digits) + "Evv"
-    assert shown_as(box, [bomb]) == [bomb]
+    # Only LLVM reads a constraint.
+    constrained = bomb.replace("Evv", "TkSt8integraliEvv")
+    assert shown_as(box, [bomb, constrained]) == [bomb, constrained]
 
 
 def test_a_label_ends_where_its_code_does(box):
@@ -103,6 +105,16 @@ def test_the_aliases_of_a_library_are_not_called_folded(box):
         for name, weak in [("__lib_work", ""), ("work64", "weak, ")]))
     box.run("gcc", "-O2", "-shared", "-fPIC", "a.c", "-o", "a.so")
     assert names_in(box, "a.so", [functions_of(box, "a.so")["work"]], "-S", "work64") == ["work"]
+    assert json.loads(box.locus("explain", "--json").stdout)["unnamed"] == []
+
+
+def test_the_local_aliases_of_the_loader_are_not_called_folded(box):
+    need("gcc", "readelf")
+    (box.path / "a.c").write_text(
+        "__attribute__((used)) static void memmove(void) {}\n"
+        'static void memcpy(void) __attribute__((used, alias("memmove")));\n')
+    box.run("gcc", "-fno-builtin", "-shared", "-fPIC", "a.c", "-o", "a.so")
+    assert names_in(box, "a.so", [functions_of(box, "a.so")["memcpy"]])[0] in {"memcpy", "memmove"}
     assert json.loads(box.locus("explain", "--json").stdout)["unnamed"] == []
 
 
