@@ -111,6 +111,15 @@ struct error *input_require_one(const struct input_options *input)
                      input->paths.count);
 }
 
+struct error *input_open_for_modules(const struct input_options *input,
+                                     struct invocation *invocation, struct session **out)
+{
+    TRY(input_require_one(input));
+    struct session_options options = input_session_options(input, 0, invocation);
+    options.naming.no_kernel_preload = true;
+    return session_open(&options, out);
+}
+
 struct error *input_open(const struct input_options *input, struct invocation *invocation,
                          struct session **out)
 {

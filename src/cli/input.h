@@ -28,5 +28,8 @@ struct session_options input_session_options(const struct input_options *input, 
                                              struct invocation *invocation);
 /* Refuses more than one recording. */
 struct error *input_require_one(const struct input_options *input);
+/* It is for commands that show no kernel symbol, and so does not start to load them. */
+struct error *input_open_for_modules(const struct input_options *input,
+                                     struct invocation *invocation, struct session **out);
 struct error *input_open(const struct input_options *input, struct invocation *invocation,
                          struct session **out);

@@ -15,6 +15,7 @@ struct error *profile_input_open(struct profile_input *input, const struct input
               VEC_RESIZE(&input->queries, input_count(options)));
     for (size_t i = 0; i < input_count(options); i++) {
         struct session_options chosen = input_session_options(options, i, invocation);
+        chosen.naming.sibling = i ? session_machine(input->sessions.items[i - 1]) : NULL;
         TRY(fleet_session_open(&chosen, &input->queries.items[i], &input->sessions.items[i]));
         input->sessions.count++;
     }
@@ -93,11 +94,12 @@ void profile_input_cleanup(struct profile_input *input)
     if (!frees_before_exit())
         return;
     profile_free(TAKE(input->profile));
-    for (size_t i = 0; i < input->sessions.count; i++)
-        if (!input->queries.items[i].answers.session)
+    /* A session may use the kernel's symbols of the one before. */
+    for (size_t i = input->queries.count; i--;) {
+        if (i < input->sessions.count && !input->queries.items[i].answers.session)
             session_close(input->sessions.items[i]);
-    VEC_EACH (query, &input->queries)
-        query_cleanup(query);
+        query_cleanup(&input->queries.items[i]);
+    }
     vec_cleanup(&input->queries);
     vec_cleanup(&input->sessions);
 }

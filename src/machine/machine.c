@@ -233,7 +233,8 @@ struct error *machine_look_ahead(struct machine *machine, const struct side_reco
     bool samples_kernel = false;
     VEC_EACH (event, &machine->header->events)
         samples_kernel |= !(*event)->attr.exclude_kernel;
-    if (!is_mmap || !samples_kernel || machine->header->evidence.size)
+    if (!is_mmap || !samples_kernel || machine->header->evidence.size ||
+        machine->options.no_kernel_preload)
         return NULL;
     return kernel_start_loading(machine, &record->mmap);
 }

@@ -18,10 +18,13 @@ struct naming_options {
     const char *build_id_cache, *debuginfod_urls;
     bool no_demangle;
     bool demangle_parameters;
-    bool own_lines;            /* Code inlined from a library counts as the line that called it. */
-    bool live;                 /* the processes are running here now, so /proc may be asked */
-    bool merge_unmapped;       /* all addresses with no mapping are one location, at UINT64_MAX */
-    bool any_owner;            /* use a perf map whoever owns it */
+    bool own_lines;         /* Code inlined from a library counts as the line that called it. */
+    bool live;              /* the processes are running here now, so /proc may be asked */
+    bool merge_unmapped;    /* all addresses with no mapping are one location, at UINT64_MAX */
+    bool any_owner;         /* use a perf map whoever owns it */
+    bool no_kernel_preload; /* Kernel names are unlikely to be needed. */
+    /* If it recorded the same boot, its kernel's symbols are shared. Its options are the same. */
+    struct machine *sibling;
     struct evidence *gathered; /* the recorder's, in place of the recording's own */
     const struct notes *notes;
     const struct notes *steps; /* how each answer was reached, for `explain` */

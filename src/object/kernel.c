@@ -31,6 +31,7 @@ struct loaded_module {
     char name[MODULE_NAME_SIZE];
     const char *path;
     uint64_t start;
+    struct build_id build_id;
     bool listed, searched, changed;
     uint64_t list_bias;
     struct elf_object *file;
@@ -40,6 +41,7 @@ struct kernel {
     struct kernel_options options;
     struct search_paths search;
     pthread_mutex_t lock;
+    unsigned sharers;
     struct arena arena;
     bool list_searched, vmlinux_searched;
     enum reason reason; /* why there is neither a list nor a vmlinux */
@@ -80,9 +82,25 @@ struct error *kernel_open(const struct kernel_options *options, struct kernel **
     return NULL;
 }
 
+struct kernel *kernel_share(struct kernel *kernel)
+{
+    HOLD(&kernel->lock);
+    kernel->sharers++;
+    return kernel;
+}
+
+bool kernel_is_same_boot(const struct kernel_options *first, const struct kernel_options *second)
+{
+    return first->build_id.size && build_id_matches(&first->build_id, &second->build_id) &&
+           first->reference_name && second->reference_name &&
+           !strcmp(first->reference_name, second->reference_name) &&
+           first->reference_address == second->reference_address &&
+           first->end_address == second->end_address;
+}
+
 void kernel_close(struct kernel *kernel)
 {
-    if (!kernel)
+    if (!kernel || kernel->sharers--)
         return;
     TABLE_EACH (slot, &kernel->modules.table)
         elf_object_close(((struct loaded_module *)table_slot_pointer(slot))->file);
@@ -437,7 +455,8 @@ static bool is_same_module(const void *item, const void *key)
 {
     const struct loaded_module *loaded = item;
     const struct kernel_module *module = key;
-    return loaded->start == module->start && !strcmp(loaded->path, module->path);
+    return loaded->start == module->start && !strcmp(loaded->path, module->path) &&
+           !memcmp(&loaded->build_id, &module->build_id, sizeof module->build_id);
 }
 
 static struct error *need_module(struct kernel *kernel, const struct kernel_module *module,
@@ -448,6 +467,7 @@ static struct error *need_module(struct kernel *kernel, const struct kernel_modu
     struct loaded_module *loaded = ARENA_NEW(&kernel->arena, struct loaded_module);
     TRY_ALLOC(loaded && (loaded->path = arena_string(&kernel->arena, module->path)));
     loaded->start = module->start;
+    loaded->build_id = module->build_id;
     kernel_module_name(module->path, loaded->name, sizeof loaded->name);
     TRY(find_in_list(kernel, module, loaded));
     TRY_ALLOC(set_add(&kernel->modules, module->start, loaded));

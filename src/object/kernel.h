@@ -26,6 +26,10 @@ struct kernel_module {
 /* Cheap: symbols load on first need. Every function but kernel_close is thread-safe. */
 struct error *kernel_open(const struct kernel_options *options, struct kernel **out);
 void kernel_close(struct kernel *kernel);
+/* Adds a user, who closes it before the one who opened it does. */
+struct kernel *kernel_share(struct kernel *kernel);
+/* Returns whether both describe one build of the kernel at one address. */
+bool kernel_is_same_boot(const struct kernel_options *first, const struct kernel_options *second);
 
 /*
  * Names `address`, code or data, in `module`, or in the kernel proper when that is NULL.

@@ -25,7 +25,9 @@ static struct error *merge_context(struct collector *collector, const uint64_t *
         .comm = (const char *)(uintptr_t)words[WORD_COMM],
         .pid = (int32_t)pair_high(words[WORD_PID_TID]),
         .tid = (int32_t)pair_low(words[WORD_PID_TID]),
-        .recording = collector->options.by_thread ? collector->recording : 0,
+        .recording = collector->options.by_thread || collector->options.by_recording
+                         ? collector->recording
+                         : 0,
     };
     struct profile_context context = {
         .event = collector->events.items[pair_high(words[WORD_EVENT_CPU])],

@@ -98,7 +98,7 @@ static inline uint64_t location_offset_in_function(const struct location *locati
 struct profile_thread {
     const char *comm;   /* Equal names are one pointer. A renamed thread is another thread. */
     int32_t pid, tid;   /* They are -1 without `by_thread`. */
-    uint32_t recording; /* It counts in the order of adding, and is 0 without `by_thread`. */
+    uint32_t recording; /* It counts in the order of adding, with `by_thread` or `by_recording`. */
 };
 
 struct profile_context {
@@ -125,7 +125,7 @@ struct profile_options {
     struct filter_spec filter; /* Its strings are borrowed. */
     bool stacks;
     uint32_t max_frames; /* 0 stands for PROFILE_MAX_FRAMES. */
-    bool by_thread, by_cpu;
+    bool by_thread, by_recording, by_cpu;
     /* One site stands for all of a function's addresses, so its address and lines mean nothing. */
     bool whole_functions;
     /* Addresses or lines will be shown, and not only the inlined functions. */

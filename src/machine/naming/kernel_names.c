@@ -75,6 +75,18 @@ struct error *kernel_apply_ksymbol(struct machine *machine, const struct ksymbol
     return map_kernel(machine, range, module, time);
 }
 
+static struct kernel *kernel_of_sibling(const struct machine *machine)
+{
+    struct machine *sibling = machine->options.sibling;
+    if (!sibling)
+        return NULL;
+    HOLD(&sibling->lock);
+    return sibling->kernel &&
+                   kernel_is_same_boot(&sibling->kernel_options, &machine->kernel_options)
+               ? kernel_share(sibling->kernel)
+               : NULL;
+}
+
 /* Made on first need, since a stream may describe the kernel after its first round. */
 struct error *kernel_of(struct machine *machine, struct kernel **out)
 {
@@ -96,7 +108,8 @@ struct error *kernel_of(struct machine *machine, struct kernel **out)
         if (!options->build_id.size && recorded->cpumode == PERF_RECORD_MISC_KERNEL &&
             (!strcmp(recorded->path, KERNEL_PATH) || strstr(recorded->path, "vmlinux")))
             options->build_id = recorded->id;
-    TRY(kernel_open(options, out));
+    if (!(*out = kernel_of_sibling(machine)))
+        TRY(kernel_open(options, out));
     machine->kernel = *out;
     return NULL;
 }
