@@ -264,24 +264,13 @@ static struct error *judge_event(struct invocation *invocation, const struct com
     return NULL;
 }
 
-static struct error *draw(const struct diff_options *options, const struct comparison *first)
-{
-    const char *const *paths = options->input.paths.items;
-    AUTO(output) struct output title = {0};
-    output_printf(&title, "%s \u2192 %s", basename(paths[0]), basename(paths[1]));
-    struct flame flame = {
-        .title = output_text(&title), .event = first->event, .is_comparison = true};
-    TRY_ALLOC(flame.title);
-    AUTO(picture_file) struct picture_file file = {0};
-    TRY(picture_file_open(&file, options->flame, &options->input));
-    return flame_write(first->profile, flame, options->flame, &file);
-}
-
 static struct error *run_diff(struct invocation *invocation)
 {
     const struct diff_options *options = invocation->options;
+    AUTO(kept_notes) struct kept_notes notes = {0};
     AUTO(profile_input) struct profile_input input = {0};
     AUTO(comparisons) struct comparisons all = {0};
+    kept_notes_start(&notes, invocation);
     TRY(choose_recordings(invocation));
     TRY(profile_input_open(&input, &options->input, invocation));
     struct profile_options wanted = {.filter = options->filter,
@@ -291,7 +280,8 @@ static struct error *run_diff(struct invocation *invocation)
     TRY(compare(invocation, input.profile, &all));
     warn_of_unlike_sides(invocation, &input, &all);
     if (options->flame)
-        TRY(draw(options, all.of_events.items));
+        TRY(flame_write_comparison(input.profile, all.of_events.items->event, &notes,
+                                   &options->input, options->flame));
     struct error *error = print(options, &all);
     VEC_EACH (comparison, &all.of_events) {
         struct error *failure = judge_event(invocation, comparison);
