@@ -11,6 +11,8 @@ static void drop_oldest(struct flight_buffer *buffer)
     buffer->size -= oldest->records.count;
     buffer->start = oldest->time;
     vec_cleanup(&oldest->records);
+    vec_cleanup(&buffer->late);
+    buffer->late = oldest->late;
     memmove(oldest, oldest + 1, --buffer->chunks.count * sizeof *oldest);
 }
 
@@ -25,13 +27,16 @@ static bool needs_new_chunk(const struct flight_buffer *buffer)
            (buffer->duration && last->time - begun >= buffer->duration / CHUNKS);
 }
 
-struct error *flight_buffer_add(struct flight_buffer *buffer, struct bytes records, uint64_t time)
+struct error *flight_buffer_add(struct flight_buffer *buffer, struct bytes records, uint64_t time,
+                                const byte_vec *late)
 {
     if (needs_new_chunk(buffer))
         TRY_ALLOC(VEC_PUSH(&buffer->chunks, (struct flight_chunk){0}));
     struct flight_chunk *last = &VEC_LAST(&buffer->chunks);
     TRY_ALLOC(VEC_APPEND(&last->records, records.data, records.size));
     last->time = time;
+    last->late.count = 0;
+    TRY_ALLOC(VEC_APPEND(&last->late, late->items, late->count));
     buffer->size += records.size;
     while (buffer->chunks.count > 1) {
         bool is_old = buffer->duration && time - buffer->chunks.items[0].time > buffer->duration;
@@ -47,6 +52,7 @@ struct error *flight_buffer_take(struct flight_buffer *buffer, const struct reco
                                  uint64_t time, byte_vec *out)
 {
     uint64_t from = buffer->duration ? time - MIN(time, buffer->duration) : 0;
+    TRY_ALLOC(VEC_APPEND(out, buffer->late.items, buffer->late.count));
     TRY_ALLOC(VEC_RESERVE(out, out->count + buffer->size));
     while (buffer->chunks.count) {
         const byte_vec *records = &buffer->chunks.items[0].records;
@@ -60,7 +66,10 @@ struct error *flight_buffer_take(struct flight_buffer *buffer, const struct reco
 
 void flight_buffer_cleanup(struct flight_buffer *buffer)
 {
-    VEC_EACH (chunk, &buffer->chunks)
+    VEC_EACH (chunk, &buffer->chunks) {
         vec_cleanup(&chunk->records);
+        vec_cleanup(&chunk->late);
+    }
+    vec_cleanup(&buffer->late);
     vec_cleanup(&buffer->chunks);
 }

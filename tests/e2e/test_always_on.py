@@ -161,6 +161,20 @@ def test_no_sample_is_lost_or_doubled_between_files(box, when):
     assert len(samples) > 600 and not [line for line in samples if "[unknown]" in line][20:]
 
 
+@pytest.mark.parametrize("flags", [[], ["--last", "1h"]])
+def test_no_sample_precedes_the_snapshot_of_its_file(box, flags):
+    box.locus("record", "-e", "cpu-clock:u", "-F", 20000, "-g", "--switch-output=15ms", *flags, "-o",
+              "perf.data", "./phases", *PHASES)
+    early = 0
+    for part in parts_of(box)[1:]:
+        text = box.locus("script", "-G", "--ns", "--show-task-events", "-F", "time,event", "-i", part,
+                         status=None).stdout
+        first = re.search(r"cpu-clock|PERF_RECORD_COMM", text)
+        early += bool(first) and first[0] == "cpu-clock"
+    # The kernel stamps a sample a moment before it is in the ring.
+    assert len(parts_of(box)) > 3 and early <= max(2, len(parts_of(box)) // 10)
+
+
 def test_perf_reads_a_later_file(box):
     need("perf")
     box.locus("record", *CLOCK, "--switch-output=100ms", "-o", "perf.data", "./phases", *PHASES)

@@ -12,6 +12,7 @@ struct splitting {
     struct recording *decoder;
     struct flight_buffer flight;
     byte_vec kernel; /* These are the records of the kernel's image and modules. */
+    byte_vec late;   /* See keep_late_records. */
     byte_vec out;
     uint64_t file_start; /* The next file starts after this time. It is 0 if none is due. */
 };
@@ -53,10 +54,24 @@ static struct error *keep_kernel_records(struct splitting *stage, struct bytes r
     return NULL;
 }
 
+/*
+ * The next batch may have samples from `complete_until` on, so a file that starts there needs a
+ * snapshot of that time, and this batch's side-band records from after it.
+ */
+static struct error *keep_late_records(struct splitting *stage, const struct batch *batch)
+{
+    stage->late.count = 0;
+    RECORDS_EACH (record, batch_records(batch))
+        if (machine_wants(record) && record_time(stage->decoder, record) > batch->complete_until)
+            TRY_ALLOC(VEC_APPEND(&stage->late, record, (size_t)record->size));
+    return NULL;
+}
+
 static struct error *fly(struct splitting *stage, struct batch *batch)
 {
     struct flight_buffer *flight = &stage->flight;
-    TRY(flight_buffer_add(flight, batch_records(batch), batch->time));
+    TRY(keep_late_records(stage, batch));
+    TRY(flight_buffer_add(flight, batch_records(batch), batch->complete_until, &stage->late));
     stage->context->keep_from = flight->start;
     batch->is_held = !batch->ends_file;
     batch->begins_file = true;
@@ -80,13 +95,17 @@ static struct error *run_splitting(void *context, struct batch *batch)
     if (stage->flight.size_limit)
         return fly(stage, batch);
     uint64_t start = stage->file_start;
-    stage->file_start = batch->ends_file ? batch->time : 0;
-    stage->context->keep_from = batch->complete_until;
+    stage->file_start = batch->ends_file ? batch->complete_until : 0;
+    stage->context->keep_from = start ?: batch->complete_until;
+    if (start) {
+        TRY(add_snapshot(stage, start));
+        TRY_ALLOC(VEC_APPEND(&stage->out, stage->late.items, stage->late.count));
+    }
+    if (batch->ends_file)
+        TRY(keep_late_records(stage, batch));
     if (!start)
         return NULL;
     batch->begins_file = true;
-    stage->context->keep_from = start;
-    TRY(add_snapshot(stage, start));
     TRY_ALLOC(VEC_APPEND(&stage->out, batch->records.items, batch->records.count));
     batch_replace_records(batch, &stage->out);
     return NULL;
@@ -98,6 +117,7 @@ static void free_splitting(void *context)
     flight_buffer_cleanup(&stage->flight);
     recording_cleanup(&stage->decoder);
     vec_cleanup(&stage->kernel);
+    vec_cleanup(&stage->late);
     vec_cleanup(&stage->out);
     free(stage);
 }

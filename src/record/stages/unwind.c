@@ -101,7 +101,8 @@ struct error *stage_unwind_hit(struct stage_context *context, const struct hit *
     enum stack_end end = extent.end;
     if (readers)
         TRY(process_readers_finish(readers, sample, &worker->frames, &end));
-    worker->ends[end]++;
+    /* A larger copy would not help a sample that has none, as when the recorder is behind. */
+    worker->ends[end] += sample->user_stack.size > 0;
     *chain = &worker->chain;
     return chain_encode(sample, &worker->frames, end, &worker->chain);
 }
