@@ -94,7 +94,7 @@ class Firefox(Browser):
         buttons = {"press": "pointerDown", "release": "pointerUp"}
         actions = [{"type": "pointerMove", "x": round(x), "y": round(y)} if kind == "move" else
                    {"type": buttons[kind], "button": 0} for kind, (x, y) in steps]
-        self.call("PerformActions", actions=[{"type": "pointer", "id": "mouse", "actions": actions}])
+        self.call("PerformActions", actions=[{"type": "pointer", "id": "one", "actions": actions}])
 
     def press(self, *steps):
         actions = [{"type": kind, "value": KEYS.get(key, key)} for kind, key in steps]

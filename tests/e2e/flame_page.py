@@ -71,7 +71,7 @@ class Page:
     @staticmethod
     def row(text):
         return f"""[...document.querySelectorAll("tbody tr")]
-            .find((row) => [...row.cells].some((cell) => cell.textContent === {json.dumps(text)}))"""
+            .find((row) => [...row.cells].some((td) => td.textContent === {json.dumps(text)}))"""
 
     def widths(self, graph="graph"):
         """Of the drawn frames in percent, by depth and name."""
@@ -103,8 +103,8 @@ class Page:
 
     def drag(self, name, start, end):
         """Each end is a part of the element's width, or of its width and its height."""
-        self.browser.drag(*[self.browser.point(by_id(name), *each if type(each) is tuple else [each])
-                            for each in (start, end)])
+        places = [each if isinstance(each, tuple) else (each,) for each in (start, end)]
+        self.browser.drag(*[self.browser.point(by_id(name), *place) for place in places])
 
     def tooltip_at(self, element, *place):
         self.browser.hover(self.browser.point(element, *place))

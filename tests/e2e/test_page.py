@@ -84,7 +84,8 @@ def test_clicks_on_other_reach_the_rarest_frames(page_of, program, view):
 
 
 def test_a_sliver_beside_a_wide_frame_can_be_reached(page_of, program):
-    page = page_of(drawing(program, [Sample(("main", "alpha"), period=10**6), Sample(("main", "beta"))]))
+    page = page_of(drawing(program, [Sample(("main", "alpha"), period=10**6),
+                                     Sample(("main", "beta"))]))
     page.browser.click(page.frame("main"))
     page.browser.click(page.frame("[other]"))
     assert page.widths()[4, "beta"] == 100
@@ -96,7 +97,8 @@ def test_the_view_is_in_the_address(page):
                 page.value(f"{by_id('thread')}.value"))
     views = [view()]
     for step in (lambda: page.browser.click(page.frame("delta")), lambda: page.search("beta"),
-                 lambda: page.drag("bars", 0.5, 0.999), lambda: page.choose("thread", "two 4000003/")):
+                 lambda: page.drag("bars", 0.5, 0.999),
+                 lambda: page.choose("thread", "two 4000003/")):
         step()
         views.append(view())
         assert views[-1] != views[-2]
@@ -122,7 +124,8 @@ def test_a_row_takes_the_graph_to_its_function(page_of, program):
     page.browser.point(page.row("f149"))
     before = page.value(scrolled)
     page.browser.click(page.row("f149"))
-    assert page.widths()[4, "f149"] == 100 and page.value(f"{page.frame('f149')}.matches('.chosen')")
+    assert page.widths()[4, "f149"] == 100
+    assert page.value(f"{page.frame('f149')}.matches('.chosen')")
     assert page.text("matched") == matched and page.value(scrolled) == before > 0
     page.press("Reset")
     page.press("Inverted")
@@ -163,7 +166,8 @@ def test_range_thread_and_event(page):
 def test_any_thread_or_process_can_be_chosen(page_of, program, monkeypatch):
     threads = {5000000 + i: (5000000 + i // 10 * 10, "pool") for i in range(700)}
     monkeypatch.setattr(made_up, "THREADS", threads)
-    page = page_of(drawing(program, [Sample(("main",), tid=tid, period=5000700 - tid) for tid in threads]))
+    page = page_of(drawing(program, [Sample(("main",), tid=tid, period=5000700 - tid)
+                                     for tid in threads]))
     page.choose("thread", "pool 5000690/5000699")
     assert page.text("summary").startswith("1 sample ")
     page.choose("thread", "pool 5000690 ")
@@ -223,7 +227,8 @@ def test_what_has_no_name_gives_its_reason(page):
 
 
 def test_a_long_name_keeps_its_end(page_of, program):
-    page = page_of(drawing(program, [Sample(("main", "alpha"), period=91), Sample(("main", "reduce"), period=9)]))
+    page = page_of(drawing(program, [Sample(("main", "alpha"), period=91),
+                                     Sample(("main", "reduce"), period=9)]))
     label = page.frame("v8::internal::compiler::GraphReducer::ReduceTop") + ".parentNode"
     page.browser.wait_for(f"{label}.querySelector('div').textContent === '…ReduceTop'")
 
@@ -287,7 +292,8 @@ def test_the_heat_map_shows_a_stall(page_of, program):
     page = page_of(drawing(program, [
         Sample(("main", "beta" if 7000 <= ms < 7200 else "alpha"), time=SECOND + ms * 10**6)
         for ms in range(0, 20000, 5) if not 12500 <= ms < 12550]), "strip=heat")
-    assert page.pixel("heat", 12.5 / 20, 0.51)[3] == 0 and page.pixel("heat", 12.5 / 20, 0.6)[3] > 200
+    assert page.pixel("heat", 12.5 / 20, 0.51)[3] == 0
+    assert page.pixel("heat", 12.5 / 20, 0.6)[3] > 200
     page.drag("heat", (7.5 / 20, 0.05), (7.5 / 20, 0.15))
     assert page.widths()[3, "beta"] == 100
 
@@ -323,6 +329,9 @@ def test_waits(page_of, program):
     page.choose("thread", "All")
     page.press("Critical path")
     assert page.rows()[0][0] == length and page.rows()[0][4].startswith("<img src=x>")
+    page.press("Stalls")
+    page.browser.click(page.row("waker"))
+    assert re.search(r"\(2[\d.]* s\)", page.text("range")) and "<img src=y>" not in page.names()
     assert page.value("document.images.length") == 0
 
 
@@ -334,12 +343,14 @@ def test_code_and_inlined_frames(page_of, program):
     assert "innermost" not in page.names() and page.rows()[0][3] == "worker"
     page.press("Code")
     for table in 0, 1:
-        assert sum(float(row[0][:-1] or 0) for row in page.rows(table)) == pytest.approx(100, abs=0.2)
+        shares = [float(row[0][:-1] or 0) for row in page.rows(table)]
+        assert sum(shares) == pytest.approx(100, abs=0.2)
     hottest = max(page.rows(), key=lambda row: float(row[0][:-1] or 0))
-    source = (PROGRAMS / "inlined.c").read_text().splitlines()[int(hottest[1].split(":")[1]) - 1]
+    source = (PROGRAMS / "inlined.c").read_text().splitlines()[int(hottest[2]) - 1]
     assert source.strip() not in page.value("document.documentElement.textContent")
-    page = page_of(recording(program, "$LOCUS flame --source -i code.data -o PAGE"), "tab=code", "source")
-    assert [hottest[0], hottest[1], source.strip()] in page.rows()
+    page = page_of(recording(program, "$LOCUS flame --source -i code.data -o PAGE"),
+                   "tab=code", "source")
+    assert [hottest[0], "inlined.c", hottest[2], source.strip()] in page.rows()
 
 
 def test_code_follows_the_selection(page):
@@ -351,7 +362,8 @@ def test_code_follows_the_selection(page):
 
 
 def test_native_frames_are_hidden(page_of, program):
-    (program.box.path / "spin.py").write_text("def spin():\n    for _ in range(10**7): pass\nspin()")
+    (program.box.path / "spin.py").write_text(
+        "def spin():\n    for _ in range(10**7): pass\nspin()")
     page = page_of(recording(program, "$LOCUS flame -o PAGE -- /usr/bin/python3 spin.py"))
     assert "Py_BytesMain" in page.names()
     page.press("native")
@@ -383,7 +395,7 @@ def test_a_comparison_of_unlike_recordings(browser, program):
     program.box.locus("diff", "a/perf.data", "b/perf.data", "--flame", "unlike.html")
     page = Page(browser, program.box.path / "unlike.html")
     assert page.value("document.title") == "a/perf.data → b/perf.data"
-    assert "page-faults" not in page.text("event") and "is not compared" in page.text("notices")
+    assert "page-faults" not in page.text("event") and "is left out" in page.text("notices")
     assert page.value("""[...document.querySelectorAll("#graph rect")]
         .every((rect) => getComputedStyle(rect).fill !== "rgb(0, 0, 0)")""")
 
@@ -391,20 +403,25 @@ def test_a_comparison_of_unlike_recordings(browser, program):
 def test_the_heap(page_of, program):
     (program.box.path / "grow.c").write_text("""#include <stdlib.h>
         void *volatile kept[64];
+        void grow(int i) __asm__("\\"<img src=x>\\"");
+        void grow(int i) { kept[i] = malloc(16 << 20); }
         int main(void) {
-            for (int i = 0; i < 64; i++) kept[i] = malloc(16 << 20);
+            for (int i = 0; i < 64; i++) grow(i);
             for (int i = 0; i < 48; i++) free(kept[i]);
         }""")
-    page = page_of(recording(program, "gcc -g grow.c -o grow; $LOCUS record --heap -o heap.data ./grow;"
-                                      "$LOCUS flame -i heap.data -e heap-live -o PAGE"), "tab=heap")
+    page = page_of(recording(program, """gcc -g grow.c -o grow
+        $LOCUS record --heap -o heap.data ./grow
+        $LOCUS flame -i heap.data -e heap-live -o PAGE"""), "tab=heap")
     assert re.search(r"25\d(\.\d)? MiB", page.text("summary"))
     assert re.fullmatch(r"Live heap, at most 1(\.00\d)? GiB", page.text("range"))
-    assert page.rows()[0][:4] == ["256 MiB", "1 GiB", "1 GiB", "main"]
+    assert page.rows()[0][:4] == ["256 MiB", "1 GiB", "1 GiB", "<img src=x>"]
 
 
 def test_shared_cache_lines(page_of, program):
     program.box.cc("sharing.c", "sharing", "-pthread", *INLINE_ATOMICS)
-    page = page_of(recording(program, "$LOCUS c2c record --infer -o c2c.data ./sharing false atomic global "
-                                      "threads; $LOCUS flame -i c2c.data -o PAGE"), "tab=sharing")
+    program.box.run("objcopy", "--redefine-sym", f"write_left={MARKUP}", "sharing")
+    page = page_of(recording(program, """
+        $LOCUS c2c record --infer -o c2c.data ./sharing false atomic global threads
+        $LOCUS flame -i c2c.data -o PAGE"""), "tab=sharing")
     assert page.rows()[0][1] == "false sharing" and "Add 56 bytes of padding" in page.text("panel")
-    assert [row[0] for row in page.rows(1)] == ["0", "8"]
+    assert [row[0] for row in page.rows(1)] == ["0", "8"] and MARKUP in page.rows(1)[0][4]

@@ -57,7 +57,14 @@ struct error *thread_lanes_read(struct session *session, const struct filter_spe
     AUTO(choice) struct choice choice = {0};
     struct thread_states *states = &lanes->states;
     TRY(choose(session, filter, &choice));
-    TRY(thread_states_read(session, &(struct thread_states_options){.with_stacks = true}, states));
+    struct error *error =
+        thread_states_read(session, &(struct thread_states_options){.with_stacks = true}, states);
+    if (error && error->kind != ERROR_NO_MEMORY) {
+        note(notes, NOTE_WARNING, "the page leaves out the threads' states: %s", error->message);
+        error_free(error);
+        return NULL;
+    }
+    TRY(error);
     lanes->span = (struct span){states->start, states->end};
     if (choice.times.count)
         thread_states_clip(

@@ -14,7 +14,7 @@ struct thread_lanes {
     stall_vec stalls;
 };
 
-/* Leaves `lanes` empty if the recording has no context switches or, with a note, too many. */
+/* Gives no lanes if there are no context switches, or with a note if they cannot be shown. */
 struct error *thread_lanes_read(struct session *session, const struct filter_spec *filter,
                                 const struct notes *notes, struct thread_lanes *lanes);
 void thread_lanes_cleanup(struct thread_lanes *lanes);

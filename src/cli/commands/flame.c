@@ -102,15 +102,6 @@ struct error *flame_write_comparison(const struct profile *profile, uint32_t eve
     return write_file(flame, &paths, &data, notes, input, path);
 }
 
-struct error *flame_write(const struct profile *profile, struct flame flame, const char *path,
-                          UNUSED struct picture_file *file)
-{
-    const char *names[] = {recording_name(session_recording(profile->sessions.items[0])),
-                           recording_name(session_recording(profile->sessions.items[1]))};
-    return flame_write_comparison(profile, flame.event, &(struct kept_notes){0},
-                                  &(struct input_options){.paths = {names, 2}}, path);
-}
-
 static bool records(const struct invocation *invocation)
 {
     const struct flame_options *options = invocation->options;

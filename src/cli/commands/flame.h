@@ -7,8 +7,6 @@
 
 /* Refuses a name that promises another format. */
 struct error *flame_check_path(const char *path);
-struct error *flame_write(const struct profile *profile, struct flame flame, const char *path,
-                          struct picture_file *file);
 /* Compares the profile's two recordings, in a picture if `path` ends in .svg, and else a page. */
 struct error *flame_write_comparison(const struct profile *profile, uint32_t event,
                                      const struct kept_notes *notes,

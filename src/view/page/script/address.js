@@ -2,8 +2,20 @@
 // The state is a set of texts. Each is empty by default.
 
 const ZOOM_KEYS = ["zoom", "invertedZoom", "callersZoom", "calleesZoom"];
-const STATE_KEYS = ["event", "threads", "range", "side", "view", "hide", "fold", "function",
-                    "search", "strip", "tab", ...ZOOM_KEYS];
+const STATE_KEYS = [
+  "event",
+  "threads",
+  "range",
+  "side",
+  "view",
+  "hide",
+  "fold",
+  "function",
+  "search",
+  "strip",
+  "tab",
+  ...ZOOM_KEYS,
+];
 
 function readAddress() {
   const given = new URLSearchParams(location.hash.slice(1));
@@ -33,7 +45,8 @@ class FrameKeys {
     this.hashes = this.frames.map((frame) => {
       let hash = 0;
       for (const text of [frame.name, frame.object, frame.kind])
-        for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x1000193);
+        for (let i = 0; i < text.length; i++)
+          hash = Math.imul(hash ^ text.charCodeAt(i), 0x1000193);
       for (hash >>>= 2; this.frameOfHash.has(hash);) hash++;
       this.frameOfHash.set(hash, frame);
       return hash;
@@ -52,13 +65,20 @@ class FrameKeys {
 
   // A zoom is a path of frames, and perhaps a `spread`: some of the last one's children, by rank.
   zoomText({ path, spread = null }) {
-    return path.map((frame) => this.keyOf(frame)).join(".") + (spread ? `_${spread.join("_")}` : "");
+    return (
+      path.map((frame) => this.keyOf(frame)).join(".") + (spread ? `_${spread.join("_")}` : "")
+    );
   }
 
   zoomOf(text) {
     const [path, ...spread] = text.split("_");
-    return { path: path.split(".").map((key) => this.frameOf(key)).filter(Boolean),
-             spread: spread.length === 2 ? spread.map(Number) : null };
+    return {
+      path: path
+        .split(".")
+        .map((key) => this.frameOf(key))
+        .filter(Boolean),
+      spread: spread.length === 2 ? spread.map(Number) : null,
+    };
   }
 }
 
@@ -66,7 +86,8 @@ const rangeText = (profile, range) =>
   range?.map((slot) => (slot * profile.slotNanoseconds) / 1e9).join("-") ?? "";
 
 function rangeOf({ slotNanoseconds, slotCount }, text) {
-  const [start, end] = text.split("-").map((seconds) =>
-    clamp(Math.round((Number(seconds) * 1e9) / slotNanoseconds), 0, slotCount));
+  const [start, end] = text
+    .split("-")
+    .map((seconds) => clamp(Math.round((Number(seconds) * 1e9) / slotNanoseconds), 0, slotCount));
   return start < end ? [start, end] : null;
 }

@@ -1,6 +1,7 @@
 // Chooses the boxes of a flame graph: only the frames that are wide enough at the current zoom.
 
-const LEAST_PIXELS = 3, MOST_BOXES = 1500;
+const LEAST_PIXELS = 3,
+  MOST_BOXES = 1500;
 // An [other] is at most this part of the width, so each click on one magnifies its frames.
 const WIDEST_GROUP = 1 / 12;
 const ALL_FRAME = { name: "all", kind: "label" };
@@ -25,8 +26,16 @@ class Boxes {
   }
 
   add(branch, parent) {
-    const box = { name: "", value: branch.periodOn(this.side), frame: branch.frame ?? ALL_FRAME,
-                  branch, parent, children: [], depth: parent ? parent.depth + 1 : 0, fade: false };
+    const box = {
+      name: "",
+      value: branch.periodOn(this.side),
+      frame: branch.frame ?? ALL_FRAME,
+      branch,
+      parent,
+      children: [],
+      depth: parent ? parent.depth + 1 : 0,
+      fade: false,
+    };
     parent?.children.push(box);
     return box;
   }
@@ -59,13 +68,20 @@ class Boxes {
     const owner = box.branch.spread ? box.parent.branch : box.branch;
     const offset = box.branch.spread?.[0] ?? 0;
     for (const ranks of this.groupsOf(children, wide.length)) {
-      const group = new NarrowBranch(owner, this.side, ranks.map((rank) => rank + offset));
+      const group = new NarrowBranch(
+        owner,
+        this.side,
+        ranks.map((rank) => rank + offset),
+      );
       if (group.periodOn(this.side) < least && box !== this.top) continue;
       // The zoomed frame's last few children could be reached in no other way.
       const added = this.add(group, box);
       added.value = Math.max(added.value, least);
     }
-    box.value = Math.max(box.value, d3.sum(box.children, (child) => child.value));
+    box.value = Math.max(
+      box.value,
+      d3.sum(box.children, (child) => child.value),
+    );
   }
 
   // The widest boxes are opened first, so those that the limit leaves closed are the narrowest.

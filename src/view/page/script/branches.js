@@ -26,7 +26,8 @@ class Branch {
 
   // The widest comes first.
   children(side) {
-    return (this.ranked[side] ??= this.findChildren().filter((child) => child.periodOn(side))
+    return (this.ranked[side] ??= this.findChildren()
+      .filter((child) => child.periodOn(side))
       .sort((a, b) => b.periodOn(side) - a.periodOn(side) || a.frame.id - b.frame.id));
   }
 
@@ -35,7 +36,10 @@ class Branch {
     /** @type {Branch[]} */
     const branches = [this];
     for (const frame of path) {
-      const child = branches.at(-1).children(side).find((each) => each.frame === frame);
+      const child = branches
+        .at(-1)
+        .children(side)
+        .find((each) => each.frame === frame);
       if (!child) break;
       branches.push(child);
     }
@@ -47,7 +51,12 @@ class Branch {
 class CalleeBranch extends Branch {
   static root(tree, sums, frame = null) {
     const nodes = frame ? tree.outermostCalls(frame) : [0];
-    return new CalleeBranch(tree, frame, nodes, sums.map((sum) => sum.total));
+    return new CalleeBranch(
+      tree,
+      frame,
+      nodes,
+      sums.map((sum) => sum.total),
+    );
   }
 
   findChildren() {
@@ -55,12 +64,16 @@ class CalleeBranch extends Branch {
     const byFrame = new Map();
     for (const caller of this.nodes) {
       for (let node = tree.firstCallee[caller]; node; node = tree.nextSibling[node]) {
-        if (!measures[PERIOD][node] && !measures[measures.length - AMOUNTS_PER_SIDE][node]) continue;
+        if (!measures[PERIOD][node] && !measures[measures.length - AMOUNTS_PER_SIDE][node])
+          continue;
         const id = tree.frameOf[node];
         if (!byFrame.get(id)?.push(node)) byFrame.set(id, [node]);
       }
     }
-    return Array.from(byFrame, ([id, nodes]) => new CalleeBranch(tree, tree.frames[id], nodes, measures));
+    return Array.from(
+      byFrame,
+      ([id, nodes]) => new CalleeBranch(tree, tree.frames[id], nodes, measures),
+    );
   }
 }
 
@@ -74,15 +87,23 @@ class CallerBranch extends Branch {
 
   static ofSampled(tree, sums) {
     const measures = sums.map((sum) => sum.self);
-    const before = measures[SAMPLES], after = measures.at(-1), nodes = [];
-    for (let node = 0; node < tree.nodeCount; node++) if (before[node] || after[node]) nodes.push(node);
+    const before = measures[SAMPLES],
+      after = measures.at(-1),
+      nodes = [];
+    for (let node = 0; node < tree.nodeCount; node++)
+      if (before[node] || after[node]) nodes.push(node);
     return new CallerBranch(tree, null, nodes, measures, nodes);
   }
 
   static ofFrame(tree, sums, frame) {
     const nodes = tree.outermostCalls(frame);
-    return new CallerBranch(tree, frame, nodes, sums.map((sum) => sum.total),
-                            nodes.map((node) => tree.callerOf[node]));
+    return new CallerBranch(
+      tree,
+      frame,
+      nodes,
+      sums.map((sum) => sum.total),
+      nodes.map((node) => tree.callerOf[node]),
+    );
   }
 
   findChildren() {
@@ -96,8 +117,10 @@ class CallerBranch extends Branch {
       group.nodes.push(nodes[i]);
       group.next.push(tree.callerOf[next[i]]);
     }
-    return Array.from(byFrame, ([id, group]) =>
-      new CallerBranch(tree, tree.frames[id], group.nodes, measures, group.next));
+    return Array.from(
+      byFrame,
+      ([id, group]) => new CallerBranch(tree, tree.frames[id], group.nodes, measures, group.next),
+    );
   }
 }
 
@@ -108,10 +131,13 @@ class NarrowBranch extends Branch {
     this.spread = spread;
     this.members = parent.children(side).slice(...spread);
     this.frame = {
-      name: "[other]", kind: "label",
+      name: "[other]",
+      kind: "label",
       why: `${counted(this.members.length, "frame")} too narrow to draw. Click to spread them out.`,
     };
-    this.amounts = parent.amounts.map((_, i) => d3.sum(this.members, (member) => member.amounts[i]));
+    this.amounts = parent.amounts.map((_, i) =>
+      d3.sum(this.members, (member) => member.amounts[i]),
+    );
   }
 
   children() {

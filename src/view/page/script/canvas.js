@@ -20,14 +20,21 @@ function pointIn(target, { clientX, clientY }) {
 
 // Fills `axis` with round times for the nanoseconds from `start` to `end`.
 function drawAxis(axis, start, end, leastStep = 1e6) {
-  const PIXELS_PER_TICK = 110, LAST_PLACE = 0.96;
+  const PIXELS_PER_TICK = 110,
+    LAST_PLACE = 0.96;
   const scale = d3.scaleLinear([start, end], [0, 1]);
-  const ticks = scale.ticks(Math.min(axis.clientWidth / PIXELS_PER_TICK, (end - start) / leastStep));
-  axis.replaceChildren(...ticks.filter((time) => scale(time) < LAST_PLACE).map((time) => {
-    const tick = element("span", "", secondsText(time));
-    tick.style.left = percentText(scale(time));
-    return tick;
-  }));
+  const ticks = scale.ticks(
+    Math.min(axis.clientWidth / PIXELS_PER_TICK, (end - start) / leastStep),
+  );
+  axis.replaceChildren(
+    ...ticks
+      .filter((time) => scale(time) < LAST_PLACE)
+      .map((time) => {
+        const tick = element("span", "", secondsText(time));
+        tick.style.left = percentText(scale(time));
+        return tick;
+      }),
+  );
 }
 
 // `rangeAt` gives the slots under a pointer. `preview` is called during a drag, and `choose` after
@@ -54,7 +61,8 @@ function followDrags(target, { rangeAt, preview, choose, click }) {
 // An arrow key moves the range by its number of slots in `steps()`, or with Shift moves its end.
 function followArrows(target, page, steps) {
   const move = ({ key, shiftKey }) => {
-    const { range } = page.selection, { slotCount } = page.profile;
+    const { range } = page.selection,
+      { slotCount } = page.profile;
     const step = steps()[key];
     if (!range) return page.chooseRange([0, Math.min(...Object.values(steps()).map(Math.abs))]);
     const [start, end] = range;
@@ -62,6 +70,8 @@ function followArrows(target, page, steps) {
     const shift = clamp(step, -start, slotCount - end);
     return page.chooseRange([start + shift, end + shift]);
   };
-  onKeys(target, { ...Object.fromEntries(Object.keys(steps()).map((key) => [key, move])),
-                   Escape: () => page.chooseRange(null) });
+  onKeys(target, {
+    ...Object.fromEntries(Object.keys(steps()).map((key) => [key, move])),
+    Escape: () => page.chooseRange(null),
+  });
 }

@@ -2,11 +2,12 @@
 
 const lineText = (line) => (line ? `${line.file}:${line.number}` : "");
 
-// The cell has the line's number in any case, and its tooltip the whole place.
-function lineColumn(className, textOf) {
+function lineColumn(className) {
   return {
-    title: "Line", className,
-    cell: ({ line }) => Object.assign(element("td", className, line ? textOf(line) : ""), { title: lineText(line) }),
+    title: "Line",
+    className,
+    cell: ({ line }) =>
+      Object.assign(element("td", className, line?.number ?? ""), { title: lineText(line) }),
   };
 }
 
@@ -17,57 +18,99 @@ class CodePanel {
   constructor(page) {
     this.page = page;
     this.listings = page.profile.description.code;
-    const share = shareColumn("Share", (row) => row.share, (row) => (row.share ? percentText(row.share) : ""));
+    const share = shareColumn(
+      "Share",
+      (row) => row.share,
+      (row) => (row.share ? percentText(row.share) : ""),
+    );
     const hasText = this.listings.some(({ lines }) => lines.some((line) => line.text !== null));
     const inlinedText = ({ line }) => (line.inlined ? `in ${line.inlined}` : "");
     this.lines = new Table(
-      [share, lineColumn("place", (line) => lineText({ ...line, file: line.file.replace(/^(.{6}).{2,}(.{5})$/u, "$1…$2") })),
-       hasText ? textColumn("Source", (row) => row.line.text ?? inlinedText(row), "code")
-               : textColumn("Source (add it with --source)", inlinedText, "quiet")],
-      { isSorted: false, onChoose: ({ line }) => this.showLine(line),
-        whenEmpty: "There are no source lines. Build with -g." });
+      [
+        share,
+        textColumn("File", ({ line }) => line.file, "object"),
+        lineColumn("narrow"),
+        hasText
+          ? textColumn("Source", (row) => row.line.text ?? inlinedText(row), "code")
+          : textColumn("Source (add it with --source)", inlinedText, "quiet"),
+      ],
+      {
+        isSorted: false,
+        onChoose: ({ line }) => this.showLine(line),
+        whenEmpty: "There are no source lines. Build with -g.",
+      },
+    );
     this.instructions = new Table(
-      [share, textColumn("Address", (row) => row.address, "address code"),
-       textColumn("Instruction", (row) => row.text, "code"),
-       lineColumn("narrow quiet", (line) => line.number)],
-      { isSorted: false });
+      [
+        share,
+        textColumn("Address", (row) => row.address, "address code"),
+        textColumn("Instruction", (row) => row.text, "code"),
+        lineColumn("narrow quiet"),
+      ],
+      { isSorted: false },
+    );
     this.list = element("select", "");
     this.list.ariaLabel = "Function";
     this.list.addEventListener("change", () =>
-      page.show(page.profile.frames[this.listings[this.list.value].frame]));
+      page.show(page.profile.frames[this.listings[this.list.value].frame]),
+    );
     this.note = element("span", "quiet");
     this.tables = element("div", "beside", this.lines.element, this.instructions.element);
-    this.element = element("div", "stacked", element("div", "bar", this.list, this.note), this.tables);
+    this.element = element(
+      "div",
+      "stacked",
+      element("div", "bar", this.list, this.note),
+      this.tables,
+    );
   }
 
   // Gives the selection's period for each instruction of all listings.
   sumPeriods() {
-    const { profile: { codeSamples, slotOf }, selection } = this.page;
+    const {
+      profile: { codeSamples, slotOf },
+      selection,
+    } = this.page;
     const { contexts, instructions, periods } = codeSamples;
     const [first, last] = selection.range ?? [0, Infinity];
     const sums = new Float64Array(d3.sum(this.listings, (listing) => listing.instructions.length));
     for (const { start, end } of selection.runs)
       for (let i = d3.bisectLeft(contexts, start); contexts[i] < end; i++)
-        if (slotOf[contexts[i]] >= first && slotOf[contexts[i]] < last) sums[instructions[i]] += periods[i];
+        if (slotOf[contexts[i]] >= first && slotOf[contexts[i]] < last)
+          sums[instructions[i]] += periods[i];
     return sums;
   }
 
   periodOf({ frame, first, instructions }) {
-    return instructions.length ? d3.sum(this.periods.subarray(first, first + instructions.length))
-                               : this.page.selection.byFrame[PERIOD].self[frame];
+    return instructions.length
+      ? d3.sum(this.periods.subarray(first, first + instructions.length))
+      : this.page.selection.byFrame[PERIOD].self[frame];
   }
 
   draw(changed) {
     if (!changed.selection && !changed.function) return;
-    const { chosen, selection, profile: { frames } } = this.page;
+    const {
+      chosen,
+      selection,
+      profile: { frames },
+    } = this.page;
     if (changed.selection) this.periods = this.sumPeriods();
     const ranked = d3.sort(this.listings, (each) => -this.periodOf(each));
     const listing = ranked.find(({ frame }) => frame === chosen?.id) ?? ranked[0];
-    this.list.replaceChildren(...ranked.map((each) => new Option(
-      `${percentText(ratio(this.periodOf(each), selection.whole[PERIOD]))}  ${frames[each.frame].name}`,
-      this.listings.indexOf(each), false, each === listing)));
+    this.list.replaceChildren(
+      ...ranked.map(
+        (each) =>
+          new Option(
+            `${percentText(ratio(this.periodOf(each), selection.whole[PERIOD]))}  ${frames[each.frame].name}`,
+            this.listings.indexOf(each),
+            false,
+            each === listing,
+          ),
+      ),
+    );
     this.note.textContent = this.note.title = joined(
-      chosen && chosen.id !== listing.frame && `The page has no code of ${chosen.name}`, listing.problem);
+      chosen && chosen.id !== listing.frame && `The page has no code of ${chosen.name}`,
+      listing.problem,
+    );
     this.tables.hidden = !listing.instructions.length;
     this.drawListing(listing);
   }
@@ -75,15 +118,25 @@ class CodePanel {
   drawListing(listing) {
     const whole = this.periodOf(listing);
     this.rows = listing.instructions.flatMap(([index, address, text, line], i) => {
-      const row = { address: address.slice(2), text, line: listing.lines[line],
-                    share: ratio(this.periods[listing.first + i], whole) };
+      const row = {
+        address: address.slice(2),
+        text,
+        line: listing.lines[line],
+        share: ratio(this.periods[listing.first + i], whole),
+      };
       const followsGap = i && listing.instructions[i - 1][0] + 1 < index;
       return followsGap ? [{ address: "…", text: "", share: 0 }, row] : [row];
     });
-    const shares = d3.rollups(this.rows.filter((row) => row.line), (rows) => d3.sum(rows, (row) => row.share),
-                              (row) => row.line);
-    const lines = d3.sort(shares.map(([line, share]) => ({ line, share })),
-                          (row) => row.line.file, (row) => row.line.number);
+    const shares = d3.rollups(
+      this.rows.filter((row) => row.line),
+      (rows) => d3.sum(rows, (row) => row.share),
+      (row) => row.line,
+    );
+    const lines = d3.sort(
+      shares.map(([line, share]) => ({ line, share })),
+      (row) => row.line.file,
+      (row) => row.line.number,
+    );
     this.lines.draw(lines);
     this.instructions.draw(this.rows);
     this.lines.reveal(d3.maxIndex(lines, (row) => row.share));

@@ -4,14 +4,20 @@ const VIEWS = { "": "Flame", inverted: "Inverted", both: "Callers and callees" }
 const STRIPS = { none: "Timeline", thread: "Threads", process: "Processes", heat: "Heat map" };
 const THREAD_GROUPS = { command: "Commands", process: "Processes", thread: "Threads" };
 const CLEARED = Object.fromEntries(
-  ["range", "threads", "search", "function", ...ZOOM_KEYS].map((key) => [key, ""]));
+  ["range", "threads", "search", "function", ...ZOOM_KEYS].map((key) => [key, ""]),
+);
 
 // Fills a row with a button for each title, and returns a function that shows which are pressed.
 function buttonRow(id, titles, onPress) {
   const buttons = Object.entries(titles).map(([value, title]) =>
-    Object.assign(button(title, () => onPress(value)), { value }));
+    Object.assign(
+      button(title, () => onPress(value)),
+      { value },
+    ),
+  );
   byId(id).replaceChildren(...buttons);
-  return (...pressed) => buttons.forEach((each) => each.setAttribute("aria-pressed", pressed.includes(each.value)));
+  return (...pressed) =>
+    buttons.forEach((each) => each.setAttribute("aria-pressed", pressed.includes(each.value)));
 }
 
 const legendItems = (items) => items.map(([name, text]) => element("span", "", swatch(name), text));
@@ -22,28 +28,41 @@ class Controls {
     this.page = page;
     this.kinds = new Set(profile.frames.map((frame) => frame.kind));
     const hideable = Object.keys(HIDDEN_KINDS).filter((kind) =>
-      (kind === "native" ? this.kinds.has("generated") : profile.frames.some(HIDDEN_KINDS[kind])));
+      kind === "native" ? this.kinds.has("generated") : profile.frames.some(HIDDEN_KINDS[kind]),
+    );
     const tabs = Object.entries(page.panelTypes).map(([key, type]) => [key, type.title]);
     this.showView = buttonRow("views", VIEWS, (view) => page.change({ view }));
     this.showStrip = buttonRow("strips", STRIPS, (strip) => page.change({ strip }));
     this.showTab = buttonRow("tabs", Object.fromEntries(tabs), (tab) =>
-      page.change({ tab: tab === page.tab ? "none" : tab }));
-    this.showHidden = buttonRow("hide", Object.fromEntries(hideable.map((kind) => [kind, kind])), (kind) =>
-      page.change({ hide: hideable.filter((each) => page.hidden.includes(each) !== (each === kind)).join(".") }));
+      page.change({ tab: tab === page.tab ? "none" : tab }),
+    );
+    this.showHidden = buttonRow(
+      "hide",
+      Object.fromEntries(hideable.map((kind) => [kind, kind])),
+      (kind) =>
+        page.change({
+          hide: hideable.filter((each) => page.hidden.includes(each) !== (each === kind)).join("."),
+        }),
+    );
     byId("hiding").hidden = !hideable.length;
     byId("timeline").hidden = !page.hasTimes;
     byId("thread").hidden = profile.isComparison;
     byId("side").hidden = !profile.isComparison;
     byId("event").append(...page.events.map(({ name }) => new Option(name, name)));
-    byId("side").append(...profile.description.compared.map((name, side) =>
-      new Option(`Widths ${side ? "after" : "before"}: ${name}`, side ? "" : "before")));
+    byId("side").append(
+      ...profile.description.compared.map(
+        (name, side) =>
+          new Option(`Widths ${side ? "after" : "before"}: ${name}`, side ? "" : "before"),
+      ),
+    );
     this.drawNotices();
     this.listen();
   }
 
   listen() {
     const { page } = this;
-    const on = (id, type, update) => byId(id).addEventListener(type, () => page.change(update(byId(id).value)));
+    const on = (id, type, update) =>
+      byId(id).addEventListener(type, () => page.change(update(byId(id).value)));
     on("event", "change", (event) => ({ event }));
     on("thread", "change", (threads) => ({ threads }));
     on("side", "change", (side) => ({ side }));
@@ -51,22 +70,26 @@ class Controls {
     on("fold", "click", () => ({ fold: page.state.fold ? "" : "recursion" }));
     on("within", "click", () => ({ [page.picture.otherZoomKey]: "" }));
     on("reset", "click", () => CLEARED);
-    onKeys(byId("search"), { Escape: ({ target }) => (target.value ? page.change({ search: "" }) : target.blur()) });
+    onKeys(byId("search"), {
+      Escape: ({ target }) => (target.value ? page.change({ search: "" }) : target.blur()),
+    });
     for (const field of document.querySelectorAll("input, select"))
       field.addEventListener("keydown", (event) => event.stopPropagation());
     const toggle = (view) => () => page.change({ view: page.state.view === view ? "" : view });
-    onKeys(window, { Escape: () => page.change(CLEARED), i: toggle("inverted"), c: toggle("both"),
-                     "/": () => byId("search").focus() });
+    onKeys(window, {
+      Escape: () => page.change(CLEARED),
+      i: toggle("inverted"),
+      c: toggle("both"),
+      "/": () => byId("search").focus(),
+    });
   }
 
   drawNotices() {
-    const { profile, events } = this.page;
-    const sampled = new Set(profile.runs.map((run) => run.event));
-    const lacking = [...sampled].filter((event) => !events.includes(event))
-      .map(({ name }) => `Only one recording has samples of ${name}, so it is not compared.`);
-    const pruned = "The page is too small for every stack, so the middle of rare ones is joined into " +
+    const { profile } = this.page;
+    const pruned =
+      "The page is too small for every stack, so the middle of rare ones is joined into " +
       "[other]. The table's totals are exact unless they are marked ≥.";
-    const notices = [...profile.description.notices, ...lacking, ...(profile.isPruned ? [pruned] : [])];
+    const notices = [...profile.description.notices, ...(profile.isPruned ? [pruned] : [])];
     byId("notices").replaceChildren(...notices.map((text) => element("div", "", text)));
     byId("notices").hidden = !notices.length;
   }
@@ -80,8 +103,12 @@ class Controls {
     byId("thread").replaceChildren(new Option("All threads", ""));
     for (const [kind, label] of Object.entries(THREAD_GROUPS)) {
       const options = Object.assign(element("optgroup", ""), { label });
-      const groups = profile.groups(kind).map((group) =>
-        ({ ...group, period: d3.sum(group.threads, (thread) => periods.get(thread)) }));
+      const groups = profile
+        .groups(kind)
+        .map((group) => ({
+          ...group,
+          period: d3.sum(group.threads, (thread) => periods.get(thread)),
+        }));
       for (const { key, name, period } of d3.sort(groups, (group) => -group.period))
         options.append(new Option(`${name}  ${percentText(ratio(period, whole))}`, key));
       byId("thread").append(options);
@@ -91,14 +118,27 @@ class Controls {
   drawLegends() {
     const { profile, strip, state } = this.page;
     const items = profile.isComparison
-      ? [["grew", "larger share"], ["shrank", "smaller share"], ["same", "within sampling noise (~)"]]
+      ? [
+          ["grew", "larger share"],
+          ["shrank", "smaller share"],
+          ["same", "within sampling noise (~)"],
+        ]
       : ["user", "kernel", "generated", "inlined", "unnamed", "cut"]
-        .filter((kind) => this.kinds.has(kind)).map((kind) => [kind, kind]);
+          .filter((kind) => this.kinds.has(kind))
+          .map((kind) => [kind, kind]);
     byId("legend").replaceChildren(...legendItems(items));
-    byId("hint").textContent = state.view === "both"
-      ? "Callers are above and callees below. Click one to go there." : "Click a frame to zoom";
-    const states = [...STATE_NAMES.map((name) => [name, name]), ["critical", "critical path"], ["wakeup", "wake-up"]];
-    byId("lane-legend").replaceChildren(...legendItems(profile.lives.length && strip in THREAD_KEYS ? states : []));
+    byId("hint").textContent =
+      state.view === "both"
+        ? "Callers are above and callees below. Click one to go there."
+        : "Click a frame to zoom";
+    const states = [
+      ...STATE_NAMES.map((name) => [name, name]),
+      ["critical", "critical path"],
+      ["wakeup", "wake-up"],
+    ];
+    byId("lane-legend").replaceChildren(
+      ...legendItems(profile.lives.length && strip in THREAD_KEYS ? states : []),
+    );
   }
 
   draw(changed) {
@@ -115,9 +155,12 @@ class Controls {
     this.showTab(this.page.tab);
     this.showHidden(...this.page.hidden);
     this.drawLegends();
-    byId("summary").textContent =
-      selection.sides.map((_, i) => amountText(selection.event, sideOf(selection.whole, i))).join("  →  ");
+    byId("summary").textContent = selection.sides
+      .map((_, i) => amountText(selection.event, sideOf(selection.whole, i)))
+      .join("  →  ");
     const found = matches && selection.shareMatching(matches, side);
-    byId("matched").textContent = found ? `${found.isExact ? "" : "≥ "}${percentText(found.share)} matched` : "";
+    byId("matched").textContent = found
+      ? `${found.isExact ? "" : "≥ "}${percentText(found.share)} matched`
+      : "";
   }
 }

@@ -1,11 +1,14 @@
 // Fits a name into a frame. What tells C++, Rust and Java names apart is at their end.
 
 const LABEL_FONT = "12px system-ui, sans-serif";
-const labelPen = Object.assign(document.createElement("canvas").getContext("2d"), { font: LABEL_FONT });
+const labelPen = Object.assign(document.createElement("canvas").getContext("2d"), {
+  font: LABEL_FONT,
+});
 
 // Turns "f<int>(char)" into "f<…>(…)". The brackets of operators are left alone.
 function withoutArguments(name) {
-  let short = "", depth = 0;
+  let short = "",
+    depth = 0;
   for (const [part] of name.matchAll(/operator(?:\(\)|[-<>=]+)|->|[<(][>)]|[^]/g)) {
     if (depth && (part === ">" || part === ")")) depth--;
     if (!depth) short += part;

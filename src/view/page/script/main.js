@@ -1,8 +1,14 @@
 // Holds the state, and redraws what a change of it affects.
 
 const PANEL_TYPES = {
-  functions: FunctionsPanel, code: CodePanel, waits: WaitsPanel, path: CriticalPathPanel,
-  stalls: StallsPanel, heap: HeapPanel, sharing: SharingPanel, names: NamesPanel,
+  functions: FunctionsPanel,
+  code: CodePanel,
+  waits: WaitsPanel,
+  path: CriticalPathPanel,
+  stalls: StallsPanel,
+  heap: HeapPanel,
+  sharing: SharingPanel,
+  names: NamesPanel,
 };
 
 class Page {
@@ -11,7 +17,9 @@ class Page {
     this.keys = new FrameKeys(profile.frames);
     this.hasTimes = profile.slotNanoseconds > 0 && profile.slotCount > 1;
     this.events = this.chooseEvents();
-    this.panelTypes = Object.fromEntries(Object.entries(PANEL_TYPES).filter(([, type]) => type.suits(profile)));
+    this.panelTypes = Object.fromEntries(
+      Object.entries(PANEL_TYPES).filter(([, type]) => type.suits(profile)),
+    );
     this.panels = {};
     this.isTyping = false;
     this.picture = new Picture(this);
@@ -30,15 +38,29 @@ class Page {
   // A comparison needs samples on both sides. That nothing on the heap is live is an answer.
   chooseEvents() {
     const { events, runs, isComparison } = this.profile;
-    const sides = d3.rollup(runs, (some) => new Set(some.map((run) => run.thread.recording)).size, (run) => run.event);
-    const shown = events.filter((event) => (isComparison ? sides.get(event) === 2 : sides.has(event) || event.isBytes));
+    const sides = d3.rollup(
+      runs,
+      (some) => new Set(some.map((run) => run.thread.recording)).size,
+      (run) => run.event,
+    );
+    const shown = events.filter((event) =>
+      isComparison ? sides.get(event) === 2 : sides.has(event) || event.isBytes,
+    );
     return shown.length ? shown : events;
   }
 
-  get side() { return Number(this.profile.isComparison && this.state.side !== "before"); }
-  get hidden() { return this.state.hide.split(".").filter((kind) => Object.hasOwn(HIDDEN_KINDS, kind)); }
-  get tab() { return this.state.tab || "functions"; }
-  get strip() { return this.state.strip || (this.profile.lives.length > 1 ? "thread" : "none"); }
+  get side() {
+    return Number(this.profile.isComparison && this.state.side !== "before");
+  }
+  get hidden() {
+    return this.state.hide.split(".").filter((kind) => Object.hasOwn(HIDDEN_KINDS, kind));
+  }
+  get tab() {
+    return this.state.tab || "functions";
+  }
+  get strip() {
+    return this.state.strip || (this.profile.lives.length > 1 ? "thread" : "none");
+  }
 
   // The letters of one search are one step of the history.
   change(update, joinsLastStep = false) {
@@ -73,32 +95,52 @@ class Page {
   select(changed) {
     const { profile, state, events } = this;
     const first = profile.events[profile.description.firstEvent];
-    const event = events.find(({ name }) => name === state.event) ?? (events.includes(first) ? first : events[0]);
-    const isKnown = state.threads && Object.keys(THREAD_KEYS).some((kind) =>
-      profile.groups(kind).some(({ key }) => key === state.threads));
+    const event =
+      events.find(({ name }) => name === state.event) ??
+      (events.includes(first) ? first : events[0]);
+    const isKnown =
+      state.threads &&
+      Object.keys(THREAD_KEYS).some((kind) =>
+        profile.groups(kind).some(({ key }) => key === state.threads),
+      );
     const threads = new ThreadChoice(isKnown ? state.threads : "");
-    this.selection = new SampleSelection(profile, this.tree, event, threads, rangeOf(profile, state.range));
-    this.picture.select(this.drawnTree, state.fold ? this.selection.sumsIn(this.drawnTree) : this.selection.sums);
-    if (this.hasTimes && (changed.event || changed.threads)) this.periodsBySlot = profile.overTime(this.selection.runs);
+    this.selection = new SampleSelection(
+      profile,
+      this.tree,
+      event,
+      threads,
+      rangeOf(profile, state.range),
+    );
+    this.picture.select(
+      this.drawnTree,
+      state.fold ? this.selection.sumsIn(this.drawnTree) : this.selection.sums,
+    );
+    if (this.hasTimes && (changed.event || changed.threads))
+      this.periodsBySlot = profile.overTime(this.selection.runs);
   }
 
   draw(state, isResized = false) {
     /** @type {Record<string, boolean>} */
-    const changed = Object.fromEntries(STATE_KEYS.map((key) => [key, state[key] !== this.state?.[key]]));
+    const changed = Object.fromEntries(
+      STATE_KEYS.map((key) => [key, state[key] !== this.state?.[key]]),
+    );
     const any = (...keys) => keys.some((key) => changed[key]);
     this.state = state;
     changed.selection = any("event", "threads", "range", "hide", "fold");
     changed.layout = isResized || any("strip", "tab");
     if (any("hide", "fold")) this.reshape(changed);
     if (changed.selection) this.select(changed);
-    if (changed.search) this.matches = state.search ? findMatches(this.profile.frames, state.search) : null;
+    if (changed.search)
+      this.matches = state.search ? findMatches(this.profile.frames, state.search) : null;
     this.chosen = this.keys.frameOf(state.function);
     this.controls.draw(changed);
     if (any("selection", "layout")) this.drawTimes();
-    this.drawPanel(changed);
+    document.body.classList.toggle("no-panel", !Object.hasOwn(this.panelTypes, this.tab));
     const movesCentre = state.view === "both" && changed.function;
-    if (movesCentre || any("selection", "layout", "side", "view", ...ZOOM_KEYS)) this.picture.draw();
+    if (movesCentre || any("selection", "layout", "side", "view", ...ZOOM_KEYS))
+      this.picture.draw();
     else this.picture.mark();
+    if (Object.hasOwn(this.panelTypes, this.tab)) this.drawPanel(changed);
   }
 
   drawTimes() {
@@ -109,16 +151,13 @@ class Page {
     byId("overview").hidden = this.strip === "heat";
     byId("overview").classList.toggle("over-lanes", hasLanes);
     byId("axis").hidden = hasLanes && !this.selection.range; // The lanes' axis is then the same.
-    this.timeline.draw();
     if (hasLanes) this.lanes.draw(this.strip);
     if (this.strip === "heat") this.heatMap.draw();
+    this.timeline.draw();
   }
 
   // A panel is made when it is first shown, and is not kept up to date while it is hidden.
   drawPanel(changed) {
-    const isOpen = Object.hasOwn(this.panelTypes, this.tab);
-    document.body.classList.toggle("no-panel", !isOpen);
-    if (!isOpen) return;
     const panel = (this.panels[this.tab] ??= new this.panelTypes[this.tab](this));
     if (changed.tab) byId("panel").replaceChildren(panel.element);
     panel.draw({ ...changed, selection: changed.selection || changed.tab });
@@ -134,7 +173,9 @@ function followTheme(onChange) {
   const system = matchMedia("(prefers-color-scheme: dark)");
   show(system.matches);
   system.addEventListener("change", () => show(system.matches));
-  byId("theme").addEventListener("click", () => show(document.documentElement.dataset.theme !== "dark"));
+  byId("theme").addEventListener("click", () =>
+    show(document.documentElement.dataset.theme !== "dark"),
+  );
 }
 
 function showProblem(text) {
@@ -156,5 +197,6 @@ async function start() {
 }
 
 addEventListener("error", ({ message }) => showProblem(`The page has failed: ${message}`));
-start().catch((error) => showProblem(`This file is damaged, or the page has failed: ${error}`))
+start()
+  .catch((error) => showProblem(`This file is damaged, or the page has failed: ${error}`))
   .finally(() => (document.body.dataset.ready = "true"));

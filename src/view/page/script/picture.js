@@ -9,9 +9,15 @@ class Picture {
     this.roots = new Map();
   }
 
-  get view() { return this.page.state.view; }
-  get zoomKey() { return { inverted: "invertedZoom", both: "calleesZoom" }[this.view] ?? "zoom"; }
-  get otherZoomKey() { return { zoom: "invertedZoom", invertedZoom: "zoom" }[this.zoomKey]; }
+  get view() {
+    return this.page.state.view;
+  }
+  get zoomKey() {
+    return { inverted: "invertedZoom", both: "calleesZoom" }[this.view] ?? "zoom";
+  }
+  get otherZoomKey() {
+    return { zoom: "invertedZoom", invertedZoom: "zoom" }[this.zoomKey];
+  }
 
   zoomOf(key) {
     const { path, spread } = this.page.keys.zoomOf(this.page.state[key] ?? "");
@@ -39,21 +45,32 @@ class Picture {
     let path = total[call] ? tree.pathTo(call) : [];
     if (this.view === "inverted" && path.length) {
       const isSampled = self.some((period, node) => period && tree.frameOf[node] === frame.id);
-      const leaf = isSampled ? call : d3.maxIndex(this.within(call)[this.page.side * AMOUNTS_PER_SIDE].self);
-      path = tree.pathTo(leaf).slice(path.length - 1).reverse();
+      const leaf = isSampled
+        ? call
+        : d3.maxIndex(this.within(call)[this.page.side * AMOUNTS_PER_SIDE].self);
+      path = tree
+        .pathTo(leaf)
+        .slice(path.length - 1)
+        .reverse();
     }
-    return { ...this.stateChoosing(frame), [this.otherZoomKey]: "",
-             [this.zoomKey]: this.page.keys.zoomText({ path }) };
+    return {
+      ...this.stateChoosing(frame),
+      [this.otherZoomKey]: "",
+      [this.zoomKey]: this.page.keys.zoomText({ path }),
+    };
   }
 
   // Gives the sums of only the nodes that have a 1 in `kept`.
   masked(kept) {
-    return this.sums.map(({ self }) => this.tree.accumulate(self.map((own, node) => own * kept[node])));
+    return this.sums.map(({ self }) =>
+      this.tree.accumulate(self.map((own, node) => own * kept[node])),
+    );
   }
 
   within(top) {
     const kept = new Uint8Array(this.tree.nodeCount).fill(1, top, top + 1);
-    for (let node = top + 1; node < kept.length; node++) kept[node] = kept[this.tree.callerOf[node]];
+    for (let node = top + 1; node < kept.length; node++)
+      kept[node] = kept[this.tree.callerOf[node]];
     return this.masked(kept);
   }
 
@@ -76,7 +93,9 @@ class Picture {
       sums = isInverted ? this.within(nodes[0]) : this.masked(kept);
     }
     if (this.roots.size >= MOST_ROOTS) this.roots.clear();
-    const root = isInverted ? CallerBranch.ofSampled(this.tree, sums) : CalleeBranch.root(this.tree, sums);
+    const root = isInverted
+      ? CallerBranch.ofSampled(this.tree, sums)
+      : CalleeBranch.root(this.tree, sums);
     this.roots.set(key, root);
     return root;
   }
@@ -89,9 +108,12 @@ class Picture {
 
   draw() {
     const { page, tree, sums } = this;
-    const isBoth = this.view === "both", isInverted = this.view === "inverted";
+    const isBoth = this.view === "both",
+      isInverted = this.view === "inverted";
     const otherPath = this.zoomOf(this.otherZoomKey).path;
-    const root = isBoth ? CalleeBranch.root(tree, sums, this.centre) : this.rootOf(isInverted, otherPath);
+    const root = isBoth
+      ? CalleeBranch.root(tree, sums, this.centre)
+      : this.rootOf(isInverted, otherPath);
     const isEmpty = !root.periodOn(page.side);
     byId("picture").classList.toggle("both", isBoth);
     byId("graph").hidden = isEmpty;
@@ -100,22 +122,34 @@ class Picture {
     byId("empty").textContent = isEmpty ? this.whyEmpty() : "";
     byId("within").hidden = !otherPath.length;
     byId("within").textContent = otherPath.length
-      ? `Only ${isInverted ? "within" : "samples in"} ${otherPath.at(isInverted ? -1 : 0).name}` : "";
+      ? `Only ${isInverted ? "within" : "samples in"} ${otherPath.at(isInverted ? -1 : 0).name}`
+      : "";
     if (isEmpty) return;
     this.main.draw({ page, root, zoom: this.zoomOf(this.zoomKey), hangs: isBoth || isInverted });
     if (isBoth) {
-      this.callers.draw({ page, root: CallerBranch.ofFrame(tree, sums, this.centre),
-                          zoom: this.zoomOf("callersZoom"), hangs: false, hidesRoot: true });
+      this.callers.draw({
+        page,
+        root: CallerBranch.ofFrame(tree, sums, this.centre),
+        zoom: this.zoomOf("callersZoom"),
+        hangs: false,
+        hidesRoot: true,
+      });
       this.callers.scroll(false);
     }
     this.main.scroll(this.zoomKey === "zoom");
   }
 
   whyEmpty() {
-    const { selection: { event, range, threads, whole }, side } = this.page;
-    if (sideOf(whole, side).period) return `${this.centre.name} is in none of the stacks that are shown.`;
-    return `There are no samples of ${event.name}${threads.key ? " in the chosen threads" : ""}` +
-      `${range ? " in this range of time" : ""}.`;
+    const {
+      selection: { event, range, threads, whole },
+      side,
+    } = this.page;
+    if (sideOf(whole, side).period)
+      return `${this.centre.name} is in none of the stacks that are shown.`;
+    return (
+      `There are no samples of ${event.name}${threads.key ? " in the chosen threads" : ""}` +
+      `${range ? " in this range of time" : ""}.`
+    );
   }
 
   mark() {

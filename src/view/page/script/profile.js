@@ -11,9 +11,20 @@ class Profile {
     this.noiseDeviations = description.noiseDeviations;
     this.isComparison = compared.length > 0;
     this.events = events.map((event) => ({ ...event, isWait: event.isOffCpu || event.isWakeup }));
-    this.threads = description.threads.map((thread) => ({ ...thread, samples: 0, start: Infinity, end: 0 }));
-    this.frames = frames.map(([name, kind, object, why, inKernel], id) =>
-      ({ id, name, kind, object: texts[object], why: texts[why], inKernel }));
+    this.threads = description.threads.map((thread) => ({
+      ...thread,
+      samples: 0,
+      start: Infinity,
+      end: 0,
+    }));
+    this.frames = frames.map(([name, kind, object, why, inKernel], id) => ({
+      id,
+      name,
+      kind,
+      object: texts[object],
+      why: texts[why],
+      inKernel,
+    }));
     const nodeCount = reader.next();
     const callerOf = reader.column(Uint32Array, nodeCount, (node) => node - reader.next());
     const frameOf = reader.column(Uint32Array, nodeCount, () => reader.next());
@@ -24,7 +35,13 @@ class Profile {
     this.readCodeSamples(reader);
     this.lives = lives.map((life) => {
       const intervals = new Intervals(reader, false);
-      return { ...life, recording: 0, intervals, start: intervals.starts[0], end: intervals.ends.at(-1) };
+      return {
+        ...life,
+        recording: 0,
+        intervals,
+        start: intervals.starts[0],
+        end: intervals.ends.at(-1),
+      };
     });
     this.criticalPath = new Intervals(reader, true);
     this.lifeOf = new Map(this.lives.map((life) => [life.index + 1, life]));
@@ -38,7 +55,8 @@ class Profile {
     this.firstEntryOf = new Uint32Array(count + 1);
     this.runs = [];
     for (let context = 0, slot = 0, run = null; context < count; context++) {
-      const event = this.events[reader.next()], thread = this.threads[reader.next()];
+      const event = this.events[reader.next()],
+        thread = this.threads[reader.next()];
       if (run?.event !== event || run.thread !== thread)
         this.runs.push((run = { event, thread, start: context, end: context, period: 0 }));
       run.end++;
@@ -82,7 +100,13 @@ class Profile {
   eachTotal(visit) {
     const { totals, events, threads } = this;
     for (let at = 0; at < totals.length; at += TOTAL_FIELDS)
-      visit(events[totals[at]], threads[totals[at + 1]], totals[at + 2], totals[at + 3], totals[at + 4]);
+      visit(
+        events[totals[at]],
+        threads[totals[at + 1]],
+        totals[at + 2],
+        totals[at + 3],
+        totals[at + 4],
+      );
   }
 
   groups(kind) {
@@ -100,13 +124,15 @@ class Profile {
   // Gives the period of each slot.
   overTime(runs) {
     const { slotOf, firstEntryOf, periodOf, slotNanoseconds, slotCount } = this;
-    const periods = new Float64Array(slotCount), steps = new Float64Array(slotCount + 1);
+    const periods = new Float64Array(slotCount),
+      steps = new Float64Array(slotCount + 1);
     for (const { event, start, end } of runs) {
       for (let context = start; context < end; context++) {
         const slot = slotOf[context];
         for (let i = firstEntryOf[context]; i < firstEntryOf[context + 1]; i++) {
           const from = event.isWait ? this.waitOf(event, context, i)[0] / slotNanoseconds : slot;
-          const each = periodOf[i] / (slot + 1 - from), first = Math.floor(from);
+          const each = periodOf[i] / (slot + 1 - from),
+            first = Math.floor(from);
           periods[first] += each * (first + 1 - from);
           if (first === slot) continue;
           steps[first + 1] += each;

@@ -14,11 +14,16 @@ class SharingPanel {
 
   constructor(page) {
     const { lines, samples, source } = page.profile.description.sharing;
-    const table = new Table([
-      shareColumn("Samples", (line) => ratio(line.samples, samples)),
-      textColumn("Verdict", (line) => line.verdict.replace("-", " "), "place"),
-      textColumn(`Cache line (${source}, whole recording)`, (line) => joined(line.symbol, line.type)),
-    ], { onChoose: (line) => show(line), whenEmpty: "Threads contend for no cache line." });
+    const table = new Table(
+      [
+        shareColumn("Samples", (line) => ratio(line.samples, samples)),
+        textColumn("Verdict", (line) => line.verdict.replace("-", " "), "verdict"),
+        textColumn(source === "inferred" ? "Cache line (inferred)" : "Cache line", (line) =>
+          joined(line.symbol, line.type),
+        ),
+      ],
+      { onChoose: (line) => show(line), whenEmpty: "Threads contend for no cache line." },
+    );
     const details = element("div", "prose");
     const show = (line) => {
       table.mark((each) => each === line);
@@ -30,20 +35,32 @@ class SharingPanel {
   }
 
   static describe(line) {
-    const placeText = (code) => joined(code.function ?? code.object, code.file && lineText(
-      { file: code.file.split("/").at(-1), number: code.line }));
-    const codeAt = ({ offset }) => line.code.filter((code) => code.offset === offset).map(placeText);
-    const nameText = ({ name, inferred, allocation }) => joined(
-      name && name + (inferred ? " (inferred)" : ""), allocation && `allocated by ${placeText(allocation)}`);
+    const placeText = (code) =>
+      joined(
+        code.function ?? code.object,
+        code.file && lineText({ file: code.file.split("/").at(-1), number: code.line }),
+      );
+    const codeAt = ({ offset }) =>
+      line.code.filter((code) => code.offset === offset).map(placeText);
+    const nameText = ({ name, inferred, allocation }) =>
+      joined(
+        name && name + (inferred ? " (inferred)" : ""),
+        allocation && `allocated by ${placeText(allocation)}`,
+      );
     return [
-      ...[line.note, ...line.padding.map(({ advice }) => advice)].filter(Boolean).map((text) => paragraph(text)),
-      drawnTable([
-        { ...numberColumn("Offset", (field) => field.offset), className: "number narrow" },
-        { ...numberColumn("Writes", (field) => field.writes), className: "number narrow" },
-        textColumn("Field", nameText),
-        textColumn("Threads", (field) => field.tids.join(" "), "object"),
-        textColumn("Code", (field) => [...new Set(codeAt(field))].join(", ")),
-      ], line.fields),
+      ...[line.note, ...line.padding.map(({ advice }) => advice)]
+        .filter(Boolean)
+        .map((text) => paragraph(text)),
+      drawnTable(
+        [
+          { ...numberColumn("Offset", (field) => field.offset), className: "number narrow" },
+          { ...numberColumn("Writes", (field) => field.writes), className: "number narrow" },
+          textColumn("Field", nameText),
+          textColumn("Threads", (field) => field.tids.join(" "), "object"),
+          textColumn("Code", (field) => [...new Set(codeAt(field))].join(", "), "wraps"),
+        ],
+        line.fields,
+      ),
     ];
   }
 
@@ -51,8 +68,11 @@ class SharingPanel {
 }
 
 const EXPLAINED_PARTS = {
-  unnamed: "No name", unnamed_callers: "Unnamed caller", cut_stacks: "Cut stack",
-  unread_runtimes: "Runtime not read", folded: "Shared code",
+  unnamed: "No name",
+  unnamed_callers: "Unnamed caller",
+  cut_stacks: "Cut stack",
+  unread_runtimes: "Runtime not read",
+  folded: "Shared code",
 };
 
 class NamesPanel {
@@ -63,18 +83,36 @@ class NamesPanel {
     const { explained } = page.profile.description;
     const samples = d3.sum(explained, (each) => each.samples);
     const rows = Object.entries(EXPLAINED_PARTS).flatMap(([key, problem]) =>
-      explained.flatMap((each) => each[key]).map((row) => ({ ...row, problem })));
-    const unnamed = d3.sum(explained.flatMap((each) => each.unnamed), (row) => row.samples);
+      explained.flatMap((each) => each[key]).map((row) => ({ ...row, problem })),
+    );
+    const unnamed = d3.sum(
+      explained.flatMap((each) => each.unnamed),
+      (row) => row.samples,
+    );
     const summary = unnamed
       ? `${percentText(unnamed / samples)} of all ${counted(samples, "sample")} have no name.`
       : `Each of the ${counted(samples, "sample")} has a name.`;
-    const table = drawnTable([
-      shareColumn("Samples", (row) => ratio(row.samples ?? 0, samples),
-                  (row) => (row.samples ? percentText(row.samples / samples) : "")),
-      textColumn("Problem", (row) => joined(row.problem, row.reason), "object wraps"),
-      textColumn("Where", (row) => joined(row.symbol, row.object, row.runtime, row.detail), "object wraps"),
-      textColumn("What to do", (row) => row.fix ?? `It is also ${row.other_names.join(", ")}.`, "wraps"),
-    ], rows);
+    const table = drawnTable(
+      [
+        shareColumn(
+          "Samples",
+          (row) => ratio(row.samples ?? 0, samples),
+          (row) => (row.samples ? percentText(row.samples / samples) : ""),
+        ),
+        textColumn("Problem", (row) => joined(row.problem, row.reason), "object wraps"),
+        textColumn(
+          "Where",
+          (row) => joined(row.symbol, row.object, row.runtime, row.detail),
+          "object wraps",
+        ),
+        textColumn(
+          "What to do",
+          (row) => row.fix ?? `It is also ${row.other_names.join(", ")}.`,
+          "wraps",
+        ),
+      ],
+      rows,
+    );
     this.element = element("div", "prose", paragraph(summary), rows.length ? table : "");
   }
 

@@ -1,7 +1,9 @@
 // The samples of the chosen event, threads and range, summed for the graph and the tables.
 
 // Amounts are arrays of a period and a number of samples; in a comparison, of each recording.
-const PERIOD = 0, SAMPLES = 1, AMOUNTS_PER_SIDE = 2;
+const PERIOD = 0,
+  SAMPLES = 1,
+  AMOUNTS_PER_SIDE = 2;
 
 function sideOf(amounts, side) {
   const at = side * AMOUNTS_PER_SIDE;
@@ -11,13 +13,16 @@ function sideOf(amounts, side) {
 // The rule is that of change_is_noise in comparison.c.
 function compareShares(amounts, whole, noiseDeviations) {
   const [before, after] = [0, 1].map((side) => {
-    const part = sideOf(amounts, side), all = sideOf(whole, side);
+    const part = sideOf(amounts, side),
+      all = sideOf(whole, side);
     const share = ratio(part.period, all.period);
     const variance = ratio(share * share * (1 - share), part.samples);
     return { share, count: all.samples, variance };
   });
-  const pooled =
-    ratio(before.share * before.count + after.share * after.count, before.count + after.count);
+  const pooled = ratio(
+    before.share * before.count + after.share * after.count,
+    before.count + after.count,
+  );
   const ifAlike = pooled * (1 - pooled) * (ratio(1, before.count) + ratio(1, after.count));
   const variance = Math.max(before.variance + after.variance, ifAlike);
   const change = after.share - before.share;
@@ -46,10 +51,12 @@ class SampleSelection {
       : [this.runs];
     this.sums = this.sumsIn(tree);
     this.whole = this.sums.map((sum) => sum.total[0]);
-    this.compare = profile.isComparison &&
+    this.compare =
+      profile.isComparison &&
       ((amounts) => compareShares(amounts, this.whole, profile.noiseDeviations));
     // A pruned tree lacks callers. The totals that make up for that are of all times.
-    this.hasExactTotals = !profile.isPruned || (!range && (profile.hasTotalsByThread || !threads.key));
+    this.hasExactTotals =
+      !profile.isPruned || (!range && (profile.hasTotalsByThread || !threads.key));
   }
 
   get nanoseconds() {
@@ -64,7 +71,8 @@ class SampleSelection {
     const isSpread = this.event.isWait && this.range;
     const { nodeOf } = tree;
     return this.sides.flatMap((runs) => {
-      const periods = new Float64Array(tree.nodeCount), samples = new Float64Array(tree.nodeCount);
+      const periods = new Float64Array(tree.nodeCount),
+        samples = new Float64Array(tree.nodeCount);
       for (const run of runs) {
         for (let context = run.start; context < run.end; context++) {
           if (slotOf[context] < first || (slotOf[context] >= last && !isSpread)) continue;
@@ -105,9 +113,12 @@ class SampleSelection {
   // The share of the samples that have a match anywhere in their stack.
   shareMatching(matches, side) {
     const periods = sideOf(this.sums, side).period;
-    let period = this.tree.sumMatching(periods, matches), isExact = true;
+    let period = this.tree.sumMatching(periods, matches),
+      isExact = true;
     if (this.profile.isPruned) {
-      const totals = sideOf(this.byFrame, side).period.total.filter((total, id) => total && matches[id]);
+      const totals = sideOf(this.byFrame, side).period.total.filter(
+        (total, id) => total && matches[id],
+      );
       period = Math.max(period, d3.max(totals) ?? 0);
       isExact = this.hasExactTotals && totals.length < 2;
     }

@@ -5,18 +5,28 @@ const ROWS_AT_A_TIME = 200;
 
 function textColumn(title, textOf, className = "") {
   return {
-    title, className, isText: true, key: textOf,
+    title,
+    className,
+    isText: true,
+    key: textOf,
     cell: (row) => Object.assign(element("td", className, textOf(row)), { title: textOf(row) }),
   };
 }
 
 function numberColumn(title, key, format = countText) {
-  return { title, className: "number", key, cell: (row) => element("td", "number", format(key(row))) };
+  return {
+    title,
+    className: "number",
+    key,
+    cell: (row) => element("td", "number", format(key(row))),
+  };
 }
 
 function shareColumn(title, shareOf, textOf = (row) => percentText(shareOf(row))) {
   return {
-    title, className: "number", key: shareOf,
+    title,
+    className: "number",
+    key: shareOf,
     cell(row) {
       const cell = element("td", textOf(row) ? "number share" : "number", textOf(row));
       cell.style.setProperty("--share", percentText(shareOf(row)));
@@ -28,8 +38,10 @@ function shareColumn(title, shareOf, textOf = (row) => percentText(shareOf(row))
 function frameColumn(title) {
   return {
     ...textColumn(title, (row) => row.frame.name),
-    cell: ({ frame }) => Object.assign(element("td", "", swatch(frame.kind), frame.name),
-                                       { title: [frame.name, frame.why].filter(Boolean).join("\n") }),
+    cell: ({ frame }) =>
+      Object.assign(element("td", "", swatch(frame.kind), frame.name), {
+        title: [frame.name, frame.why].filter(Boolean).join("\n"),
+      }),
   };
 }
 
@@ -41,20 +53,36 @@ class Table {
     this.descending = true;
     this.whenEmpty = whenEmpty;
     this.isChosen = (_row) => false;
-    this.headings = columns.map((column) => element("th", column.className, isSorted
-      ? button(column.title, () => this.sortBy(column)) : element("span", "", column.title)));
+    this.headings = columns.map((column) =>
+      element(
+        "th",
+        column.className,
+        isSorted
+          ? button(column.title, () => this.sortBy(column))
+          : element("span", "", column.title),
+      ),
+    );
     this.body = element("tbody", onChoose ? "choices" : "");
-    this.more = Object.assign(button("", () => this.showMore()), { className: "more" });
+    this.more = Object.assign(
+      button("", () => this.showMore()),
+      { className: "more" },
+    );
     this.empty = element("p", "quiet", whenEmpty);
-    this.element = element("div", "table", element("table", "", element("thead", "",
-      element("tr", "", ...this.headings)), this.body), this.more, this.empty);
+    this.element = element(
+      "div",
+      "table",
+      element("table", "", element("thead", "", element("tr", "", ...this.headings)), this.body),
+      this.more,
+      this.empty,
+    );
     onKeys(this.body, {
       ArrowUp: ({ target }) => target.previousSibling?.focus(),
       ArrowDown: ({ target }) => {
         if (!target.nextSibling) this.showMore();
         target.nextSibling?.focus();
       },
-      Enter: ({ target }) => target.click(), " ": ({ target }) => target.click(),
+      Enter: ({ target }) => target.click(),
+      " ": ({ target }) => target.click(),
     });
   }
 
@@ -69,7 +97,12 @@ class Table {
     const order = this.descending ? d3.descending : d3.ascending;
     const keys = this.sortedBy && rows.map(this.sortedBy.key);
     this.rows = rows;
-    this.sorted = keys ? d3.range(rows.length).sort((a, b) => order(keys[a], keys[b])).map((i) => rows[i]) : rows;
+    this.sorted = keys
+      ? d3
+          .range(rows.length)
+          .sort((a, b) => order(keys[a], keys[b]))
+          .map((i) => rows[i])
+      : rows;
     this.headings.forEach((heading, i) => {
       const direction = this.descending ? "descending" : "ascending";
       d3.select(heading).attr("aria-sort", this.columns[i] === this.sortedBy ? direction : null);
@@ -97,7 +130,9 @@ class Table {
 
   mark(isChosen) {
     this.isChosen = isChosen;
-    [...this.body.children].forEach((line, i) => line.classList.toggle("chosen", isChosen(this.sorted[i])));
+    [...this.body.children].forEach((line, i) =>
+      line.classList.toggle("chosen", isChosen(this.sorted[i])),
+    );
   }
 
   // Scrolls a row to the middle.

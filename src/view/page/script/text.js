@@ -32,7 +32,11 @@ const counted = (count, noun) => `${countText(count)} ${noun}${count === 1 ? "" 
 const secondsText = (nanoseconds) => `${Number((nanoseconds / 1e9).toFixed(3))} s`;
 
 function timeText(nanoseconds) {
-  const units = [{ size: 1e9, unit: "s" }, { size: 1e6, unit: "ms" }, { size: 1e3, unit: "µs" }];
+  const units = [
+    { size: 1e9, unit: "s" },
+    { size: 1e6, unit: "ms" },
+    { size: 1e3, unit: "µs" },
+  ];
   const { size, unit } = units.find((each) => nanoseconds >= each.size) ?? units.at(-1);
   return nanoseconds ? `${Number((nanoseconds / size).toPrecision(4))} ${unit}` : "0 s";
 }
@@ -59,8 +63,12 @@ function showTooltip({ clientX, clientY }, name, ...lines) {
   const GAP = 14;
   const tooltip = byId("tooltip");
   tooltip.hidden = false;
-  tooltip.replaceChildren(element("div", "name", name), ...lines.filter(Boolean).map((line) =>
-    (typeof line === "string" ? element("div", "", line) : line)));
+  tooltip.replaceChildren(
+    element("div", "name", name),
+    ...lines
+      .filter(Boolean)
+      .map((line) => (typeof line === "string" ? element("div", "", line) : line)),
+  );
   const { offsetWidth, offsetHeight } = tooltip;
   const fitsBelow = clientY + GAP + offsetHeight < innerHeight;
   const top = fitsBelow ? clientY + GAP : clientY - GAP - offsetHeight;
@@ -71,7 +79,8 @@ function showTooltip({ clientX, clientY }, name, ...lines) {
 // Calls the action for a key, if there is one and no shortcut of the browser's is meant.
 function onKeys(target, actions) {
   target.addEventListener("keydown", (event) => {
-    if (!Object.hasOwn(actions, event.key) || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (!Object.hasOwn(actions, event.key) || event.ctrlKey || event.metaKey || event.altKey)
+      return;
     event.preventDefault();
     event.stopPropagation();
     actions[event.key](event);

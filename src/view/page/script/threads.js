@@ -1,6 +1,8 @@
 // Threads, the ways to choose them, and their states over time.
 
-const RUNNING = 0, RUNNABLE = 1, BLOCKED = 2;
+const RUNNING = 0,
+  RUNNABLE = 1,
+  BLOCKED = 2;
 const STATE_NAMES = ["running", "runnable", "blocked"];
 
 // Each gives the key by which a thread is chosen together with others.
@@ -30,10 +32,17 @@ function groupThreads(profile, kind) {
     const namesakes = members.filter(({ tid }) => tid === leader.tid);
     const { comm, pid, tid } =
       namesakes.find((each) => each.intervals) ?? d3.greatest(namesakes, (each) => each.samples);
-    const name = { command: comm, process: `${comm} ${pid}`, thread: `${comm} ${pid}/${tid}` }[kind];
-    return { key, name, lives: members.filter((each) => each.intervals),
-             threads: members.filter((each) => !each.intervals),
-             start: d3.min(members, (each) => each.start), end: d3.max(members, (each) => each.end) };
+    const name = { command: comm, process: `${comm} ${pid}`, thread: `${comm} ${pid}/${tid}` }[
+      kind
+    ];
+    return {
+      key,
+      name,
+      lives: members.filter((each) => each.intervals),
+      threads: members.filter((each) => !each.intervals),
+      start: d3.min(members, (each) => each.start),
+      end: d3.max(members, (each) => each.end),
+    };
   });
   return d3.sort(described, (group) => group.start);
 }

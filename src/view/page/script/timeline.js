@@ -21,24 +21,35 @@ class Timeline {
   }
 
   draw(range = this.page.selection.range) {
-    const HEIGHT = 34, LEAST_BAR_PIXELS = 4;
-    const { profile: { slotCount, slotNanoseconds, description }, selection } = this.page;
+    const HEIGHT = 34,
+      LEAST_BAR_PIXELS = 4;
+    const {
+      profile: { slotCount, slotNanoseconds, description },
+      selection,
+    } = this.page;
     const showsLive = selection.event.isBytes && description.liveBytes.length > 0;
     const values = showsLive ? description.liveBytes : this.page.periodsBySlot;
     const width = Math.max(byId("overview").clientWidth, 1);
     const step = Math.ceil((slotCount * LEAST_BAR_PIXELS) / width);
-    const bars = d3.range(0, slotCount, step).map((slot) =>
-      (showsLive ? d3.max : d3.mean)(values.slice(slot, slot + step)) ?? 0);
-    const most = d3.max(bars), x = d3.scaleLinear([0, slotCount], [0, width]);
+    const bars = d3
+      .range(0, slotCount, step)
+      .map((slot) => (showsLive ? d3.max : d3.mean)(values.slice(slot, slot + step)) ?? 0);
+    const most = d3.max(bars),
+      x = d3.scaleLinear([0, slotCount], [0, width]);
     const pen = startPainting(this.canvas, width, HEIGHT);
     pen.fillStyle = colour("user");
     bars.forEach((value, i) => {
-      const left = Math.round(x(i * step)), height = value && Math.max((HEIGHT * value) / most, 1);
+      const left = Math.round(x(i * step)),
+        height = value && Math.max((HEIGHT * value) / most, 1);
       pen.fillRect(left, HEIGHT - height, Math.round(x((i + 1) * step)) - left - 1, height);
     });
     if (range) {
       const [left, right] = range.map(x);
-      Object.assign(pen, { fillStyle: colour("panel"), strokeStyle: colour("accent"), globalAlpha: 0.7 });
+      Object.assign(pen, {
+        fillStyle: colour("panel"),
+        strokeStyle: colour("accent"),
+        globalAlpha: 0.7,
+      });
       pen.fillRect(0, 0, left, HEIGHT);
       pen.fillRect(right, 0, width, HEIGHT);
       pen.globalAlpha = 1;
@@ -46,8 +57,10 @@ class Timeline {
     }
     drawAxis(byId("axis"), 0, slotCount * slotNanoseconds);
     const [start, end] = range?.map((slot) => slot * slotNanoseconds) ?? [];
-    byId("range").textContent = joined(
-      range && `${secondsText(start)} to ${secondsText(end)} (${timeText(end - start)})`,
-      showsLive && `Live heap, at most ${sizeText(d3.max(values))}`) || "Drag to choose a range";
+    byId("range").textContent =
+      joined(
+        range && `${secondsText(start)} to ${secondsText(end)} (${timeText(end - start)})`,
+        showsLive && `Live heap, at most ${sizeText(d3.max(values))}`,
+      ) || "Drag to choose a range";
   }
 }

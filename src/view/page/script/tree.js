@@ -47,15 +47,20 @@ class Tree {
     for (let node = 1; node < this.nodeCount; node++)
       moved[node] = place(node, moved[this.callerOf[node]], builder);
     const { callerOf, frameOf, count } = builder;
-    return new Tree(this.frames, callerOf.subarray(0, count), frameOf.subarray(0, count),
-                    this.nodeOf.map((node) => moved[node]));
+    return new Tree(
+      this.frames,
+      callerOf.subarray(0, count),
+      frameOf.subarray(0, count),
+      this.nodeOf.map((node) => moved[node]),
+    );
   }
 
   // A hidden frame's own samples go to its caller.
   without(isHidden) {
     const hidden = Uint8Array.from(this.frames, (frame) => Number(isHidden(frame)));
     return this.reshaped((node, caller, builder) =>
-      (hidden[this.frameOf[node]] ? caller : builder.enter(caller, this.frameOf[node])));
+      hidden[this.frameOf[node]] ? caller : builder.enter(caller, this.frameOf[node]),
+    );
   }
 
   // A call of a function that is already on the stack goes back to that call.
