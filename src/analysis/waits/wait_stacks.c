@@ -178,13 +178,14 @@ static struct error *name_lock(struct wait_stacks *stacks, const struct hit *hit
     TRY(hit_data_location(hit, hit->sample.address, &location));
     const struct data_name *data = NULL;
     TRY(location_data_name(location, &data));
-    if (data && data->path) {
+    if (location->function) {
         /* The futex is a word inside the library's own structure. */
-        const char *inside = strstr(data->path, ".__") ?: strstr(data->path, "._M_");
-        output_bytes(&stacks->text, data->path,
-                     inside ? (size_t)(inside - data->path) : strlen(data->path));
-    } else if (location->function) {
+        const char *member = data && data->member ? data->member : "", *end = member;
+        while (*end && strncmp(end, ".__", strlen(".__")) != 0 &&
+               strncmp(end, "._M_", strlen("._M_")) != 0)
+            end++;
         output_string(&stacks->text, function_name(location->function));
+        output_bytes(&stacks->text, member, (size_t)(end - member));
     } else if (location->module->kind != MODULE_UNKNOWN) {
         output_string(&stacks->text, location->module->name);
     }
