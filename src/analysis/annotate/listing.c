@@ -82,16 +82,40 @@ static struct error *find_code(struct builder *builder)
     return builder->code.size ? target_names_open(targets) : explain_missing_code(function);
 }
 
+/* It takes only the entries of `only`, unless that is NULL. */
+static struct error *index_entries(const struct profile *profile,
+                                   const struct profile_function *only, listing_index *index)
+{
+    for (size_t i = 0; i < profile->entries.count; i++) {
+        const struct profile_site *site = &profile->sites.items[profile->entries.items[i].site];
+        if (!only || site->frame.function == only)
+            TRY_ALLOC(VEC_PUSH(index, (struct keyed){site->frame.function->id, i}));
+    }
+    TRY_ALLOC(sort_keyed(index->items, index->count));
+    return NULL;
+}
+
+struct error *listing_index_fill(const struct profile *profile, listing_index *index)
+{
+    return index_entries(profile, NULL, index);
+}
+
 static struct error *find_samples(struct builder *builder)
 {
     const struct profile *profile = builder->profile;
-    for (size_t i = 0; i < profile->entries.count; i++) {
-        const struct profile_entry *entry = &profile->entries.items[i];
-        const struct profile_site *site = &profile->sites.items[entry->site];
-        if (site->frame.function == builder->function &&
-            column_of(profile, entry, builder->options) < builder->listing->event_count)
-            TRY_ALLOC(VEC_PUSH(&builder->samples,
-                               (struct keyed){location_offset_in_function(site->location), i}));
+    const listing_index *index = builder->options->index;
+    AUTO(vec) listing_index own = {0};
+    if (!index) {
+        TRY(index_entries(profile, builder->function, &own));
+        index = &own;
+    }
+    uint32_t id = builder->function->id;
+    for (size_t i = count_at_or_below(index->items, index->count, sizeof *index->items, id);
+         i-- && index->items[i].key == id;) {
+        const struct profile_entry *entry = &profile->entries.items[index->items[i].value];
+        uint64_t offset = location_offset_in_function(profile->sites.items[entry->site].location);
+        if (column_of(profile, entry, builder->options) < builder->listing->event_count)
+            TRY_ALLOC(VEC_PUSH(&builder->samples, (struct keyed){offset, index->items[i].value}));
     }
     TRY_ALLOC(sort_keyed(builder->samples.items, builder->samples.count));
     return NULL;

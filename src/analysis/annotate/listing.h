@@ -5,6 +5,7 @@
 #include "analysis/profile/profile.h"
 #include "arch/disassembler.h"
 #include "base/arena.h"
+#include "base/sort.h"
 
 enum { LISTING_EVENTS_MAX = 16, NO_INSTRUCTION = -1 };
 
@@ -17,11 +18,16 @@ struct source_paths {
 };
 
 /* Zeroed, but for the events, is the default. */
+/* It holds a function's id and an entry's index for each entry of a profile, sorted. */
+typedef VEC(struct keyed) listing_index;
+struct error *listing_index_fill(const struct profile *profile, listing_index *index);
+
 struct listing_options {
     uint32_t first_event, event_count; /* Each of these events of the profile is a column. */
     bool intel_syntax;
     bool no_source_text;
     struct source_paths paths;
+    const listing_index *index; /* If it is not NULL, it saves each listing a pass. */
 };
 
 /* A line of source, as reached through one inlined function. */

@@ -155,9 +155,13 @@ struct error *target_name(struct target_names *names, const struct instruction *
     if (!symbol.name || !*symbol.name)
         return NULL;
     const struct naming_options *options = module_naming_options(names->function->module);
+    /* Most targets are in the function itself, whose name is at hand. */
+    bool is_own = symbol.name == names->function->raw_name;
     AUTO(heap)
-    char *plain = options->no_demangle ? NULL : demangle(symbol.name, options->demangle_parameters);
-    output_printf(out, " <%s", plain ? plain : symbol.name);
+    char *plain =
+        options->no_demangle || is_own ? NULL : demangle(symbol.name, options->demangle_parameters);
+    output_string(out, " <");
+    output_string(out, is_own ? function_name(names->function) : plain ?: symbol.name);
     if (instruction->target != symbol.start)
         output_printf(out, "+%#" PRIx64, instruction->target - symbol.start);
     output_char(out, '>');

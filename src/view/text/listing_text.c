@@ -38,7 +38,7 @@ static void print_figures(struct output *out, const struct listing_view *view,
         if (heat != HEAT_COLD)
             output_string(out, heat == HEAT_HOT ? "\033[31m" : "\033[32m");
         if (figure == FIGURE_PERCENT)
-            output_printf(out, "%*.2f", PERCENT_WIDTH, percent);
+            output_fixed(out, percent, PERCENT_WIDTH, 2);
         else
             output_decimal(out, figure == FIGURE_SAMPLES ? tallies[i].samples : tallies[i].period,
                            figure_width(view), ' ');
