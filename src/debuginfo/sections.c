@@ -1,6 +1,10 @@
 #include "debuginfo/sections.h"
 
+#include "base/workers.h"
+
 #include <stdio.h>
+
+enum { WORTH_A_THREAD = 128 << 10 };
 
 static const char *const names[DEBUG_ALL_SECTIONS] = {
     [DEBUG_INFO] = ".debug_info",         [DEBUG_ABBREV] = ".debug_abbrev",
@@ -93,19 +97,35 @@ static void find_code(const struct elf_image *image, struct dwarf_sections *out)
     }
 }
 
+struct loading {
+    struct elf_image *image;
+    struct elf_section *sections[DEBUG_ALL_SECTIONS];
+    struct bytes *contents;
+};
+
+static struct error *load_section(void *context, UNUSED unsigned worker, size_t index)
+{
+    const struct loading *loading = context;
+    return elf_image_contents(loading->image, loading->sections[index], &loading->contents[index]);
+}
+
 struct error *dwarf_sections_load(struct elf_image *image, const char *suffix, unsigned count,
                                   struct arena *arena, struct dwarf_sections *out)
 {
     *out = (struct dwarf_sections){.swapped = image->swapped,
                                    .is_from_bolt = elf_image_section(image, ".note.bolt_info")};
     find_code(image, out);
+    struct loading loading = {image, .contents = out->of};
+    unsigned large = 0;
     for (unsigned i = 0; i < count; i++) {
         char name[sizeof ".debug_str_offsets.dwo"];
         snprintf(name, sizeof name, "%s%s", names[i], suffix);
-        struct elf_section *section = last_section_named(image, name);
-        TRY(elf_image_contents(image, section, &out->of[i]));
-        if (section && image->type == ET_REL && image->is_64)
-            TRY(relocate(image, section, arena, &out->of[i]));
+        struct elf_section *section = loading.sections[i] = last_section_named(image, name);
+        large += section && section->flags & SHF_COMPRESSED && section->size >= WORTH_A_THREAD;
     }
+    TRY(workers_run(large > 1 ? MIN(large, workers_count(0)) : 1, count, load_section, &loading));
+    for (unsigned i = 0; i < count; i++)
+        if (loading.sections[i] && image->type == ET_REL && image->is_64)
+            TRY(relocate(image, loading.sections[i], arena, &out->of[i]));
     return NULL;
 }

@@ -1,5 +1,7 @@
 #include "object/decompress.h"
 
+#include "base/pages.h"
+
 #include <inttypes.h>
 #include <libdeflate.h>
 #include <lzma.h>
@@ -53,6 +55,7 @@ static enum outcome expand_deflate(enum compression format, struct bytes input, 
             outcome = NO_MEMORY;
             break;
         }
+        pages_populate(out->items, MIN(size, input.size * USUAL_RATIO));
         enum libdeflate_result result =
             expand(state, input.data, input.size, out->items, size, &out->count);
         if (result != LIBDEFLATE_INSUFFICIENT_SPACE)

@@ -10,6 +10,7 @@ enum {
     /* Each header says where the next is, so without prefetching a walk waits for every one. */
     PREFETCH_DISTANCE = 2048,
     PREFETCH_SPAN = 512,
+    PREFETCH_RECORDS = 6,
 };
 
 static bool is_plausible(const struct perf_event_header *header)
@@ -57,6 +58,13 @@ struct cursor stored_take_body(struct cursor *in, const struct perf_event_header
 /* `fetched` is how far it has come, from 0. */
 static inline void prefetch_from(const uint8_t *data, size_t position, size_t *fetched)
 {
+    /* A large record is a copy of a stack, and those that follow tend to have its size. */
+    size_t size = ((const struct perf_event_header *)(data + position))->size;
+    if (size > PREFETCH_DISTANCE) {
+        for (size_t ahead = 1; ahead <= PREFETCH_RECORDS; ahead++)
+            prefetch((const void *)((uintptr_t)data + position + ahead * size));
+        return;
+    }
     *fetched = MAX(*fetched, position + PREFETCH_DISTANCE - PREFETCH_SPAN);
     for (; *fetched < position + PREFETCH_DISTANCE; *fetched += CACHE_LINE)
         prefetch((const void *)((uintptr_t)data + *fetched));
