@@ -1,5 +1,6 @@
 /* locus annotate: the instructions and source lines of functions, with their samples. */
 #include "cli/commands/annotate.h"
+#include "base/workers.h"
 
 #include "cli/browse.h"
 #include "cli/filter_options.h"
@@ -112,6 +113,7 @@ struct annotator {
     struct listing_options listing;
     struct listing_style style;
     struct output out;
+    listing_index index;
     struct table told; /* the modules that a problem has been named for */
     size_t matched, shown;
 };
@@ -120,6 +122,7 @@ static void annotator_cleanup(struct annotator *run)
 {
     output_cleanup(&run->out);
     table_cleanup(&run->told);
+    vec_cleanup(&run->index);
 }
 
 static struct error *check_options(const struct annotate_options *options,
@@ -175,10 +178,43 @@ static struct error *tell_once(struct annotator *run, const struct profile_funct
     return NULL;
 }
 
-static struct error *print_function(struct annotator *run, const struct profile_function *function)
+struct attempt {
+    const struct profile_function *function;
+    struct listing listing;
+    struct error *error;
+};
+
+/* These functions are disassembled side by side, and then printed in turn. */
+struct batch {
+    const struct annotator *run;
+    struct attempt attempts[64];
+    size_t count;
+};
+
+static void batch_cleanup(struct batch *batch)
 {
-    AUTO(listing) struct listing listing = {0};
-    struct error *error = listing_build(run->profile, function, &run->listing, &listing);
+    for (; batch->count; batch->count--) {
+        listing_cleanup(&batch->attempts[batch->count - 1].listing);
+        error_free(batch->attempts[batch->count - 1].error);
+    }
+}
+
+static struct error *build_listing(void *context, UNUSED unsigned worker, size_t index)
+{
+    struct batch *batch = context;
+    struct attempt *attempt = &batch->attempts[index];
+    struct listing_options options = batch->run->listing;
+    options.index = &batch->run->index;
+    attempt->error =
+        listing_build(batch->run->profile, attempt->function, &options, &attempt->listing);
+    return NULL;
+}
+
+static struct error *print_function(struct annotator *run, struct attempt *attempt)
+{
+    const struct profile_function *function = attempt->function;
+    const struct listing *listing = &attempt->listing;
+    struct error *error = TAKE(attempt->error);
     if (error && (error->kind == ERROR_NOT_FOUND || error->kind == ERROR_UNSUPPORTED)) {
         struct error *failure = run->options->skip_missing
                                     ? NULL
@@ -187,8 +223,8 @@ static struct error *print_function(struct annotator *run, const struct profile_
         return failure;
     }
     TRY(error);
-    if (listing.source_problem)
-        TRY(tell_once(run, function, "the source of", listing.source_problem));
+    if (listing->source_problem)
+        TRY(tell_once(run, function, "the source of", listing->source_problem));
     if (run->interactive) {
         struct browser_options browser = {.profile = run->profile,
                                           .listing = run->listing,
@@ -201,12 +237,23 @@ static struct error *print_function(struct annotator *run, const struct profile_
         return NULL;
     if (!run->out.name)
         run->out = paged_stdout();
-    listing_print(&run->out, &(struct listing_view){run->profile, &listing, run->style});
+    listing_print(&run->out, &(struct listing_view){run->profile, listing, run->style});
     return output_flush(&run->out);
+}
+
+static struct error *print_batch(struct annotator *run, struct batch *batch)
+{
+    TRY(workers_run(session_workers(run->profile->sessions.items[0]), batch->count, build_listing,
+                    batch));
+    for (size_t i = 0; i < batch->count; i++)
+        TRY(print_function(run, &batch->attempts[i]));
+    batch_cleanup(batch);
+    return NULL;
 }
 
 static struct error *print_events(struct annotator *run)
 {
+    AUTO(batch) struct batch batch = {run};
     AUTO(vec) function_tally_vec functions = {0};
     TRY(listing_functions(run->profile, &run->listing, &functions));
     VEC_EACH (each, &functions) {
@@ -214,10 +261,12 @@ static struct error *print_events(struct annotator *run)
             suggestion_consider(&run->suggestion, profile_function_name(each->function));
         if (is_chosen(run, each) && !(run->interactive && run->shown)) {
             run->matched++;
-            TRY(print_function(run, each->function));
+            batch.attempts[batch.count++] = (struct attempt){each->function};
         }
+        if (batch.count == (run->interactive ? 1 : COUNT_OF(batch.attempts)))
+            TRY(print_batch(run, &batch));
     }
-    return NULL;
+    return print_batch(run, &batch);
 }
 
 /* How many events from `first` on are shown side by side. */
@@ -304,6 +353,7 @@ static struct error *annotate_run(struct invocation *invocation)
         .listing = options->listing,
         .style = options->style,
     };
+    TRY(listing_index_fill(run.profile, &run.index));
     run.listing.paths.symfs = options->input.symfs;
     run.listing.no_source_text = options->style.no_source;
     run.style.color = display.style.colour;

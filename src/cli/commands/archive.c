@@ -45,7 +45,7 @@ static struct error *run_archive(struct invocation *invocation)
     for (int i = 0; i < invocation->argc; i++)
         TRY_ALLOC(VEC_PUSH(&arguments->input.paths, invocation->argv[i]));
     AUTO(session) struct session *session = NULL;
-    TRY(input_open(&arguments->input, invocation, &session));
+    TRY(input_open_for_modules(&arguments->input, invocation, &session));
 
     const char *input = input_path(&arguments->input, 0);
     char beside_input[PATH_MAX];

@@ -60,7 +60,7 @@ static struct error *list_recording(const struct options *options, struct invoca
                                     struct output *out)
 {
     AUTO(session) struct session *session = NULL;
-    TRY(input_open(&options->input, invocation, &session));
+    TRY(input_open_for_modules(&options->input, invocation, &session));
     const struct recording_header *header = recording_header(session_recording(session));
     /* Without a table of them, the build ids are those in the mappings. */
     if (header->build_ids.count && !options->with_hits) {

@@ -275,7 +275,7 @@ static struct error *run_diff(struct invocation *invocation)
     TRY(profile_input_open(&input, &options->input, invocation));
     struct profile_options wanted = {.filter = options->filter,
                                      .stacks = options->flame || options->comparison.children,
-                                     .by_thread = true};
+                                     .by_recording = true};
     TRY(picture_input_read(&input, wanted, TRISTATE_NO, invocation->notes));
     TRY(compare(invocation, input.profile, &all));
     warn_of_unlike_sides(invocation, &input, &all);

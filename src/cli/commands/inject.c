@@ -64,7 +64,7 @@ static struct error *run_inject(struct invocation *invocation)
     if (!strcmp(output, "-") && isatty(STDOUT_FILENO))
         return error_new(ERROR_USAGE, "a recording is not for a terminal; name an output with -o");
     AUTO(session) struct session *session = NULL;
-    TRY(input_open(&arguments->input, invocation, &session));
+    TRY(input_open_for_modules(&arguments->input, invocation, &session));
 
     AUTO(file_draft) struct file_draft draft = {0};
     TRY(input_open_output(&arguments->input, output, RECORDING_MODE, &draft));
