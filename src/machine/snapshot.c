@@ -1,9 +1,13 @@
 #include "machine/snapshot.h"
 
+#include "base/clock.h"
 #include "machine/state.h"
 #include "machine/tasks.h"
 
 #include <sys/mman.h>
+
+/* The kernel stamps a sample a moment before it is in the ring, so it may precede the snapshot. */
+#define THREADS_AHEAD NS_PER_MS
 
 struct snapshot {
     const struct machine *machine;
@@ -78,11 +82,12 @@ static struct error *add_thread(void *context, int32_t pid, int32_t tid, const c
     const struct process *process = process_at(snapshot->machine, pid, snapshot->time);
     if (!is_alive(process, snapshot->time))
         return NULL;
-    struct side_record birth = {PERF_RECORD_FORK, .task = {pid, pid, tid, pid, snapshot->time}};
+    uint64_t time = MAX(process->born, snapshot->time - MIN(snapshot->time, THREADS_AHEAD));
+    struct side_record birth = {PERF_RECORD_FORK, .task = {pid, pid, tid, pid, time}};
     if (tid != pid)
-        TRY(add(snapshot, birth, pid, tid, snapshot->time));
+        TRY(add(snapshot, birth, pid, tid, time));
     struct side_record naming = {PERF_RECORD_COMM, .comm = {pid, tid, comm}};
-    return comm ? add(snapshot, naming, pid, tid, snapshot->time) : NULL;
+    return comm ? add(snapshot, naming, pid, tid, time) : NULL;
 }
 
 static struct error *add_kernel_symbols(const struct snapshot *snapshot)

@@ -171,8 +171,8 @@ def test_no_sample_precedes_the_snapshot_of_its_file(box, flags):
                          status=None).stdout
         first = re.search(r"cpu-clock|PERF_RECORD_COMM", text)
         early += bool(first) and first[0] == "cpu-clock"
-    # The kernel stamps a sample a moment before it is in the ring.
-    assert len(parts_of(box)) > 3 and early <= max(2, len(parts_of(box)) // 10)
+    # A virtual CPU may be held up between stamping a sample and writing it.
+    assert len(parts_of(box)) > 3 and early <= 1
 
 
 def test_perf_reads_a_later_file(box):
