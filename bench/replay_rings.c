@@ -47,7 +47,7 @@ static struct error *feed(struct feeder *feeder, uint64_t rate, uint64_t duratio
          now = clock_ns(CLOCK_MONOTONIC)) {
         for (uint64_t due = (now - start) / 1000 * rate / 1000000; feeder->fed < due;
              feeder->fed++) {
-            next = next ?: record_at(samples, 0);
+            next = next ?: (const void *)samples.data;
             TRY(intake_take(intake, (struct bytes){(const uint8_t *)next, next->size}));
             next = record_after(samples, next);
         }

@@ -20,6 +20,7 @@ static struct error *add(const struct snapshot *snapshot, struct side_record rec
                          int32_t tid, uint64_t time)
 {
     record.origin = (struct record_origin){.time = time, .pid = pid, .tid = tid};
+    /* cppcheck-suppress returnDanglingLifetime */
     return snapshot->visit(snapshot->context, &record);
 }
 

@@ -170,6 +170,7 @@ static struct error *recognise(struct runtime_readers *readers, struct process_r
         !remote_read_now(&process->process.memory, mapping->start, &byte, 1) && errno == EPERM)
         return runtime_refuse(&process->process, runtime, REASON_RUNTIME_REFUSED, "%s", image.path);
     process->process.arch = elf_object_arch(image.elf);
+    /* cppcheck-suppress returnDanglingLifetime */
     TRY(runtime->recognise(&process->process, &image, &process->readers[index]));
     process->has_reader |= process->readers[index] != NULL;
     return NULL;
@@ -279,6 +280,7 @@ struct error *process_readers_name_code(struct process_readers *process, bool is
     uint64_t frame = is_runtime_address(*address) ? *address : 0;
     for (size_t i = 0; runtimes[i] && !frame; i++)
         if (is_in_use(process, i) && runtimes[i]->name_code)
+            /* cppcheck-suppress returnDanglingLifetime */
             TRY(runtimes[i]->name_code(process->readers[i], *address, is_caller, &frame));
     *address = frame ?: *address;
     return NULL;

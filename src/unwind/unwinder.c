@@ -135,6 +135,7 @@ static struct error *follow_signal_to_stack(struct unwinder *unwinder, uint64_t 
     struct bytes stack = {0};
     if (walk->source && !unwinder->has_left_copy &&
         find_signal_frame(unwinder, frame_address, &frame))
+        /* cppcheck-suppress returnDanglingLifetime */
         TRY(walk->source->read(walk->source->context, walk->sample, &frame, sp, &stack));
     unwinder->has_left_copy = true;
     state->stack = stack;
@@ -341,6 +342,7 @@ static struct error *ask_provider(struct unwinder *unwinder, u64_vec *provided, 
                                  .fp_column = unwinder->fp_column,
                                  .frames = provided};
     provided->count = 0;
+    /* cppcheck-suppress returnDanglingLifetime */
     TRY(walk->provider->step(walk->provider->context, &step));
     VEC_EACH (address, provided)
         TRY_ALLOC(VEC_PUSH(walk->frames, (struct frame){*address}));

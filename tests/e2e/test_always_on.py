@@ -152,8 +152,8 @@ def test_each_file_stands_alone(box, graph):
 
 @pytest.mark.parametrize("when", ["50ms", "16K"])
 def test_no_sample_is_lost_or_doubled_between_files(box, when):
-    done = box.locus("record", *CLOCK, "-g", f"--switch-output={when}", "-o", "perf.data", "sh", "-c",
-                     "./phases first second & ./phases third first; wait")
+    done = box.locus("record", *CLOCK, "-g", f"--switch-output={when}", "-o", "perf.data",
+                     "sh", "-c", "./phases first second & ./phases third first; wait")
     samples = [line for part in parts_of(box) for line in box.locus(
         "script", "-G", "--ns", "-F", "tid,time,ip,sym", "-i", part).stdout.splitlines()]
     assert len(parts_of(box)) >= 3
@@ -163,12 +163,12 @@ def test_no_sample_is_lost_or_doubled_between_files(box, when):
 
 @pytest.mark.parametrize("flags", [[], ["--last", "1h"]])
 def test_no_sample_precedes_the_snapshot_of_its_file(box, flags):
-    box.locus("record", "-e", "cpu-clock:u", "-F", 20000, "-g", "--switch-output=15ms", *flags, "-o",
-              "perf.data", "./phases", *PHASES)
+    box.locus("record", "-e", "cpu-clock:u", "-F", 20000, "-g", "--switch-output=15ms", *flags,
+              "-o", "perf.data", "./phases", *PHASES)
     early = 0
     for part in parts_of(box)[1:]:
-        text = box.locus("script", "-G", "--ns", "--show-task-events", "-F", "time,event", "-i", part,
-                         status=None).stdout
+        text = box.locus("script", "-G", "--ns", "--show-task-events", "-F", "time,event",
+                         "-i", part, status=None).stdout
         first = re.search(r"cpu-clock|PERF_RECORD_COMM", text)
         early += bool(first) and first[0] == "cpu-clock"
     # A virtual CPU may be held up between stamping a sample and writing it.
@@ -178,7 +178,8 @@ def test_no_sample_precedes_the_snapshot_of_its_file(box, flags):
 def test_perf_reads_a_later_file(box):
     need("perf")
     box.locus("record", *CLOCK, "--switch-output=100ms", "-o", "perf.data", "./phases", *PHASES)
-    reports = [box.run("perf", "report", "--stdio", "-i", part).stdout for part in parts_of(box)[1:]]
+    reports = [box.run("perf", "report", "--stdio", "-i", part).stdout
+               for part in parts_of(box)[1:]]
     assert any(re.search(r"phases +phases +\[\.\] third", report) for report in reports)
 
 

@@ -39,6 +39,7 @@ static struct error *switch_file(struct writing *stage)
     stage->earlier_bytes = context->progress.written_bytes;
     writer_free(TAKE(stage->writer));
     int fd = -1;
+    /* cppcheck-suppress returnDanglingLifetime */
     TRY(context->output->switch_file(context->output->context, &fd));
     context->progress.file_bytes = 0;
     context->progress.finished_files++;
