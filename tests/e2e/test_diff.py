@@ -174,3 +174,13 @@ def test_a_recording_that_is_replaced_by_another_is_kept(program, command):
     box.sh("cmp perf.data.old out.data.old")
     assert "also an input" in box.locus(command, "-i", "out.data.old", "-o", "out.data",
                                         status=2).stderr
+
+
+def test_both_of_perfs_recordings_have_kernel_names(box):
+    need("perf")
+    need_perf_events()
+    for name in "ab":
+        box.sh(f"perf record -N -e cpu-clock -o {name}.data head -c 100M /dev/urandom >/dev/null")
+    named = [{name for name, sides in rows_of(box, *files).items() if sides[side]["samples"]}
+             for files, side in [(["a.data", "b.data"], 1), (["b.data", "a.data"], 0)]]
+    assert named[0] and named[0] == named[1]
