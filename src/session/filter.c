@@ -231,9 +231,14 @@ static bool location_is_listed(const struct filter *filter, const struct locatio
            (function && function_has_name(function, is_listed_name, &filter->symbols));
 }
 
+bool filter_reads_locations(const struct filter *filter)
+{
+    return filter && (filter->dsos.count || filter->symbols.count);
+}
+
 bool filter_takes_location(struct filter *filter, unsigned worker, const struct location *location)
 {
-    if (!filter || (!filter->dsos.count && !filter->symbols.count))
+    if (!filter_reads_locations(filter))
         return true;
     byte_vec *verdicts = &filter->verdicts[worker].locations;
     enum verdict verdict = recall(verdicts, location->id);

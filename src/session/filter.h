@@ -32,6 +32,7 @@ uint64_t filter_last_time(const struct filter *filter);
 bool filter_takes_moment(const struct filter *filter, const struct sample *sample);
 /* Judges by pid, tid and command name. */
 bool filter_takes_thread(struct filter *filter, const struct hit *hit);
+bool filter_reads_locations(const struct filter *filter);
 /* Judges by object and function. Each worker must pass its own number. */
 bool filter_takes_location(struct filter *filter, unsigned worker, const struct location *location);
 

@@ -143,7 +143,7 @@ static struct error *ignore_hit(UNUSED void *context, UNUSED const struct hit *h
 struct error *preload_symbols(struct session *session, enum hit_fields fields)
 {
     if (!session->has_kernel_samples || !recording_can_reread(session->recording) ||
-        session_reads_counters(session))
+        session_reads_counters(session) || !(fields & (HIT_FUNCTION | HIT_ADDRESS)))
         return NULL;
     struct scan scan = {session, &(struct visitor){fields, .hit = ignore_hit}};
     size_t count = MIN(session->chunks.count, PRELOAD_CHUNKS);

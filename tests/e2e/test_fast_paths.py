@@ -21,7 +21,8 @@ FOR_ALL = ["report --stdio", "script"]
 FOR_STACKS = ["report --json -g fractal --inline", "export --format folded -o -"]
 COMMANDS = {
     "flat": ["report --stdio --sort cpu,tid,symoff", "report --stdio --comms work", "explain",
-             "annotate --stdio inner", "diff flat.data unwound.data"],
+             "annotate --stdio", "script -F comm,time", "script -F tid -S inner",
+             "diff flat.data unwound.data"],
     "plain-chains": [*FOR_STACKS, "report --stdio --no-children --max-stack 3 --sort srcline",
                      "export --format speedscope -o -", "export --format firefox -o -",
                      "flame -o -", "script -F +dsoff --show-task-events --show-mmap-events"],

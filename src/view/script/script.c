@@ -331,15 +331,21 @@ static bool lines_depend_on_order(const struct script *script)
 }
 
 /* A pipe may yet add an event that needs more. */
-static bool functions_suffice(const struct script *script)
+static enum hit_fields fields_to_read(const struct script *script)
 {
-    bool suffice = !script->header->storage.pipe_format;
+    if (script->header->storage.pipe_format)
+        return HIT_EVERYTHING;
+    bool needs_names = filter_reads_locations(script->options->filter);
     VEC_EACH (event, &script->header->events) {
-        uint32_t fields = script_fields_of(&script->options->fields, *event, false);
-        suffice &= frame_style_needs_only_functions(frame_style_of(script->options, *event)) &&
-                   !script_fields_are_inferred(fields, *event);
+        const struct script_options *options = script->options;
+        uint32_t fields = script_fields_of(&options->fields, *event, shows_stacks(options, *event));
+        bool shows_code = fields & (SCRIPT_IP | SCRIPT_TRACE);
+        if (script_fields_are_inferred(fields, *event) ||
+            (shows_code && !frame_style_needs_only_functions(frame_style_of(options, *event))))
+            return HIT_EVERYTHING;
+        needs_names |= shows_code;
     }
-    return suffice;
+    return needs_names ? HIT_FUNCTION_STACK : HIT_PAYLOAD;
 }
 
 static void script_cleanup(struct script *script)
@@ -372,7 +378,7 @@ struct error *script_text(struct session *session, const struct script_options *
         .hit = put_hit,
         .side = options->shown_records || options->show_rounds ? put_side : NULL,
         .context = &script,
-        .fields = functions_suffice(&script) ? HIT_FUNCTION_STACK : HIT_EVERYTHING,
+        .fields = fields_to_read(&script),
         .order = lines_depend_on_order(&script) ? VISIT_SERIAL : VISIT_PARALLEL,
         .out = out};
     TRY(session_visit(session, &visitor));
