@@ -51,6 +51,7 @@ struct effect {
     struct comparison comparison;           /* that sets the flags; only on x86-64 */
     int16_t defined, loaded, jump_register; /* or NO_REGISTER; `loaded` gets a word of memory */
     uint8_t length, control, condition;
+    uint8_t zero_bits;      /* So many low bits are 0 in a result that no sum can express. */
     bool irregular;         /* it uses memory in a way that `operand` cannot express */
     bool repeats;           /* an interrupt can come in the middle of it */
     bool fuses;             /* it retires together with a branch that follows */

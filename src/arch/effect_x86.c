@@ -125,6 +125,9 @@ static void read_half_definition(const struct decoded *in, int target, struct ef
         define(out, target, scaled(NO_REGISTER, source, 1, EXTEND_UNSIGNED_32));
     else if (mnemonic == ZYDIS_MNEMONIC_MOV && from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
         define(out, target, sum_of(NO_REGISTER, (uint32_t)from->imm.value.u));
+    else if (mnemonic == ZYDIS_MNEMONIC_SHL && from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
+             from->imm.value.u <= LARGEST_SHIFT)
+        out->zero_bits = (uint8_t)from->imm.value.u;
 }
 
 static void read_constant_definition(ZydisMnemonic mnemonic, int target, uint64_t constant,

@@ -319,6 +319,11 @@ static struct value trace_result(struct tracer *tracer, size_t index, int number
         return constant(ORIGIN_THREAD, 0);
     if (effect->defined == number)
         return trace_sum(tracer, index, &effect->definition);
+    if (effect->zero_bits) {
+        struct value multiple = unknown;
+        multiple.place.stride = UINT64_C(1) << effect->zero_bits;
+        return multiple;
+    }
     if (effect->control == CONTROL_CALL)
         return call_result(tracer, index, number);
     if (effect->loaded != number)

@@ -157,7 +157,7 @@ def test_an_unknown_terminal_gets_text(terminal, recording):
 @pytest.fixture
 def worker(box):
     need_perf_events()
-    process = box.start(box.cc("report_work.c", "work", "-D_GNU_SOURCE", "-O0", "-pthread"))
+    process = box.start(box.cc("report_work.c", "work", "-O0", "-pthread"))
     yield process
     process.kill()
     process.wait()

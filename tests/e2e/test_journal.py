@@ -114,10 +114,12 @@ def test_a_killed_recorder_and_a_container_that_has_gone(subject):
 
 def test_a_killed_recorder_carries_the_kernels_names(subject):
     need_root("to sample the kernel")
+    if subject.box.run("unshare", "-m", "true", status=None).returncode:
+        pytest.skip("cannot make a mount namespace")
     record(subject, "head -c 1G /dev/zero >/dev/null", "-e cpu-clock:k")
-    path = subject.path / "perf.data"
-    path.write_bytes(path.read_bytes().replace(b"[kernel.kallsyms]_", b"[kernel.kallsyms]?"))
-    names = subject.box.locus("script", "-F", "comm,ip,sym", "--comms", "head").stdout.splitlines()
+    hidden = 'mount --bind /dev/null /proc/kallsyms && exec "$@"'
+    names = subject.box.run("unshare", "--mount", "sh", "-c", hidden, "sh", LOCUS, "script", "-F",
+                            "comm,ip,sym", "--comms", "head").stdout.splitlines()
     in_kernel = [line for line in names if " ffff" in line]
     assert sum("[unknown]" in line for line in in_kernel) < len(in_kernel) / 10
 

@@ -252,7 +252,7 @@ def test_recordings_merge_by_build_id(program, report):
 @pytest.fixture(scope="module")
 def work(module_box):
     need_perf_events()
-    module_box.cc("report_work.c", "work", "-D_GNU_SOURCE", "-O0", "-pthread")
+    module_box.cc("report_work.c", "work", "-O0", "-pthread")
     module_box.locus("record", "-e", "cpu-clock:u", "--call-graph", "fp", "-o", "work.data",
                      "./work", "200")
     return module_box

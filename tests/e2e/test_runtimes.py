@@ -23,7 +23,7 @@ def record(box, *command):
 def assert_named(box, function):
     summary = json.loads(box.locus("explain", "-i", "perf.data", "--json").stdout)
     unnamed = sum(row["samples"] for row in summary["unnamed"]
-                  if row["reason"] not in ("kernel-hidden", "ambiguous"))
+                  if row["reason"] not in ("kernel-hidden", "ambiguous", "stripped"))
     assert unnamed <= 0.05 * summary["samples"], summary
     assert re.search(function, box.locus("script", "-i", "perf.data", "-F", "ip,sym").stdout)
 

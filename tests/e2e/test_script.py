@@ -155,4 +155,5 @@ def test_a_tracepoints_format_cannot_lead_out_of_bounds(box, print_format, expec
     builder = perfdata.Builder(tick_format=fields + b"print fmt: " + print_format + b"\n")
     (box.path / "perf.data").write_bytes(builder.file(builder.records(0)))
     text = box.locus("script", "-F", "trace").stdout
-    assert expected in text and len(text) < 200000
+    # Newer versions of libtraceevent print an array as the kernel does.
+    assert expected in text.replace("{0x61,0x1b,0x62", "97 27 98") and len(text) < 200000

@@ -6,7 +6,7 @@ import pytest
 
 @pytest.fixture(scope="module")
 def steps(guest):
-    guest.cc("report_work.c", "work", "-D_GNU_SOURCE", "-O0", "-pthread")
+    guest.cc("report_work.c", "work", "-O0", "-pthread")
     return guest.boot(
         everything="""/mnt/work & work=$!
             cat /dev/zero >/dev/null & reader=$!

@@ -1,4 +1,5 @@
 /* report_work [MILLISECONDS]: two threads with known stacks; with no argument, until killed. */
+#define _GNU_SOURCE
 #include <pthread.h>
 #include <stdlib.h>
 #include <time.h>
