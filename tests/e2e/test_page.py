@@ -91,6 +91,13 @@ def test_a_sliver_beside_a_wide_frame_can_be_reached(page_of, program):
     assert page.widths()[4, "beta"] == 100
 
 
+def test_a_graph_with_too_many_frames_marks_what_it_leaves_out(page_of, program):
+    page = page_of(drawing(program, [Sample((name, *["alpha"] * 60)) for name in MANY[:40]]))
+    tops = page.value("""d3.selectAll("#graph g").data()
+        .filter((node) => !node.children).map((node) => [node.depth, node.data.frame.name])""")
+    assert len(tops) == 40 and {name for depth, name in tops if depth < 62} == {"[other]"}
+
+
 def test_the_view_is_in_the_address(page):
     def view():
         return (page.widths(), page.text("summary"), page.text("matched"), page.text("range"),
@@ -326,7 +333,11 @@ def test_waits(page_of, program):
     assert "schedule" in page.names()
     page.press("kernel")
     assert "schedule" not in page.names() and "<img src=y>" in page.names()
+    page.press("Inverted")
+    assert "<img src=y>" in page.names()
     page.choose("thread", "All")
+    page.choose("event", "wakeup-time")
+    assert page.text("summary") == length
     page.press("Critical path")
     assert page.rows()[0][0] == length and page.rows()[0][4].startswith("<img src=x>")
     page.press("Stalls")

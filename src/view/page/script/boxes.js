@@ -84,17 +84,22 @@ class Boxes {
     );
   }
 
-  // The widest boxes are opened first, so those that the limit leaves closed are the narrowest.
+  // The widest boxes are opened first. Those that the limit leaves closed get one [other].
   addVisible() {
-    const WIDE_PART = 1 / 20; // A stack this wide is drawn to its end, whatever the limit.
+    const WIDE_PART = 1 / 20; // Deep stacks that are this wide may exceed the limit.
+    const byWidth = d3.bisector((box) => box.value);
     const closed = [this.top];
     for (let count = 0; closed.length;) {
       const box = closed.pop();
-      if (count > MOST_BOXES && box.value < WIDE_PART * this.top.value) return;
-      this.addChildren(box);
+      if (count < (box.value < WIDE_PART * this.top.value ? 1 : 3) * MOST_BOXES) {
+        this.addChildren(box);
+      } else {
+        const rest = new NarrowBranch(box.branch, this.side, [0, Infinity]);
+        if (rest.periodOn(this.side) >= LEAST_PIXELS * this.pixel) this.add(rest, box);
+      }
       count += box.children.length;
       for (const child of box.children.filter(({ branch }) => !branch.spread))
-        closed.splice(d3.bisector((each) => each.value).left(closed, child.value), 0, child);
+        closed.splice(byWidth.left(closed, child.value), 0, child);
     }
   }
 }

@@ -87,8 +87,8 @@ class CallerBranch extends Branch {
 
   static ofSampled(tree, sums) {
     const measures = sums.map((sum) => sum.self);
-    const before = measures[SAMPLES],
-      after = measures.at(-1),
+    const before = measures[PERIOD],
+      after = measures.at(-AMOUNTS_PER_SIDE),
       nodes = [];
     for (let node = 0; node < tree.nodeCount; node++)
       if (before[node] || after[node]) nodes.push(node);
@@ -133,7 +133,7 @@ class NarrowBranch extends Branch {
     this.frame = {
       name: "[other]",
       kind: "label",
-      why: `${counted(this.members.length, "frame")} too narrow to draw. Click to spread them out.`,
+      why: `${counted(this.members.length, "frame")} with no room to be drawn. Click to spread them out.`,
     };
     this.amounts = parent.amounts.map((_, i) =>
       d3.sum(this.members, (member) => member.amounts[i]),

@@ -103,12 +103,10 @@ class Controls {
     byId("thread").replaceChildren(new Option("All threads", ""));
     for (const [kind, label] of Object.entries(THREAD_GROUPS)) {
       const options = Object.assign(element("optgroup", ""), { label });
-      const groups = profile
-        .groups(kind)
-        .map((group) => ({
-          ...group,
-          period: d3.sum(group.threads, (thread) => periods.get(thread)),
-        }));
+      const groups = profile.groups(kind).map((group) => ({
+        ...group,
+        period: d3.sum(group.threads, (thread) => periods.get(thread)),
+      }));
       for (const { key, name, period } of d3.sort(groups, (group) => -group.period))
         options.append(new Option(`${name}  ${percentText(ratio(period, whole))}`, key));
       byId("thread").append(options);

@@ -113,36 +113,27 @@ class Profile {
     return (this.groupsByKind[kind] ??= groupThreads(this, kind));
   }
 
-  // A wait is sampled as it ends, and stands for the time before. A thread's own waits follow one
-  // another, while those that a waker ends at once lie side by side.
-  waitOf(event, context, entry) {
-    const end = (this.slotOf[context] + 1) * this.slotNanoseconds;
-    const length = this.periodOf[entry] / (event.isWakeup ? this.samplesOf[entry] : 1);
-    return [Math.max(end - Math.max(length, 1), 0), end];
+  // Gives the number of slots that an entry covers, from its own on. A wait comes in a piece for
+  // each slot, or for every few if it is very long, and one thread's waits do not overlap.
+  slotsCovered(event, entry) {
+    return event.isOffCpu ? Math.ceil(this.periodOf[entry] / this.slotNanoseconds) || 1 : 1;
   }
 
   // Gives the period of each slot.
   overTime(runs) {
-    const { slotOf, firstEntryOf, periodOf, slotNanoseconds, slotCount } = this;
-    const periods = new Float64Array(slotCount),
-      steps = new Float64Array(slotCount + 1);
+    const { slotOf, firstEntryOf, periodOf, slotCount } = this;
+    const periods = new Float64Array(slotCount);
     for (const { event, start, end } of runs) {
       for (let context = start; context < end; context++) {
-        const slot = slotOf[context];
         for (let i = firstEntryOf[context]; i < firstEntryOf[context + 1]; i++) {
-          const from = event.isWait ? this.waitOf(event, context, i)[0] / slotNanoseconds : slot;
-          const each = periodOf[i] / (slot + 1 - from),
-            first = Math.floor(from);
-          periods[first] += each * (first + 1 - from);
-          if (first === slot) continue;
-          steps[first + 1] += each;
-          steps[slot + 1] -= each;
+          const count = this.slotsCovered(event, i);
+          const after = Math.min(slotOf[context] + count, slotCount);
+          for (let slot = slotOf[context]; slot < after; slot++)
+            periods[slot] += periodOf[i] / count;
         }
       }
     }
-    let level = 0;
-    // Rounding removes what the steps up and down leave over.
-    return periods.map((period, slot) => Math.round(period + (level += steps[slot])));
+    return periods;
   }
 }
 

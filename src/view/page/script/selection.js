@@ -67,24 +67,20 @@ class SampleSelection {
   sumsIn(tree) {
     const { periodOf, samplesOf, slotOf, firstEntryOf } = this.profile;
     const [first, last] = this.range ?? [0, Infinity];
-    const [from, until] = this.nanoseconds;
-    const isSpread = this.event.isWait && this.range;
     const { nodeOf } = tree;
     return this.sides.flatMap((runs) => {
       const periods = new Float64Array(tree.nodeCount),
         samples = new Float64Array(tree.nodeCount);
       for (const run of runs) {
         for (let context = run.start; context < run.end; context++) {
-          if (slotOf[context] < first || (slotOf[context] >= last && !isSpread)) continue;
+          const slot = slotOf[context];
+          if (slot >= last) break;
+          if (slot < first && !this.event.isOffCpu) continue;
           for (let i = firstEntryOf[context]; i < firstEntryOf[context + 1]; i++) {
-            let part = 1;
-            if (isSpread) {
-              const [start, end] = this.profile.waitOf(this.event, context, i);
-              part = (Math.min(end, until) - Math.max(start, from)) / (end - start);
-            }
-            if (!(part > 0)) continue;
-            periods[nodeOf[i]] += periodOf[i] * part;
-            samples[nodeOf[i]] += samplesOf[i];
+            const count = this.profile.slotsCovered(this.event, i);
+            const inRange = Math.min(slot + count, last) - Math.max(slot, first);
+            if (inRange > 0) periods[nodeOf[i]] += periodOf[i] * (inRange / count);
+            if (slot >= first) samples[nodeOf[i]] += samplesOf[i];
           }
         }
       }

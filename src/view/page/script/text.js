@@ -52,8 +52,12 @@ function periodText(event, period) {
   return event.isTime ? timeText(period) : counted(period, "event");
 }
 
+// A wait is counted where it begins, so a range may hold time and no wait.
 const amountText = (event, { period, samples }) =>
-  joined(counted(samples, event.isWait ? "wait" : "sample"), periodText(event, period));
+  joined(
+    (samples || !period) && counted(samples, event.isWait ? "wait" : "sample"),
+    periodText(event, period),
+  );
 
 function hideTooltip() {
   byId("tooltip").hidden = true;
