@@ -197,9 +197,10 @@ struct placement naming_place(const struct machine *machine, const struct questi
         placement.moment.process = &machine->kernel_space;
     else if (question->privilege == PRIVILEGE_USER && question->moment.process)
         placement.moment = moment_of_user_code(question, valid);
-    if (placement.moment.process)
-        placement.mapping = process_mapping(placement.moment.process, placement.moment.time,
-                                            question->address, valid, &placement.uncertain);
+    if (!placement.moment.process)
+        return placement;
+    placement.mapping = process_mapping(placement.moment.process, placement.moment.time,
+                                        question->address, valid, &placement.uncertain);
     if (UNLIKELY(machine->gaps.count) && question->privilege == PRIVILEGE_USER &&
         placement.mapping && gaps_affect(machine, placement.moment.process)) {
         enum mapping_trust trust = gaps_judge(machine, &placement.moment, placement.mapping, valid);
