@@ -37,7 +37,7 @@ enum control_transfer {
 enum { CONDITION_UNKNOWN = 16, CONDITION_COUNT };
 
 /* Of the low `size` bytes of a register with a constant. */
-struct comparison {
+struct flag_test {
     int32_t constant;
     uint8_t number, size; /* a size of 0: there is none */
 };
@@ -48,7 +48,7 @@ struct effect {
     struct register_sum operand;    /* the address that `memory` uses */
     struct register_sum definition; /* the new value of `defined` */
     struct memory_use memory;
-    struct comparison comparison;           /* that sets the flags; only on x86-64 */
+    struct flag_test comparison;            /* that sets the flags; only on x86-64 */
     int16_t defined, loaded, jump_register; /* or NO_REGISTER; `loaded` gets a word of memory */
     uint8_t length, control, condition;
     uint8_t zero_bits;      /* So many low bits are 0 in a result that no sum can express. */
@@ -92,4 +92,4 @@ bool effect_decode_aarch64(struct bytes code, uint64_t address, struct effect *o
 /* The conditions that x86's flags register satisfies, a bit for each. */
 uint32_t x86_conditions_met(uint64_t flags);
 /* The same for the flags that comparing `value` leaves. */
-uint32_t x86_conditions_after(const struct comparison *comparison, uint64_t value);
+uint32_t x86_conditions_after(const struct flag_test *comparison, uint64_t value);

@@ -208,8 +208,8 @@ static void read_comparison(const struct decoded *in, struct effect *out)
     bool is_test = in->instruction.mnemonic == ZYDIS_MNEMONIC_TEST;
     if (is_test ? right->type == ZYDIS_OPERAND_TYPE_REGISTER && right->reg.value == left->reg.value
                 : right->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
-        out->comparison = (struct comparison){is_test ? 0 : (int32_t)right->imm.value.s, number,
-                                              left->size / CHAR_BIT};
+        out->comparison = (struct flag_test){is_test ? 0 : (int32_t)right->imm.value.s, number,
+                                             left->size / CHAR_BIT};
 }
 
 static unsigned condition_of(const ZydisDecodedInstruction *instruction)
@@ -288,7 +288,7 @@ uint32_t x86_conditions_met(uint64_t flags)
     return met;
 }
 
-uint32_t x86_conditions_after(const struct comparison *comparison, uint64_t value)
+uint32_t x86_conditions_after(const struct flag_test *comparison, uint64_t value)
 {
     /* At the top of a word, a narrow operand carries and overflows as the word does. */
     unsigned shift = WORD_BITS - comparison->size * CHAR_BIT;

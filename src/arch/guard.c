@@ -45,7 +45,7 @@ struct guards guards_after(const struct code_flow *flow, size_t index, unsigned 
             break;
         if (condition == CONDITION_UNKNOWN || !code_flow_is_straight(flow, index))
             continue;
-        const struct comparison *comparison = &flow->instructions.items[index - 1].comparison;
+        const struct flag_test *comparison = &flow->instructions.items[index - 1].comparison;
         if (comparison->size && !(written >> comparison->number & 1))
             guards.items[guards.count++] = (struct guard){*comparison, condition};
     }
@@ -56,7 +56,7 @@ bool guards_allow(const struct guards *guards, uint32_t conditions_met, const ui
                   uint64_t known)
 {
     for (unsigned i = 0; i < guards->count; i++) {
-        const struct comparison *comparison = &guards->items[i].comparison;
+        const struct flag_test *comparison = &guards->items[i].comparison;
         if (comparison->size && (known >> comparison->number & 1) &&
             !(x86_conditions_after(comparison, values[comparison->number]) >>
                   guards->items[i].condition &

@@ -13,7 +13,7 @@ struct guards {
     uint8_t condition; /* of the flags */
     unsigned count;
     struct guard {
-        struct comparison comparison;
+        struct flag_test comparison;
         uint8_t condition;
     } items[GUARDS_MAX];
 };

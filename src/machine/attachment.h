@@ -1,4 +1,4 @@
-/* Lets other files keep what they work out about a module or a location for the machine's life. */
+/* Lets other files keep what they work out about a module or a location until it is forgotten. */
 #pragma once
 
 #include "machine/location.h"

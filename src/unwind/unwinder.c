@@ -362,6 +362,9 @@ static struct error *conclude(const struct unwinder *unwinder,
     bool ran_out = *end == STACK_CUT_NO_BYTES;
     if (ran_out && !state->stack.size && unwinder->has_left_copy)
         *end = STACK_CUT_ALTERNATE;
+    /* Inside execve the registers are still the old program's, whose memory is gone. */
+    if (*end == STACK_CUT_NO_FILE && !state->stack.size && !unwinder->has_left_copy)
+        *end = STACK_CUT_NO_BYTES;
     if (!walk->extent)
         return NULL;
     struct unwinder first;

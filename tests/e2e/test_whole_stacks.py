@@ -121,7 +121,8 @@ def test_a_recorder_that_falls_behind_says_what_it_gave_up_and_drains_on(box):
     need_perf_events()
     program = box.cc("chains.c", "chains", "-pthread", "-fno-omit-frame-pointer", "-DBURN_MS=2000")
     # Nothing reads the pipe until the program has ended.
-    done = box.sh(f"$LOCUS record -e cpu-clock:u -F 2000 --call-graph auto,65528 -o - sh -c '{program} vast; touch done'"
+    done = box.sh("$LOCUS record -e cpu-clock:u -F 2000 --call-graph auto,65528 -o -"
+                  f" sh -c '{program} vast; touch done'"
                   " | (until [ -e done ]; do sleep 0.05; done; cat) >perf.data")
     assert "stacks go only as far as frame pointers lead" in done.stderr
     assert "dropped" not in done.stderr
@@ -148,3 +149,12 @@ def test_no_sample_is_lost_inside_bpf_while_there_is_no_python(box):
         pytest.skip("this kernel makes no BPF maps")
     box.locus("record", "-g", "-o", "perf.data", "-e", "cpu-clock", "-F", "2000", program, "500")
     assert len(stacks(box)) > 900
+
+
+def test_a_sample_inside_execve_blames_no_file(box):
+    need_root("to sample the kernel")
+    box.locus("record", "-g", "-F", "10000", "-o", "perf.data", "sh", "-c",
+              "for i in $(seq 300); do /bin/true; done")
+    folded = box.locus("export", "--format", "folded", "-i", "perf.data", "-o", "-").stdout
+    in_execve = [line for line in folded.splitlines() if "execve" in line]
+    assert in_execve and not [line for line in in_execve if "file missing" in line]
