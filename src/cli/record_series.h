@@ -21,7 +21,7 @@ struct record_series;
 struct error *record_series_open(struct record_file *file, const struct series_options *options,
                                  struct record_series **out);
 /* A recorder_output's `switch_file`: gives the finished file a timestamp, and opens the next. */
-struct error *record_series_switch(void *series, int *fd);
+struct error *record_series_switch(void *context, int *fd);
 /* Takes the last file, and waits until every file has been dealt with. `*path` is its name. */
 struct error *record_series_finish(struct record_series *series, bool adds_timestamp,
                                    const char **path);

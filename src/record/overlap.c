@@ -31,14 +31,13 @@ static struct error *copy_living(const struct overlap *overlap, uint64_t now,
 
 static struct error *forget_ended_threads(struct overlap *overlap, uint64_t now)
 {
-    AUTO(overlap) struct overlap kept = {.swept_at = now};
-    TRY(copy_living(overlap, now, &overlap->owners, HALF, &kept.owners));
-    TRY(copy_living(overlap, now, &overlap->births, 0, &kept.births));
-    TRY(copy_living(overlap, now, &overlap->exits, 0, &kept.exits));
+    struct overlap kept = {.swept_at = now};
+    struct error *error = copy_living(overlap, now, &overlap->owners, HALF, &kept.owners)
+        ?: copy_living(overlap, now, &overlap->births, 0, &kept.births)
+        ?: copy_living(overlap, now, &overlap->exits, 0, &kept.exits);
     overlap_cleanup(overlap);
     *overlap = kept;
-    kept = (struct overlap){0};
-    return NULL;
+    return error;
 }
 
 struct error *overlap_check(struct overlap *overlap, const struct perf_event_header *record,

@@ -30,11 +30,11 @@ void batch_replace_records(struct batch *batch, byte_vec *records)
     records->count = 0;
 }
 
-static struct error *hit_of_worker(struct stage_context *context, unsigned worker, struct hit **out)
+static struct error *prepare_worker(struct stage_context *context, unsigned worker)
 {
     if (!context->hits[worker])
-        TRY_ALLOC(context->hits[worker] = calloc(1, sizeof **out));
-    struct hit *hit = *out = context->hits[worker];
+        TRY_ALLOC(context->hits[worker] = calloc(1, sizeof(struct hit)));
+    struct hit *hit = context->hits[worker];
     hit->worker = worker;
     hit->task = (struct task){0};
     if (!hit->resolver)
@@ -57,8 +57,8 @@ static struct error *visit_records(const struct visit *visit, unsigned worker, s
                                    byte_vec *out)
 {
     const struct record_visitor *visitor = visit->visitor;
-    struct hit *hit = NULL;
-    TRY(hit_of_worker(visit->context, worker, &hit));
+    TRY(prepare_worker(visit->context, worker));
+    struct hit *hit = visit->context->hits[worker];
     const struct sample *sample = &hit->sample;
     RECORDS_EACH (record, records) {
         if (record->type != PERF_RECORD_SAMPLE) {

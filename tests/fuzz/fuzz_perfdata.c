@@ -64,12 +64,13 @@ static void read_samples(int fd, struct output *out)
     if (!fuzz_ok(session_open(&options, &session)))
         return;
     struct script_options script = {.max_stack = UINT32_MAX, .shown_records = UINT64_MAX};
+    uint64_t shown = 0;
     /* Payloads are libtraceevent's to parse, and it leaks memory on a damaged format. */
     fuzz_ok(script_fields_parse(&script.fields, "-trace"));
-    fuzz_ok(script_text(session, &script, out));
+    fuzz_ok(script_text(session, &script, out, &shown));
     if (fuzz_ok(script_fields_parse(&script.fields,
                                     "+misc,+addr,+data_src,+uregs,+brstacksym,+srcline")))
-        fuzz_ok(script_text(session, &script, out));
+        fuzz_ok(script_text(session, &script, out, &shown));
     count_samples(session, session_totals(session)->samples % 2);
 }
 

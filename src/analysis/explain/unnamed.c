@@ -1,6 +1,7 @@
 /* Counts the samples that have no name, an unnamed caller or a cut stack, by object and reason. */
 #include "analysis/explain/unnamed.h"
 
+#include "analysis/profile/known_callers.h"
 #include "base/table.h"
 #include "base/workers.h"
 #include "machine/aliases.h"
@@ -16,12 +17,16 @@ enum {
 struct tally {
     uint64_t samples, with_unnamed_callers, with_inferred_frames;
     struct table by_cause, by_folded_function;
-    struct table last_counted; /* by a caller's path and reason: the number of that sample */
-    char apart[64];            /* from the next worker's cache line */
+    struct table last_counted; /* It maps a caller's path and reason to that sample's number. */
+    struct stack_table causes; /* Each stack's keys are interned as a chain of their own. */
+    u64_vec samples_by_causes;
+    struct known_callers known; /* It gives ids in `causes`. */
+    char apart[64];             /* This keeps off the next worker's cache line. */
 };
 
 struct tallies {
     struct tally of_worker[WORKERS_MAX];
+    bool caches_callers;
 };
 
 static void tallies_cleanup(struct tallies *tallies)
@@ -30,6 +35,9 @@ static void tallies_cleanup(struct tallies *tallies)
         table_cleanup(&tallies->of_worker[i].by_cause);
         table_cleanup(&tallies->of_worker[i].by_folded_function);
         table_cleanup(&tallies->of_worker[i].last_counted);
+        stack_table_cleanup(&tallies->of_worker[i].causes);
+        vec_cleanup(&tallies->of_worker[i].samples_by_causes);
+        known_callers_cleanup(&tallies->of_worker[i].known);
     }
 }
 
@@ -43,11 +51,17 @@ static uint64_t key_of(const struct module *module, unsigned cause)
     return (uint64_t)module->id * CAUSE_COUNT + cause;
 }
 
-/* A sample counts once for each object and reason, however many of its frames have them. */
-static struct error *count_callers(struct tally *tally, const struct hit *hit,
-                                   const struct stack *stack)
+static bool append_cause(struct tally *tally, const struct module *module, unsigned cause,
+                         uint32_t *causes)
 {
-    bool has_any = false;
+    return stack_table_enter(&tally->causes, (uint32_t)key_of(module, cause), causes);
+}
+
+/* A sample counts once for each object and reason, however many of its frames have them. */
+static struct error *find_causes(struct tally *tally, const struct hit *hit,
+                                 const struct stack *stack, uint32_t *causes)
+{
+    TRY_ALLOC(stack_table_reserve(&tally->causes, 1, 0));
     /* The first frame is the sampled one, unless the chain leaves out the kernel's part. */
     bool starts_at_sample =
         stack->count && stack->frames[0].location->in_kernel == hit->location->in_kernel;
@@ -58,11 +72,30 @@ static struct error *count_callers(struct tally *tally, const struct hit *hit,
         uint64_t key = (uintptr_t)caller->module->path * (uint64_t)REASON_COUNT + caller->reason;
         if (table_get(&tally->last_counted, key) == tally->samples)
             continue;
-        TRY_ALLOC(table_put(&tally->last_counted, key, tally->samples));
-        TRY_ALLOC(add(&tally->by_cause, key_of(caller->module, FIRST_CALLER + caller->reason), 1));
-        has_any = true;
+        TRY_ALLOC(table_put(&tally->last_counted, key, tally->samples) &&
+                  append_cause(tally, caller->module, FIRST_CALLER + caller->reason, causes));
     }
-    tally->with_unnamed_callers += has_any;
+    if (stack_is_cut(stack->end)) {
+        const struct location *last =
+            stack->count ? stack->frames[stack->count - 1].location : hit->location;
+        TRY_ALLOC(append_cause(tally, last->module, FIRST_CUT + stack->end, causes));
+    }
+    return NULL;
+}
+
+/* Adds the samples of each chain of causes to every cause in it. */
+static struct error *spread_causes(struct tally *tally)
+{
+    for (uint32_t id = 1; id < tally->samples_by_causes.count; id++) {
+        uint64_t samples = tally->samples_by_causes.items[id];
+        bool has_caller = false;
+        for (uint32_t at = id; at && samples; at = stack_table_caller(&tally->causes, at)) {
+            uint32_t key = tally->causes.items[at].site;
+            has_caller |= key % CAUSE_COUNT < FIRST_CUT;
+            TRY_ALLOC(add(&tally->by_cause, key, samples));
+        }
+        tally->with_unnamed_callers += has_caller ? samples : 0;
+    }
     return NULL;
 }
 
@@ -74,24 +107,40 @@ static bool has_inferred_frame(const struct sample *sample)
     return runtime_address_is_inferred(sample->ip);
 }
 
+static struct error *count_stack(struct tally *tally, const struct hit *hit, bool caches_callers)
+{
+    const struct sample *sample = &hit->sample;
+    struct wide_hash key;
+    uint32_t causes = STACK_EMPTY;
+    bool has_key = caches_callers &&
+                   stack_callers_key(hit->walker, sample, &hit->task.moment, &key) &&
+                   stack_starts_at_ip(sample) && known_callers_pay_off(&tally->known, key);
+    if (!has_key || !known_callers_find(&tally->known, key, sample->callchain_size,
+                                        hit->task.moment.time, &causes)) {
+        struct stack stack;
+        TRY(hit_stack(hit, UINT32_MAX, &stack));
+        TRY(find_causes(tally, hit, &stack, &causes));
+        /* A stack of one frame is cut in that frame's module, which the key leaves out. */
+        if (has_key && stack.count > 1)
+            TRY_ALLOC(known_callers_add(&tally->known, key, causes, stack.valid));
+    }
+    uint64_t *samples = VEC_SLOT(&tally->samples_by_causes, causes);
+    TRY_ALLOC(samples);
+    ++*samples;
+    return NULL;
+}
+
 static struct error *count_hit(void *context, const struct hit *hit)
 {
-    struct tally *tally = &((struct tallies *)context)->of_worker[hit->worker];
+    struct tallies *tallies = context;
+    struct tally *tally = &tallies->of_worker[hit->worker];
     tally->samples++;
     tally->with_inferred_frames += has_inferred_frame(&hit->sample);
     if (hit->location->reason)
         TRY_ALLOC(add(&tally->by_cause, key_of(hit->location->module, hit->location->reason), 1));
     if (hit->location->reason == REASON_FOLDED)
         TRY_ALLOC(add(&tally->by_folded_function, (uintptr_t)hit->location->function, 1));
-    struct stack stack;
-    TRY(hit_stack(hit, UINT32_MAX, &stack));
-    TRY(count_callers(tally, hit, &stack));
-    if (stack_is_cut(stack.end)) {
-        const struct location *last =
-            stack.count ? stack.frames[stack.count - 1].location : hit->location;
-        TRY_ALLOC(add(&tally->by_cause, key_of(last->module, FIRST_CUT + stack.end), 1));
-    }
-    return NULL;
+    return count_stack(tally, hit, tallies->caches_callers);
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -180,9 +229,11 @@ static struct error *list_folded(const struct tallies *tallies, struct unnamed *
 struct error *unnamed_count(struct session *session, struct unnamed *out)
 {
     const struct machine *machine = session_machine(session);
-    AUTO(tallies) struct tallies tallies = {0};
+    AUTO(tallies) struct tallies tallies = {.caches_callers = session_has_fast_paths(session)};
     AUTO(table) struct table joined = {0};
     TRY(session_scan(session, HIT_FUNCTION_STACK, count_hit, &tallies));
+    for (size_t i = 0; i < WORKERS_MAX; i++)
+        TRY(spread_causes(&tallies.of_worker[i]));
     TRY(join(machine, &tallies, &joined));
     TRY(notice_rows(machine, &out->notices));
     for (size_t i = 0; i < WORKERS_MAX; i++) {

@@ -197,7 +197,7 @@ struct placement naming_place(const struct machine *machine, const struct questi
         placement.moment.process = &machine->kernel_space;
     else if (question->privilege == PRIVILEGE_USER && question->moment.process)
         placement.moment = moment_of_user_code(question, valid);
-    if (!placement.moment.process)
+    else
         return placement;
     placement.mapping = process_mapping(placement.moment.process, placement.moment.time,
                                         question->address, valid, &placement.uncertain);
