@@ -1,7 +1,7 @@
 #include "cli/picture_input.h"
 
 #include "analysis/heap/heap_events.h"
-#include "perfdata/overwrite.h"
+#include "perfdata/reading/overwrite.h"
 
 #include <strings.h>
 #include <sys/stat.h>

@@ -1,6 +1,6 @@
 #include "cli/stat_output.h"
 
-#include "perfdata/overwrite.h"
+#include "perfdata/reading/overwrite.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "events/system_files.h"
 #include "events/target.h"
-#include "perfdata/feature.h"
+#include "perfdata/features/feature.h"
 #include "perfdata/format.h"
 
 #include <stdio.h>

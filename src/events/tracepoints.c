@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "events/system_files.h"
-#include "perfdata/tracing_data.h"
+#include "perfdata/tracepoints/tracing_data.h"
 
 #include <errno.h>
 #include <fcntl.h>

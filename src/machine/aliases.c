@@ -1,6 +1,6 @@
 #include "machine/aliases.h"
 
-#include "machine/annotations.h"
+#include "machine/evidence/annotations.h"
 #include "machine/modules.h"
 #include "machine/naming/answer.h"
 

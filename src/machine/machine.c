@@ -1,7 +1,7 @@
 /* A machine's life: it is made, takes records, settles, and is freed. */
 #include "base/clock.h"
+#include "machine/evidence/maps_snapshots.h"
 #include "machine/gaps.h"
-#include "machine/maps_snapshots.h"
 #include "machine/naming/generated.h"
 #include "machine/naming/kernel_names.h"
 #include "machine/naming/locations.h"

@@ -1,7 +1,7 @@
 /* The table of modules: what a mapping's record names, interned by identity. */
 #include "machine/modules.h"
 #include "base/file.h"
-#include "machine/annotations.h"
+#include "machine/evidence/annotations.h"
 #include "machine/module_file.h"
 #include "machine/state.h"
 

@@ -3,7 +3,7 @@
 
 #include "base/workers.h"
 #include "machine/attachment.h"
-#include "machine/evidence.h"
+#include "machine/evidence/evidence.h"
 #include "machine/machine.h"
 #include "machine/naming/simpleperf.h"
 #include "object/kernel.h"

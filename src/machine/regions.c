@@ -1,7 +1,7 @@
 /* What a new mapping means for its process: the executable, the heap, a stack, a copy of code. */
 #include "machine/regions.h"
-#include "machine/data_name.h"
-#include "machine/maps_snapshots.h"
+#include "machine/data/data_name.h"
+#include "machine/evidence/maps_snapshots.h"
 #include "machine/state.h"
 
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/intern.h"
-#include "machine/heap_history.h"
+#include "machine/data/heap_history.h"
 #include "machine/modules.h"
 #include "machine/process.h"
 #include "machine/runtime_functions.h"

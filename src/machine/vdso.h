@@ -1,7 +1,7 @@
 /* The vdso, which is an ELF file that lives in the kernel rather than on a disk. */
 #pragma once
 
-#include "machine/evidence.h"
+#include "machine/evidence/evidence.h"
 
 #define VDSO_PATH "[vdso]"
 

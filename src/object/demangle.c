@@ -2,7 +2,7 @@
 #include "object/demangle.h"
 
 #include "base/output.h"
-#include "perfdata/subprocess.h"
+#include "base/subprocess.h"
 
 #include <ctype.h>
 #include <dlfcn.h>

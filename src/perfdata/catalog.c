@@ -1,9 +1,9 @@
 #include "perfdata/catalog.h"
 
-#include "perfdata/deferred.h"
 #include "perfdata/event_name.h"
 #include "perfdata/format.h"
-#include "perfdata/swap.h"
+#include "perfdata/reading/deferred.h"
+#include "perfdata/reading/swap.h"
 
 static uint16_t size_of_fields(uint64_t fields)
 {

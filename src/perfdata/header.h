@@ -53,7 +53,7 @@ struct recording_header {
     uint64_t clock_ns, wall_clock_ns;
     uint64_t first_sample_ns, last_sample_ns; /* set by a recorder that has finished, or zeros */
     struct bytes tracing_data;                /* the formats of its tracepoints */
-    struct bytes evidence;                    /* our own section; see machine/evidence.h */
+    struct bytes evidence;                    /* our own section; see machine/evidence/evidence.h */
     struct bytes journal;                     /* stands in for it; grows as blocks are read */
     const char *cpu_id;
     uint64_t memory_kb;

@@ -1,7 +1,7 @@
 /* The records that stand for a header in the pipe format. */
 #pragma once
 
-#include "perfdata/feature.h"
+#include "perfdata/features/feature.h"
 
 /* Appends what comes before the first record of the kernel's. */
 struct error *pipe_header_encode(const struct feature_source *source, struct output *out);

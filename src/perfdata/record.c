@@ -1,5 +1,5 @@
 #include "perfdata/format.h"
-#include "perfdata/reader.h"
+#include "perfdata/reading/reader.h"
 
 #include <sys/mman.h>
 

@@ -1,5 +1,5 @@
 /* Makes the side-band records that the kernel would have written. */
-#include "perfdata/feature.h"
+#include "perfdata/features/feature.h"
 #include "perfdata/format.h"
 #include "perfdata/writer.h"
 

@@ -1,8 +1,8 @@
 #include "perfdata/checksum.h"
-#include "perfdata/decompress.h"
 #include "perfdata/format.h"
-#include "perfdata/off_cpu_samples.h"
-#include "perfdata/reader.h"
+#include "perfdata/reading/decompress.h"
+#include "perfdata/reading/off_cpu_samples.h"
+#include "perfdata/reading/reader.h"
 
 #include <sys/mman.h>
 

@@ -1,4 +1,4 @@
-#include "perfdata/reader.h"
+#include "perfdata/reading/reader.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 
 #include "perfdata/checksum.h"
 #include "perfdata/format.h"
-#include "perfdata/stored.h"
+#include "perfdata/reading/stored.h"
 
 #include <zstd.h>
 #include <zstd_errors.h>

@@ -1,7 +1,7 @@
 #include "probe/probe_arguments.h"
 
 #include "arch/registers.h"
-#include "debuginfo/probe_fetch.h"
+#include "debuginfo/probes/probe_fetch.h"
 #include "probe/marker_arguments.h"
 
 #include <ctype.h>

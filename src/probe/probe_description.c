@@ -1,7 +1,7 @@
 #include "probe/probe_description.h"
 
 #include "debuginfo/die.h"
-#include "debuginfo/probe_host.h"
+#include "debuginfo/probes/probe_host.h"
 
 #include <inttypes.h>
 

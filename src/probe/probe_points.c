@@ -2,7 +2,7 @@
 
 #include "arch/flow_graph.h"
 #include "base/output.h"
-#include "debuginfo/probe_sites.h"
+#include "debuginfo/probes/probe_sites.h"
 #include "object/elf_files.h"
 #include "probe/probe_source.h"
 

@@ -1,6 +1,6 @@
 #include "probe/probe_source.h"
 
-#include "debuginfo/probe_sites.h"
+#include "debuginfo/probes/probe_sites.h"
 
 enum { SOURCE_SIZE_MAX = 1 << 28 };
 

@@ -2,7 +2,7 @@
 
 #include "base/service_thread.h"
 #include "events/counters.h"
-#include "machine/harvest.h"
+#include "machine/evidence/harvest.h"
 #include "record/evidence/journal.h"
 #include "record/heap/heap_stages.h"
 #include "runtime/readers.h"

@@ -1,9 +1,9 @@
 #include "rewrite/repair.h"
 
 #include "machine/gaps.h"
-#include "perfdata/reader.h"
+#include "perfdata/reading/reader.h"
 #include "perfdata/sample.h"
-#include "perfdata/tracing_data.h"
+#include "perfdata/tracepoints/tracing_data.h"
 
 struct error *repair_survey(struct recording *recording)
 {

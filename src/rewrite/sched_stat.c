@@ -1,7 +1,7 @@
 #include "rewrite/sched_stat.h"
 
-#include "perfdata/reader.h"
-#include "perfdata/tracepoint_fields.h"
+#include "perfdata/reading/reader.h"
+#include "perfdata/tracepoints/tracepoint_fields.h"
 
 static void forget(struct sched_stat *merger, uint32_t tid)
 {

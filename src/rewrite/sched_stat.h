@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "perfdata/tracepoint.h"
+#include "perfdata/tracepoints/tracepoint.h"
 
 /* A zeroed one is empty. */
 struct sched_stat {

@@ -4,7 +4,7 @@
 #include "base/output.h"
 #include "unwind/rules.h"
 
-/* Among the kinds of machine/annotations.h. */
+/* Among the kinds of machine/evidence/annotations.h. */
 enum { ANNOTATION_UNWIND_RULE = 0x100 };
 
 void rule_text_write(struct output *out, enum rule_origin origin, const struct frame_rule *rule);

@@ -1,7 +1,7 @@
 #include "unwind/rules.h"
 
 #include "base/workers.h"
-#include "machine/annotations.h"
+#include "machine/evidence/annotations.h"
 #include "machine/machine.h"
 #include "object/elf_files.h"
 #include "object/jit.h"

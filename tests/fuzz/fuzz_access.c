@@ -1,7 +1,7 @@
 /* Code that is decoded for its accesses, and the annotations that carry the results. */
 #include "fuzz.h"
 
-#include "machine/data_notes.h"
+#include "machine/data/data_notes.h"
 
 enum { START = 0x1000, PLANS_MAX = 64 };
 

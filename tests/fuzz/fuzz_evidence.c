@@ -1,6 +1,6 @@
 /* The evidence section and the journal, whole and behind their compression, and their answers. */
 #include "fuzz.h"
-#include "machine/evidence.h"
+#include "machine/evidence/evidence.h"
 #include "machine/machine.h"
 
 #include <sys/mman.h>

@@ -1,6 +1,6 @@
 /* The input as one ring of a process's region, and as the payloads of the heap's records. */
 #include "fuzz.h"
-#include "machine/heap_history.h"
+#include "machine/data/heap_history.h"
 #include "record/heap/process_heap.h"
 
 #include <sys/mman.h>

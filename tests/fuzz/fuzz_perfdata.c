@@ -1,7 +1,7 @@
 /* perf.data: its header, its records, and the text and the copy that are made of them. */
 #include "analysis/profile/profile.h"
 #include "fuzz.h"
-#include "perfdata/tracepoint_guard.h"
+#include "perfdata/tracepoints/tracepoint_guard.h"
 #include "rewrite/repair.h"
 #include "view/script/header_text.h"
 #include "view/script/record_dump.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model_recording.h"
-#include "perfdata/reader.h"
+#include "perfdata/reading/reader.h"
 #include "perfdata/sample.h"
 
 #define ASSERT_FIELD(actual, field, otherwise)                                                     \

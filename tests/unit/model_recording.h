@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/output.h"
-#include "perfdata/feature.h"
+#include "perfdata/features/feature.h"
 #include "perfdata/writer.h"
 #include "test.h"
 

@@ -1,7 +1,7 @@
 /* The resolver's answers for histories that are hard to bring about on a real machine. */
 #include "machine/machine.h"
 
-#include "machine/evidence.h"
+#include "machine/evidence/evidence.h"
 #include "test.h"
 
 #include <malloc.h>

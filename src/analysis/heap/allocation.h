@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "machine/heap_history.h"
+#include "machine/data/heap_history.h"
 
 /* Its strings last as long as the machine. */
 struct allocation {

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "machine/heap_history.h"
+#include "machine/data/heap_history.h"
 #include "session/filter.h"
 
 /* A recording has these three together, and in this order. */

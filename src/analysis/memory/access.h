@@ -1,8 +1,8 @@
 /* Finds the memory access behind a sample, which is measured or inferred from registers. */
 #pragma once
 
-#include "machine/code_access.h"
-#include "machine/heap_history.h"
+#include "machine/data/code_access.h"
+#include "machine/data/heap_history.h"
 #include "session/session.h"
 
 enum { CACHE_LINE_SIZE = 64 };

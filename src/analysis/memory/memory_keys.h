@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/profile/sample_key.h"
-#include "machine/heap_history.h"
+#include "machine/data/heap_history.h"
 
 /* NULL if `name` is none of them. */
 const struct sample_key *memory_key_find(const char *name);

@@ -1,6 +1,6 @@
 #include "analysis/report/row_sockets.h"
 
-#include "perfdata/feature.h"
+#include "perfdata/features/feature.h"
 #include "perfdata/format.h"
 #include "session/ranges.h"
 

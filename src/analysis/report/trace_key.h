@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/profile/sample_key.h"
-#include "perfdata/tracepoint.h"
+#include "perfdata/tracepoints/tracepoint.h"
 
 /* Writes what tracepoints_text does, and names the kernel functions that the payload points to. */
 struct error *hit_payload_text(const struct hit *hit, struct tracepoints *tracepoints,

@@ -1,7 +1,7 @@
 #include "analysis/trace/syscall_log.h"
 
 #include "arch/registers.h"
-#include "perfdata/tracepoint_fields.h"
+#include "perfdata/tracepoints/tracepoint_fields.h"
 
 #include <stdio.h>
 

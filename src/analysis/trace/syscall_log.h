@@ -4,7 +4,7 @@
 
 #include "arch/syscalls.h"
 #include "base/series.h"
-#include "perfdata/tracepoint.h"
+#include "perfdata/tracepoints/tracepoint.h"
 #include "session/session.h"
 
 /* Events with such a name are there only to tell the strings that a call was given. */

@@ -3,7 +3,7 @@
 #include "analysis/profile/sample_key.h"
 #include "analysis/profile/tuples.h"
 #include "analysis/waits/causes.h"
-#include "perfdata/tracepoint_fields.h"
+#include "perfdata/tracepoints/tracepoint_fields.h"
 #include "session/filter.h"
 
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 
 #include "analysis/profile/tuples.h"
 #include "base/cursor.h"
-#include "perfdata/tracepoint_fields.h"
+#include "perfdata/tracepoints/tracepoint_fields.h"
 
 enum role {
     ROLE_NONE,

@@ -3,7 +3,7 @@
 #include "analysis/heap/allocation.h"
 #include "analysis/profile/sample_key.h"
 #include "analysis/waits/wait_records.h"
-#include "machine/data_name.h"
+#include "machine/data/data_name.h"
 
 /* A lock that is built on a poll, as PostgreSQL's are, shows within this many frames. */
 enum { TELLING_FRAMES = 5, SITE_KEY_WORDS = 2 };

@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "cli/input.h"
-#include "perfdata/overwrite.h"
+#include "perfdata/reading/overwrite.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -5,7 +5,7 @@
 #include "analysis/report/rows.h"
 #include "arch/registers.h"
 #include "cli/filter_options.h"
-#include "cli/scratch_recording.h"
+#include "cli/recording/scratch_recording.h"
 
 #include <errno.h>
 #include <spawn.h>

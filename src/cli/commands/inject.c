@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "cli/input.h"
-#include "perfdata/overwrite.h"
+#include "perfdata/reading/overwrite.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -5,7 +5,7 @@
 #include "events/counters.h"
 #include "events/counts.h"
 #include "events/event_catalog.h"
-#include "perfdata/overwrite.h"
+#include "perfdata/reading/overwrite.h"
 
 #include <fnmatch.h>
 

@@ -1,6 +1,6 @@
 /* locus lock: contention for the kernel's locks. `locus waits` shows that for a program's own. */
-#include "cli/scratch_recording.h"
-#include "perfdata/overwrite.h"
+#include "cli/recording/scratch_recording.h"
+#include "perfdata/reading/overwrite.h"
 #include "session/ranges.h"
 #include "view/waits/lock_text.h"
 

@@ -1,6 +1,6 @@
 /* locus probe: defines, lists and deletes probes, and shows what can be probed. */
 #include "cli/input.h"
-#include "cli/record_setup.h"
+#include "cli/recording/record_setup.h"
 #include "events/system_files.h"
 #include "object/elf_files.h"
 #include "probe/probe_arguments.h"

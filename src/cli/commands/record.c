@@ -1,10 +1,10 @@
 /* locus record: samples a command or what already runs, into a perf.data file. */
 #include "cli/commands/record.h"
 
-#include "cli/record_file.h"
-#include "cli/record_heap.h"
-#include "cli/record_series.h"
-#include "cli/record_setup.h"
+#include "cli/recording/record_file.h"
+#include "cli/recording/record_heap.h"
+#include "cli/recording/record_series.h"
+#include "cli/recording/record_setup.h"
 #include "cli/signals.h"
 #include "cli/stop_signals.h"
 #include "events/control.h"

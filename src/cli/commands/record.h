@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "cli/record_upload.h"
+#include "cli/recording/record_upload.h"
 #include "record/recorder.h"
 
 /* What -e and --filter gave, in order. */

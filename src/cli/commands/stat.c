@@ -1,12 +1,12 @@
 /* locus stat and stat record: count events. */
-#include "cli/record_setup.h"
+#include "cli/recording/record_setup.h"
 #include "cli/stat_output.h"
 #include "cli/stop_signals.h"
 #include "events/cgroups.h"
 #include "events/counting.h"
 #include "events/stat_file.h"
 #include "events/system_files.h"
-#include "perfdata/overwrite.h"
+#include "perfdata/reading/overwrite.h"
 #include "record/host_header.h"
 
 #include <errno.h>

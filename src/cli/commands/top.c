@@ -2,8 +2,8 @@
 #include "base/clock.h"
 #include "cli/browse.h"
 #include "cli/input.h"
-#include "cli/record_setup.h"
-#include "cli/top_feed.h"
+#include "cli/recording/record_setup.h"
+#include "cli/recording/top_feed.h"
 #include "view/text/report_text.h"
 
 #include <sys/ioctl.h>

@@ -3,11 +3,11 @@
 
 #include "base/file.h"
 #include "cli/input.h"
-#include "cli/record_setup.h"
+#include "cli/recording/record_setup.h"
 #include "cli/stop_signals.h"
 #include "events/counts.h"
 #include "events/trace_events.h"
-#include "perfdata/overwrite.h"
+#include "perfdata/reading/overwrite.h"
 #include "record/live_feed.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* locus upload: sends the named and summed stacks of recordings to ClickHouse. */
 #include "cli/fleet_server.h"
 #include "cli/input.h"
-#include "cli/record_file.h"
+#include "cli/recording/record_file.h"
 #include "fleet/spool.h"
 
 #include <inttypes.h>

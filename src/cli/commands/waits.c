@@ -1,6 +1,6 @@
 /* locus waits: where the elapsed time went, what threads waited for, and who held them up. */
 #include "base/clock.h"
-#include "cli/scratch_recording.h"
+#include "cli/recording/scratch_recording.h"
 #include "session/ranges.h"
 #include "view/waits/waits_view.h"
 

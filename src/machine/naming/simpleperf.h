@@ -1,7 +1,7 @@
 /* The symbols that Android's simpleperf embeds in a recording, for each file that was sampled. */
 #pragma once
 
-#include "machine/evidence.h"
+#include "machine/evidence/evidence.h"
 
 struct simpleperf_file {
     const char *path;

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/intern.h"
-#include "machine/evidence.h"
+#include "machine/evidence/evidence.h"
 #include "machine/map_follower.h"
 #include "machine/procfs.h"
 #include "record/evidence/collector.h"

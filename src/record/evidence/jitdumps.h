@@ -1,7 +1,7 @@
 /* Reads the jitdumps that the collector holds as they grow, for the journal. */
 #pragma once
 
-#include "machine/evidence.h"
+#include "machine/evidence/evidence.h"
 
 /* Zeroed is empty. */
 struct followed_dumps {

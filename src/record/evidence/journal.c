@@ -1,7 +1,7 @@
 #include "record/evidence/journal.h"
 
 #include "base/clock.h"
-#include "machine/harvest.h"
+#include "machine/evidence/harvest.h"
 #include "record/evidence/collector.h"
 #include "record/evidence/jitdumps.h"
 #include "record/evidence/release.h"

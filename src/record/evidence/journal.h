@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "machine/evidence.h"
+#include "machine/evidence/evidence.h"
 #include "record/stage.h"
 
 struct journal;

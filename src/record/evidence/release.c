@@ -1,8 +1,8 @@
 #include "record/evidence/release.h"
 
 #include "base/clock.h"
-#include "machine/evidence.h"
-#include "machine/file_use.h"
+#include "machine/evidence/evidence.h"
+#include "machine/evidence/file_use.h"
 
 /* A thread is sampled for a little while after its EXIT record. */
 #define AFTER_EXIT (50 * NS_PER_MS)

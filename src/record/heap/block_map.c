@@ -5,7 +5,7 @@
 #include "record/heap/block_map.h"
 
 #include "base/sort.h"
-#include "machine/heap_history.h"
+#include "machine/data/heap_history.h"
 
 enum { SMALL_BLOCK_MAX = 512, BLOCK_ALIGNMENT = 8 };
 

@@ -1,6 +1,6 @@
 #include "record/heap/process_heap.h"
 
-#include "machine/heap_history.h"
+#include "machine/data/heap_history.h"
 #include "record/heap/heap_sample.h"
 #include "record/heap/listener.h"
 #include "record/heap/sites.h"

@@ -1,7 +1,7 @@
 #include "view/export/perf_json.h"
 
 #include "base/json.h"
-#include "perfdata/tracepoint_fields.h"
+#include "perfdata/tracepoints/tracepoint_fields.h"
 
 #include <time.h>
 

@@ -1,7 +1,7 @@
 #include "view/script/header_text.h"
 
 #include "base/clock.h"
-#include "perfdata/feature.h"
+#include "perfdata/features/feature.h"
 #include "perfdata/format.h"
 #include "view/script/attr_text.h"
 #include "view/script/record_text.h"

@@ -1,7 +1,7 @@
 #include "view/script/record_dump.h"
 
 #include "arch/registers.h"
-#include "perfdata/census.h"
+#include "perfdata/reading/census.h"
 #include "view/script/record_text.h"
 
 #include <ctype.h>

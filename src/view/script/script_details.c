@@ -2,7 +2,7 @@
 
 #include "analysis/memory/access.h"
 #include "arch/registers.h"
-#include "machine/data_name.h"
+#include "machine/data/data_name.h"
 #include "perfdata/data_source.h"
 #include "view/script/record_text.h"
 #include "view/script/script_fields.h"

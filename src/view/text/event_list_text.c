@@ -1,6 +1,6 @@
 #include "view/text/event_list_text.h"
 
-#include "perfdata/tracepoint_fields.h"
+#include "perfdata/tracepoints/tracepoint_fields.h"
 #include "view/script/attr_text.h"
 
 static void put_group(const struct recording_header *header, const struct event *leader,

@@ -1,7 +1,7 @@
 #include "view/text/trace_fields.h"
 
 #include "machine/source.h"
-#include "perfdata/tracepoint_fields.h"
+#include "perfdata/tracepoints/tracepoint_fields.h"
 #include "view/script/script_fields.h"
 #include "view/script/script_frames.h"
 

@@ -1,7 +1,7 @@
 /* What follows the thread on a line of `trace`, for events other than system calls. */
 #pragma once
 
-#include "perfdata/tracepoint.h"
+#include "perfdata/tracepoints/tracepoint.h"
 #include "session/session.h"
 
 /* "sched:sched_process_exec(filename: "/bin/sh", pid: 7)", "minfault [main+0x4] => ..." */
