@@ -264,10 +264,10 @@ def test_a_failing_command_is_reported_and_loses_nothing(box):
     assert [phases_in(box, part) for part in parts_of(box)] == [["first"]]
 
 
-@pytest.mark.parametrize("flags", [["-g", "--last", "150ms"], ["--overwrite", "-m", "2"]])
+@pytest.mark.parametrize("flags", [["-g", "--last", "150ms"],
+                                   ["--overwrite", "-m", "2", "--per-thread"]])
 def test_a_flight_recorder_keeps_the_last_moments(box, flags):
-    cpu = str(min(os.sched_getaffinity(0)))
-    box.locus("record", *CLOCK, *flags, "-o", "perf.data", "taskset", "-c", cpu,
+    box.locus("record", *CLOCK, *flags, "-o", "perf.data",
               "./phases", "first", *["second"] * 2, *["third"] * 2)
     (box.path / "phases").unlink()
     leaves = {stack.rpartition(";")[2] for stack in stacks_of(box, "perf.data")}

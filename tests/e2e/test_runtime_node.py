@@ -36,9 +36,9 @@ def node(request):
     return OTHER_NODES.get(request.param, "node")
 
 
-def assert_pairs(stacks, least=0.8):
+def assert_pairs(stacks, least=0.8, whole=0.97):
     inner = share(stacks, "inner_")
-    assert share(stacks, r"^[^[]*;größe_数;round;outer_(\d);inner_\1(;|$)") >= 0.97 * inner
+    assert share(stacks, r"^[^[]*;größe_数;round;outer_(\d);inner_\1(;|$)") >= whole * inner
     assert share(stacks, r"inner_(\d).*_(?!\1)\d;|outer_(\d).*(inner|outer)_(?!\2)\d\b") <= 0.002
     assert share(stacks, "round") >= least
 
@@ -65,7 +65,11 @@ def test_frames_and_lines_in_each_tier(box, node, tier):
     stacks = work_of(box)
     assert sum(count for _, count in stacks) > 200
     assert share(stacks, "inner_") > 0.1
-    assert_pairs(stacks, least=0.1 if tier == "moving" else 0.8)
+    if tier == "moving":
+        # Code that moves before a starved recorder has read it gets a reason, not a name.
+        assert_pairs(stacks, least=0.1, whole=0.75)
+    else:
+        assert_pairs(stacks, least=0.8)
 
     script = box.locus("script", "-i", "perf.data", "-F", "ip,sym,srcline").stdout
     lines = collections.defaultdict(collections.Counter)

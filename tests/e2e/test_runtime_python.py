@@ -103,7 +103,7 @@ def test_a_child_of_the_command_has_exact_stacks_and_lines(box, exact, python):
 @each_python
 def test_threads_generators_coroutines_and_forks(box, exact, python):
     stacks = record(box, python, CALLS, "shapes", 1)
-    for path in (r"shapes;.*__init__;.+;重さ;.*spin", r"shapes;.*consume;.+;produce;.*spin",
+    for path in (r"shapes;.*__init__;.+;.*重さ;.*spin", r"shapes;.*consume;.+;produce;.*spin",
                  r"shapes;.*run_forever;.*awaiting;.*awaited;.*spin", r"shapes;.*in_child;.*spin",
                  r"_bootstrap;.*run;.*in_thread;.*spin"):
         assert stacks.share(path, of="spin") > 0.03, path
