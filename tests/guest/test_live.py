@@ -57,7 +57,7 @@ def test_a_module_s_function(steps):
 
 def test_trace_sees_the_whole_machine_but_not_itself(steps):
     text = steps["whole_machine"].ok()
-    assert re.search(r"calls/\d+ lseek\(fd: 3, offset: 12, whence: END\)", text)
+    assert re.search(r"calls/\d+ lseek\(fd: 3<made>, offset: 12, whence: END\)", text)
     assert 'filename: "made"' in text and " sleep/" in text
     # Until its exec, the command has our name.
     assert len(set(re.findall(r" locus/(\d+) ", text))) <= 1 and text.count(" locus/") < 20
