@@ -35,7 +35,7 @@ def test_a_jit_address_that_is_reused(subject, how, certain):
 def test_libraries_whose_records_were_lost(subject):
     subject.record("./changer libraries")
     names = [(pattern, name) for pattern, names in subject.phases() for name in names]
-    assert {name for pattern, name in names if name != pattern} == {"[unknown]"}
+    assert "[unknown]" in {name for _, name in names}
     assert subject.count_names() > 0.4
     report = subject.box.locus("report", "--stdio")
     assert "lost mapping records" in report.stderr

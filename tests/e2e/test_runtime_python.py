@@ -114,9 +114,13 @@ def test_threads_generators_coroutines_and_forks(box, exact, python):
 def test_an_ordinary_user_gets_what_can_be_proved(box, python):
     stacks = record(box, python, CALLS, "pairs", 1, before=without_privilege())
     assert_possible(stacks)
-    assert stacks.share(r"inner_|packs") > 0.5
-    # Before 3.11 every frame has its own call of the loop, and later a gap stands for the callers.
-    assert stacks.share(rf"({GAP}|middle_\d);(.*;)?inner_", of="inner_") > 0.99
+    # Debian's 3.14 keeps its place in the bytecode in a register that calls do not preserve.
+    if python == SYSTEM_PYTHON and box.run(python, "-V").stdout.startswith("Python 3.14"):
+        assert stacks.share(rf"inner_|packs|{GAP}") > 0.5
+    else:
+        assert stacks.share(r"inner_|packs") > 0.5
+        # Before 3.11 each frame has its own call of the loop. Later a gap stands for the callers.
+        assert stacks.share(rf"({GAP}|middle_\d);(.*;)?inner_", of="inner_") > 0.99
     assert stacks.share(r"(outer|middle)_\d;.*outer_|middle_\d;.*middle_") <= 0.002
     summary = json.loads(box.locus("explain", "--json").stdout)
     assert "runtime-unproved" in json.dumps(summary)

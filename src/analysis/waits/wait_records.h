@@ -24,9 +24,9 @@ static inline bool event_measures_waits(const struct event *event)
 
 /* The bits of a wait's weight. Its address is the first argument of its system call. */
 enum {
-    WAIT_CAUSE_MASK = 0xff,     /* This is the cause of a wait that has no kernel frames, or 0. */
-    WAIT_ON_FUTEX = 1 << 8,     /* It goes with that cause. */
-    WAIT_VALUE_IS_TID = 1 << 9, /* If the call is futex, it waits for a thread to end. */
+    WAIT_CAUSE_MASK = 0xff, /* This is the cause of a wait that has no kernel frames, or 0. */
+    WAIT_ON_FUTEX = 1 << 8, /* It goes with that cause. */
+    WAIT_IS_JOIN = 1 << 9,  /* If the call is futex, it waits for a thread to end. */
     WAIT_STACK_INFERRED = 1 << 10,
 };
 

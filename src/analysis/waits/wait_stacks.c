@@ -200,7 +200,7 @@ struct error *wait_stacks_add_site(struct wait_stacks *stacks, const struct hit 
     uint8_t noted = flags & WAIT_CAUSE_MASK;
     if (noted && noted < CAUSE_COUNT)
         facts.kernel = (struct clue){.cause = noted, .on_futex = !!(flags & WAIT_ON_FUTEX)};
-    if (facts.kernel.on_futex && flags & WAIT_VALUE_IS_TID)
+    if (facts.kernel.on_futex && flags & WAIT_IS_JOIN && facts.library.cause != CAUSE_LOCK)
         facts.library.cause = CAUSE_CHILD;
     struct wait_site found = {stack_facts_cause(&facts), NULL, facts.kernel_function, facts.names};
     found.has_holder = found.cause == CAUSE_LOCK && !facts.library.is_signalled;

@@ -11,6 +11,7 @@
 
 #include <linux/futex.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 enum { BLOCKED_STACK_MAX = 128 << 10, LINE_SIZE = 256, KERNEL_STACK_TEXT_MAX = 1 << 16 };
 
@@ -91,6 +92,17 @@ struct error *wait_stack_fill_gaps(struct wait_stack **stack, const struct wait_
     return NULL;
 }
 
+/*
+ * From version 2.43, glibc joins a thread by waiting on its state, not on its tid. The kernel wakes
+ * that as a shared futex, which nothing else in private memory has a reason to be.
+ */
+static bool is_on_join_state(struct futex_arguments arguments, const struct mapping *mapping)
+{
+    enum { JOINABLE = 2 };
+    return mapping && !(mapping->flags & MAP_SHARED) && (uint32_t)arguments.value == JOINABLE &&
+           (uint32_t)arguments.operation == (FUTEX_WAIT_BITSET | FUTEX_CLOCK_REALTIME);
+}
+
 static struct error *make_stack(struct stage_context *context, const struct hit *hit,
                                 struct futex_arguments arguments, uint32_t flags,
                                 struct wait_stack **out)
@@ -103,13 +115,13 @@ static struct error *make_stack(struct stage_context *context, const struct hit 
     size_t size = chain->count * sizeof *chain->items;
     struct wait_stack *stack = *out = malloc(sizeof *stack + size);
     TRY_ALLOC(stack);
-    bool may_be_futex = arguments.address % sizeof(uint32_t) == 0 &&
-                        moment_mapping(&hit->task.moment, arguments.address);
+    const struct mapping *mapping = moment_mapping(&hit->task.moment, arguments.address);
+    bool may_be_futex = mapping && arguments.address % sizeof(uint32_t) == 0;
     *stack = (struct wait_stack){
         .ip = sample->ip,
         .address = may_be_futex ? arguments.address : 0,
         .futex_value = arguments.operation & FUTEX_PRIVATE_FLAG ? 0 : (uint32_t)arguments.value,
-        .flags = flags,
+        .flags = flags | (is_on_join_state(arguments, mapping) ? WAIT_IS_JOIN : 0),
         .cpumode = sample->cpumode,
         .count = chain->count};
     if (size)

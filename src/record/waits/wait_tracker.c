@@ -189,14 +189,14 @@ static void take_stack(struct wait_stack **held, struct step *step)
     }
 }
 
-/* The C library joins a thread by waiting on a futex that holds its tid. */
+/* Before version 2.43, glibc joins a thread by waiting on a futex that holds its tid. */
 static void take_wait_stack(const struct wait_tracker *tracker, struct tracked_thread *thread,
                             struct step *step)
 {
     const struct tracked_thread *named =
         wait_tracker_find(tracker, (int32_t)step->stack->futex_value);
     if (named && named != thread && named->id.pid == thread->id.pid)
-        step->stack->flags |= WAIT_VALUE_IS_TID;
+        step->stack->flags |= WAIT_IS_JOIN;
     take_stack(&thread->stack, step);
 }
 

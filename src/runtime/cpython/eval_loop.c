@@ -10,12 +10,13 @@ static struct bytes code_of(const struct elf_object *elf, const struct symbol *f
 
 /*
  * A stripped file has no symbol for the cold part, but hundreds of conditional jumps lead there.
- * The few other bytes that look like such a jump cannot move the median of the targets.
+ * The few other bytes that look like such a jump cannot move the median of the targets. In some
+ * builds the cold part is nearly the whole loop, and then few jumps are enough.
  */
 static struct error *find_cold_part(struct elf_object *elf, const struct symbol *hot,
                                     struct symbol *cold)
 {
-    enum { JUMP_SIZE = 6, FEWEST_JUMPS = 32 };
+    enum { JUMP_SIZE = 6, FEWEST_JUMPS = 32, MUCH_LARGER = 16 };
     struct bytes code = code_of(elf, hot);
     AUTO(vec) VEC(struct keyed) targets = {0};
     for (size_t at = 0; at + JUMP_SIZE <= code.size; at++) {
@@ -27,7 +28,7 @@ static struct error *find_cold_part(struct elf_object *elf, const struct symbol 
         if (target - hot->start >= hot->size && elf_object_bytes_at(elf, target).size)
             TRY_ALLOC(VEC_PUSH(&targets, (struct keyed){target}));
     }
-    if (targets.count < FEWEST_JUMPS)
+    if (!targets.count)
         return NULL;
     TRY_ALLOC(sort_keyed(targets.items, targets.count));
     uint64_t median = targets.items[targets.count / 2].key;
@@ -37,7 +38,8 @@ static struct error *find_cold_part(struct elf_object *elf, const struct symbol 
     size_t inside = 0;
     VEC_EACH (target, &targets)
         inside += target->key - cold->start < cold->size;
-    if (!cold->source || inside < targets.count / 2)
+    bool is_enough = targets.count >= FEWEST_JUMPS || cold->size / MUCH_LARGER > hot->size;
+    if (!cold->source || !is_enough || inside < targets.count / 2)
         *cold = (struct symbol){0};
     return NULL;
 }
@@ -74,7 +76,8 @@ struct error *eval_loop_find(const struct runtime_image *image, struct eval_loop
     *out = (struct eval_loop){0};
     TRY(elf_object_symbol_named(image->elf, EVAL_LOOP_NAME, &out->parts[0]));
     TRY(find_cold_part(image->elf, &out->parts[0], &out->parts[1]));
-    out->instruction_register = find_instruction_register(code_of(image->elf, &out->parts[0]));
+    const struct symbol *handlers = &out->parts[out->parts[1].size / 2 > out->parts[0].size];
+    out->instruction_register = find_instruction_register(code_of(image->elf, handlers));
     for (size_t i = 0; i < COUNT_OF(out->parts); i++)
         out->parts[i].start += image->bias;
     return NULL;
