@@ -196,7 +196,7 @@ def test_names_outlast_a_killed_recorder(box, exact, pairs):
 
 def test_no_runtimes(box):
     stacks = record(box, "--no-runtimes", SYSTEM_PYTHON, CALLS, "pairs", 0.2)
-    assert stacks.weight("_PyEval_EvalFrameDefault") and not stacks.weight(f"inner_|{GAP}")
+    assert stacks.weight("PyEval_EvalCode") and not stacks.weight(f"inner_|{GAP}")
 
 
 def test_off_cpu_time(box, exact):
