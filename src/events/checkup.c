@@ -1,5 +1,6 @@
 #include "events/checkup.h"
 
+#include "base/capability.h"
 #include "events/system_files.h"
 #include "events/tracepoints.h"
 #include "object/elf_files.h"
@@ -8,7 +9,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <gnu/libc-version.h>
-#include <linux/capability.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/resource.h>

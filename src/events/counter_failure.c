@@ -1,9 +1,9 @@
 #include "events/counter_failure.h"
 
+#include "base/capability.h"
 #include "events/system_files.h"
 
 #include <errno.h>
-#include <linux/capability.h>
 #include <sys/syscall.h>
 #include <time.h>
 

@@ -6,10 +6,8 @@
 #include <dirent.h>
 #include <errno.h>
 #include <limits.h>
-#include <linux/capability.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 
 bool number_parse(const char *text, uint64_t *value)
 {
@@ -78,12 +76,4 @@ struct error *directory_numbers(const char *path, u32_vec *numbers)
             TRY_ALLOC(VEC_PUSH(numbers, (uint32_t)number));
     }
     return NULL;
-}
-
-bool has_capability(unsigned capability)
-{
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    return !syscall(SYS_capget, &header, sets) &&
-           sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
 }

@@ -20,6 +20,3 @@ struct error *directory_numbers(const char *path, u32_vec *numbers);
 
 /* Compares two items of a string_vec, for sorting. */
 int compare_names(const void *a, const void *b);
-
-/* Whether this thread has a capability, such as CAP_BPF, in effect. */
-bool has_capability(unsigned capability);

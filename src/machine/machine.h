@@ -23,6 +23,7 @@ struct naming_options {
     bool merge_unmapped;    /* all addresses with no mapping are one location, at UINT64_MAX */
     bool any_owner;         /* use a perf map whoever owns it */
     bool no_kernel_preload; /* Kernel names are unlikely to be needed. */
+    bool no_kernel_queries; /* See object/kernel_query.h. */
     /* If it recorded the same boot, its kernel's symbols are shared. Its options are the same. */
     struct machine *sibling;
     struct evidence *gathered; /* the recorder's, in place of the recording's own */

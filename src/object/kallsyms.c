@@ -6,17 +6,26 @@
 #include "base/pages.h"
 #include "base/sort.h"
 #include "object/hex.h"
+#include "object/kernel_query.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 enum {
     BLOCK_SIZE = 256 << 10, /* also the longest line */
     FILE_LIMIT = 1 << 30,
     MODULE_PAGE = 4096,
+    NAME_SIZE = 512,
 };
 
 /* The address, and a pointer to the rest of the line: a letter for the type, a blank, the name. */
 typedef VEC(struct keyed) row_vec;
+
+/* A symbol that the kernel gave in answer to a query. */
+struct told_symbol {
+    uint64_t start, size;
+    const char *name, *module;
+};
 
 struct kallsyms {
     int fd; /* -1 once it has all been read */
@@ -29,6 +38,8 @@ struct kallsyms {
     VEC(row_vec) modules; /* by the id of the name */
     bool lists_data;      /* without CONFIG_KALLSYMS_ALL, it has only marks between sections */
     bool zeroed;
+    struct kernel_query *query;   /* It may be NULL. */
+    VEC(struct told_symbol) told; /* They are in order. */
 };
 
 static const char *row_text(const struct keyed *row)
@@ -165,6 +176,11 @@ struct error *kallsyms_open(int fd, const char *path, bool in_order, struct kall
     return NULL;
 }
 
+struct error *kallsyms_use_queries(struct kallsyms *list)
+{
+    return kernel_query_open(&list->query);
+}
+
 void kallsyms_close(struct kallsyms *list)
 {
     if (!list)
@@ -174,6 +190,8 @@ void kallsyms_close(struct kallsyms *list)
         vec_cleanup(rows);
     vec_cleanup(&list->modules);
     vec_cleanup(&list->core);
+    kernel_query_close(list->query);
+    vec_cleanup(&list->told);
     interner_cleanup(&list->module_names);
     arena_cleanup(&list->text);
     free(list);
@@ -187,6 +205,8 @@ bool kallsyms_is_hidden(const struct kallsyms *list)
 struct error *kallsyms_address_of(struct kallsyms *list, const char *name, uint64_t *out)
 {
     *out = 0;
+    if (list->query)
+        return kernel_query_address(list->query, name, out);
     for (size_t i = 0;; i++) {
         while (i == list->core.count && list->fd >= 0)
             TRY(read_more(list));
@@ -199,17 +219,6 @@ struct error *kallsyms_address_of(struct kallsyms *list, const char *name, uint6
     }
 }
 
-struct error *kallsyms_module_start(struct kallsyms *list, const char *module, uint64_t *out)
-{
-    *out = 0;
-    row_vec *rows = NULL;
-    TRY(read_past(list, UINT64_MAX));
-    TRY_ALLOC(rows = rows_of_module(list, module, strlen(module)));
-    for (size_t i = 0; i < rows->count && !*out; i++)
-        *out = is_code(&rows->items[i]) ? rows->items[i].key : 0;
-    return NULL;
-}
-
 static bool ends_a_section(const char *name)
 {
     static const char *const marks[] = {"_etext",       "_einittext", "_edata",    "_end",
@@ -220,19 +229,112 @@ static bool ends_a_section(const char *name)
     return false;
 }
 
+/*
+ * Of several names for an address, the kernel shows the first. That may be the one for 32-bit
+ * callers or for early boot, and then this gives the name to prefer, if the address has it too.
+ */
+static bool has_usual_name(const char *name, char usual[NAME_SIZE])
+{
+    static const char *const prefixes[][2] = {{"__ia32_sys_", "__x64_sys_"}, {"__pi_", ""}};
+    for (size_t i = 0; name[0] == '_' && i < COUNT_OF(prefixes); i++) {
+        size_t length = strlen(prefixes[i][0]);
+        if (!strncmp(name, prefixes[i][0], length))
+            return snprintf(usual, NAME_SIZE, "%s%s", prefixes[i][1], name + length) < NAME_SIZE;
+    }
+    return false;
+}
+
+static struct error *query_symbol(struct kallsyms *list, uint64_t address, struct told_symbol *out)
+{
+    size_t at = count_at_or_below(list->told.items, list->told.count, sizeof *out, address);
+    if (at && address - list->told.items[at - 1].start < list->told.items[at - 1].size) {
+        *out = list->told.items[at - 1];
+        return NULL;
+    }
+    struct kernel_answer answer;
+    *out = (struct told_symbol){0};
+    TRY(kernel_query_symbol(list->query, address, &answer));
+    if (!answer.name || ends_a_section(answer.name))
+        return NULL;
+    char usual[NAME_SIZE];
+    uint64_t usual_start = 0;
+    if (has_usual_name(answer.name, usual))
+        TRY(kernel_query_address(list->query, usual, &usual_start));
+    struct told_symbol told = {answer.start, answer.size};
+    TRY_ALLOC(told.name =
+                  arena_string(&list->text, usual_start == told.start ? usual : answer.name));
+    TRY_ALLOC(!answer.module || (told.module = arena_string(&list->text, answer.module)));
+    TRY_ALLOC(VEC_PUSH(&list->told, told));
+    memmove(&list->told.items[at + 1], &list->told.items[at],
+            (list->told.count - 1 - at) * sizeof told);
+    *out = list->told.items[at] = told;
+    return NULL;
+}
+
+static bool is_in(const struct told_symbol *symbol, const char *module)
+{
+    return symbol->name &&
+           (module && symbol->module ? !strcmp(symbol->module, module) : module == symbol->module);
+}
+
+struct error *kallsyms_module_start(struct kallsyms *list, const char *module, uint64_t expected,
+                                    uint64_t *out)
+{
+    *out = expected;
+    if (list->query) {
+        struct told_symbol first, before;
+        TRY(query_symbol(list, expected, &first));
+        TRY(query_symbol(list, expected - 1, &before));
+        if (is_in(&first, module) && first.start == expected && !is_in(&before, module))
+            return NULL;
+    }
+    *out = 0;
+    row_vec *rows = NULL;
+    TRY(read_past(list, UINT64_MAX));
+    TRY_ALLOC(rows = rows_of_module(list, module, strlen(module)));
+    for (size_t i = 0; i < rows->count && !*out; i++)
+        *out = is_code(&rows->items[i]) ? rows->items[i].key : 0;
+    return NULL;
+}
+
+/* Chooses among the rows that have the address of `last`. It gives NULL where a section ends. */
+static const struct keyed *choose_alias(const row_vec *rows, const struct keyed *last)
+{
+    const struct keyed *first = last;
+    while (first > rows->items && first[-1].key == last->key)
+        first--;
+    const struct keyed *chosen = first;
+    char usual[NAME_SIZE];
+    bool has_usual = has_usual_name(row_name(first), usual);
+    for (const struct keyed *row = first; row <= last; row++) {
+        if (ends_a_section(row_name(row)))
+            return NULL;
+        chosen = has_usual && !strcmp(row_name(row), usual) ? row : chosen;
+    }
+    return chosen;
+}
+
 struct error *kallsyms_find(struct kallsyms *list, const char *module, uint64_t address,
                             bool only_code, struct symbol *out)
 {
     *out = (struct symbol){0};
+    /* A query does not tell code from data. */
+    if (list->query && !only_code) {
+        struct told_symbol told;
+        TRY(query_symbol(list, address, &told));
+        if (is_in(&told, module))
+            *out = (struct symbol){told.start, told.size, told.name, SOURCE_KALLSYMS};
+        return NULL;
+    }
     row_vec *rows = &list->core;
     TRY(read_past(list, module ? UINT64_MAX : address));
     if (module)
         TRY_ALLOC(rows = rows_of_module(list, module, strlen(module)));
     size_t found = count_at_or_below(rows->items, rows->count, sizeof *rows->items, address);
-    if (!found)
+    const struct keyed *chosen = found ? choose_alias(rows, &rows->items[found - 1]) : NULL;
+    if (!chosen)
         return NULL;
-    /* Of several names for an address, perf shows the last. */
-    struct keyed row = rows->items[found - 1];
+    struct keyed row = *chosen;
     uint64_t end = found < rows->count ? rows->items[found].key : row.key;
     /* The parts of a module lie apart, with other modules between them. */
     if (module && (found == rows->count || is_code(&row) != is_code(&rows->items[found])))
@@ -244,7 +346,7 @@ struct error *kallsyms_find(struct kallsyms *list, const char *module, uint64_t 
         if (!list->lists_data)
             return NULL;
     }
-    if (address < end && !ends_a_section(row_name(&row)))
+    if (address < end)
         *out = (struct symbol){row.key, end - row.key, row_name(&row), SOURCE_KALLSYMS};
     return NULL;
 }

@@ -13,6 +13,8 @@ struct kallsyms;
  * known to be `in_order` is read only as far as each question needs.
  */
 struct error *kallsyms_open(int fd, const char *path, bool in_order, struct kallsyms **out);
+/* Has the running kernel's list answer by queries, if this process may make them. */
+struct error *kallsyms_use_queries(struct kallsyms *list);
 void kallsyms_close(struct kallsyms *list);
 DEFINE_CLEANUP(kallsyms, kallsyms_close)
 
@@ -20,8 +22,9 @@ DEFINE_CLEANUP(kallsyms, kallsyms_close)
 bool kallsyms_is_hidden(const struct kallsyms *list);
 /* Of a symbol in the kernel proper; 0 if there is none. */
 struct error *kallsyms_address_of(struct kallsyms *list, const char *name, uint64_t *out);
-/* Of the first function of `module`; 0 if there is none. */
-struct error *kallsyms_module_start(struct kallsyms *list, const char *module, uint64_t *out);
+/* Of the first function of `module`; 0 if there is none. It is quick if that is `expected`. */
+struct error *kallsyms_module_start(struct kallsyms *list, const char *module, uint64_t expected,
+                                    uint64_t *out);
 
 /* In `module`, or in the kernel proper if that is NULL. `out->source` is SOURCE_NONE for none. */
 struct error *kallsyms_find(struct kallsyms *list, const char *module, uint64_t address,

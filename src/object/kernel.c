@@ -244,6 +244,8 @@ static struct error *open_list(struct kernel *kernel, const char *path, enum lis
         refuse(kernel, path, named, "its addresses are all zero (kernel.kptr_restrict)");
         return NULL;
     }
+    if (is_running && !kernel->options.no_queries)
+        TRY(kallsyms_use_queries(list));
     uint64_t reference = 0;
     bool fits = true;
     if (has_reference(kernel))
@@ -440,7 +442,7 @@ static struct error *find_in_list(struct kernel *kernel, const struct kernel_mod
     uint64_t first = 0;
     TRY(need_list(kernel));
     if (kernel->list && module->start)
-        TRY(kallsyms_module_start(kernel->list, loaded->name, &first));
+        TRY(kallsyms_module_start(kernel->list, loaded->name, module->start, &first));
     if (!first)
         return NULL;
     loaded->list_bias = module->start + (first - module->start) % SMALLEST_PAGE - first;

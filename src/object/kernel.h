@@ -14,6 +14,7 @@ struct kernel_options {
     const char *reference_name; /* such as "_text" */
     uint64_t reference_address; /* where it lay when recorded; 0 if that was hidden */
     uint64_t end_address;       /* of the recorded kernel mapping, or 0 */
+    bool no_queries;            /* Read the running kernel's whole list, even with privilege. */
     const struct search_paths *search;
 };
 

@@ -1,11 +1,10 @@
 #include "record/bpf_programs.h"
 
+#include "base/bpf_call.h"
 #include "base/cursor.h"
 
-#include <linux/bpf.h>
 #include <linux/btf.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 
 enum { FUNCTIONS_MAX = 256, SYMBOL_SIZE = 512 }; /* the kernel's own limits */
 
@@ -17,13 +16,11 @@ struct program {
     struct bpf_func_info functions[FUNCTIONS_MAX];
 };
 
-/* The kernel wants every unused byte of the request to be zero. */
 static int bpf_with_id(enum bpf_cmd command, uint32_t *id)
 {
-    union bpf_attr request;
-    memset(&request, 0, sizeof request);
+    BPF_ATTR(request);
     request.start_id = *id;
-    int result = (int)syscall(SYS_bpf, command, &request, sizeof request);
+    int result = bpf_call(command, &request);
     if (command == BPF_PROG_GET_NEXT_ID)
         *id = request.next_id;
     return result;
@@ -31,12 +28,11 @@ static int bpf_with_id(enum bpf_cmd command, uint32_t *id)
 
 static bool read_info(int fd, void *info, uint32_t size)
 {
-    union bpf_attr request;
-    memset(&request, 0, sizeof request);
+    BPF_ATTR(request);
     request.info.bpf_fd = (uint32_t)fd;
     request.info.info_len = size;
     request.info.info = (uintptr_t)info;
-    return fd >= 0 && syscall(SYS_bpf, BPF_OBJ_GET_INFO_BY_FD, &request, sizeof request) == 0;
+    return fd >= 0 && bpf_call(BPF_OBJ_GET_INFO_BY_FD, &request) == 0;
 }
 
 static bool read_program(uint32_t id, struct program *program)

@@ -1,10 +1,9 @@
 #include "record/counter_roles.h"
 
+#include "base/capability.h"
 #include "base/clock.h"
 #include "events/system_files.h"
 #include "record/rings.h"
-
-#include <linux/capability.h>
 
 enum {
     SAMPLES_IN_RING_MS = 15, /* A ring must hold the large copies of this long. */

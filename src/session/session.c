@@ -199,10 +199,13 @@ struct error *session_open(const struct session_options *options, struct session
     session->options = *options;
     session->worker_count = workers_count(options->workers);
     TRY_ALLOC(session->workers = calloc(session->worker_count, sizeof *session->workers));
-    if (options->no_fast_paths)
+    if (options->no_fast_paths) {
         session->options.recording.map_window = 0;
+        session->options.naming.no_kernel_queries = true;
+    }
     TRY(recording_open(&session->options.recording, &session->recording));
-    TRY(machine_new(recording_header(session->recording), &options->naming, &session->machine));
+    TRY(machine_new(recording_header(session->recording), &session->options.naming,
+                    &session->machine));
     session->timeline =
         (struct timeline){session->recording, session->machine, session_skip, session};
     session->is_stream = !recording_can_rewind(session->recording);

@@ -99,6 +99,7 @@ struct error *kernel_of(struct machine *machine, struct kernel **out)
     options->vmlinux = machine->options.vmlinux;
     options->release = machine->header->os_release;
     options->hostname = machine->header->hostname;
+    options->no_queries = machine->options.no_kernel_queries;
     options->arch = machine_arch(machine);
     if (!options->build_id.size)
         options->build_id = machine->kernel_proper->build_id;

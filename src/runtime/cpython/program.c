@@ -1,5 +1,6 @@
 #include "runtime/cpython/program.h"
 
+#include "base/bpf_call.h"
 #include "base/file.h"
 #include "base/late_library.h"
 #include "runtime/cpython/walk_object.gen.h"
@@ -9,7 +10,6 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #define LIBBPF(name) LIBRARY_FUNCTION(program->library, name)
 
@@ -32,34 +32,6 @@ struct walk_program {
     struct error *error;
 };
 
-static int call_bpf(enum bpf_cmd command, union bpf_attr *attr)
-{
-    return (int)syscall(SYS_bpf, command, attr, sizeof *attr);
-}
-
-/* The kernel wants zeros in all of the union, and an initialiser clears only one member. */
-#define BPF_ATTR(name)                                                                             \
-    union bpf_attr name;                                                                           \
-    memset(&(name), 0, sizeof(name))
-
-static bool update_map(int map, const void *key, const void *value)
-{
-    BPF_ATTR(attr);
-    attr.map_fd = (uint32_t)map;
-    attr.key = (uintptr_t)key;
-    attr.value = (uintptr_t)value;
-    return call_bpf(BPF_MAP_UPDATE_ELEM, &attr) == 0;
-}
-
-static int create_jump_table(void)
-{
-    BPF_ATTR(attr);
-    attr.map_type = BPF_MAP_TYPE_PROG_ARRAY;
-    attr.key_size = attr.value_size = sizeof(uint32_t);
-    attr.max_entries = 1;
-    return call_bpf(BPF_MAP_CREATE, &attr);
-}
-
 /* The stub jumps to the table's one program. While there is none, it keeps the sample. */
 static int load_stub(int jump_table)
 {
@@ -71,13 +43,7 @@ static int load_stub(int jump_table)
         {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, .imm = 1},
         {BPF_JMP | BPF_EXIT},
     };
-    BPF_ATTR(attr);
-    attr.prog_type = BPF_PROG_TYPE_PERF_EVENT;
-    attr.insns = (uintptr_t)code;
-    attr.insn_cnt = COUNT_OF(code);
-    attr.license = (uintptr_t) "Dual MIT/GPL";
-    strcpy(attr.prog_name, "locus_stub");
-    return call_bpf(BPF_PROG_LOAD, &attr);
+    return bpf_load(BPF_PROG_TYPE_PERF_EVENT, 0, "locus_stub", code, COUNT_OF(code));
 }
 
 /* An event refuses a program of the wrong type, and so stays in the list. */
@@ -100,7 +66,7 @@ struct error *walk_program_open(const struct runtime_setup *setup, struct walk_p
     *out = NULL;
     if (arch_of_host() != ARCH_X86_64)
         return NULL;
-    AUTO(fd) int jump_table = create_jump_table();
+    AUTO(fd) int jump_table = bpf_create_cell(BPF_MAP_TYPE_PROG_ARRAY, sizeof(uint32_t), 0);
     AUTO(fd) int stub = jump_table < 0 ? -1 : load_stub(jump_table);
     if (stub < 0)
         return NULL;
@@ -157,7 +123,7 @@ static bool load_object(struct walk_program *program, const char *const *tracing
 static bool set_only_entry(int array, const void *value)
 {
     const uint32_t index = 0;
-    return update_map(array, &index, value);
+    return !bpf_update(array, &index, value);
 }
 
 static bool send_settings(const struct walk_program *program)
@@ -227,10 +193,10 @@ void walk_program_watch(struct walk_program *program, int32_t pid, const struct 
     struct python relative = *python;
     relative.runtime -= stat[START_CODE];
     relative.code_type -= stat[START_CODE];
-    update_map(program->processes, &(struct process_key){stat[START_CODE], stat[START_STACK]},
+    bpf_update(program->processes, &(struct process_key){stat[START_CODE], stat[START_STACK]},
                &relative);
     if (python->runtime >= stat[START_CODE] && python->runtime < stat[END_DATA])
-        update_map(program->processes,
+        bpf_update(program->processes,
                    &(struct process_key){.code_size = stat[END_CODE] - stat[START_CODE],
                                          .data_size = stat[END_DATA] - stat[START_DATA]},
                    &relative);
