@@ -21,6 +21,9 @@ struct error *workers_run(unsigned workers, size_t task_count, task_function *ru
 /* Starts a thread that leaves signals to the threads that already run. */
 struct error *thread_start_without_signals(pthread_t *thread, void *(*run)(void *), void *argument);
 
+/* This is a mutex that is held so briefly that spinning beats sleeping. */
+#define BRIEF_LOCK ((pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP)
+
 static inline pthread_mutex_t *held_lock(pthread_mutex_t *mutex)
 {
     pthread_mutex_lock(mutex);

@@ -1,6 +1,7 @@
 /* A machine's life: it is made, takes records, settles, and is freed. */
 #include "base/clock.h"
 #include "machine/evidence/maps_snapshots.h"
+#include "machine/function_index.h"
 #include "machine/gaps.h"
 #include "machine/naming/generated.h"
 #include "machine/naming/kernel_names.h"
@@ -29,11 +30,9 @@ struct error *machine_new(const struct recording_header *header,
                                             .steps = options->steps,
                                             .debuginfod_stalled = &machine->debuginfod_stalled};
     machine->evidence = options->gathered ? options->gathered : &machine->stored_evidence;
-    pthread_mutex_init(&machine->lock, NULL);
-    /* These are held so briefly that spinning beats sleeping. */
-    machine->locations_lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+    machine->lock = machine->locations_lock = BRIEF_LOCK;
     for (size_t i = 0; i < SHARD_COUNT; i++)
-        machine->shards[i].lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+        machine->shards[i].lock = BRIEF_LOCK;
     TRY(module_named(machine, MODULE_UNKNOWN, "[unknown]", "[unknown]", 0, &machine->unknown));
     TRY(module_named(machine, MODULE_REGION, "[anon]", "[anon]", 0, &machine->anonymous));
     TRY(module_named(machine, MODULE_KERNEL, KERNEL_PATH, KERNEL_PATH, 0, &machine->kernel_proper));
@@ -53,6 +52,7 @@ void machine_free(struct machine *machine)
     modules_cleanup(machine);
     kernel_cleanup(machine);
     locations_cleanup(machine);
+    function_indexes_cleanup(&machine->function_indexes);
     maps_snapshots_cleanup(machine);
     evidence_cleanup(&machine->stored_evidence);
     simpleperf_symbols_cleanup(&machine->simpleperf);

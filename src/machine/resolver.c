@@ -5,8 +5,6 @@
 #include "machine/regions.h"
 #include "machine/state.h"
 
-#include <sys/mman.h>
-
 enum { CACHE_BITS = 14 };
 
 struct cached {
@@ -72,12 +70,8 @@ refill(struct resolver *resolver, const struct question *question, struct cached
     TRY(naming_answer(resolver->machine, question, &resolver->known, &location, &valid));
     uint64_t asker = asker_of(resolver, &question->moment, question->privilege, question->kind);
     *entry = (struct cached){asker, question->address, valid, location, location->id};
-    if (!location->function && question->privilege == PRIVILEGE_USER &&
-        question->kind != ADDRESS_DATA) {
-        const struct mapping *mapping =
-            naming_place(resolver->machine, question, &entry->valid).mapping;
-        entry->is_stray = !mapping || !(mapping->prot & PROT_EXEC);
-    }
+    if (!location->function)
+        TRY(naming_is_stray(resolver->machine, question, &entry->is_stray, &entry->valid));
     if (resolver->is_uncached) {
         entry->asker = 0;
         table_cleanup(&resolver->known);
@@ -141,10 +135,10 @@ static inline struct error *resolve_to_function(struct function_cache *functions
 }
 
 struct error *resolve_code(struct resolver *resolver, const struct lookup *lookups, size_t count,
-                           bool exact, struct resolved *out, struct span *valid)
+                           enum resolving how, struct resolved *out, struct span *valid)
 {
     struct function_answer found[LOOKUPS_MAX];
-    exact |= resolver->is_uncached;
+    bool exact = how & RESOLVE_EXACTLY || resolver->is_uncached;
     if (!exact) {
         if (UNLIKELY(!resolver->functions))
             TRY(function_cache_new(resolver->machine, &resolver->functions));
@@ -161,6 +155,14 @@ struct error *resolve_code(struct resolver *resolver, const struct lookup *looku
             TRY(resolve_to_function(resolver->functions, at, found[i], &out[i], valid));
             if (LIKELY(out[i].location))
                 continue;
+        }
+        /* A chain of garbage has countless addresses, which are not worth keeping. */
+        if (how & RESOLVE_UNTIL_STRAY && !exact && at->kind == ADDRESS_RETURN) {
+            struct question question = {at->moment, at->privilege, at->kind, at->address};
+            out[i] = (struct resolved){0};
+            TRY(naming_is_stray(resolver->machine, &question, &out[i].is_stray, valid));
+            if (out[i].is_stray)
+                return NULL;
         }
         struct cached *entry = NULL;
         TRY(find_entry(resolver, &at->moment, at->privilege, at->kind, at->address, &entry));

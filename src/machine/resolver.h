@@ -73,12 +73,14 @@ struct resolved {
     uint64_t offset;     /* With `is_of_function`, this is the offset of the address itself. */
 };
 
-/*
- * Answers up to LOOKUPS_MAX questions, and narrows `*valid` to times at which all answers hold.
- * Unless `exact` is set, an answer may stand for its whole function, which is much faster.
- */
+enum resolving {
+    RESOLVE_EXACTLY = 1, /* Without it, an answer may stand for its function, which is faster. */
+    RESOLVE_UNTIL_STRAY = 2, /* A stray return address may get no location, and is then the last. */
+};
+
+/* Answers up to LOOKUPS_MAX questions, and narrows `*valid` to times at which all answers hold. */
 struct error *resolve_code(struct resolver *resolver, const struct lookup *lookups, size_t count,
-                           bool exact, struct resolved *out, struct span *valid);
+                           enum resolving how, struct resolved *out, struct span *valid);
 
 /* Moments with the same number get the same answers, for as long as those are valid. */
 uint64_t resolver_view(const struct resolver *resolver, const struct moment *moment);

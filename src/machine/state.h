@@ -49,7 +49,7 @@ struct machine {
     uint32_t process_count;
     struct process kernel_space;
     struct kernel_options kernel_options;
-    struct kernel *kernel;
+    _Atomic(struct kernel *) kernel;
     _Atomic(enum reason) kernel_reason;
     pthread_t kernel_loader;
     bool has_kernel_loader;
@@ -67,6 +67,8 @@ struct machine {
     struct table runtime_functions; /* The key is the id. */
     VEC(struct runtime_notice) runtime_notices;
     struct heap_history heap;
+    struct set function_indexes; /* The resolvers share those of code that no process renames. */
+    uint64_t epoch_of_indexes;
 
     char apart_from_what_is_read[CACHE_LINE];
     pthread_mutex_t locations_lock;

@@ -80,13 +80,11 @@ static inline struct error *hit_stack(const struct hit *hit, uint32_t max_frames
     return stack_walk(hit->walker, &hit->sample, &hit->task.moment, max_frames, out);
 }
 
-/* Gives the stack as reports show it; see stack_check_chain. */
+/* Gives the stack as reports show it; see stack_walk_checked. */
 static inline struct error *hit_checked_stack(const struct hit *hit, uint32_t max_frames,
                                               struct stack *out)
 {
-    TRY(hit_stack(hit, max_frames, out));
-    stack_check_chain(out, &hit->sample);
-    return NULL;
+    return stack_walk_checked(hit->walker, &hit->sample, &hit->task.moment, max_frames, out);
 }
 
 /* Gives the id of the checked stack, or STACK_EMPTY if the sample has none. */

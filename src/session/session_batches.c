@@ -82,8 +82,8 @@ static struct error *locate(const struct batcher *batcher, struct hit *hits, siz
     }
     if (!(batcher->fields & (HIT_FUNCTION | HIT_ADDRESS)))
         return NULL;
-    TRY(resolve_code(batcher->worker->resolver, lookups, count, batcher->fields & HIT_ADDRESS,
-                     found, &ALL_TIME));
+    TRY(resolve_code(batcher->worker->resolver, lookups, count,
+                     batcher->fields & HIT_ADDRESS ? RESOLVE_EXACTLY : 0, found, &ALL_TIME));
     for (size_t i = 0; i < count; i++) {
         hits[i].location = found[i].location;
         hits[i].location_id = found[i].id;

@@ -112,12 +112,13 @@ static inline enum frame_type type_of(uint64_t address, enum address_kind kind)
 
 /* Resolves recorded addresses and appends their frames, for which there must be room. */
 static struct error *add_lookups(const struct walk *walk, const struct lookup *lookups,
-                                 size_t count, bool exact, struct span *valid)
+                                 size_t count, enum resolving how, struct span *valid)
 {
     struct resolved found[LOOKUPS_MAX];
-    TRY(resolve_code(walk->resolver, lookups, count, exact, found, valid));
+    TRY(resolve_code(walk->resolver, lookups, count, how, found, valid));
     struct frame *frames = walk->frames->items + walk->frames->count;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        count = LIKELY(found[i].location) ? count : i + 1;
         frames[i] = (struct frame){.address = lookups[i].address,
                                    .location = found[i].location,
                                    .location_id = found[i].id,
@@ -126,12 +127,13 @@ static struct error *add_lookups(const struct walk *walk, const struct lookup *l
                                    .is_of_function = found[i].is_of_function,
                                    .is_stray = found[i].is_stray,
                                    .offset = found[i].offset};
+    }
     walk->frames->count += count;
     return NULL;
 }
 
 /* Adds the recorded frames, and gives the index of the first user frame, or else their count. */
-static struct error *add_chain(const struct walk *walk, bool exact, size_t *first_user,
+static struct error *add_chain(const struct walk *walk, enum resolving how, size_t *first_user,
                                struct span *valid)
 {
     const struct sample *sample = walk->sample;
@@ -154,13 +156,15 @@ static struct error *add_chain(const struct walk *walk, bool exact, size_t *firs
         if (kind == ADDRESS_CODE && privilege == PRIVILEGE_USER)
             *first_user = MIN(*first_user, count);
         lookups[count++ % LOOKUPS_MAX] = (struct lookup){*walk->moment, address, privilege, kind};
-        if (UNLIKELY(count % LOOKUPS_MAX == 0))
-            TRY(add_lookups(walk, lookups, LOOKUPS_MAX, exact, valid));
+        if (UNLIKELY(count % LOOKUPS_MAX == 0)) {
+            TRY(add_lookups(walk, lookups, LOOKUPS_MAX, how, valid));
+            if (!VEC_LAST(walk->frames).location)
+                break;
+        }
         kind = ADDRESS_RETURN;
     }
     *first_user = MIN(*first_user, count);
-    return count % LOOKUPS_MAX ? add_lookups(walk, lookups, count % LOOKUPS_MAX, exact, valid)
-                               : NULL;
+    return count % LOOKUPS_MAX ? add_lookups(walk, lookups, count % LOOKUPS_MAX, how, valid) : NULL;
 }
 
 struct frame frame_at(const struct location *location, uint64_t address)
@@ -227,16 +231,20 @@ static struct walk begin_walk(struct stack_walker *walker, const struct sample *
                          &walker->frames,  MIN(max_frames, STACK_UNWOUND_MAX)};
 }
 
-struct error *stack_walk(struct stack_walker *walker, const struct sample *sample,
-                         const struct moment *moment, uint32_t max_frames, struct stack *out)
+static struct error *walk_sample(struct stack_walker *walker, const struct sample *sample,
+                                 const struct moment *moment, uint32_t max_frames, bool is_checked,
+                                 struct stack *out)
 {
     const struct perf_event_attr *attr = &sample->event->attr;
     struct walk walk = begin_walk(walker, sample, moment, max_frames);
     enum stack_end end = encoded_end(sample);
     size_t first_user = 0;
     /* With registers, unwinding may go on from a frame, and needs its very address. */
-    TRY(add_chain(&walk, sample->user_registers.abi || !walker->allows_functions, &first_user,
-                  &out->valid));
+    enum resolving how =
+        sample->user_registers.abi || !walker->allows_functions ? RESOLVE_EXACTLY : 0;
+    if (is_checked && !how && !end && !sample->branch_count)
+        how = RESOLVE_UNTIL_STRAY;
+    TRY(add_chain(&walk, how, &first_user, &out->valid));
 
     bool has_user_frames = first_user < walker->frames.count;
     size_t complete = first_user + has_user_frames;
@@ -257,6 +265,12 @@ struct error *stack_walk(struct stack_walker *walker, const struct sample *sampl
     return NULL;
 }
 
+struct error *stack_walk(struct stack_walker *walker, const struct sample *sample,
+                         const struct moment *moment, uint32_t max_frames, struct stack *out)
+{
+    return walk_sample(walker, sample, moment, max_frames, false, out);
+}
+
 static bool has_reached_kernel_limit(const struct sample *sample)
 {
     uint32_t limit = sample->event->attr.sample_max_stack ?: PERF_MAX_STACK_DEPTH;
@@ -268,7 +282,7 @@ static bool has_reached_kernel_limit(const struct sample *sample)
     return frames == limit;
 }
 
-void stack_check_chain(struct stack *stack, const struct sample *sample)
+static void check_chain(struct stack *stack, const struct sample *sample)
 {
     if (stack->end != STACK_AS_RECORDED)
         return;
@@ -281,6 +295,15 @@ void stack_check_chain(struct stack *stack, const struct sample *sample)
     }
     if (has_reached_kernel_limit(sample))
         stack->end = STACK_CUT_KERNEL_LIMIT;
+}
+
+struct error *stack_walk_checked(struct stack_walker *walker, const struct sample *sample,
+                                 const struct moment *moment, uint32_t max_frames,
+                                 struct stack *out)
+{
+    TRY(walk_sample(walker, sample, moment, max_frames, true, out));
+    check_chain(out, sample);
+    return NULL;
 }
 
 bool stack_callers_key(const struct stack_walker *walker, const struct sample *sample,

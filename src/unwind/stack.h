@@ -41,7 +41,7 @@ enum stack_end {
     STACK_CUT_CORRUPT,
     STACK_CUT_LIMIT,
     STACK_CUT_ALTERNATE, /* A signal handler ran on another stack than the one it interrupted. */
-    /* The values above are stored in recordings. Only stack_check_chain gives those below. */
+    /* The values above are stored in recordings. Only stack_walk_checked gives those below. */
     STACK_CUT_NO_CODE,      /* Frame pointers led to an address that is not code. */
     STACK_CUT_KERNEL_LIMIT, /* The chain is as long as the kernel allows. */
     STACK_END_COUNT
@@ -68,10 +68,13 @@ struct error *stack_walk(struct stack_walker *walker, const struct sample *sampl
                          const struct moment *moment, uint32_t max_frames, struct stack *out);
 
 /*
- * Ends a chain of frame pointers before its first caller that is not in code, and marks it as cut.
- * It marks one that has reached the kernel's limit too. An unwound stack stays as it is.
+ * Does the same, but ends a chain of frame pointers before its first caller that is not in code,
+ * and marks it as cut. It marks one that has reached the kernel's limit too. An unwound stack stays
+ * as it is.
  */
-void stack_check_chain(struct stack *stack, const struct sample *sample);
+struct error *stack_walk_checked(struct stack_walker *walker, const struct sample *sample,
+                                 const struct moment *moment, uint32_t max_frames,
+                                 struct stack *out);
 
 /*
  * Samples with the same key have the same frames after the first, at the times for which one of

@@ -90,6 +90,8 @@ static struct kernel *kernel_of_sibling(const struct machine *machine)
 /* Made on first need, since a stream may describe the kernel after its first round. */
 struct error *kernel_of(struct machine *machine, struct kernel **out)
 {
+    if (LIKELY(*out = machine->kernel))
+        return NULL;
     HOLD(&machine->lock);
     *out = machine->kernel;
     if (*out)

@@ -257,6 +257,23 @@ static struct error *conclude(struct machine *machine, const struct question *qu
     return location_intern(machine, answer, question->kind, in_kernel, out);
 }
 
+struct error *naming_is_stray(struct machine *machine, const struct question *question, bool *out,
+                              struct span *valid)
+{
+    *out = false;
+    if (question->privilege != PRIVILEGE_USER || question->kind == ADDRESS_DATA)
+        return NULL;
+    struct placement placement = naming_place(machine, question, valid);
+    if (placement.mapping && placement.mapping->prot & PROT_EXEC)
+        return NULL;
+    struct answer answer;
+    struct scope scope = {.times = *valid};
+    TRY(work_out(machine, question, &placement, &answer, &scope));
+    *valid = scope.times;
+    *out = answer.symbol.source == SOURCE_NONE;
+    return NULL;
+}
+
 struct error *naming_function(struct machine *machine, const struct question *question,
                               const struct placement *placement, const struct location **out,
                               struct scope *scope)

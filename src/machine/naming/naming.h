@@ -37,6 +37,9 @@ struct placement naming_place(const struct machine *machine, const struct questi
  * Returns whether, but for a perf map, the answers in this mapping are the same in every process.
  */
 bool placement_is_plain_file(const struct placement *placement);
+/* Tells whether a caller's address has no name and is in no executable mapping. */
+struct error *naming_is_stray(struct machine *machine, const struct question *question, bool *out,
+                              struct span *valid);
 /* Gives the function's first address. Only what is inside the mapping narrows `scope`. */
 struct error *naming_function(struct machine *machine, const struct question *question,
                               const struct placement *placement, const struct location **out,
