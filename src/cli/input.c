@@ -1,11 +1,12 @@
 #include "cli/input.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
 /* Mapping saves a copy on each pass, but counts as memory. */
-enum { MAP_WINDOW = 128 << 20 };
+enum { MAP_WINDOW = 128 << 20, HEAP_STEP = 32 << 20 };
 
 #define FIELD(name) offsetof(struct input_options, name)
 
@@ -79,6 +80,8 @@ struct session_options input_session_options(const struct input_options *input, 
                                              struct invocation *invocation)
 {
     invocation_set_verbosity(invocation, input->quiet, input->verbose);
+    /* Each growth of the heap by a system call would stall the page faults of all workers. */
+    mallopt(M_TOP_PAD, HEAP_STEP);
     const char *urls = getenv("DEBUGINFOD_URLS");
     return (struct session_options){
         .recording = {.path = input_path(input, index),

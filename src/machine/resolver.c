@@ -1,11 +1,13 @@
 /* A thread's cache in front of naming.c. Each entry knows for which times it holds. */
+#include "base/pages.h"
 #include "machine/function_cache.h"
 #include "machine/naming/locations.h"
 #include "machine/naming/naming.h"
 #include "machine/regions.h"
 #include "machine/state.h"
 
-enum { CACHE_BITS = 14 };
+/* Most reports ask for few exact addresses, so the cache starts small, and grows by its misses. */
+enum { FIRST_CACHE_BITS = 8, CACHE_BITS_STEP = 3, CACHE_BITS_MAX = 14 };
 
 struct cached {
     uint64_t asker; /* see asker_of */
@@ -21,13 +23,29 @@ struct resolver {
     struct function_cache *functions; /* It is made on first use. */
     bool is_uncached;
     struct table known;
-    struct cached cache[1 << CACHE_BITS];
+    struct cached *cache;
+    unsigned cache_bits;
+    size_t misses;
 };
+
+static bool replace_cache(struct resolver *resolver, unsigned bits)
+{
+    struct cached *cache = calloc((size_t)1 << bits, sizeof *cache);
+    if (!cache)
+        return false;
+    pages_populate(cache, sizeof *cache << bits);
+    free(resolver->cache);
+    resolver->cache = cache;
+    resolver->cache_bits = bits;
+    return true;
+}
 
 struct error *resolver_new(struct machine *machine, struct resolver **out)
 {
-    TRY_ALLOC(*out = calloc(1, sizeof **out));
-    (*out)->machine = machine;
+    AUTO(heap) struct resolver *resolver = calloc(1, sizeof *resolver);
+    TRY_ALLOC(resolver && replace_cache(resolver, FIRST_CACHE_BITS));
+    resolver->machine = machine;
+    *out = TAKE(resolver);
     return NULL;
 }
 
@@ -37,6 +55,7 @@ void resolver_free(struct resolver *resolver)
         return;
     function_cache_free(resolver->functions);
     table_cleanup(&resolver->known);
+    free(resolver->cache);
     free(resolver);
 }
 
@@ -62,13 +81,22 @@ uint64_t resolver_view(const struct resolver *resolver, const struct moment *mom
     return asker_of(resolver, moment, PRIVILEGE_USER, ADDRESS_CODE);
 }
 
+static struct cached *entry_for(struct resolver *resolver, uint64_t asker, uint64_t address)
+{
+    uint64_t mixed = (address + ((uint64_t)(uint32_t)asker << 20)) * 0x9e3779b97f4a7c15ULL;
+    return &resolver->cache[mixed >> (64 - resolver->cache_bits)];
+}
+
 __attribute__((noinline)) static struct error *
-refill(struct resolver *resolver, const struct question *question, struct cached *entry)
+refill(struct resolver *resolver, const struct question *question, struct cached **out)
 {
     struct span valid = ALL_TIME;
     const struct location *location = NULL;
     TRY(naming_answer(resolver->machine, question, &resolver->known, &location, &valid));
     uint64_t asker = asker_of(resolver, &question->moment, question->privilege, question->kind);
+    if (++resolver->misses >> resolver->cache_bits && resolver->cache_bits < CACHE_BITS_MAX)
+        TRY_ALLOC(replace_cache(resolver, resolver->cache_bits + CACHE_BITS_STEP));
+    struct cached *entry = *out = entry_for(resolver, asker, question->address);
     *entry = (struct cached){asker, question->address, valid, location, location->id};
     if (!location->function)
         TRY(naming_is_stray(resolver->machine, question, &entry->is_stray, &entry->valid));
@@ -79,22 +107,16 @@ refill(struct resolver *resolver, const struct question *question, struct cached
     return NULL;
 }
 
-static struct cached *entry_for(struct resolver *resolver, uint64_t asker, uint64_t address)
-{
-    uint64_t mixed = (address + ((uint64_t)(uint32_t)asker << 20)) * 0x9e3779b97f4a7c15ULL;
-    return &resolver->cache[mixed >> (64 - CACHE_BITS)];
-}
-
 static inline struct error *find_entry(struct resolver *resolver, const struct moment *moment,
                                        enum privilege privilege, enum address_kind kind,
                                        uint64_t address, struct cached **out)
 {
     uint64_t asker = asker_of(resolver, moment, privilege, kind);
-    struct cached *entry = *out = entry_for(resolver, asker, address);
+    const struct cached *entry = *out = entry_for(resolver, asker, address);
     if (LIKELY(entry->address == address && entry->asker == asker &&
                span_holds(entry->valid, moment->time)))
         return NULL;
-    return refill(resolver, &(struct question){*moment, privilege, kind, address}, entry);
+    return refill(resolver, &(struct question){*moment, privilege, kind, address}, out);
 }
 
 struct error *resolve(struct resolver *resolver, const struct moment *moment,
@@ -151,18 +173,19 @@ struct error *resolve_code(struct resolver *resolver, const struct lookup *looku
     }
     for (size_t i = 0; i < count; i++) {
         const struct lookup *at = &lookups[i];
-        if (!exact) {
-            TRY(resolve_to_function(resolver->functions, at, found[i], &out[i], valid));
-            if (LIKELY(out[i].location))
-                continue;
-        }
         /* A chain of garbage has countless addresses, which are not worth keeping. */
-        if (how & RESOLVE_UNTIL_STRAY && !exact && at->kind == ADDRESS_RETURN) {
+        if (!exact && UNLIKELY(!found[i].location) && how & RESOLVE_UNTIL_STRAY &&
+            at->kind == ADDRESS_RETURN) {
             struct question question = {at->moment, at->privilege, at->kind, at->address};
             out[i] = (struct resolved){0};
             TRY(naming_is_stray(resolver->machine, &question, &out[i].is_stray, valid));
             if (out[i].is_stray)
                 return NULL;
+        }
+        if (!exact) {
+            TRY(resolve_to_function(resolver->functions, at, found[i], &out[i], valid));
+            if (LIKELY(out[i].location))
+                continue;
         }
         struct cached *entry = NULL;
         TRY(find_entry(resolver, &at->moment, at->privilege, at->kind, at->address, &entry));

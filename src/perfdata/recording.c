@@ -145,6 +145,7 @@ struct error *recording_open(const struct recording_options *options, struct rec
     if (recording->joins_chains || recording->converts_waits)
         file_view_cleanup(&recording->mapped);
     recording->is_opening = false;
+    recording->ahead.workers = options->workers;
     vec_cleanup(&recording->opening);
     *out = TAKE(recording);
     return NULL;
@@ -174,6 +175,7 @@ void recording_close(struct recording *recording)
     vec_cleanup(&recording->parts);
     file_view_cleanup(&recording->mapped);
     decompressor_free(recording->pass.decompressor);
+    read_ahead_cleanup(&recording->ahead);
     vec_cleanup(&recording->unread);
     vec_cleanup(&recording->leading);
     vec_cleanup(&recording->opening);
@@ -186,7 +188,7 @@ void recording_close(struct recording *recording)
 static struct error *next_stored_block(struct recording *recording, struct block *block)
 {
     block->records = (struct bytes){0};
-    block->start = (struct sample_run){0};
+    block->sample_runs.count = 0;
     if (recording->leading.count) {
         vec_cleanup(&block->buffer);
         block->buffer = recording->leading;
@@ -231,7 +233,7 @@ static struct error *learn_chains(struct recording *recording)
 struct error *block_convert(const struct recording *recording, struct block *block)
 {
     if (recording->joins_chains || recording->converts_waits)
-        block->start = (struct sample_run){0};
+        block->sample_runs.count = 0;
     if (recording->converts_waits)
         TRY(off_cpu_convert(&recording->catalog, block));
     return recording->joins_chains ? deferred_join(recording, block) : NULL;

@@ -22,6 +22,7 @@ struct recording_options {
      * the process's memory. If the file then shrinks, the caller gets SIGBUS.
      */
     size_t map_window;
+    unsigned workers; /* So many threads may find the records of a mapped file. */
     const struct notes *notes;
 };
 
@@ -45,14 +46,14 @@ const struct recording_header *recording_header(const struct recording *recordin
 /* Reads a recording in the pipe format to its end, since any record may add to its header. */
 struct error *recording_read_whole_header(struct recording *recording);
 
+/* These are samples that follow each other in a block, and each has a time. */
 struct sample_run {
     size_t size, count;
     uint64_t earliest, latest;
     bool has_kernel_samples;
+    uint32_t offset;
 };
-
-/* Describes the whole samples with a time that `records` starts with. */
-struct sample_run sample_run_at(const struct recording *recording, struct bytes records);
+typedef VEC(struct sample_run) sample_run_vec;
 
 struct block_place {
     uint64_t offset, size;        /* in the file */
@@ -71,15 +72,25 @@ struct block_place {
 struct block {
     struct bytes records; /* in `buffer`, or in the recording's mapping */
     struct block_place place;
-    struct sample_run start; /* may be empty, or else saves a call of sample_run_at */
-    bool follows_damage;     /* Side-band records may be missing before or among its records. */
+    sample_run_vec sample_runs; /* Those that are known; see block_sample_run. */
+    bool follows_damage;        /* Side-band records may be missing before or among its records. */
     byte_vec buffer;
 };
 
 static inline void block_cleanup(struct block *block)
 {
     vec_cleanup(&block->buffer);
+    vec_cleanup(&block->sample_runs);
 }
+
+/*
+ * Returns the run at `offset`, which is empty if that record is in none. Ask for each record that
+ * is in no earlier run, in order, with `*runs_taken` starting at 0.
+ */
+struct sample_run block_sample_run(const struct recording *recording, const struct block *block,
+                                   size_t offset, size_t *runs_taken);
+/* Returns whether the block's records stay where they are, and in memory, until the close. */
+bool block_is_lasting(const struct recording *recording, const struct block *block);
 
 /*
  * Reads up to about 256 KiB of records, or what has arrived of a live pipe. The block is empty at
@@ -88,7 +99,7 @@ static inline void block_cleanup(struct block *block)
 struct error *recording_next_block(struct recording *recording, struct block *block);
 /*
  * Does the same for a first pass that needs only the number and the times of samples. A segment
- * with nothing but samples and rounds may be left unread. Then `records.data` is NULL, `start`
+ * with nothing but samples and rounds may be left unread. Then `records.data` is NULL, one run
  * describes all `records.size` bytes, and any damage is reported when the block is reread.
  */
 struct error *recording_skim_block(struct recording *recording, struct block *block);

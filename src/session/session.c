@@ -104,14 +104,11 @@ static struct error *survey_block(struct session *session, const struct block *b
     uint64_t samples_before = session->totals.samples;
     /* In the pipe format, any block may add an event. */
     session->timed = header_is_timed(recording_header(session->recording));
-    for (size_t done = 0; done < block->records.size;) {
-        /* A block that was skimmed has no data, and its start covers all of it. */
-        struct bytes rest = {done ? block->records.data + done : block->records.data,
-                             block->records.size - done};
-        struct sample_run run =
-            !done && block->start.count ? block->start : sample_run_at(session->recording, rest);
+    session->timeline.borrows = block_is_lasting(session->recording, block);
+    for (size_t done = 0, runs_taken = 0; done < block->records.size;) {
+        struct sample_run run = block_sample_run(session->recording, block, done, &runs_taken);
         if (!run.count) {
-            const struct perf_event_header *record = record_at(rest, 0);
+            const struct perf_event_header *record = (const void *)(block->records.data + done);
             TRY(survey_record(session, record, ++*position, &chunk));
             done += ALIGN_UP((size_t)record->size, 8);
             continue;
@@ -122,6 +119,7 @@ static struct error *survey_block(struct session *session, const struct block *b
         *position += run.count;
         done += run.size;
     }
+    session->timeline.borrows = false;
     chunk.sample_count = session->totals.samples - samples_before;
     TRY_ALLOC(VEC_PUSH(&session->chunks, chunk));
     return NULL;
@@ -186,7 +184,7 @@ static struct error *build_machine(struct session *session)
     VEC_EACH (pending, &session->timeline.order) {
         last_time = MAX(last_time, pending->key);
         if (session->has_kernel_samples)
-            TRY(look_ahead(session, timeline_record(&session->timeline, pending)));
+            TRY(look_ahead(session, keyed_record(pending)));
     }
     stamp_machine(session, last_time);
     return timeline_advance(&session->timeline, UINT64_MAX);
@@ -199,6 +197,7 @@ struct error *session_open(const struct session_options *options, struct session
     session->options = *options;
     session->worker_count = workers_count(options->workers);
     TRY_ALLOC(session->workers = calloc(session->worker_count, sizeof *session->workers));
+    session->options.recording.workers = session->worker_count;
     if (options->no_fast_paths) {
         session->options.recording.map_window = 0;
         session->options.naming.no_kernel_queries = true;

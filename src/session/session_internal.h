@@ -96,11 +96,6 @@ struct error *batcher_add(const struct batcher *batcher, const struct perf_event
 struct error *batcher_flush(const struct batcher *batcher);
 void worker_free(struct worker *worker);
 
-static inline const struct perf_event_header *keyed_record(const struct keyed *keyed)
-{
-    return (const struct perf_event_header *)(uintptr_t)keyed->value;
-}
-
 static inline bool visitor_is_stopped(const struct visitor *visitor)
 {
     return visitor->stop && *visitor->stop;

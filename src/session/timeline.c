@@ -5,11 +5,13 @@
 /* Threads are sampled for a little while after their EXIT record. */
 #define FORGET_AFTER (2 * NS_PER_SECOND)
 
+enum { LOOKAHEAD = 8 };
+
 static bool keep(struct timeline *timeline, const struct perf_event_header *record, uint64_t time)
 {
-    return VEC_RESERVE(&timeline->records, timeline->records.count + ALIGN_UP(record->size, 8U)) &&
-           VEC_PUSH(&timeline->order, (struct keyed){time, timeline->records.count}) &&
-           VEC_APPEND(&timeline->records, record, ALIGN_UP(record->size, 8U));
+    if (!timeline->borrows)
+        record = arena_copy(&timeline->copies, record, ALIGN_UP(record->size, 8U));
+    return record && VEC_PUSH(&timeline->order, (struct keyed){time, (uintptr_t)record});
 }
 
 struct error *timeline_push(struct timeline *timeline, const struct perf_event_header *record,
@@ -35,12 +37,15 @@ struct error *timeline_advance(struct timeline *timeline, uint64_t horizon)
     TRY_ALLOC(sort_keyed(pending.order.items, pending.order.count));
     VEC_EACH (kept, &pending.order) {
         if (kept->key > horizon) {
-            TRY_ALLOC(keep(timeline, timeline_record(&pending, kept), kept->key));
+            TRY_ALLOC(keep(timeline, keyed_record(kept), kept->key));
             continue;
         }
+        if (kept + LOOKAHEAD < pending.order.items + pending.order.count)
+            for (size_t line = 0; line < 3; line++)
+                prefetch((const uint8_t *)keyed_record(kept + LOOKAHEAD) + line * CACHE_LINE);
         struct side_record decoded;
         struct error *malformed =
-            side_record_decode(timeline->recording, timeline_record(&pending, kept), &decoded);
+            side_record_decode(timeline->recording, keyed_record(kept), &decoded);
         if (malformed)
             TRY(timeline->forgive ? timeline->forgive(timeline->context, malformed) : malformed);
         else
@@ -59,6 +64,6 @@ void timeline_release_before(struct timeline *timeline, uint64_t time)
 
 void timeline_cleanup(struct timeline *timeline)
 {
-    vec_cleanup(&timeline->records);
+    arena_cleanup(&timeline->copies);
     vec_cleanup(&timeline->order);
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/arena.h"
 #include "base/sort.h"
 #include "machine/machine.h"
 #include "perfdata/recording.h"
@@ -16,19 +17,18 @@ struct timeline {
     /* It takes the error of a malformed record, and returns NULL to have the record left out. */
     struct error *(*forgive)(void *context, struct error *malformed);
     void *context;
-    byte_vec records;        /* These are copies of those that are not applied yet. */
-    VEC(struct keyed) order; /* Each has a record's time and its offset in `records`. */
+    bool borrows;        /* While it is set, the records that are pushed outlast the timeline. */
+    struct arena copies; /* They are of the other records that are not applied yet. */
+    VEC(struct keyed) order; /* Each has a record's time and its address. */
     uint64_t forgotten_before;
 };
 
-/* Returns the record of one of the items of `order`. */
-static inline const struct perf_event_header *timeline_record(const struct timeline *timeline,
-                                                              const struct keyed *kept)
+static inline const struct perf_event_header *keyed_record(const struct keyed *keyed)
 {
-    return (const void *)(timeline->records.items + kept->value);
+    return (const struct perf_event_header *)(uintptr_t)keyed->value;
 }
 
-/* Keeps a copy of the record if the machine has a use for it. */
+/* Keeps the record if the machine has a use for it. */
 struct error *timeline_push(struct timeline *timeline, const struct perf_event_header *record,
                             uint64_t time);
 /* Returns true if timeline_advance to `horizon` would apply anything. */

@@ -165,8 +165,8 @@ TEST(a_first_pass_need_not_decompress_samples)
     AUTO(block) struct block block = {0};
     assert_ok(recording_skim_block(recording, &block));
     assert_null(block.records.data);
-    assert_true(block.start.count == 1000 && block.start.earliest == 1 &&
-                block.start.latest == 1000);
+    struct sample_run run = block_sample_run(recording, &block, 0, &(size_t){0});
+    assert_true(run.count == 1000 && run.earliest == 1 && run.latest == 1000);
     assert_ok(recording_reread_block(recording, block.place, &block));
     assert_memory_equal(block.records.data, model->records.data, 24);
 }

@@ -235,7 +235,9 @@ static struct error *read_window(struct recording *recording, byte_vec *window, 
 {
     uint64_t left = recording->pass.end - recording->pass.position;
     /* A small part of a compressed file fills a block. */
-    size_t size = recording->pass.decompressor ? RECORD_SIZE_MAX : BLOCK_SIZE;
+    size_t size = recording->pass.decompressor
+                      ? RECORD_SIZE_MAX
+                      : block_limit(recording->pass.position) - recording->pass.position;
     TRY_ALLOC(VEC_RESERVE(window, BLOCK_SIZE));
     if (recording->seekable) {
         *at_end = left <= size;
@@ -275,21 +277,6 @@ static struct error *fill(const struct filling *filling, size_t *plain_size)
     return NULL;
 }
 
-/* The next block where it lies in the mapping. Empty unless it is there, and all of it is plain. */
-static struct plain_run find_mapped_block(const struct recording *recording,
-                                          struct sample_run *start)
-{
-    const struct pass *pass = &recording->pass;
-    uint64_t end = MIN(MIN(pass->end, recording->mapped.size), pass->position + BLOCK_SIZE);
-    if (pass->position >= end || pass->position % 8 || pass->decompressor)
-        return (struct plain_run){0};
-    struct cursor in = cursor_over(recording->mapped.data + pass->position, end - pass->position);
-    struct plain_run run = stored_survey(recording, (struct bytes){in.at, cursor_left(&in)}, start);
-    cursor_take(&in, run.size);
-    return stored_peek(in, &(struct perf_event_header){0}) == NEXT_PARTIAL ? run
-                                                                           : (struct plain_run){0};
-}
-
 static struct error *read_segment(const struct filling *filling, const struct segment *segment,
                                   struct block *block)
 {
@@ -321,7 +308,8 @@ static struct error *read_records(const struct filling *filling, struct block *b
     struct recording *recording = filling->recording;
     struct pass *pass = &recording->pass;
     uint64_t offset = pass->position;
-    struct plain_run run = find_mapped_block(recording, &block->start);
+    struct plain_run run;
+    TRY(mapped_block_find(recording, &block->sample_runs, &run));
     if (run.size) {
         block->records = (struct bytes){recording->mapped.data + offset, run.size};
         recording_release_before(recording, block, recording->map_window);
@@ -330,7 +318,7 @@ static struct error *read_records(const struct filling *filling, struct block *b
         if (run.needs_learning)
             TRY(learn_all(filling, block->records));
     } else {
-        block->start = (struct sample_run){0};
+        block->sample_runs.count = 0;
         TRY(fill(filling, &run.size));
         block->records = (struct bytes){block->buffer.items, block->buffer.count};
     }
@@ -346,7 +334,8 @@ struct error *block_read(struct recording *recording, struct block *block)
     struct filling filling = {recording, &block->buffer, pass->blocks >= recording->blocks_learnt};
     pass->blocks++;
     recording->blocks_learnt = MAX(recording->blocks_learnt, pass->blocks);
-    *block = (struct block){.buffer = {block->buffer.items, 0, block->buffer.capacity}};
+    *block = (struct block){.sample_runs = block->sample_runs, .buffer = block->buffer};
+    block->sample_runs.count = block->buffer.count = 0;
     struct segment segment;
     bool is_segment = false;
     if (!pass->is_at_garbage && !is_decompressing(pass))

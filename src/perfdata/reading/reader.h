@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "perfdata/catalog.h"
 #include "perfdata/reading/deferred.h"
+#include "perfdata/reading/mapped_blocks.h"
 #include "perfdata/recording.h"
 
 #include <stdatomic.h>
@@ -47,6 +48,7 @@ struct recording {
     struct file_view mapped; /* the start of the first part, or nothing */
 
     struct pass pass;
+    struct read_ahead ahead;
     uint64_t blocks_learnt; /* how many, from the first, have been added to the catalog */
     bool compressed;        /* It has a zstd stream that runs through many blocks. */
     bool has_checksums;     /* Its header says that all its records are in segments. */

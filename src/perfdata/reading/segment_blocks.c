@@ -67,21 +67,23 @@ static bool is_plain(const struct recording *recording, const struct segment *se
            !recording->catalog.header.storage.swapped;
 }
 
-static bool skim(struct recording *recording, const struct segment *segment, struct block *block,
-                 struct plain_run *run)
+static bool may_skim(const struct pass *pass, const struct segment *segment)
 {
-    struct pass *pass = &recording->pass;
-    if (!pass->takes_summaries || !(segment->flags & SEGMENT_HAS_ONLY_SAMPLES) ||
-        !segment->samples || segment_size(segment) > pass->end - pass->position)
-        return false;
-    block->start =
-        (struct sample_run){segment->records_size, segment->samples, segment->earliest,
-                            segment->latest, segment->flags & SEGMENT_HAS_KERNEL_SAMPLES};
+    return pass->takes_summaries && segment->flags & SEGMENT_HAS_ONLY_SAMPLES && segment->samples &&
+           segment_size(segment) <= pass->end - pass->position;
+}
+
+static struct error *skim(struct pass *pass, const struct segment *segment, struct block *block,
+                          struct plain_run *run)
+{
+    struct sample_run all = {segment->records_size, segment->samples, segment->earliest,
+                             segment->latest, segment->flags & SEGMENT_HAS_KERNEL_SAMPLES};
+    TRY_ALLOC(VEC_PUSH(&block->sample_runs, all));
     block->records.size = segment->records_size;
     block->place.was_skimmed = true;
     run->samples = segment->samples;
     pass->position += segment_size(segment);
-    return true;
+    return NULL;
 }
 
 static void count_loss(struct pass *pass, const struct segment *segment, size_t size)
@@ -96,8 +98,8 @@ struct error *segment_read(struct recording *recording, const struct segment *se
     uint64_t offset = recording->pass.position + segment->header_size;
     block->place = (struct block_place){offset, segment_size(segment) - segment->header_size,
                                         .segment_header_size = (uint16_t)segment->header_size};
-    if (skim(recording, segment, block, run))
-        return NULL;
+    if (may_skim(&recording->pass, segment))
+        return skim(&recording->pass, segment, block, run);
     struct bytes stored = {0};
     TRY(source_peek(recording, segment_size(segment), &stored));
     struct bytes body = body_of(segment, stored);
@@ -114,12 +116,14 @@ struct error *segment_read(struct recording *recording, const struct segment *se
 
     struct error *error = NULL;
     if (is_plain(recording, segment, body, &check) && is_mapped(recording, body))
-        *run = stored_survey(recording, body, &block->start);
+        TRY(stored_survey(recording, body, &block->sample_runs, run));
     if (run->size && run->size == body.size) {
         block->records = body;
     } else {
+        *run = (struct plain_run){0};
         error = extract(recording, segment, body, &check, block);
-        *run = stored_survey(recording, block->records, &block->start);
+        if (!error)
+            TRY(stored_survey(recording, block->records, &block->sample_runs, run));
         run->needs_learning |= run->size != block->records.size;
     }
     block->place.size = body.size;

@@ -269,6 +269,13 @@ static void map_file(struct recording *recording, size_t window)
     recording->map_window = window;
 }
 
+bool block_is_lasting(const struct recording *recording, const struct block *block)
+{
+    return (uintptr_t)block->records.data - (uintptr_t)recording->mapped.data <
+               recording->mapped.size &&
+           recording->mapped.size <= recording->map_window;
+}
+
 void recording_release_before(const struct recording *recording, const struct block *block,
                               size_t distance)
 {

@@ -70,13 +70,14 @@ static inline void prefetch_from(const uint8_t *data, size_t position, size_t *f
         prefetch((const void *)((uintptr_t)data + *fetched));
 }
 
-struct sample_run sample_run_at(const struct recording *recording, struct bytes records)
+static inline struct sample_run walk_samples(const struct recording *recording,
+                                             struct bytes records, size_t offset, size_t *fetched)
 {
-    struct sample_run run = {.earliest = UINT64_MAX};
-    for (size_t fetched = 0; records.size - run.size >= HEADER_SIZE;) {
-        prefetch_from(records.data, run.size, &fetched);
-        const struct perf_event_header *record = (const void *)(records.data + run.size);
-        if (UNLIKELY(record->type != PERF_RECORD_SAMPLE || record->size > records.size - run.size ||
+    struct sample_run run = {.earliest = UINT64_MAX, .offset = (uint32_t)offset};
+    for (; records.size - offset >= HEADER_SIZE; offset = run.offset + run.size) {
+        prefetch_from(records.data, offset, fetched);
+        const struct perf_event_header *record = (const void *)(records.data + offset);
+        if (UNLIKELY(record->type != PERF_RECORD_SAMPLE || record->size > records.size - offset ||
                      record->size % 8))
             break;
         uint64_t time = catalog_sample_time(&recording->catalog, record);
@@ -91,38 +92,63 @@ struct sample_run sample_run_at(const struct recording *recording, struct bytes 
     return run;
 }
 
+struct sample_run block_sample_run(const struct recording *recording, const struct block *block,
+                                   size_t offset, size_t *runs_taken)
+{
+    if (!block->sample_runs.count)
+        return walk_samples(recording, block->records, offset, &(size_t){0});
+    const struct sample_run *next = &block->sample_runs.items[*runs_taken];
+    if (*runs_taken == block->sample_runs.count || next->offset != offset)
+        return (struct sample_run){0};
+    ++*runs_taken;
+    return *next;
+}
+
+/* Adds the record that follows the run in `data`, and returns false if it is not whole and plain.
+ */
+static inline bool extend_plain_run(struct plain_run *run, const uint8_t *data, size_t size)
+{
+    const struct perf_event_header *record = (const void *)(data + run->size);
+    if (UNLIKELY(record->size > size - run->size || record->size % 8 || !record->size))
+        return false;
+    if (LIKELY(record->type == PERF_RECORD_SAMPLE)) {
+        run->samples++;
+    } else if (record->type - 1 >= RECORD_CALLCHAIN_DEFERRED &&
+               record->type != RECORD_FINISHED_ROUND) {
+        if (!is_plausible(record) || stored_is_compressed(record->type) ||
+            stored_has_payload(record) || segment_starts_at(cursor_over(record, record->size)))
+            return false;
+        run->needs_learning |= !extension_is_portable(record);
+    }
+    run->size += record->size;
+    return true;
+}
+
 struct plain_run stored_plain_run(const uint8_t *data, size_t size)
 {
     struct plain_run run = {0};
     for (size_t fetched = 0; size - run.size >= HEADER_SIZE;) {
         prefetch_from(data, run.size, &fetched);
-        const struct perf_event_header *record = (const void *)(data + run.size);
-        if (UNLIKELY(record->size > size - run.size || record->size % 8 || !record->size))
+        if (!extend_plain_run(&run, data, size))
             break;
-        if (LIKELY(record->type == PERF_RECORD_SAMPLE)) {
-            run.samples++;
-        } else if (record->type - 1 >= RECORD_CALLCHAIN_DEFERRED &&
-                   record->type != RECORD_FINISHED_ROUND) {
-            if (!is_plausible(record) || stored_is_compressed(record->type) ||
-                stored_has_payload(record) || segment_starts_at(cursor_over(record, record->size)))
-                break;
-            run.needs_learning |= !extension_is_portable(record);
-        }
-        run.size += record->size;
     }
     return run;
 }
 
-struct plain_run stored_survey(const struct recording *recording, struct bytes bytes,
-                               struct sample_run *start)
+struct error *stored_survey(const struct recording *recording, struct bytes bytes,
+                            sample_run_vec *sample_runs, struct plain_run *out)
 {
-    *start = sample_run_at(recording, bytes);
-    if (!bytes.size)
-        return (struct plain_run){0};
-    struct plain_run run = stored_plain_run(bytes.data + start->size, bytes.size - start->size);
-    run.size += start->size;
-    run.samples += start->count;
-    return run;
+    *out = (struct plain_run){0};
+    sample_runs->count = 0;
+    for (size_t fetched = 0; bytes.size - out->size >= HEADER_SIZE;) {
+        struct sample_run samples = walk_samples(recording, bytes, out->size, &fetched);
+        TRY_ALLOC(!samples.count || VEC_PUSH(sample_runs, samples));
+        out->size += samples.size;
+        out->samples += samples.count;
+        if (bytes.size - out->size < HEADER_SIZE || !extend_plain_run(out, bytes.data, bytes.size))
+            break;
+    }
+    return NULL;
 }
 
 struct error *stored_append(const struct catalog *catalog, byte_vec *records,
@@ -183,7 +209,7 @@ struct error *recording_reread_block(const struct recording *recording, struct b
                                      struct block *block)
 {
     block->place = place;
-    block->start = (struct sample_run){0};
+    block->sample_runs.count = 0;
     if (place.segment_header_size && !place.plain) {
         TRY(segment_reread(recording, block));
         return block_convert(recording, block);

@@ -19,18 +19,11 @@ bool stored_is_compressed(uint32_t type);
 bool stored_has_payload(const struct perf_event_header *header);
 uint64_t stored_payload_size(const struct perf_event_header *header, struct cursor body);
 
-/* The records at the start of some bytes that a block can have just as they are. */
-struct plain_run {
-    size_t size;
-    uint64_t samples;
-    bool needs_learning; /* Some record may add to the catalog, or is of an unknown type. */
-};
-
 /* `data` is aligned to 8 bytes, and in host order. */
 struct plain_run stored_plain_run(const uint8_t *data, size_t size);
-/* Does the same, and also describes the samples that `bytes` starts with. */
-struct plain_run stored_survey(const struct recording *recording, struct bytes bytes,
-                               struct sample_run *start);
+/* Does the same, and also lists the runs of samples among them. */
+struct error *stored_survey(const struct recording *recording, struct bytes bytes,
+                            sample_run_vec *sample_runs, struct plain_run *out);
 /* Brings stored records into the form of a block, and drops what follows the last whole one. */
 struct error *stored_normalize(const struct recording *recording, byte_vec *records);
 /* Leaves the plain records in `buffer`, and moves the bytes after them to `rest`. */
