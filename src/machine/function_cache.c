@@ -30,6 +30,7 @@ struct function_cache {
     uint64_t epoch;
     struct set indexes;
     struct window windows[1 << WINDOW_BITS];
+    struct function_index empty; /* It saves the probe two branches. */
 };
 
 struct error *function_cache_new(struct machine *machine, struct function_cache **out)
@@ -64,21 +65,21 @@ static inline const struct function_index *index_through(const struct window *wi
     return window->indexes[(address + window->to_position) >> INDEX_BITS & 1];
 }
 
-/* `index` may be NULL. */
-static inline const struct known_function *function_at(const struct function_index *index,
-                                                       uint32_t within, uint64_t time)
+/* `function` may be NULL, or else ends above `offset`. */
+static inline bool function_holds(const struct known_function *function, uint32_t offset,
+                                  uint64_t time)
 {
-    const struct known_function *function = index ? function_index_from(index, within) : NULL;
-    return function && within >= function->start && span_holds(function->valid, time) ? function
-                                                                                      : NULL;
+    return function && offset >= function->start && span_holds(function->valid, time);
 }
 
 /* NULL unless the window leads to a function that holds `address`. */
 static inline const struct known_function *look_through(const struct window *window,
                                                         uint64_t address, uint64_t time)
 {
-    return function_at(index_through(window, address), (address + window->to_position) % INDEX_SPAN,
-                       time);
+    const struct function_index *index = index_through(window, address);
+    uint32_t offset = (address + window->to_position) % INDEX_SPAN;
+    const struct known_function *function = index ? function_index_from(index, offset) : NULL;
+    return function_holds(function, offset, time) ? function : NULL;
 }
 
 static inline struct function_answer answer_from(const struct known_function *function,
@@ -201,39 +202,64 @@ static inline void follow_machine(struct function_cache *cache)
 }
 
 /* Each step is taken for all, while memory fetches what the next one needs. */
-void function_cache_probe(struct function_cache *cache, const struct lookup *lookups, size_t count,
-                          struct function_answer *out, struct span *valid)
+__attribute__((always_inline)) static inline size_t probe(struct function_cache *cache,
+                                                          const struct lookup *lookups,
+                                                          size_t count, struct resolved *out,
+                                                          struct span *valid)
+{
+    struct {
+        const struct function_index *index;
+        const struct known_function *all, *first;
+        uint32_t offset;
+    } steps[LOOKUPS_MAX];
+    for (size_t i = 0; i < count; i++) {
+        const struct lookup *lookup = &lookups[i];
+        uint64_t address = lookup->address - lookup_follows_call(lookup);
+        uint64_t space = space_key(&lookup->moment, lookup->privilege) + 1;
+        const struct window *window = window_for(cache, space, address);
+        const struct function_index *index = index_through(window, address);
+        if (UNLIKELY(!window_holds(window, space, address, lookup->moment.time) || !index))
+            index = &cache->empty;
+        else if (valid)
+            span_narrow(valid, window->valid);
+        out[i].offset = lookup->address + window->to_position;
+        steps[i].index = index;
+        steps[i].offset = (address + window->to_position) % INDEX_SPAN;
+        prefetch(&index->first[steps[i].offset >> INDEX_BLOCK_BITS]);
+    }
+    for (size_t i = 0; i < count; i++)
+        prefetch(steps[i].first =
+                     function_index_block(steps[i].index, steps[i].offset, &steps[i].all));
+    size_t misses = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t offset = steps[i].offset;
+        const struct known_function *function = function_from(steps[i].first, steps[i].all, offset);
+        /* What follows a call may lie in another mapping, or have the name that this one lacks. */
+        if (UNLIKELY(!function_holds(function, offset, lookups[i].moment.time) ||
+                     (lookups[i].kind == ADDRESS_RETURN &&
+                      (lookups[i].address % SMALLEST_PAGE == 0 ||
+                       (function->has_reason && offset + 1 == function->end))))) {
+            out[i].location = NULL;
+            misses++;
+            continue;
+        }
+        out[i] = (struct resolved){function->location, function->id, true, false, out[i].offset};
+        if (valid)
+            span_narrow(valid, function->valid);
+    }
+    return misses;
+}
+
+size_t function_cache_probe(struct function_cache *cache, const struct lookup *lookups,
+                            size_t count, struct resolved *out, struct span *valid)
 {
     follow_machine(cache);
+    if (!valid)
+        return probe(cache, lookups, count, out, NULL);
     struct span times = *valid;
-    const struct function_index *indexes[LOOKUPS_MAX];
-    for (size_t i = 0; i < count; i++) {
-        uint64_t address = lookups[i].address - lookup_follows_call(&lookups[i]);
-        uint64_t space = space_key(&lookups[i].moment, lookups[i].privilege) + 1;
-        const struct window *window = window_for(cache, space, address);
-        bool holds = window_holds(window, space, address, lookups[i].moment.time);
-        indexes[i] = holds ? index_through(window, address) : NULL;
-        out[i].offset = address + window->to_position;
-        if (!indexes[i])
-            continue;
-        prefetch(&indexes[i]->first[out[i].offset % INDEX_SPAN >> INDEX_BLOCK_BITS]);
-        span_narrow(&times, window->valid);
-    }
-    for (size_t i = 0; i < count; i++) {
-        struct known_function *all = NULL;
-        if (indexes[i])
-            prefetch(function_index_block(indexes[i], out[i].offset % INDEX_SPAN, &all));
-    }
-    for (size_t i = 0; i < count; i++) {
-        const struct known_function *function =
-            function_at(indexes[i], out[i].offset % INDEX_SPAN, lookups[i].moment.time);
-        out[i].location = NULL;
-        if (!function)
-            continue;
-        out[i] = answer_from(function, out[i].offset);
-        span_narrow(&times, function->valid);
-    }
+    size_t misses = probe(cache, lookups, count, out, &times);
     *valid = times;
+    return misses;
 }
 
 struct error *function_cache_fill(struct function_cache *cache, const struct moment *moment,

@@ -24,9 +24,12 @@ static inline bool lookup_follows_call(const struct lookup *lookup)
     return lookup->kind == ADDRESS_RETURN && lookup->privilege == PRIVILEGE_USER;
 }
 
-/* Gives the answers that the cache holds, and narrows `*valid` to the times at which they hold. */
-void function_cache_probe(struct function_cache *cache, const struct lookup *lookups, size_t count,
-                          struct function_answer *out, struct span *valid);
+/*
+ * Gives the answers that the cache holds beyond doubt, and NULL locations for the rest, whose
+ * number it returns. Unless `valid` is NULL, it is narrowed to the times at which the answers hold.
+ */
+size_t function_cache_probe(struct function_cache *cache, const struct lookup *lookups,
+                            size_t count, struct resolved *out, struct span *valid);
 
 /* Handles a miss of the last probe. It misses too where the cache does not apply. */
 struct error *function_cache_fill(struct function_cache *cache, const struct moment *moment,

@@ -81,7 +81,7 @@ static void link_last(struct function_index *index)
 bool function_index_add(struct function_index *index, const struct known_function *added)
 {
     HOLD(&index->lock);
-    struct known_function *old = function_index_from(index, added->start);
+    struct known_function *old = (struct known_function *)function_index_from(index, added->start);
     if (old && old->start == added->start && old->end == added->end) {
         if (old->valid.from != added->valid.from || old->valid.until != added->valid.until) {
             uint16_t next = old->next;

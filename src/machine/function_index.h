@@ -45,10 +45,10 @@ struct function_index {
 struct function_index *function_index_for(struct set *indexes, const struct index_key *key);
 void function_indexes_cleanup(struct set *indexes);
 
-/* Returns the first function in the block of `offset`, or NULL. */
-static inline struct known_function *function_index_block(const struct function_index *index,
-                                                          uint32_t offset,
-                                                          struct known_function **all)
+/* Returns the first function in the block of `offset`, or NULL, and the array that it is in. */
+static inline const struct known_function *function_index_block(const struct function_index *index,
+                                                                uint32_t offset,
+                                                                const struct known_function **all)
 {
     unsigned first =
         atomic_load_explicit(&index->first[offset >> INDEX_BLOCK_BITS], memory_order_acquire);
@@ -56,17 +56,24 @@ static inline struct known_function *function_index_block(const struct function_
     return first ? *all + first - 1 : NULL;
 }
 
-/* Returns the first function that ends above `offset`, among those of its block, or NULL. */
-static inline struct known_function *function_index_from(const struct function_index *index,
+/* Goes on from a block's first function to the first that ends above `offset`, or to NULL. */
+static inline const struct known_function *function_from(const struct known_function *function,
+                                                         const struct known_function *all,
                                                          uint32_t offset)
 {
-    struct known_function *all = NULL;
-    struct known_function *function = function_index_block(index, offset, &all);
     while (function && offset >= function->end) {
         unsigned next = atomic_load_explicit(&function->next, memory_order_acquire);
         function = next ? all + next - 1 : NULL;
     }
     return function;
+}
+
+static inline const struct known_function *function_index_from(const struct function_index *index,
+                                                               uint32_t offset)
+{
+    const struct known_function *all = NULL;
+    const struct known_function *first = function_index_block(index, offset, &all);
+    return function_from(first, all, offset);
 }
 
 /*

@@ -81,10 +81,20 @@ uint64_t resolver_view(const struct resolver *resolver, const struct moment *mom
     return asker_of(resolver, moment, PRIVILEGE_USER, ADDRESS_CODE);
 }
 
-static struct cached *entry_for(struct resolver *resolver, uint64_t asker, uint64_t address)
+static uint64_t hash_question(uint64_t asker, uint64_t address)
 {
-    uint64_t mixed = (address + ((uint64_t)(uint32_t)asker << 20)) * 0x9e3779b97f4a7c15ULL;
-    return &resolver->cache[mixed >> (64 - resolver->cache_bits)];
+    return (address + ((uint64_t)(uint32_t)asker << 20)) * 0x9e3779b97f4a7c15ULL;
+}
+
+static struct cached *entry_at(struct resolver *resolver, uint64_t hash)
+{
+    return &resolver->cache[hash >> (64 - resolver->cache_bits)];
+}
+
+static bool entry_answers(const struct cached *entry, uint64_t asker, uint64_t address,
+                          uint64_t time)
+{
+    return entry->address == address && entry->asker == asker && span_holds(entry->valid, time);
 }
 
 __attribute__((noinline)) static struct error *
@@ -96,7 +106,7 @@ refill(struct resolver *resolver, const struct question *question, struct cached
     uint64_t asker = asker_of(resolver, &question->moment, question->privilege, question->kind);
     if (++resolver->misses >> resolver->cache_bits && resolver->cache_bits < CACHE_BITS_MAX)
         TRY_ALLOC(replace_cache(resolver, resolver->cache_bits + CACHE_BITS_STEP));
-    struct cached *entry = *out = entry_for(resolver, asker, question->address);
+    struct cached *entry = *out = entry_at(resolver, hash_question(asker, question->address));
     *entry = (struct cached){asker, question->address, valid, location, location->id};
     if (!location->function)
         TRY(naming_is_stray(resolver->machine, question, &entry->is_stray, &entry->valid));
@@ -107,42 +117,30 @@ refill(struct resolver *resolver, const struct question *question, struct cached
     return NULL;
 }
 
-static inline struct error *find_entry(struct resolver *resolver, const struct moment *moment,
-                                       enum privilege privilege, enum address_kind kind,
-                                       uint64_t address, struct cached **out)
-{
-    uint64_t asker = asker_of(resolver, moment, privilege, kind);
-    const struct cached *entry = *out = entry_for(resolver, asker, address);
-    if (LIKELY(entry->address == address && entry->asker == asker &&
-               span_holds(entry->valid, moment->time)))
-        return NULL;
-    return refill(resolver, &(struct question){*moment, privilege, kind, address}, out);
-}
-
 struct error *resolve(struct resolver *resolver, const struct moment *moment,
                       enum privilege privilege, enum address_kind kind, uint64_t address,
                       const struct location **out)
 {
-    struct cached *entry = NULL;
-    TRY(find_entry(resolver, moment, privilege, kind, address, &entry));
+    uint64_t asker = asker_of(resolver, moment, privilege, kind);
+    struct cached *entry = entry_at(resolver, hash_question(asker, address));
+    if (UNLIKELY(!entry_answers(entry, asker, address, moment->time)))
+        TRY(refill(resolver, &(struct question){*moment, privilege, kind, address}, &entry));
     *out = entry->location;
     return NULL;
 }
 
 /* Answers with the address's function, or leaves the location NULL if that is in doubt. */
-static inline struct error *resolve_to_function(struct function_cache *functions,
-                                                const struct lookup *lookup,
-                                                struct function_answer found, struct resolved *out,
-                                                struct span *valid)
+static struct error *resolve_to_function(struct function_cache *functions,
+                                         const struct lookup *lookup, struct resolved *out,
+                                         struct span *valid)
 {
     bool follows_call = lookup_follows_call(lookup);
-    out->location = NULL;
     /* The byte before the first of a page may be in another mapping. */
     if (UNLIKELY(follows_call && lookup->address % SMALLEST_PAGE == 0))
         return NULL;
-    if (UNLIKELY(!found.location))
-        TRY(function_cache_fill(functions, &lookup->moment, lookup->privilege,
-                                lookup->address - follows_call, &found, valid));
+    struct function_answer found;
+    TRY(function_cache_fill(functions, &lookup->moment, lookup->privilege,
+                            lookup->address - follows_call, &found, valid));
     if (UNLIKELY(found.ends_unnamed && lookup->kind == ADDRESS_RETURN)) {
         /* After a byte with no name, a name may begin at the address itself. */
         struct function_answer here = found;
@@ -156,41 +154,58 @@ static inline struct error *resolve_to_function(struct function_cache *functions
     return NULL;
 }
 
-struct error *resolve_code(struct resolver *resolver, const struct lookup *lookups, size_t count,
-                           enum resolving how, struct resolved *out, struct span *valid)
+static struct error *resolve_exactly(struct resolver *resolver, const struct lookup *lookups,
+                                     size_t count, struct resolved *out, struct span *valid)
 {
-    struct function_answer found[LOOKUPS_MAX];
-    bool exact = how & RESOLVE_EXACTLY || resolver->is_uncached;
-    if (!exact) {
-        if (UNLIKELY(!resolver->functions))
-            TRY(function_cache_new(resolver->machine, &resolver->functions));
-        function_cache_probe(resolver->functions, lookups, count, found, valid);
-    }
-    for (size_t i = 0; exact && i < count; i++) {
+    uint64_t askers[LOOKUPS_MAX], hashes[LOOKUPS_MAX];
+    for (size_t i = 0; i < count; i++) {
         const struct lookup *at = &lookups[i];
-        prefetch(entry_for(resolver, asker_of(resolver, &at->moment, at->privilege, at->kind),
-                           at->address));
+        askers[i] = asker_of(resolver, &at->moment, at->privilege, at->kind);
+        prefetch(entry_at(resolver, hashes[i] = hash_question(askers[i], at->address)));
     }
     for (size_t i = 0; i < count; i++) {
         const struct lookup *at = &lookups[i];
-        /* A chain of garbage has countless addresses, which are not worth keeping. */
-        if (!exact && UNLIKELY(!found[i].location) && how & RESOLVE_UNTIL_STRAY &&
-            at->kind == ADDRESS_RETURN) {
-            struct question question = {at->moment, at->privilege, at->kind, at->address};
-            out[i] = (struct resolved){0};
-            TRY(naming_is_stray(resolver->machine, &question, &out[i].is_stray, valid));
-            if (out[i].is_stray)
-                return NULL;
-        }
-        if (!exact) {
-            TRY(resolve_to_function(resolver->functions, at, found[i], &out[i], valid));
-            if (LIKELY(out[i].location))
-                continue;
-        }
-        struct cached *entry = NULL;
-        TRY(find_entry(resolver, &at->moment, at->privilege, at->kind, at->address, &entry));
-        span_narrow(valid, entry->valid);
+        struct cached *entry = entry_at(resolver, hashes[i]);
+        if (UNLIKELY(!entry_answers(entry, askers[i], at->address, at->moment.time)))
+            TRY(refill(resolver,
+                       &(struct question){at->moment, at->privilege, at->kind, at->address},
+                       &entry));
+        if (valid)
+            span_narrow(valid, entry->valid);
         out[i] = (struct resolved){entry->location, entry->id, .is_stray = entry->is_stray};
+    }
+    return NULL;
+}
+
+static struct error *resolve_miss(struct resolver *resolver, const struct lookup *lookup,
+                                  enum resolving how, struct resolved *out, struct span *valid)
+{
+    *out = (struct resolved){0};
+    /* A chain of garbage has countless addresses, which are not worth keeping. */
+    if (how & RESOLVE_UNTIL_STRAY && lookup->kind == ADDRESS_RETURN) {
+        struct question question = {lookup->moment, lookup->privilege, lookup->kind,
+                                    lookup->address};
+        TRY(naming_is_stray(resolver->machine, &question, &out->is_stray, valid));
+        if (out->is_stray)
+            return NULL;
+    }
+    TRY(resolve_to_function(resolver->functions, lookup, out, valid));
+    return out->location ? NULL : resolve_exactly(resolver, lookup, 1, out, valid);
+}
+
+struct error *resolve_code(struct resolver *resolver, const struct lookup *lookups, size_t count,
+                           enum resolving how, struct resolved *out, struct span *valid)
+{
+    if (how & RESOLVE_EXACTLY || resolver->is_uncached)
+        return resolve_exactly(resolver, lookups, count, out, valid);
+    if (UNLIKELY(!resolver->functions))
+        TRY(function_cache_new(resolver->machine, &resolver->functions));
+    size_t misses = function_cache_probe(resolver->functions, lookups, count, out, valid);
+    for (size_t i = 0; misses; i++) {
+        if (out[i].location)
+            continue;
+        TRY(resolve_miss(resolver, &lookups[i], how, &out[i], valid ? valid : &ALL_TIME));
+        misses = out[i].location ? misses - 1 : 0;
     }
     return NULL;
 }

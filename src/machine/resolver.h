@@ -78,7 +78,10 @@ enum resolving {
     RESOLVE_UNTIL_STRAY = 2, /* A stray return address may get no location, and is then the last. */
 };
 
-/* Answers up to LOOKUPS_MAX questions, and narrows `*valid` to times at which all answers hold. */
+/*
+ * Answers up to LOOKUPS_MAX questions. Unless `valid` is NULL, it is narrowed to times at which all
+ * answers hold.
+ */
 struct error *resolve_code(struct resolver *resolver, const struct lookup *lookups, size_t count,
                            enum resolving how, struct resolved *out, struct span *valid);
 

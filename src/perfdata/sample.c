@@ -26,12 +26,14 @@ static inline void read_fixed_fields(const uint64_t *word, uint64_t type, struct
     }
     if (type & PERF_SAMPLE_TIME)
         out->time = *word++;
-    if (type & PERF_SAMPLE_ADDR)
-        out->address = *word++;
-    if (type & PERF_SAMPLE_ID)
-        out->id = *word++;
-    if (type & PERF_SAMPLE_STREAM_ID)
-        out->stream_id = *word++;
+    if (type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID)) {
+        if (type & PERF_SAMPLE_ADDR)
+            out->address = *word++;
+        if (type & PERF_SAMPLE_ID)
+            out->id = *word++;
+        if (type & PERF_SAMPLE_STREAM_ID)
+            out->stream_id = *word++;
+    }
     if (type & PERF_SAMPLE_CPU)
         memcpy(&out->cpu, word++, sizeof out->cpu);
     if (type & PERF_SAMPLE_PERIOD)
@@ -158,14 +160,15 @@ static inline void copy_sample(struct sample *to, const struct sample *from)
     memcpy((uint8_t *)to + HALF, (const uint8_t *)from + HALF, sizeof *to - HALF);
 }
 
-__attribute__((always_inline)) static inline struct error *
-decode(const struct recording *recording, const struct perf_event_header *record, bool is_whole,
-       struct sample *out)
+/* Returns false if the record is too short. */
+__attribute__((always_inline)) static inline bool decode(const struct known_event *known,
+                                                         const struct perf_event_header *record,
+                                                         bool is_whole, struct sample *out)
 {
-    const struct known_event *known = catalog_sample_event(&recording->catalog, record);
-    if (UNLIKELY(!known || record->size < known->fixed_size))
-        return malformed(recording, record, known);
+    size_t size = record->size, fixed_size = known->fixed_size;
     uint64_t type = known->event.attr.sample_type;
+    if (UNLIKELY(size < fixed_size))
+        return false;
     if (is_whole)
         copy_sample(out, &known->blank);
     else
@@ -174,24 +177,46 @@ decode(const struct recording *recording, const struct perf_event_header *record
     out->cpumode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
     read_fixed_fields((const void *)(record + 1), type, out);
     const uint8_t *start = (const uint8_t *)record;
-    struct cursor in = {.at = start + known->fixed_size, .end = start + record->size};
+    struct cursor in = {.at = start + fixed_size, .end = start + size};
     if (UNLIKELY(type & RARE_FIELDS))
-        return read_all_variable_fields(in, out) ? NULL : malformed(recording, record, known);
+        return read_all_variable_fields(in, out);
     if (type & PERF_SAMPLE_CALLCHAIN)
         read_callchain(&in, out);
-    return UNLIKELY(in.overrun) ? malformed(recording, record, known) : NULL;
+    return !in.overrun;
 }
 
 struct error *sample_decode(const struct recording *recording,
                             const struct perf_event_header *record, struct sample *out)
 {
-    return decode(recording, record, true, out);
+    const struct known_event *known = catalog_sample_event(&recording->catalog, record);
+    return LIKELY(known && decode(known, record, true, out)) ? NULL
+                                                             : malformed(recording, record, known);
 }
 
-struct error *sample_decode_header(const struct recording *recording,
-                                   const struct perf_event_header *record, struct sample *out)
+__attribute__((always_inline)) static inline size_t
+decode_many(const struct catalog *catalog, const struct perf_event_header *const *records,
+            size_t count, bool is_whole, struct sample *out, size_t stride)
 {
-    return decode(recording, record, false, out);
+    const struct known_event *known = catalog->first;
+    size_t id_offset = catalog->id_offset, done = 0;
+    for (uint64_t id = 0; done < count; done++, out = (void *)((uint8_t *)out + stride)) {
+        const struct perf_event_header *record = records[done];
+        if (id_offset && UNLIKELY(record->size < id_offset + sizeof id))
+            break;
+        if (id_offset && UNLIKELY(id != record_word(record, id_offset)))
+            known = catalog_event_by_id(catalog, id = record_word(record, id_offset));
+        if (UNLIKELY(!known || !decode(known, record, is_whole, out)))
+            break;
+    }
+    return done;
+}
+
+size_t samples_decode(const struct recording *recording,
+                      const struct perf_event_header *const *records, size_t count, bool is_whole,
+                      struct sample *out, size_t stride)
+{
+    return is_whole ? decode_many(&recording->catalog, records, count, true, out, stride)
+                    : decode_many(&recording->catalog, records, count, false, out, stride);
 }
 
 bool record_decodes(const struct recording *recording, const struct perf_event_header *record)

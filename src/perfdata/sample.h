@@ -43,9 +43,13 @@ struct sample {
 /* These are thread-safe. */
 struct error *sample_decode(const struct recording *recording,
                             const struct perf_event_header *record, struct sample *out);
-/* Refuses the same records, but is quicker. Only the fields up to `cpumode` are then valid. */
-struct error *sample_decode_header(const struct recording *recording,
-                                   const struct perf_event_header *record, struct sample *out);
+/*
+ * Decodes samples into places that lie `stride` bytes apart, and returns how many came before the
+ * first that is malformed. Unless `is_whole` is set, only the fields up to `cpumode` are valid.
+ */
+size_t samples_decode(const struct recording *recording,
+                      const struct perf_event_header *const *records, size_t count, bool is_whole,
+                      struct sample *out, size_t stride);
 /* Returns whether a record of any type has room for its fields, and is of a known event. */
 bool record_decodes(const struct recording *recording, const struct perf_event_header *record);
 /* Returns the time of any record without decoding it, or 0 if it has none. */

@@ -36,54 +36,63 @@ struct error *batcher_start(struct session *session, const struct visitor *visit
         TRY(worker_new(session, index, &session->workers[index]));
     struct worker *worker = session->workers[index];
     *out = (struct batcher){session, visitor, worker, NULL, visitor->fields, BATCH_HITS};
-    if (session_reads_counters(session))
+    if ((out->reads_counters = session_reads_counters(session))) {
         out->fields |= HIT_PAYLOAD;
+        out->batch_size = 1;
+    }
     if (session->options.no_fast_paths) {
         out->fields = HIT_EVERYTHING;
         out->batch_size = 1;
     }
-    worker->hit_count = 0;
+    worker->record_count = 0;
     stack_walker_set_exact(worker->walker, out->fields & HIT_ADDRESS);
     return NULL;
 }
 
-/* Fills in the task of a hit that has only the time of its moment. */
-static inline struct error *find_task(const struct batcher *batcher, struct hit *hit)
+static inline bool cached_task_holds(const struct cached_task *cached, const struct sample *sample,
+                                     uint64_t time)
 {
-    uint64_t time = hit->task.moment.time;
-    int32_t pid = hit->sample.pid;
-    int32_t tid = hit->sample.tid;
-    struct cached_task *cached = &batcher->worker->tasks[(uint32_t)tid % TASK_CACHE_SIZE];
-    if (UNLIKELY(cached->tid != tid || cached->pid != pid ||
-                 !span_holds(cached->task.valid, time) ||
-                 batcher->session->options.no_fast_paths)) {
-        TRY(machine_task(batcher->session->machine, pid, tid, time, &cached->task));
-        cached->pid = pid;
-        cached->tid = tid;
-    }
-    hit->task.moment.process = cached->task.moment.process;
-    hit->task.comm = cached->task.comm;
-    hit->task.valid = cached->task.valid;
+    return cached->tid == sample->tid && cached->pid == sample->pid &&
+           span_holds(cached->task.valid, time);
+}
+
+static struct error *find_task(const struct batcher *batcher, const struct sample *sample,
+                               uint64_t time, const struct cached_task **out)
+{
+    struct cached_task *cached = &batcher->worker->tasks[(uint32_t)sample->tid % TASK_CACHE_SIZE];
+    *out = cached;
+    if (cached_task_holds(cached, sample, time) && !batcher->session->options.no_fast_paths)
+        return NULL;
+    TRY(machine_task(batcher->session->machine, sample->pid, sample->tid, time, &cached->task));
+    cached->pid = sample->pid;
+    cached->tid = sample->tid;
     return NULL;
 }
 
-static struct error *locate(const struct batcher *batcher, struct hit *hits, size_t count)
+/* `positions` is NULL if the samples have times. */
+static struct error *locate(const struct batcher *batcher, struct hit *hits,
+                            const uint64_t *positions, size_t count)
 {
+    static const struct cached_task none;
     struct lookup lookups[BATCH_HITS];
     struct resolved found[BATCH_HITS];
-    if (!count)
-        return NULL;
+    const struct cached_task *last = &none;
     for (size_t i = 0; i < count; i++) {
-        TRY(find_task(batcher, &hits[i]));
-        lookups[i] = (struct lookup){{hits[i].task.moment.process, hits[i].task.moment.time},
-                                     hits[i].sample.ip,
-                                     privilege_of(hits[i].sample.cpumode),
+        const struct sample *sample = &hits[i].sample;
+        uint64_t time = positions ? positions[i] : sample->time;
+        if (UNLIKELY(!cached_task_holds(last, sample, time)))
+            TRY(find_task(batcher, sample, time, &last));
+        hits[i].task = last->task;
+        hits[i].task.moment.time = time;
+        lookups[i] = (struct lookup){{last->task.moment.process, time},
+                                     sample->ip,
+                                     privilege_of(sample->cpumode),
                                      ADDRESS_CODE};
     }
     if (!(batcher->fields & (HIT_FUNCTION | HIT_ADDRESS)))
         return NULL;
     TRY(resolve_code(batcher->worker->resolver, lookups, count,
-                     batcher->fields & HIT_ADDRESS ? RESOLVE_EXACTLY : 0, found, &ALL_TIME));
+                     batcher->fields & HIT_ADDRESS ? RESOLVE_EXACTLY : 0, found, NULL));
     for (size_t i = 0; i < count; i++) {
         hits[i].location = found[i].location;
         hits[i].location_id = found[i].id;
@@ -91,15 +100,14 @@ static struct error *locate(const struct batcher *batcher, struct hit *hits, siz
     return NULL;
 }
 
-struct error *batcher_flush(const struct batcher *batcher)
+static struct error *visit_hits(const struct batcher *batcher, const uint64_t *positions,
+                                size_t count)
 {
     const struct visitor *visitor = batcher->visitor;
     struct hit *hits = batcher->worker->hits;
-    size_t count = batcher->worker->hit_count;
-    batcher->worker->hit_count = 0;
     if (!count || visitor_is_stopped(visitor))
         return NULL;
-    TRY(locate(batcher, hits, count));
+    TRY(locate(batcher, hits, batcher->session->timed ? NULL : positions, count));
     if (visitor->batch)
         return visitor->batch(visitor->context, hits, count, batcher->out);
     for (size_t i = 0; i < count && !visitor_is_stopped(visitor); i++)
@@ -107,52 +115,49 @@ struct error *batcher_flush(const struct batcher *batcher)
     return NULL;
 }
 
-static inline struct error *keep_hit(const struct batcher *batcher)
-{
-    return UNLIKELY(++batcher->worker->hit_count == batcher->batch_size) ? batcher_flush(batcher)
-                                                                         : NULL;
-}
-
-/* Adds a hit for each counter that has grown. The hit is a copy, since its place is reused. */
-__attribute__((noinline)) static struct error *add_counters(const struct batcher *batcher,
-                                                            struct hit read)
+/* Makes of the one decoded sample a hit for each of its counters that has grown. */
+static struct error *visit_counters(const struct batcher *batcher)
 {
     struct session *session = batcher->session;
-    const struct sample *sample = &read.sample;
-    for (uint32_t i = 0; i < sample->counter_count; i++) {
-        struct sample_counter counter = sample_counter_at(session->recording, sample, i);
+    struct sample *sample = &batcher->worker->hits->sample;
+    const struct sample read = *sample;
+    if (!read.counter_count || !(read.event->attr.read_format & PERF_FORMAT_ID))
+        return visit_hits(batcher, batcher->worker->positions, 1);
+    for (uint32_t i = 0; i < read.counter_count; i++) {
+        struct sample_counter counter = sample_counter_at(session->recording, &read, i);
         /* An inherited counter is read for each thread on its own. */
-        uint64_t key =
-            hash_pair(counter.id, sample->event->attr.inherit ? (uint64_t)sample->tid : 0);
+        uint64_t key = hash_pair(counter.id, read.event->attr.inherit ? (uint64_t)read.tid : 0);
         uint64_t stored = table_get(&session->queue.counter_values, key);
         uint64_t last = stored && stored - 1 <= counter.value ? stored - 1 : 0;
         TRY_ALLOC(table_put(&session->queue.counter_values, key, MAX(counter.value + 1, 1)));
         if (!counter.event || counter.value == last)
             continue;
-        struct hit *hit = &batcher->worker->hits[batcher->worker->hit_count];
-        *hit = read;
-        hit->sample.event = counter.event;
-        hit->sample.id = counter.id;
-        hit->sample.period = counter.value - last;
-        TRY(keep_hit(batcher));
+        sample->event = counter.event;
+        sample->id = counter.id;
+        sample->period = counter.value - last;
+        TRY(visit_hits(batcher, batcher->worker->positions, 1));
     }
     return NULL;
 }
 
-struct error *batcher_add(const struct batcher *batcher, const struct perf_event_header *record,
-                          uint64_t position)
+struct error *batcher_flush(const struct batcher *batcher)
 {
     struct session *session = batcher->session;
-    struct hit *hit = &batcher->worker->hits[batcher->worker->hit_count];
-    const struct sample *sample = &hit->sample;
-    struct error *malformed =
-        (batcher->fields & HIT_PAYLOAD ? sample_decode : sample_decode_header)(
-            session->recording, record, &hit->sample);
-    if (UNLIKELY(malformed))
-        return session_skip(session, malformed);
-    hit->task.moment.time = session->timed ? sample->time : position;
-    if (UNLIKELY(batcher->fields & HIT_PAYLOAD && sample->counter_count &&
-                 sample->event->attr.read_format & PERF_FORMAT_ID))
-        return add_counters(batcher, *hit);
-    return keep_hit(batcher);
+    struct worker *worker = batcher->worker;
+    struct sample *first = &worker->hits->sample;
+    size_t count = worker->record_count;
+    worker->record_count = 0;
+    for (size_t done = 0; done < count; done++) {
+        size_t sound = samples_decode(session->recording, worker->records + done, count - done,
+                                      batcher->fields & HIT_PAYLOAD, first, sizeof *worker->hits);
+        TRY(sound && batcher->reads_counters
+                ? visit_counters(batcher)
+                : visit_hits(batcher, worker->positions + done, sound));
+        done += sound;
+        struct error *malformed =
+            done < count ? sample_decode(session->recording, worker->records[done], first) : NULL;
+        if (malformed)
+            TRY(session_skip(session, malformed));
+    }
+    return NULL;
 }

@@ -27,7 +27,9 @@ struct worker {
     struct stack_walker *walker;
     struct block block;
     VEC(struct keyed) deferred; /* Each is a position and a sample that waits for kallsyms. */
-    size_t hit_count;
+    size_t record_count;        /* So many samples wait in the next two. */
+    const struct perf_event_header *records[BATCH_HITS];
+    uint64_t positions[BATCH_HITS];
     struct hit hits[BATCH_HITS];
     struct cached_task tasks[TASK_CACHE_SIZE];
 };
@@ -40,6 +42,7 @@ struct batcher {
     struct output *out;
     enum hit_fields fields;
     size_t batch_size;
+    bool reads_counters;
 };
 
 struct held_block {
@@ -89,11 +92,20 @@ void queue_cleanup(struct queue *queue);
 /* Makes worker `index` ready for a visit. The caller sets `out` if the visit has an order. */
 struct error *batcher_start(struct session *session, const struct visitor *visitor, unsigned index,
                             struct batcher *out);
-/* Adds a sample, and visits the batch once it is full. Without times, `position` is the time. */
-struct error *batcher_add(const struct batcher *batcher, const struct perf_event_header *record,
-                          uint64_t position);
-/* Visits the hits that have been added. Their records must still be in memory. */
+/* Visits the samples that have been added. Their records must still be in memory. */
 struct error *batcher_flush(const struct batcher *batcher);
+
+/* Adds a sample, and visits the batch once it is full. Without times, `position` is the time. */
+static inline struct error *batcher_add(const struct batcher *batcher,
+                                        const struct perf_event_header *record, uint64_t position)
+{
+    struct worker *worker = batcher->worker;
+    size_t count = worker->record_count++;
+    worker->records[count] = record;
+    worker->positions[count] = position;
+    return UNLIKELY(count + 1 == batcher->batch_size) ? batcher_flush(batcher) : NULL;
+}
+
 void worker_free(struct worker *worker);
 
 static inline bool visitor_is_stopped(const struct visitor *visitor)

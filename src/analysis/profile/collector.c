@@ -328,11 +328,34 @@ static inline struct error *count_hit(struct collector *collector, const struct 
     return count_sample(collector, hit, (struct tally){1, hit->sample.period});
 }
 
+/* Returns whether only the thread, the event and the location decide how this hit is counted. */
+static bool starts_run(const struct collector *collector, const struct hit *hit)
+{
+    const struct profile_options *options = &collector->options;
+    const struct event *event = hit->sample.event;
+    return collector->is_plain && !collector->filter && !options->events &&
+           !options->period_is_weight && !options->by_cpu && !options->time_quantum &&
+           !options->stacks && event != collector->heap.events[HEAP_ALLOCATED] &&
+           !event_measures_waits(event);
+}
+
 static struct error *count_batch(void *context, const struct hit *hits, size_t count,
                                  UNUSED struct output *out)
 {
-    for (size_t i = 0; i < count; i++)
-        TRY(count_hit(context, &hits[i]));
+    struct collector *collector = context;
+    struct worker_state *worker = &collector->workers[hits->worker];
+    for (const struct hit *hit = hits, *end = hits + count; hit < end;) {
+        const struct hit *first = hit++;
+        TRY(count_hit(collector, first));
+        if (!starts_run(collector, first))
+            continue;
+        for (; hit < end && hit->sample.tid == first->sample.tid &&
+               hit->sample.pid == first->sample.pid && hit->task.comm == first->task.comm &&
+               hit->sample.event == first->sample.event;
+             hit++)
+            TRY_ALLOC(worker_counts_add(&worker->counts, worker->last_context, hit->location_id,
+                                        (struct tally){1, hit->sample.period}));
+    }
     return NULL;
 }
 
