@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 /* Mapping saves a copy on each pass, but counts as memory. */
-enum { MAP_WINDOW = 128 << 20, HEAP_STEP = 32 << 20 };
+enum { MAP_WINDOW = 256 << 20, HEAP_STEP = 32 << 20 };
 
 #define FIELD(name) offsetof(struct input_options, name)
 

@@ -273,7 +273,7 @@ struct error *recording_rewind(struct recording *recording)
         return error_new(ERROR_UNSUPPORTED, "%s is a pipe, and cannot be read twice",
                          recording->name);
     /* What the last pass mapped would count as memory, beside all that the next one builds. */
-    if (recording->mapped.size)
+    if (recording->mapped.size > recording->map_window)
         madvise((void *)recording->mapped.data, recording->mapped.size, MADV_DONTNEED);
     start_pass(recording);
     return NULL;
