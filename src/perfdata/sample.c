@@ -215,6 +215,13 @@ size_t samples_decode(const struct recording *recording,
                       const struct perf_event_header *const *records, size_t count, bool is_whole,
                       struct sample *out, size_t stride)
 {
+    /* The size of a stack's copy lies before it, and how much of it is filled after it. */
+    enum { LINES_AT_START = 6 };
+    for (size_t i = 0; records[0]->size > LINES_AT_START * CACHE_LINE && i < count; i++) {
+        for (size_t line = 1; line < LINES_AT_START; line++)
+            prefetch((const void *)((uintptr_t)records[i] + line * CACHE_LINE));
+        prefetch((const uint8_t *)records[i] + records[i]->size - sizeof(uint64_t));
+    }
     return is_whole ? decode_many(&recording->catalog, records, count, true, out, stride)
                     : decode_many(&recording->catalog, records, count, false, out, stride);
 }

@@ -57,6 +57,14 @@ uint64_t record_time(const struct recording *recording, const struct perf_event_
 struct sample_counter sample_counter_at(const struct recording *recording,
                                         const struct sample *sample, uint32_t index);
 
+/* Fetches the part of a stack's copy that unwinding is sure to read. */
+static inline void sample_prefetch_stack(const struct sample *sample)
+{
+    enum { USUAL_DEPTH = 1024 };
+    for (size_t at = 0; at < MIN(sample->user_stack.size, USUAL_DEPTH); at += CACHE_LINE)
+        prefetch(sample->user_stack.data + at);
+}
+
 /* `number` is a PERF_REG_ value. */
 static inline bool sample_register(const struct sample_registers *registers, unsigned number,
                                    uint64_t *value)

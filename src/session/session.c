@@ -100,7 +100,7 @@ static struct error *survey_record(struct session *session, const struct perf_ev
 static struct error *survey_block(struct session *session, const struct block *block,
                                   uint64_t *position)
 {
-    struct chunk chunk = {block->place, *position, .earliest = UINT64_MAX};
+    struct chunk chunk = {block->place, block->records.size, *position, .earliest = UINT64_MAX};
     uint64_t samples_before = session->totals.samples;
     /* In the pipe format, any block may add an event. */
     session->timed = header_is_timed(recording_header(session->recording));

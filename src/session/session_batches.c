@@ -110,8 +110,11 @@ static struct error *visit_hits(const struct batcher *batcher, const uint64_t *p
     TRY(locate(batcher, hits, batcher->session->timed ? NULL : positions, count));
     if (visitor->batch)
         return visitor->batch(visitor->context, hits, count, batcher->out);
-    for (size_t i = 0; i < count && !visitor_is_stopped(visitor); i++)
+    for (size_t i = 0; i < count && !visitor_is_stopped(visitor); i++) {
+        if (batcher->fields & HIT_PAYLOAD && i + 1 < count)
+            sample_prefetch_stack(&hits[i + 1].sample);
         TRY(visitor->hit(visitor->context, &hits[i], batcher->out));
+    }
     return NULL;
 }
 

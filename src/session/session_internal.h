@@ -10,6 +10,7 @@
 /* A block of a file, as the first pass found it. */
 struct chunk {
     struct block_place place;
+    size_t size; /* Its records take so many bytes in memory. */
     uint64_t records_before;
     uint64_t sample_count;
     uint64_t earliest; /* No record in it or after it is earlier. */
@@ -47,13 +48,14 @@ struct batcher {
 
 struct held_block {
     struct block block;
-    uint64_t latest; /* No record in it is later. */
+    VEC(struct keyed) records; /* These are the ones to queue, each with its time. */
+    uint64_t latest;           /* No record in it is later. */
 };
 
 /* Records that wait for their turn. */
 struct queue {
     VEC(struct held_block) blocks;
-    VEC(struct block) spare_blocks;
+    VEC(struct held_block) spare_blocks;
     VEC(struct keyed) records; /* Each is a time and a record's address. */
     uint64_t records_read;
     uint64_t latest, latest_of_last_round;

@@ -1,8 +1,16 @@
 /* Visiting records in order of time. They wait in a queue until nothing earlier can still come. */
 #include "session/session_internal.h"
 
-/* A run's text should stay in the cache until it is written. */
-enum { RUN_LENGTH = 192, BATCH_BYTES = 4 << 20, SPARE_BLOCK_LIMIT = 64 };
+#include "base/workers.h"
+
+enum {
+    RUN_LENGTH = 192,     /* A run's text should stay in the cache until it is written. */
+    RUNS_PER_WORKER = 16, /* With fewer in a delivery, workers would idle at its end. */
+    DELIVERY_BYTES_MIN = 4 << 20,
+    DELIVERY_BYTES_MAX = 64 << 20,
+    SPARE_BLOCK_LIMIT = 512,
+    LOOKAHEAD = 8,
+};
 
 /* The records at the head of the queue, on their way out. */
 struct delivery {
@@ -11,12 +19,18 @@ struct delivery {
     size_t count;
 };
 
+static void held_block_cleanup(struct held_block *held)
+{
+    block_cleanup(&held->block);
+    vec_cleanup(&held->records);
+}
+
 void queue_cleanup(struct queue *queue)
 {
     VEC_EACH (held, &queue->blocks)
-        block_cleanup(&held->block);
-    VEC_EACH (block, &queue->spare_blocks)
-        block_cleanup(block);
+        held_block_cleanup(held);
+    VEC_EACH (held, &queue->spare_blocks)
+        held_block_cleanup(held);
     vec_cleanup(&queue->blocks);
     vec_cleanup(&queue->spare_blocks);
     vec_cleanup(&queue->records);
@@ -52,8 +66,8 @@ static struct error *deliver_range(const struct delivery *delivery, unsigned wor
     const struct keyed *records = delivery->session->queue.records.items;
     for (size_t i = first; i < end && !visitor_is_stopped(delivery->visitor); i++) {
         const struct perf_event_header *record = keyed_record(&records[i]);
-        if (i + 1 < end)
-            prefetch(keyed_record(&records[i + 1]));
+        if (i + LOOKAHEAD < end)
+            prefetch(keyed_record(&records[i + LOOKAHEAD]));
         if (record->type == PERF_RECORD_SAMPLE)
             TRY(batcher_add(&batcher, record, records[i].key));
         else if (delivery->visitor->side)
@@ -100,10 +114,9 @@ static void drop_delivered(struct session *session, size_t count, uint64_t horiz
             queue->blocks.items[kept++] = *held;
             continue;
         }
-        recording_release_before(session->recording, &held->block, 0);
         if (queue->spare_blocks.count >= SPARE_BLOCK_LIMIT ||
-            !VEC_PUSH(&queue->spare_blocks, held->block))
-            block_cleanup(&held->block);
+            !VEC_PUSH(&queue->spare_blocks, *held))
+            held_block_cleanup(held);
     }
     queue->blocks.count = kept;
 }
@@ -130,77 +143,107 @@ static struct error *deliver(struct session *session, const struct visitor *visi
     return visitor->out ? output_flush(visitor->out) : NULL;
 }
 
-/* What one block brought. */
-struct intake {
-    size_t size; /* 0 at the end of the recording */
-    bool ended_round;
-    uint64_t horizon; /* of the last round that it ended */
-};
-
-static struct error *enqueue(struct session *session, const struct visitor *visitor,
-                             struct held_block *held, struct intake *intake)
+/* `position` is the number of records before the block. */
+static struct error *list_records(const struct session *session, const struct visitor *visitor,
+                                  struct held_block *held, uint64_t position)
 {
-    struct queue *queue = &session->queue;
+    bool takes_all = visitor->side || session->is_stream;
+    held->records.count = held->latest = 0;
     RECORDS_EACH (record, held->block.records) {
-        uint64_t time = record_time(session->recording, record);
-        struct keyed queued = {session->timed ? time : queue->records_read + 1, (uintptr_t)record};
-        queue->records_read++;
-        if (session->is_stream)
-            TRY(session_take_in(session, record, time, queue->records_read));
+        record_prefetch_beyond(record);
+        position++;
+        struct keyed queued = {session->timed ? record_time(session->recording, record) : position,
+                               (uintptr_t)record};
         held->latest = MAX(held->latest, queued.key);
-        if (record->type == RECORD_FINISHED_ROUND) {
-            intake->ended_round = true;
-            intake->horizon = queue->latest_of_last_round;
-            queue->latest_of_last_round = MAX(queue->latest, held->latest);
-        }
-        if (record->type == PERF_RECORD_SAMPLE || visitor->side || session->is_stream)
-            TRY_ALLOC(VEC_PUSH(&queue->records, queued));
+        if (record->type == PERF_RECORD_SAMPLE || takes_all)
+            TRY_ALLOC(VEC_PUSH(&held->records, queued));
     }
-    queue->latest = MAX(queue->latest, held->latest);
     return NULL;
 }
 
-static struct error *read_block(struct session *session, const struct visitor *visitor,
-                                struct intake *intake)
+static bool add_blocks(struct queue *queue, size_t count)
+{
+    size_t reused = MIN(count, queue->spare_blocks.count), total = queue->blocks.count + count;
+    if (!VEC_APPEND(&queue->blocks, queue->spare_blocks.items + queue->spare_blocks.count - reused,
+                    reused))
+        return false;
+    queue->spare_blocks.count -= reused;
+    return VEC_RESIZE(&queue->blocks, total);
+}
+
+/* Chunks that follow each other, on their way into the queue. */
+struct intake {
+    struct session *session;
+    const struct visitor *visitor;
+    const struct chunk *chunks;
+    struct held_block *blocks;
+};
+
+static struct error *read_chunk(void *context, UNUSED unsigned worker, size_t index)
+{
+    const struct intake *intake = context;
+    struct recording *recording = intake->session->recording;
+    struct held_block *held = &intake->blocks[index];
+    /* The block still tells of records that have been delivered. */
+    recording_release_before(recording, &held->block, 0);
+    TRY(recording_can_reread(recording)
+            ? recording_reread_block(recording, intake->chunks[index].place, &held->block)
+            : recording_next_block(recording, &held->block));
+    return list_records(intake->session, intake->visitor, held,
+                        intake->chunks[index].records_before);
+}
+
+static struct error *enqueue_chunks(struct session *session, const struct visitor *visitor,
+                                    size_t first, size_t count)
 {
     struct queue *queue = &session->queue;
-    *intake = (struct intake){0};
-    TRY_ALLOC(VEC_PUSH(&queue->blocks, (struct held_block){0}));
-    struct held_block *held = &VEC_LAST(&queue->blocks);
-    if (queue->spare_blocks.count)
-        held->block = queue->spare_blocks.items[--queue->spare_blocks.count];
-    TRY(recording_next_block(session->recording, &held->block));
-    intake->size = held->block.records.size;
-    if (session->is_stream)
-        session->timed = header_is_timed(recording_header(session->recording));
-    return enqueue(session, visitor, held, intake);
+    TRY_ALLOC(add_blocks(queue, count));
+    struct intake intake = {session, visitor, session->chunks.items + first,
+                            queue->blocks.items + queue->blocks.count - count};
+    TRY(workers_run(recording_can_reread(session->recording) ? session->worker_count : 1, count,
+                    read_chunk, &intake));
+    for (size_t i = 0; i < count; i++)
+        TRY_ALLOC(VEC_APPEND(&queue->records, intake.blocks[i].records.items,
+                             intake.blocks[i].records.count));
+    return NULL;
 }
 
 /* The first pass has told exactly how early a record may still come. */
+static uint64_t horizon_before(const struct session *session, size_t chunk)
+{
+    return chunk < session->chunks.count && session->timed ? session->chunks.items[chunk].earliest
+                                                           : UINT64_MAX;
+}
+
+static size_t end_of_delivery(const struct session *session, size_t first)
+{
+    uint64_t bytes = 0, samples = 0;
+    for (size_t next = first; next < session->chunks.count; next++) {
+        bool is_enough =
+            bytes >= DELIVERY_BYTES_MAX ||
+            (bytes >= DELIVERY_BYTES_MIN &&
+             samples >= (uint64_t)session->worker_count * RUNS_PER_WORKER * RUN_LENGTH);
+        if (is_enough &&
+            (!session->timed || horizon_before(session, next) > horizon_before(session, first)))
+            return next;
+        bytes += session->chunks.items[next].size;
+        samples += session->chunks.items[next].sample_count;
+    }
+    return session->chunks.count;
+}
+
 struct error *visit_in_order(struct session *session, const struct visitor *visitor)
 {
     queue_cleanup(&session->queue);
     TRY(recording_rewind(session->recording));
     if (visitor->order == VISIT_PARALLEL)
         TRY(preload_symbols(session, visitor->fields));
-    const struct notes *notes = session->options.recording.notes;
-    size_t chunk_count = session->chunks.count;
-    size_t waiting_bytes = 0;
-    uint64_t delivered_to = 0;
-    for (size_t next = 1; next <= chunk_count && !visitor_is_stopped(visitor); next++) {
-        struct intake intake;
-        TRY(read_block(session, visitor, &intake));
-        waiting_bytes += intake.size;
-        bool is_last = next == chunk_count;
-        uint64_t horizon =
-            is_last || !session->timed ? UINT64_MAX : session->chunks.items[next].earliest;
-        bool has_advanced = horizon > delivered_to || horizon == UINT64_MAX;
-        if (is_last || (waiting_bytes >= BATCH_BYTES && has_advanced)) {
-            TRY(deliver(session, visitor, horizon));
-            delivered_to = horizon;
-            waiting_bytes = 0;
-            note_progress(notes, "Naming", next, chunk_count);
-        }
+    size_t count = session->chunks.count;
+    for (size_t first = 0, end = 0; first < count && !visitor_is_stopped(visitor); first = end) {
+        end = end_of_delivery(session, first);
+        TRY(enqueue_chunks(session, visitor, first, end - first));
+        TRY(deliver(session, visitor, horizon_before(session, end)));
+        note_progress(session->options.recording.notes, "Naming", end, count);
     }
     queue_cleanup(&session->queue);
     return NULL;
@@ -208,12 +251,28 @@ struct error *visit_in_order(struct session *session, const struct visitor *visi
 
 struct error *visit_stream(struct session *session, const struct visitor *visitor, bool *ended)
 {
-    struct intake intake;
-    TRY(read_block(session, visitor, &intake));
-    if (!intake.size || !session->timed)
-        TRY(deliver(session, visitor, UINT64_MAX));
-    else if (intake.ended_round)
-        TRY(deliver(session, visitor, intake.horizon));
-    *ended = !intake.size || visitor_is_stopped(visitor);
+    struct queue *queue = &session->queue;
+    TRY_ALLOC(add_blocks(queue, 1));
+    struct held_block *held = &VEC_LAST(&queue->blocks);
+    TRY(recording_next_block(session->recording, &held->block));
+    session->timed = header_is_timed(recording_header(session->recording));
+    TRY(list_records(session, visitor, held, queue->records_read));
+    TRY_ALLOC(VEC_APPEND(&queue->records, held->records.items, held->records.count));
+    bool is_at_end = !held->records.count, ends_round = false;
+    uint64_t horizon = 0;
+    VEC_EACH (queued, &held->records) {
+        const struct perf_event_header *record = keyed_record(queued);
+        uint64_t time = session->timed ? queued->key : record_time(session->recording, record);
+        TRY(session_take_in(session, record, time, ++queue->records_read));
+        queue->latest = MAX(queue->latest, queued->key);
+        if (record->type == RECORD_FINISHED_ROUND) {
+            ends_round = true;
+            horizon = queue->latest_of_last_round;
+            queue->latest_of_last_round = queue->latest;
+        }
+    }
+    if (is_at_end || !session->timed || ends_round)
+        TRY(deliver(session, visitor, is_at_end || !session->timed ? UINT64_MAX : horizon));
+    *ended = is_at_end || visitor_is_stopped(visitor);
     return NULL;
 }

@@ -8,8 +8,7 @@ enum {
     RECORD_ROOM = RECORD_SIZE_MAX + 1,
     CELL = BLOCK_SIZE - RECORD_ROOM,
     CELLS_PER_TASK = 8,
-    TASKS_PER_WORKER = 8,
-    WAVE_CELLS_MAX = 1024, /* What the workers have read counts as memory until the pass is by. */
+    WAVE_CELLS = 512, /* What the workers have read counts as memory until the pass is by. */
     RECORDS_IN_A_ROW = 8,
 };
 
@@ -94,12 +93,11 @@ static struct error *send_workers_ahead(struct recording *recording, uint64_t ce
 {
     struct read_ahead *ahead = &recording->ahead;
     uint64_t cells_left = howmany(mapped_end(recording), CELL) - cell;
-    size_t count = MIN(ahead->workers * TASKS_PER_WORKER * CELLS_PER_TASK, WAVE_CELLS_MAX);
-    TRY_ALLOC(VEC_RESIZE(&ahead->blocks, count));
+    TRY_ALLOC(VEC_RESIZE(&ahead->blocks, WAVE_CELLS));
     forget_found(ahead);
     ahead->first_cell = cell;
-    return workers_run(ahead->workers, howmany(MIN(count, cells_left), CELLS_PER_TASK), find_cells,
-                       recording);
+    return workers_run(ahead->workers, howmany(MIN(WAVE_CELLS, cells_left), CELLS_PER_TASK),
+                       find_cells, recording);
 }
 
 struct error *mapped_block_find(struct recording *recording, sample_run_vec *sample_runs,
