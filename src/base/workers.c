@@ -9,6 +9,7 @@ struct job {
     pthread_mutex_t lock;
     size_t next_task, task_count, failed_task;
     struct error *error;
+    cpu_set_t cpus; /* The caller may run on these. */
 };
 
 struct worker {
@@ -56,17 +57,43 @@ static void *work(void *argument)
     return NULL;
 }
 
+/* The kernel may leave a new thread waiting behind its creator for milliseconds. */
+static void start_on_other_cpus(struct job *job, pthread_attr_t *attributes)
+{
+    int own = sched_getcpu();
+    if (own < 0 || sched_getaffinity(0, sizeof job->cpus, &job->cpus))
+        return;
+    cpu_set_t others = job->cpus;
+    CPU_CLR(own, &others);
+    if (CPU_COUNT(&others))
+        pthread_attr_setaffinity_np(attributes, sizeof others, &others);
+}
+
+static void *start_worker(void *argument)
+{
+    const struct job *job = ((const struct worker *)argument)->job;
+    if (CPU_COUNT(&job->cpus))
+        sched_setaffinity(0, sizeof job->cpus, &job->cpus);
+    return work(argument);
+}
+
 struct error *workers_run(unsigned workers, size_t task_count, task_function *run, void *context)
 {
     struct job job = {run, context, PTHREAD_MUTEX_INITIALIZER, .task_count = task_count};
     struct worker crew[WORKERS_MAX] = {{.job = &job}};
     unsigned started = 1;
+    size_t wanted = MIN(MIN(workers, WORKERS_MAX), task_count);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    if (wanted > 1)
+        start_on_other_cpus(&job, &attributes);
     /* A thread that cannot start only makes the job slower. */
-    for (; started < MIN(MIN(workers, WORKERS_MAX), task_count); started++) {
+    for (; started < wanted; started++) {
         crew[started] = (struct worker){.job = &job, .index = started};
-        if (pthread_create(&crew[started].thread, NULL, work, &crew[started]))
+        if (pthread_create(&crew[started].thread, &attributes, start_worker, &crew[started]))
             break;
     }
+    pthread_attr_destroy(&attributes);
     work(&crew[0]);
     for (unsigned i = 1; i < started; i++)
         pthread_join(crew[i].thread, NULL);
