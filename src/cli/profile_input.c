@@ -5,8 +5,14 @@
 
 #include "analysis/profile/missing_callers.h"
 #include "analysis/report/rows.h"
+#include "base/workers.h"
 
 #include <inttypes.h>
+
+static struct error *build_machine(void *sessions, UNUSED unsigned worker, size_t index)
+{
+    return session_build_machine(((struct session **)sessions)[index]);
+}
 
 struct error *profile_input_open(struct profile_input *input, const struct input_options *options,
                                  struct invocation *invocation)
@@ -15,11 +21,13 @@ struct error *profile_input_open(struct profile_input *input, const struct input
               VEC_RESIZE(&input->queries, input_count(options)));
     for (size_t i = 0; i < input_count(options); i++) {
         struct session_options chosen = input_session_options(options, i, invocation);
-        chosen.naming.sibling = i ? session_machine(input->sessions.items[i - 1]) : NULL;
+        chosen.naming.sibling = i ? session_machine(input->sessions.items[0]) : NULL;
+        chosen.builds_machine_later = !is_fleet_url(chosen.recording.path);
         TRY(fleet_session_open(&chosen, &input->queries.items[i], &input->sessions.items[i]));
         input->sessions.count++;
     }
-    return NULL;
+    return workers_run(session_workers(input->sessions.items[0]), input->sessions.count,
+                       build_machine, input->sessions.items);
 }
 
 static void mention_gaps(const struct profile_input *input, const struct notes *notes)
@@ -80,10 +88,15 @@ struct error *profile_input_read(struct profile_input *input, const struct profi
                                  const struct notes *notes)
 {
     TRY(profile_new(options, &input->profile));
-    for (size_t i = 0; i < input->sessions.count; i++) {
-        struct query *query = &input->queries.items[i];
-        TRY(query->answers.session ? query_add_to(query, input->profile, notes)
-                                   : profile_add(input->profile, input->sessions.items[i]));
+    const struct query *queries = input->queries.items;
+    for (size_t first = 0, end = 1; first < input->sessions.count; first = end++) {
+        if (queries[first].answers.session) {
+            TRY(query_add_to(&input->queries.items[first], input->profile, notes));
+            continue;
+        }
+        while (end < input->sessions.count && !queries[end].answers.session)
+            end++;
+        TRY(profile_add(input->profile, input->sessions.items + first, end - first));
     }
     mention_gaps(input, notes);
     return mention_missing_callers(input->profile, notes);
@@ -94,7 +107,7 @@ void profile_input_cleanup(struct profile_input *input)
     if (!frees_before_exit())
         return;
     profile_free(TAKE(input->profile));
-    /* A session may use the kernel's symbols of the one before. */
+    /* A session may use the kernel's symbols of the first. */
     for (size_t i = input->queries.count; i--;) {
         if (i < input->sessions.count && !input->queries.items[i].answers.session)
             session_close(input->sessions.items[i]);

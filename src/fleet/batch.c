@@ -262,7 +262,7 @@ static struct error *read_profile(struct session *session, struct profile_option
                                   struct profile **out)
 {
     TRY(profile_new(&options, out));
-    TRY(profile_add(*out, session));
+    TRY(profile_add(*out, &session, 1));
     if (!options.whole_functions)
         TRY(profile_add_sources(*out));
     return profile_order(*out);

@@ -29,6 +29,7 @@ struct function_cache {
     struct machine *machine;
     uint64_t epoch;
     struct set indexes;
+    struct table shared_indexes; /* It saves taking the machine's lock to find one again. */
     struct window windows[1 << WINDOW_BITS];
     struct function_index empty; /* It saves the probe two branches. */
 };
@@ -43,6 +44,7 @@ struct error *function_cache_new(struct machine *machine, struct function_cache 
 static void forget_all(struct function_cache *cache)
 {
     function_indexes_cleanup(&cache->indexes);
+    table_cleanup(&cache->shared_indexes);
     memset(cache->windows, 0, sizeof cache->windows);
 }
 
@@ -124,12 +126,17 @@ static struct error *find_index(struct function_cache *cache, const struct quest
         TRY_ALLOC(*out = function_index_for(&cache->indexes, &key));
         return NULL;
     }
+    uint64_t short_key = hash_pair((uintptr_t)key.module, key.megabyte);
+    *out = table_get_pointer(&cache->shared_indexes, short_key);
+    if (*out && !memcmp(&(*out)->key, &key, sizeof key))
+        return NULL;
     struct machine *machine = cache->machine;
     HOLD(&machine->lock);
     if (machine->epoch_of_indexes != machine->epoch)
         function_indexes_cleanup(&machine->function_indexes);
     machine->epoch_of_indexes = machine->epoch;
-    TRY_ALLOC(*out = function_index_for(&machine->function_indexes, &key));
+    TRY_ALLOC((*out = function_index_for(&machine->function_indexes, &key)) &&
+              table_put_pointer(&cache->shared_indexes, short_key, *out));
     return NULL;
 }
 

@@ -16,6 +16,7 @@ enum {
     FILE_LIMIT = 1 << 30,
     MODULE_PAGE = 4096,
     NAME_SIZE = 512,
+    STRETCH_BITS = 9,
 };
 
 /* The address, and a pointer to the rest of the line: a letter for the type, a blank, the name. */
@@ -38,8 +39,8 @@ struct kallsyms {
     VEC(row_vec) modules; /* by the id of the name */
     bool lists_data;      /* without CONFIG_KALLSYMS_ALL, it has only marks between sections */
     bool zeroed;
-    struct kernel_query *query;   /* It may be NULL. */
-    VEC(struct told_symbol) told; /* They are in order. */
+    struct kernel_query *query; /* It may be NULL. */
+    struct set told; /* Each is under the number of a stretch in which it was asked for. */
 };
 
 static const char *row_text(const struct keyed *row)
@@ -113,7 +114,7 @@ static struct error *start_block(struct kallsyms *list)
         return error_new(ERROR_LIMIT, "%s is over the limit of %d bytes", list->path, FILE_LIMIT);
     char *block = arena_alloc(&list->text, BLOCK_SIZE + 1);
     TRY_ALLOC(block);
-    pages_populate(block, BLOCK_SIZE);
+    pages_populate(block, list->bytes_read ? BLOCK_SIZE : 0); /* Queries need only a few lines. */
     if (kept)
         memcpy(block, list->line, kept);
     list->line = block;
@@ -191,7 +192,7 @@ void kallsyms_close(struct kallsyms *list)
     vec_cleanup(&list->modules);
     vec_cleanup(&list->core);
     kernel_query_close(list->query);
-    vec_cleanup(&list->told);
+    set_cleanup(&list->told);
     interner_cleanup(&list->module_names);
     arena_cleanup(&list->text);
     free(list);
@@ -244,11 +245,18 @@ static bool has_usual_name(const char *name, char usual[NAME_SIZE])
     return false;
 }
 
+static bool holds_address(const void *item, const void *address)
+{
+    const struct told_symbol *symbol = item;
+    return *(const uint64_t *)address - symbol->start < symbol->size;
+}
+
 static struct error *query_symbol(struct kallsyms *list, uint64_t address, struct told_symbol *out)
 {
-    size_t at = count_at_or_below(list->told.items, list->told.count, sizeof *out, address);
-    if (at && address - list->told.items[at - 1].start < list->told.items[at - 1].size) {
-        *out = list->told.items[at - 1];
+    const struct told_symbol *known =
+        set_find(&list->told, address >> STRETCH_BITS, holds_address, &address);
+    if (known) {
+        *out = *known;
         return NULL;
     }
     struct kernel_answer answer;
@@ -264,10 +272,9 @@ static struct error *query_symbol(struct kallsyms *list, uint64_t address, struc
     TRY_ALLOC(told.name =
                   arena_string(&list->text, usual_start == told.start ? usual : answer.name));
     TRY_ALLOC(!answer.module || (told.module = arena_string(&list->text, answer.module)));
-    TRY_ALLOC(VEC_PUSH(&list->told, told));
-    memmove(&list->told.items[at + 1], &list->told.items[at],
-            (list->told.count - 1 - at) * sizeof told);
-    *out = list->told.items[at] = told;
+    TRY_ALLOC((known = arena_copy(&list->text, &told, sizeof told)) &&
+              set_add(&list->told, address >> STRETCH_BITS, known));
+    *out = told;
     return NULL;
 }
 

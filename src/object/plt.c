@@ -22,7 +22,8 @@ struct plt_reader {
 static bool is_plt(const struct elf_section *section)
 {
     static const char *const names[] = {".plt", ".plt.sec", ".plt.got", ".plt.bnd", ".iplt"};
-    for (size_t i = 0; (section->flags & SHF_EXECINSTR) && i < COUNT_OF(names); i++)
+    bool may_be = section->flags & SHF_EXECINSTR && strstr(section->name, "plt");
+    for (size_t i = 0; may_be && i < COUNT_OF(names); i++)
         if (!strcmp(section->name, names[i]))
             return true;
     return false;

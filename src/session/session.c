@@ -8,7 +8,7 @@
 
 #include <sys/stat.h>
 
-enum { LARGE_FILE = 4 << 20 };
+enum { LARGE_FILE = 4 << 20, LOOKAHEAD = 6 };
 
 static void count_samples(struct session_totals *totals, struct sample_run run)
 {
@@ -97,6 +97,17 @@ static struct error *survey_record(struct session *session, const struct perf_ev
     return is_large && machine_wants(record) ? look_ahead(session, record) : NULL;
 }
 
+/* Another CPU may have found the runs, so the records between them are not in this one's cache. */
+static void prefetch_after_run(const struct block *block, size_t index)
+{
+    if (index >= block->sample_runs.count)
+        return;
+    const struct sample_run *run = &block->sample_runs.items[index];
+    for (size_t line = 0; line < 3; line++)
+        prefetch((const void *)((uintptr_t)block->records.data + run->offset + run->size +
+                                line * CACHE_LINE));
+}
+
 static struct error *survey_block(struct session *session, const struct block *block,
                                   uint64_t *position)
 {
@@ -113,6 +124,7 @@ static struct error *survey_block(struct session *session, const struct block *b
             done += ALIGN_UP((size_t)record->size, 8);
             continue;
         }
+        prefetch_after_run(block, runs_taken + LOOKAHEAD);
         count_samples(&session->totals, run);
         session->has_kernel_samples |= run.has_kernel_samples;
         chunk.earliest = MIN(chunk.earliest, run.earliest);
@@ -176,8 +188,11 @@ static void stamp_machine(struct session *session, uint64_t last_time)
     machine_set_stamp(session->machine, &stamp);
 }
 
-static struct error *build_machine(struct session *session)
+struct error *session_build_machine(struct session *session)
 {
+    if (session->is_stream || session->has_machine)
+        return NULL;
+    session->has_machine = true;
     TRY(survey(session));
     session->timed = header_is_timed(recording_header(session->recording));
     uint64_t last_time = session->totals.last_time;
@@ -208,8 +223,8 @@ struct error *session_open(const struct session_options *options, struct session
     session->timeline =
         (struct timeline){session->recording, session->machine, session_skip, session};
     session->is_stream = !recording_can_rewind(session->recording);
-    if (!session->is_stream)
-        TRY(build_machine(session));
+    if (!options->builds_machine_later)
+        TRY(session_build_machine(session));
     *out = TAKE(session);
     return NULL;
 }

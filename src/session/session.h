@@ -18,10 +18,13 @@ struct session_options {
     unsigned workers; /* With 0 there is one for each CPU. */
     /* This turns off caches, batching and look-ahead. No output may change, which tests check. */
     bool no_fast_paths;
+    bool builds_machine_later; /* The caller calls session_build_machine before all else. */
 };
 
 /* Of a file or a spooled pipe, this reads all side-band records, so the header is complete. */
 struct error *session_open(const struct session_options *options, struct session **out);
+/* Does that reading, unless it has been done. Several sessions may do so at once. */
+struct error *session_build_machine(struct session *session);
 void session_close(struct session *session);
 DEFINE_CLEANUP(session, session_close)
 
@@ -115,6 +118,7 @@ struct visitor {
                           struct output *out);
     void *context;
     struct output *out; /* It is flushed after each round of a live pipe. */
+    unsigned workers;   /* Unless it is 0, a visit in no order uses no more than these. */
     const bool *stop;   /* With VISIT_SERIAL, no call is made once this is true. */
 };
 

@@ -74,7 +74,7 @@ struct session {
     struct timeline timeline;
     struct session_totals totals;
     struct losses lost_in_rings, lost_by_events; /* They sum LOST, and LOST_SAMPLES. */
-    bool is_stream, timed;
+    bool is_stream, has_machine, timed;
     bool has_kernel_samples;
     atomic_bool has_skipped;
     VEC(struct chunk) chunks;

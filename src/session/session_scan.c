@@ -111,6 +111,14 @@ static struct error *prepare_locations(const struct session *session, enum hit_f
     return NULL;
 }
 
+static bool has_deferred(const struct session *session)
+{
+    for (unsigned i = 0; i < session->worker_count; i++)
+        if (session->workers[i] && session->workers[i]->deferred.count)
+            return true;
+    return false;
+}
+
 static void drop_deferred(struct session *session)
 {
     for (unsigned i = 0; i < session->worker_count; i++)
@@ -124,11 +132,12 @@ struct error *visit_unordered(struct session *session, const struct visitor *vis
     if (!recording_can_reread(session->recording))
         TRY(recording_rewind(session->recording));
     size_t count = session->chunks.count;
-    struct error *error = workers_run(session->worker_count, count, scan_chunk, &scan);
+    unsigned workers = MIN(visitor->workers ?: WORKERS_MAX, session->worker_count);
+    struct error *error = workers_run(workers, count, scan_chunk, &scan);
     if (!error)
         error = prepare_locations(session, visitor->fields);
-    if (!error)
-        error = workers_run(session->worker_count, session->worker_count, finish_worker, &scan);
+    if (!error && has_deferred(session))
+        error = workers_run(workers, workers, finish_worker, &scan);
     drop_deferred(session);
     note_progress(session->options.recording.notes, "Naming", count, count);
     return error;

@@ -167,12 +167,24 @@ static struct error *add_chain(const struct walk *walk, enum resolving how, size
     return count % LOOKUPS_MAX ? add_lookups(walk, lookups, count % LOOKUPS_MAX, how, valid) : NULL;
 }
 
+/* Sets the fields that follow from the location. They are set in place, since a copy would stall.
+ */
+static inline void complete_frame(struct frame *frame)
+{
+    const struct location *location = frame->location;
+    frame->location_id = location->id;
+    frame->type =
+        location->module->kind == MODULE_RUNTIME ? FRAME_RUNTIME : type_of(0, location->kind);
+    frame->in_kernel = location->in_kernel;
+    frame->is_of_function = frame->is_stray = false;
+    frame->offset = 0;
+}
+
 struct frame frame_at(const struct location *location, uint64_t address)
 {
-    bool is_runtime = location->module->kind == MODULE_RUNTIME;
-    return (struct frame){address, location, location->id,
-                          is_runtime ? FRAME_RUNTIME : type_of(0, location->kind),
-                          location->in_kernel};
+    struct frame frame = {address, location};
+    complete_frame(&frame);
+    return frame;
 }
 
 /* What chain_encode left after the last frame. The kernel never repeats the marker. */
@@ -260,7 +272,7 @@ static struct error *walk_sample(struct stack_walker *walker, const struct sampl
         complete = walker->frames.count;
     }
     for (struct frame *frames = walker->frames.items; complete < walker->frames.count; complete++)
-        frames[complete] = frame_at(frames[complete].location, frames[complete].address);
+        complete_frame(&frames[complete]);
     *out = (struct stack){walker->frames.items, (uint32_t)walker->frames.count, end, out->valid};
     return NULL;
 }

@@ -418,7 +418,8 @@ struct error *unwind_user_stack(const struct walk *walk, enum stack_end *end)
         if (walk->provider)
             TRY(ask_provider(&unwinder, &provided, &has_stepped, end));
         else
-            TRY_ALLOC(VEC_PUSH(walk->frames, unwinder.frame));
+            TRY_ALLOC(VEC_PUSH(walk->frames,
+                               (struct frame){unwinder.frame.address, unwinder.frame.location}));
         if (!has_stepped)
             TRY(step(&unwinder, found, end));
     }

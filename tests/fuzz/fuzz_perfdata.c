@@ -53,7 +53,7 @@ static void count_samples(struct session *session, bool stacks)
     AUTO(profile) struct profile *profile = NULL;
     if (fuzz_ok(profile_new(&(struct profile_options){.stacks = stacks, .whole_functions = true},
                             &profile)))
-        fuzz_ok(profile_add(profile, session));
+        fuzz_ok(profile_add(profile, &session, 1));
 }
 
 static void read_samples(int fd, struct output *out)

@@ -31,8 +31,7 @@ static struct error *read_by_address(const struct profile *profile, struct profi
     struct profile_options options = profile->options;
     options.stacks = options.whole_functions = false;
     TRY(profile_new(&options, out));
-    VEC_EACH (session, &profile->sessions)
-        TRY(profile_add(*out, *session));
+    TRY(profile_add(*out, profile->sessions.items, profile->sessions.count));
     return profile_order(*out);
 }
 

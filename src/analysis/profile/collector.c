@@ -65,7 +65,6 @@ struct error *collector_new(struct profile *profile, struct session *session,
             collector->key_states[i] = collector->parallelism;
         else if (options->keys[i]->open)
             TRY(options->keys[i]->open(session, &collector->key_states[i]));
-    TRY(profile_index_build_ids(profile));
     TRY_ALLOC(VEC_PUSH(&profile->sessions, session));
     *out = TAKE(collector);
     return NULL;

@@ -1,5 +1,8 @@
 #include "analysis/profile/collector.h"
 #include "analysis/profile/index.h"
+#include "base/workers.h"
+
+#include <math.h>
 
 enum { SITE_WORDS = 2, THREAD_WORDS = 2, CONTEXT_WORDS = 3 };
 
@@ -54,13 +57,55 @@ void profile_free(struct profile *profile)
     free(profile);
 }
 
-struct error *profile_add(struct profile *profile, struct session *session)
+/* Recordings that are counted at the same time. */
+struct group {
+    struct session *const *sessions;
+    struct collector *collectors[WORKERS_MAX];
+    size_t count;
+    uint64_t samples;
+};
+
+static void group_cleanup(struct group *group)
 {
-    AUTO(collector) struct collector *collector = NULL;
-    TRY(collector_new(profile, session, &collector));
-    struct visitor visitor = collector_visitor(collector);
-    TRY(session_visit(session, &visitor));
-    return collector_drain(collector);
+    for (size_t i = 0; i < group->count; i++)
+        collector_free(group->collectors[i]);
+}
+
+/* Workers of one recording share its tables, so it is quicker to give each its own recording. */
+static struct error *count_recording(void *context, UNUSED unsigned worker, size_t index)
+{
+    const struct group *group = context;
+    struct session *session = group->sessions[index];
+    struct visitor visitor = collector_visitor(group->collectors[index]);
+    double share = (double)session_totals(session)->samples / (double)MAX(group->samples, 1);
+    if (group->count > 1)
+        visitor.workers = MAX((unsigned)lround(share * session_workers(session)), 1);
+    return session_visit(session, &visitor);
+}
+
+static struct error *add_group(struct profile *profile, struct session *const *sessions,
+                               size_t count)
+{
+    AUTO(group) struct group group = {sessions, .count = count};
+    for (size_t i = 0; i < count; i++) {
+        TRY(collector_new(profile, sessions[i], &group.collectors[i]));
+        group.samples += session_totals(sessions[i])->samples;
+    }
+    TRY(workers_run((unsigned)count, count, count_recording, &group));
+    for (size_t i = 0; i < count; i++) {
+        TRY(profile_index_build_ids(profile));
+        TRY(collector_drain(group.collectors[i]));
+    }
+    return NULL;
+}
+
+struct error *profile_add(struct profile *profile, struct session *const *sessions, size_t count)
+{
+    /* An observer keeps state by the worker's number, which is the same in every session. */
+    size_t step = count && !profile->options.observe ? session_workers(*sessions) : 1;
+    for (size_t first = 0; first < count; first += step)
+        TRY(add_group(profile, sessions + first, MIN(step, count - first)));
+    return NULL;
 }
 
 struct error *profile_intern_thread(struct profile *profile, struct profile_thread thread,

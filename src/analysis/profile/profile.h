@@ -199,8 +199,8 @@ struct error *profile_new(const struct profile_options *options, struct profile 
 void profile_free(struct profile *profile);
 DEFINE_CLEANUP(profile, profile_free)
 
-/* Counts every sample of a recording. */
-struct error *profile_add(struct profile *profile, struct session *session);
+/* Counts every sample of some recordings. */
+struct error *profile_add(struct profile *profile, struct session *const *sessions, size_t count);
 
 /* Finds the lines and inlined functions of the sites that were added since the last call. */
 struct error *profile_add_sources(struct profile *profile);

@@ -144,7 +144,9 @@ static const struct profile_function *intern_function(struct profile *profile,
     struct profile_index *index = profile->index;
     const char *name = stored_name(&key);
     uint64_t hash = hash_of_place(key.module, stable_start(&key));
-    if (key.symbol || key.kind != FRAME_UNNAMED)
+    /* In a file, a place has one name, which is slow to fetch. */
+    if ((key.kind != FRAME_UNNAMED && key.kind != FRAME_USER) ||
+        (key.symbol && key.symbol->source == SOURCE_RUNTIME))
         hash = hash_pair(hash_bytes(name, strlen(name)), hash);
     const struct profile_function *found = set_find(&index->functions, hash, is_function, &key);
     if (found)

@@ -80,6 +80,7 @@ struct error *profile_add_sums(struct profile *profile, struct session *session,
     TRY(sums_check_options(&profile->options));
     AUTO(collector) struct collector *collector = NULL;
     AUTO(vec) u32_vec stack_ids = {0};
+    TRY(profile_index_build_ids(profile));
     TRY(collector_new(profile, session, &collector));
     TRY_ALLOC(VEC_RESIZE(&stack_ids, sums->stacks.count) &&
               stack_table_reserve(&collector->workers->counts.stacks, 0, 0));

@@ -214,9 +214,21 @@ static struct error *load_map(struct machine *machine, struct generated_code *co
     return jit_source_index(code->map);
 }
 
+/* Most processes of a build have no map, and this tells so without keeping anything for each. */
+static bool surely_has_no_map(const struct machine *machine, const struct process *process)
+{
+    return machine->knows_all_maps && !machine->options.steps &&
+           !table_get(&machine->pids_with_maps, (uint64_t)process->pid) &&
+           !evidence_of(machine, process, SOURCE_PERF_MAP);
+}
+
+/* Leaves `*out` NULL if there is none. */
 static struct error *maps_of(struct machine *machine, const struct process *process,
                              const struct generated_code **out)
 {
+    *out = NULL;
+    if (surely_has_no_map(machine, process))
+        return NULL;
     struct generated_code *code = NULL;
     TRY(generated_of(machine, process, &code));
     if (!atomic_load_explicit(&code->map_loaded, memory_order_acquire)) {
@@ -225,7 +237,7 @@ static struct error *maps_of(struct machine *machine, const struct process *proc
             TRY(load_map(machine, code));
         atomic_store(&code->map_loaded, true);
     }
-    *out = code;
+    *out = code->map->table || code->journaled_map ? code : NULL;
     return NULL;
 }
 
@@ -236,7 +248,7 @@ struct error *generated_has_no_map(struct machine *machine, const struct process
     for (unsigned depth = 0; process && *out && depth < ANCESTOR_LIMIT; depth++) {
         const struct generated_code *code = NULL;
         TRY(maps_of(machine, process, &code));
-        *out = !code->map->table && !code->journaled_map;
+        *out = !code;
         process = process->parent;
     }
     return NULL;
@@ -322,7 +334,10 @@ static struct error *find_in_maps(struct machine *machine, const struct process 
 {
     const struct generated_code *code = NULL;
     TRY(maps_of(machine, process, &code));
-    struct jit_match journaled = jit_source_find(code->journaled_map, address, time);
+    struct jit_match journaled = jit_source_find(code ? code->journaled_map : NULL, address, time);
+    *out = journaled;
+    if (!code)
+        return NULL;
     *out = journaled.entry ? journaled : jit_source_find(code->map, address, time);
     out->from = MAX(out->from, journaled.from);
     out->until = MIN(out->until, journaled.until);

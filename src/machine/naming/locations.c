@@ -1,18 +1,19 @@
 /* Interning of functions and locations. */
 #include "machine/naming/locations.h"
+#include "base/hex_text.h"
 #include "machine/aliases.h"
 #include "machine/state.h"
-
-#include <inttypes.h>
-
-struct function_state {
-    struct function function;
-    _Atomic(const char *) shown_name;
-};
 
 struct location_state {
     struct location location;
     _Atomic(const void *) attachments[ATTACH_LOCATION_COUNT];
+};
+
+struct function_state {
+    struct function function;
+    _Atomic(const char *) shown_name;
+    /* Most functions have one location, so the first is kept here rather than in a table. */
+    const struct location *first_location;
 };
 
 static struct shard *shard_for(struct machine *machine, uint64_t hash)
@@ -32,16 +33,30 @@ static bool is_same_function(const void *item, const void *key)
 /* A name that lasts as long as the machine; a process's map and a released file do not. */
 static const char *lasting_name(struct arena *arena, const struct function *function)
 {
-    if (!function->raw_name)
-        return arena_printf(arena, "[unnamed@0x%" PRIx64 "]", function->start);
+    if (!function->raw_name) {
+        char name[sizeof "[unnamed@0x]" + 2 * HEX_DIGITS_MAX];
+        char *end = stpcpy(hex_unpadded(stpcpy(name, "[unnamed@0x"), function->start), "]");
+        return arena_text(arena, name, (size_t)(end - name));
+    }
     const struct file_evidence *file = state_of(function->module)->evidence;
     return function->source == SOURCE_PERF_MAP || (file && file->pins_mount)
                ? arena_string(arena, function->raw_name)
                : function->raw_name;
 }
 
-static struct error *function_intern(struct machine *machine, const struct answer *answer,
-                                     const struct function **out)
+static uint64_t hash_function(const struct answer *answer)
+{
+    const struct symbol *symbol = &answer->symbol;
+    uint64_t hash = hash_pair(hash_pair(answer->module->id, symbol->size), symbol->start);
+    /* One address may have had thousands of generated functions. */
+    return is_generated(symbol->source) ? hash ^ hash_bytes(symbol->name, strlen(symbol->name))
+                                        : hash;
+}
+
+/* The caller holds the shard's lock. */
+static struct error *function_intern(struct machine *machine, struct shard *shard,
+                                     const struct answer *answer, uint64_t hash,
+                                     struct function_state **out)
 {
     const struct symbol *symbol = &answer->symbol;
     struct function wanted = {.source = symbol->source,
@@ -50,12 +65,6 @@ static struct error *function_intern(struct machine *machine, const struct answe
                               .size = symbol->size,
                               .raw_name = symbol->name,
                               .code = answer->code};
-    uint64_t hash = hash_pair(hash_pair(answer->module->id, symbol->size), symbol->start);
-    /* One address may have had thousands of generated functions. */
-    if (is_generated(symbol->source))
-        hash ^= hash_bytes(symbol->name, strlen(symbol->name));
-    struct shard *shard = shard_for(machine, hash);
-    HOLD(&shard->lock);
     *out = set_find(&shard->functions, hash, is_same_function, &wanted);
     if (*out)
         return NULL;
@@ -65,8 +74,8 @@ static struct error *function_intern(struct machine *machine, const struct answe
     wanted.id = atomic_fetch_add(&machine->function_count, 1);
     state->function = wanted;
     TRY_ALLOC(set_add(&shard->functions, hash, state));
-    *out = &state->function;
-    return aliases_keep(*out, symbol->is_folded);
+    *out = state;
+    return aliases_keep(&state->function, symbol->is_folded);
 }
 
 static bool is_same_location(const void *item, const void *key)
@@ -94,18 +103,29 @@ struct error *location_intern(struct machine *machine, const struct answer *answ
                               .module = answer->module,
                               .offset = answer->offset,
                               .address = answer->address};
-    if (answer->symbol.source != SOURCE_NONE)
-        TRY(function_intern(machine, answer, &wanted.function));
-    uint64_t hash = hash_pair((uintptr_t)wanted.function + wanted.module->id, wanted.offset);
+    bool has_function = answer->symbol.source != SOURCE_NONE;
+    uint64_t hash =
+        has_function ? hash_function(answer) : hash_pair(wanted.module->id, wanted.offset);
     struct shard *shard = shard_for(machine, hash);
     HOLD(&shard->lock);
-    *out = set_find(&shard->locations, hash, is_same_location, &wanted);
-    if (*out)
+    struct function_state *function = NULL;
+    if (has_function) {
+        TRY(function_intern(machine, shard, answer, hash, &function));
+        wanted.function = &function->function;
+        hash = hash_pair(hash, wanted.offset);
+        if ((*out = function->first_location) && is_same_location(*out, &wanted))
+            return NULL;
+    }
+    bool is_first = function && !function->first_location;
+    if (!is_first && (*out = set_find(&shard->locations, hash, is_same_location, &wanted)))
         return NULL;
     struct location_state *state = ARENA_NEW(&shard->arena, struct location_state);
     TRY_ALLOC(state);
     state->location = wanted;
-    TRY_ALLOC(give_id(machine, &state->location) && set_add(&shard->locations, hash, state));
+    TRY_ALLOC(give_id(machine, &state->location) &&
+              (is_first || set_add(&shard->locations, hash, state)));
+    if (is_first)
+        function->first_location = &state->location;
     *out = &state->location;
     return NULL;
 }
@@ -128,10 +148,10 @@ const char *function_name(const struct function *function)
     struct machine *machine = state_of(function->module)->machine;
     bool as_stored = machine->options.no_demangle || function->source == SOURCE_PERF_MAP ||
                      function->source == SOURCE_RUNTIME;
-    AUTO(heap)
-    char *plain =
-        as_stored ? NULL : demangle(function->raw_name, machine->options.demangle_parameters);
-    if (!as_stored && !plain)
+    if (as_stored || function->source == SOURCE_UNWIND_ENTRY || !is_mangled(function->raw_name))
+        return function->raw_name;
+    AUTO(heap) char *plain = demangle(function->raw_name, machine->options.demangle_parameters);
+    if (!plain)
         tell_of_missing_demangler(machine, function->raw_name);
     struct shard *shard = shard_for(machine, hash_u64(function->id));
     HOLD(&shard->lock);
