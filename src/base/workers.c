@@ -1,5 +1,7 @@
 #include "base/workers.h"
 
+#include "base/clock.h"
+
 #include <sched.h>
 #include <signal.h>
 
@@ -24,6 +26,21 @@ unsigned workers_count(unsigned requested)
     if (!requested)
         requested = sched_getaffinity(0, sizeof cpus, &cpus) ? WORKERS_MAX : CPU_COUNT(&cpus);
     return MIN(MAX(requested, 1), WORKERS_MAX);
+}
+
+void lock_after_spinning(pthread_mutex_t *mutex)
+{
+    enum { SPIN_NS = 50000, PAUSE_NS = 200 };
+    uint64_t start = clock_ns(CLOCK_MONOTONIC);
+    for (uint64_t now = start, tried = start; now - start < SPIN_NS;
+         now = clock_ns(CLOCK_MONOTONIC)) {
+        if (now - tried < PAUSE_NS)
+            continue;
+        if (!pthread_mutex_trylock(mutex))
+            return;
+        tried = now;
+    }
+    pthread_mutex_lock(mutex);
 }
 
 static bool claim(struct job *job, size_t *task)

@@ -21,12 +21,14 @@ struct error *workers_run(unsigned workers, size_t task_count, task_function *ru
 /* Starts a thread that leaves signals to the threads that already run. */
 struct error *thread_start_without_signals(pthread_t *thread, void *(*run)(void *), void *argument);
 
-/* This is a mutex that is held so briefly that spinning beats sleeping. */
-#define BRIEF_LOCK ((pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP)
+/* Most locks are held for less time than a sleep and a wake-up take, so this spins a while first.
+ */
+void lock_after_spinning(pthread_mutex_t *mutex);
 
 static inline pthread_mutex_t *held_lock(pthread_mutex_t *mutex)
 {
-    pthread_mutex_lock(mutex);
+    if (UNLIKELY(pthread_mutex_trylock(mutex)))
+        lock_after_spinning(mutex);
     return mutex;
 }
 

@@ -4,12 +4,13 @@
 #include "object/elf_image.h"
 
 enum dwarf_section {
-    DEBUG_INFO,
+    DEBUG_LINE,
+    DEBUG_LINE_STR,
+    DEBUG_LINE_SECTIONS, /* lines alone need only those before this */
+    DEBUG_INFO = DEBUG_LINE_SECTIONS,
     DEBUG_ABBREV,
     DEBUG_STR,
     DEBUG_STR_OFFSETS,
-    DEBUG_LINE,
-    DEBUG_LINE_STR,
     DEBUG_ADDR,
     DEBUG_RANGES,
     DEBUG_RNGLISTS,

@@ -24,7 +24,7 @@ struct function_index *function_index_for(struct set *indexes, const struct inde
         return NULL;
     }
     index->key = *key;
-    index->lock = BRIEF_LOCK;
+    pthread_mutex_init(&index->lock, NULL);
     return index;
 }
 

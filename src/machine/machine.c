@@ -30,9 +30,10 @@ struct error *machine_new(const struct recording_header *header,
                                             .steps = options->steps,
                                             .debuginfod_stalled = &machine->debuginfod_stalled};
     machine->evidence = options->gathered ? options->gathered : &machine->stored_evidence;
-    machine->lock = machine->locations_lock = BRIEF_LOCK;
+    pthread_mutex_init(&machine->lock, NULL);
+    pthread_mutex_init(&machine->locations_lock, NULL);
     for (size_t i = 0; i < SHARD_COUNT; i++)
-        machine->shards[i].lock = BRIEF_LOCK;
+        pthread_mutex_init(&machine->shards[i].lock, NULL);
     TRY(module_named(machine, MODULE_UNKNOWN, "[unknown]", "[unknown]", 0, &machine->unknown));
     TRY(module_named(machine, MODULE_REGION, "[anon]", "[anon]", 0, &machine->anonymous));
     TRY(module_named(machine, MODULE_KERNEL, KERNEL_PATH, KERNEL_PATH, 0, &machine->kernel_proper));

@@ -2,6 +2,7 @@
 
 #include "base/intern.h"
 #include "debuginfo/debuginfo.h"
+#include "debuginfo/line_index.h"
 #include "machine/attachment.h"
 #include "machine/machine.h"
 #include "machine/runtime_functions.h"
@@ -10,11 +11,13 @@
 #include <stdatomic.h>
 
 struct module_source {
-    pthread_mutex_t opening; /* of the next four */
+    pthread_mutex_t opening; /* of what follows, up to the biases */
     struct source_index *index;
+    struct line_index *lines;
     struct debuginfo *debuginfo;
-    bool index_is_open, debuginfo_is_open;
-    uint64_t bias;
+    atomic_bool index_is_open, lines_are_open;
+    bool debuginfo_is_open;
+    uint64_t bias, bias_of_lines;
 
     pthread_mutex_t keeping;  /* of the rest */
     struct table shown_names; /* by the address of the name in the DWARF */
@@ -36,6 +39,7 @@ static void source_destroy(void *attachment)
 {
     struct module_source *source = attachment;
     source_index_close(source->index);
+    line_index_close(source->lines);
     debuginfo_close(source->debuginfo);
     table_cleanup(&source->shown_names);
     interner_cleanup(&source->names);
@@ -56,6 +60,8 @@ static struct error *source_of(const struct module *module, struct module_source
 
 static struct error *open_index(const struct module *module, struct module_source *source)
 {
+    if (LIKELY(source->index_is_open))
+        return NULL;
     HOLD(&source->opening);
     if (source->index_is_open)
         return NULL;
@@ -65,6 +71,20 @@ static struct error *open_index(const struct module *module, struct module_sourc
     if (object)
         TRY(source_index_open(object, options->symfs, options->notes, &source->index));
     source->index_is_open = true;
+    return NULL;
+}
+
+static struct error *open_lines(const struct module *module, struct module_source *source)
+{
+    if (LIKELY(source->lines_are_open))
+        return NULL;
+    HOLD(&source->opening);
+    struct elf_object *object = NULL;
+    if (!source->lines_are_open)
+        TRY(module_elf(module, &object, &source->bias_of_lines));
+    if (object)
+        TRY(line_index_open(object, &source->lines));
+    source->lines_are_open = true;
     return NULL;
 }
 
@@ -201,5 +221,28 @@ struct error *location_source(const struct location *location, const struct sour
     const void *first = NULL;
     if (!atomic_compare_exchange_strong(slot, &first, *out))
         *out = first;
+    return NULL;
+}
+
+struct error *location_line(const struct location *location, struct source_frame *out)
+{
+    const struct function *function = location->function;
+    bool is_sure = false;
+    if (!*location_attachment(location, ATTACH_SOURCE) && location->kind != ADDRESS_DATA &&
+        !function_in_runtime(function) && !(function && function->code) &&
+        !module_naming_options(location->module)->own_lines) {
+        struct module_source *source = NULL;
+        TRY(source_of(location->module, &source));
+        TRY(open_lines(location->module, source));
+        uint64_t address = location->address - (location->kind == ADDRESS_RETURN);
+        if (source->lines)
+            TRY(line_index_find(source->lines, address - source->bias_of_lines, out, &is_sure));
+    }
+    if (is_sure)
+        return NULL;
+    const struct source_frames *frames = NULL;
+    TRY(location_source(location, &frames));
+    *out = frames->count ? frames->items[0] : (struct source_frame){0};
+    out->function = NULL;
     return NULL;
 }

@@ -77,7 +77,7 @@ struct error *kernel_open(const struct kernel_options *options, struct kernel **
     if (options->search)
         kernel->search = *options->search;
     kernel->reason = REASON_KERNEL_MISMATCH;
-    kernel->lock = BRIEF_LOCK;
+    pthread_mutex_init(&kernel->lock, NULL);
     *out = kernel;
     return NULL;
 }

@@ -101,12 +101,11 @@ static struct error *prepare_locations(const struct session *session, enum hit_f
     size_t count = session->has_kernel_samples ? machine_location_count(machine) : 0;
     for (uint32_t id = 0; id < count && machine_kernel_is_loading(machine); id++) {
         const struct location *location = machine_location(machine, id);
-        const struct source_frames *frames = NULL;
         if (location->function)
             function_name(location->function);
         if (fields & HIT_SOURCE && location->kind != ADDRESS_DATA &&
             location->module->kind == MODULE_FILE)
-            TRY(location_source(location, &frames));
+            TRY(location_line(location, &(struct source_frame){0}));
     }
     return NULL;
 }

@@ -12,7 +12,7 @@ struct profile_index {
     struct table modules_by_build_id; /* It covers the recordings before the current one. */
     struct tuples sites, threads, contexts;
     u32_vec site_of_function; /* For whole functions, it replaces `sites`. Ids are plus 1. */
-    size_t sites_with_sources;
+    size_t sites_with_lines, sites_with_sources;
 };
 
 /* Frees the stacks, threads, contexts and entries, but not what indexes them. */
@@ -44,3 +44,10 @@ struct error *profile_intern_cut(struct profile *profile, enum stack_end end, ui
 struct error *profile_index_build_ids(struct profile *profile);
 
 int profile_module_compare(const struct profile_module *a, const struct profile_module *b);
+
+/* This follows the name of a function that is in doubt, with the reason. */
+#define DOUBT_FORMAT " (%s)"
+
+/* A new function's `text` is copied. It returns NULL when memory runs out. */
+const struct profile_function *profile_intern_function(struct profile *profile,
+                                                       struct profile_function key);

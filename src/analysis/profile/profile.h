@@ -130,7 +130,7 @@ struct profile_options {
     bool whole_functions;
     /* Addresses or lines will be shown, and not only the inlined functions. */
     bool shows_addresses;
-    bool shows_lines;      /* profile_add_sources will follow, so its work may start early. */
+    bool shows_lines;      /* profile_add_lines will follow, so its work may start early. */
     uint64_t time_quantum; /* It is in nanoseconds. With 0, times are not told apart. */
     /* Marks the sites that --dsos and --symbols refuse, and keeps their samples for the callers. */
     bool keep_filtered_sites;
@@ -204,6 +204,8 @@ struct error *profile_add(struct profile *profile, struct session *const *sessio
 
 /* Finds the lines and inlined functions of the sites that were added since the last call. */
 struct error *profile_add_sources(struct profile *profile);
+/* Is quicker, but may give a site only its innermost line, as that of its one frame. */
+struct error *profile_add_lines(struct profile *profile);
 
 /*
  * Renumbers everything, so that ids and lists are the same for any number of workers: functions by

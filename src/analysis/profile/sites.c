@@ -1,17 +1,7 @@
 /* A profile's modules, functions and sites, which are shared by all of its recordings. */
 #include "analysis/profile/index.h"
-#include "base/sort.h"
-#include "base/workers.h"
-#include "machine/source.h"
 
-#define DOUBT_FORMAT " (%s)"
-
-enum {
-    ADDRESS_DIGITS = 16,
-    PAGE_OFFSET_MASK = 0xfff,
-    LEAST_SITES_PER_TASK = 128,
-    TASKS_PER_WORKER = 8
-};
+enum { ADDRESS_DIGITS = 16, PAGE_OFFSET_MASK = 0xfff };
 
 void site_map_cleanup(struct site_map *map)
 {
@@ -137,9 +127,8 @@ static uint64_t hash_of_place(const struct profile_module *module, uint64_t star
     return hash_pair(module ? module->id : 0, start);
 }
 
-/* A new function's `text` is copied. NULL when memory runs out. */
-static const struct profile_function *intern_function(struct profile *profile,
-                                                      struct profile_function key)
+const struct profile_function *profile_intern_function(struct profile *profile,
+                                                       struct profile_function key)
 {
     struct profile_index *index = profile->index;
     const char *name = stored_name(&key);
@@ -197,7 +186,7 @@ static const struct profile_function *make_function(struct profile *profile, str
         .start = location->function ? location->function->start : location->offset,
     };
     if (key.symbol && !reason_is_doubt(key.reason))
-        return intern_function(profile, key);
+        return profile_intern_function(profile, key);
     /* The name must be that of the shared module, whatever this recording calls it. */
     struct location shared = *location;
     shared.module = (*module)->module;
@@ -205,7 +194,7 @@ static const struct profile_function *make_function(struct profile *profile, str
     text->size = 0;
     location_describe(&shared, text);
     key.text = output_text(text);
-    return key.text ? intern_function(profile, key) : NULL;
+    return key.text ? profile_intern_function(profile, key) : NULL;
 }
 
 static const struct profile_function *function_at(struct profile *profile, struct site_map *map,
@@ -282,93 +271,5 @@ struct error *profile_intern_cut(struct profile *profile, enum stack_end end, ui
     };
     struct profile_function key = {
         .kind = FRAME_CUT, .text = names[end] ? names[end] : "[cut]", .start = end};
-    return intern_site(profile, intern_function(profile, key), NULL, id);
-}
-
-/* Sites in order of module and address, so that tasks seldom wait for the same compilation unit. */
-struct source_job {
-    struct profile *profile;
-    VEC(struct keyed) sites;
-    u32_vec first_sites; /* one of each module */
-    size_t task_size;
-};
-
-static struct error *find_sources(void *context, UNUSED unsigned worker, size_t task)
-{
-    struct source_job *job = context;
-    const struct profile_site *sites = job->profile->sites.items;
-    const struct source_frames *frames = NULL;
-    /* Opening a module's DWARF may take longer than all else, so those start first. */
-    if (task < job->first_sites.count)
-        return location_source(sites[job->first_sites.items[task]].location, &frames);
-    size_t start = (task - job->first_sites.count) * job->task_size;
-    for (size_t i = start; i < MIN(start + job->task_size, job->sites.count); i++)
-        TRY(location_source(sites[job->sites.items[i].value].location, &frames));
-    return NULL;
-}
-
-static struct error *attach_source(struct profile *profile, struct profile_site *site)
-{
-    const struct source_frames *source = NULL;
-    TRY(location_source(site->location, &source));
-    if (!source->count)
-        return NULL;
-    uint32_t count = source->count - 1;
-    site->frame.file = source->items[count].file;
-    site->frame.line = source->items[count].line;
-    if (!count)
-        return NULL;
-    struct profile_frame *inlined = arena_array(&profile->index->arena, count, sizeof *inlined);
-    TRY_ALLOC(inlined);
-    for (uint32_t i = 0; i < count; i++) {
-        const struct source_frame *frame = &source->items[i];
-        struct profile_function key = {.kind = FRAME_INLINED,
-                                       .in_kernel = site->frame.function->in_kernel,
-                                       .module = site->frame.function->module,
-                                       .text = frame->function ? frame->function : "??"};
-        if (reason_is_doubt(site->location->reason)) {
-            key.reason = site->location->reason;
-            TRY_ALLOC(key.text = arena_printf(&profile->index->arena, "%s" DOUBT_FORMAT, key.text,
-                                              reason_name(key.reason)));
-        }
-        inlined[i] =
-            (struct profile_frame){intern_function(profile, key), frame->file, frame->line};
-        TRY_ALLOC(inlined[i].function);
-    }
-    site->inlined = inlined;
-    site->inlined_count = count;
-    return NULL;
-}
-
-static struct error *add_sources(struct source_job *job)
-{
-    struct profile *profile = job->profile;
-    for (size_t i = profile->index->sites_with_sources; i < profile->sites.count; i++) {
-        const struct location *at = profile->sites.items[i].location;
-        if (at && at->module->kind != MODULE_UNKNOWN)
-            TRY_ALLOC(VEC_PUSH(
-                &job->sites, (struct keyed){pack_pair(at->module->id, (uint32_t)at->address), i}));
-    }
-    TRY_ALLOC(sort_keyed(job->sites.items, job->sites.count));
-    VEC_EACH (site, &job->sites)
-        if (site == job->sites.items || pair_high(site->key) != pair_high(site[-1].key))
-            TRY_ALLOC(VEC_PUSH(&job->first_sites, (uint32_t)site->value));
-    job->task_size =
-        MAX(job->sites.count / profile->workers / TASKS_PER_WORKER, LEAST_SITES_PER_TASK);
-    TRY(workers_run(profile->workers,
-                    job->first_sites.count + howmany(job->sites.count, job->task_size),
-                    find_sources, job));
-    VEC_EACH (site, &job->sites)
-        TRY(attach_source(profile, &profile->sites.items[site->value]));
-    profile->index->sites_with_sources = profile->sites.count;
-    return NULL;
-}
-
-struct error *profile_add_sources(struct profile *profile)
-{
-    struct source_job job = {.profile = profile};
-    struct error *error = add_sources(&job);
-    vec_cleanup(&job.sites);
-    vec_cleanup(&job.first_sites);
-    return error;
+    return intern_site(profile, profile_intern_function(profile, key), NULL, id);
 }

@@ -109,9 +109,8 @@ static struct error *describe_offset(void *state, uint64_t value, struct output 
 
 static struct error *describe_line(UNUSED void *state, uint64_t value, struct output *out)
 {
-    const struct source_frames *frames = NULL;
-    TRY(location_source(location_in(value), &frames));
-    struct source_frame frame = frames->count ? frames->items[0] : (struct source_frame){0};
+    struct source_frame frame;
+    TRY(location_line(location_in(value), &frame));
     source_line_describe(location_in(value), frame.file ? basename(frame.file) : NULL, frame.line,
                          out);
     return NULL;

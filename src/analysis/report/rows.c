@@ -59,9 +59,9 @@ static bool has_source_keys(const struct layout *layout)
     return layout_find(layout, COLUMN_SOURCE_LINE) || layout_find(layout, COLUMN_SOURCE_FILE);
 }
 
-static bool needs_sources(const struct rows *rows)
+static bool shows_lines(const struct rows *rows)
 {
-    return has_source_keys(rows->options.layout) || rows_expand_inlines(rows) ||
+    return has_source_keys(rows->options.layout) ||
            (rows->options.graphs && rows->options.graph_key != GRAPH_BY_FUNCTION);
 }
 
@@ -201,8 +201,10 @@ struct error *rows_new(struct profile *profile, const u32_vec *events,
     TRY_ALLOC(rows && VEC_APPEND(&rows->events, events->items, events->count));
     rows->profile = profile;
     rows->options = *options;
-    if (needs_sources(rows))
+    if (rows_expand_inlines(rows))
         TRY(profile_add_sources(profile));
+    else if (shows_lines(rows))
+        TRY(profile_add_lines(profile));
     TRY(make_rows(rows));
     if (options->layout->has_latency)
         TRY(make_latency_rows(rows));
