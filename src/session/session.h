@@ -60,8 +60,8 @@ enum hit_fields {
     HIT_PAYLOAD = 1, /* It reads the rest of the sample: call chain, address, raw data and so on. */
     HIT_FUNCTION = 2, /* It reads locations, of which only the function and the module matter. */
     HIT_ADDRESS = 4,  /* It reads the locations of the very addresses, for offsets or lines. */
-    HIT_SOURCE =
-        8, /* The locations' lines will be asked for, so idle time may go to finding them. */
+    HIT_LINE = 8, /* The locations' lines will be asked for, so idle time may go to finding them. */
+    HIT_INLINES = 16, /* So will the inlined functions of every frame of every stack. */
     HIT_FUNCTION_STACK = HIT_PAYLOAD | HIT_FUNCTION,
     HIT_EVERYTHING = HIT_PAYLOAD | HIT_ADDRESS,
 };

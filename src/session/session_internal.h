@@ -121,3 +121,8 @@ struct error *visit_in_order(struct session *session, const struct visitor *visi
 struct error *visit_stream(struct session *session, const struct visitor *visitor, bool *ended);
 /* Loads the programs' symbols for as long as the kernel's are loading. */
 struct error *preload_symbols(struct session *session, enum hit_fields fields);
+/*
+ * Finds the sources of some stacks from all over the file. In an ordered visit, every worker would
+ * wait for the same file's DWARF, while here each opens another.
+ */
+struct error *preload_inlines(struct session *session, enum hit_fields fields);

@@ -236,8 +236,10 @@ struct error *visit_in_order(struct session *session, const struct visitor *visi
 {
     queue_cleanup(&session->queue);
     TRY(recording_rewind(session->recording));
-    if (visitor->order == VISIT_PARALLEL)
+    if (visitor->order == VISIT_PARALLEL) {
+        TRY(preload_inlines(session, visitor->fields));
         TRY(preload_symbols(session, visitor->fields));
+    }
     size_t count = session->chunks.count;
     for (size_t first = 0, end = 0; first < count && !visitor_is_stopped(visitor); first = end) {
         end = end_of_delivery(session, first);

@@ -3,14 +3,16 @@
 
 #include "base/workers.h"
 #include "machine/source.h"
+#include "machine/source_search.h"
 
-enum { PREFETCH_DISTANCE = 16, PRELOAD_CHUNKS = 32 };
+enum { PREFETCH_DISTANCE = 16, PRELOAD_CHUNKS = 32, PRELOAD_SAMPLES = 2048 };
 
 struct scan {
     struct session *session;
     const struct visitor *visitor;
     pthread_mutex_t lock; /* It guards the recording, if its blocks can only be read in turn. */
     size_t next_chunk;
+    size_t stride; /* A preload takes one chunk in so many. */
 };
 
 static struct error *read_chunk(struct scan *scan, size_t *index, struct block *block)
@@ -103,7 +105,7 @@ static struct error *prepare_locations(const struct session *session, enum hit_f
         const struct location *location = machine_location(machine, id);
         if (location->function)
             function_name(location->function);
-        if (fields & HIT_SOURCE && location->kind != ADDRESS_DATA &&
+        if (fields & HIT_LINE && location->kind != ADDRESS_DATA &&
             location->module->kind == MODULE_FILE)
             TRY(location_line(location, &(struct source_frame){0}));
     }
@@ -160,4 +162,34 @@ struct error *preload_symbols(struct session *session, enum hit_fields fields)
         error = scan_chunk(&scan, 0, i);
     drop_deferred(session);
     return error;
+}
+
+static struct error *walk_stack(UNUSED void *context, const struct hit *hit,
+                                UNUSED struct output *out)
+{
+    return hit_stack(hit, STACK_UNWOUND_MAX, &(struct stack){0});
+}
+
+static struct error *scan_one_of_many(void *context, unsigned worker, size_t task)
+{
+    struct scan *scan = context;
+    struct batcher batcher;
+    size_t index = task * scan->stride;
+    TRY(batcher_start(scan->session, scan->visitor, worker, &batcher));
+    TRY(read_chunk(scan, &index, &batcher.worker->block));
+    return visit_block(&batcher, scan->session->chunks.items[index].records_before);
+}
+
+struct error *preload_inlines(struct session *session, enum hit_fields fields)
+{
+    if (!(fields & HIT_INLINES) || session->worker_count < 2 || session->options.no_fast_paths ||
+        !recording_can_reread(session->recording) || session_reads_counters(session))
+        return NULL;
+    struct scan scan = {session, &(struct visitor){fields, .hit = walk_stack},
+                        .stride = session->totals.samples / PRELOAD_SAMPLES + 1};
+    struct error *error =
+        workers_run(session->worker_count, howmany(session->chunks.count, scan.stride),
+                    scan_one_of_many, &scan);
+    drop_deferred(session);
+    return error ?: machine_find_sources(session->machine, session->worker_count);
 }

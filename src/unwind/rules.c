@@ -1,5 +1,6 @@
 #include "unwind/rules.h"
 
+#include "base/table.h"
 #include "base/workers.h"
 #include "machine/evidence/annotations.h"
 #include "machine/machine.h"
@@ -17,6 +18,7 @@ enum { ENTRY_CODE_MAX = 128, JIT_CODE_ALIGNMENT = 8 };
 struct rule_store {
     pthread_mutex_t lock;
     struct arena arena;
+    struct set plain_rules; /* A file has few distinct ones, which so stay in the CPU's cache. */
 };
 
 struct search {
@@ -46,6 +48,7 @@ static void store_destroy(void *attachment)
 {
     struct rule_store *store = attachment;
     pthread_mutex_destroy(&store->lock);
+    set_cleanup(&store->plain_rules);
     arena_cleanup(&store->arena);
     free(store);
 }
@@ -274,6 +277,45 @@ static struct error *keep_rule(struct arena *arena, const struct frame_rule *rul
     return NULL;
 }
 
+static bool is_same_slot(const struct value_rule *a, const struct value_rule *b)
+{
+    return a->kind == b->kind && a->column == b->column && a->source == b->source &&
+           a->offset == b->offset;
+}
+
+static bool is_same_plain_rule(const void *item, const void *key)
+{
+    const struct location_rule *kept = item;
+    const struct search *search = key;
+    const struct frame_rule *a = &kept->rule, *b = &search->found.rule;
+    bool is_same = kept->origin == search->origin && a->saved_count == b->saved_count &&
+                   a->return_column == b->return_column && a->signal_frame == b->signal_frame &&
+                   is_same_slot(&a->cfa, &b->cfa);
+    for (unsigned i = 0; is_same && i < a->saved_count; i++)
+        is_same = is_same_slot(&a->saved[i], &b->saved[i]);
+    return is_same;
+}
+
+static struct error *intern_rule(struct rule_store *store, const struct search *search,
+                                 const struct location_rule **out)
+{
+    const struct frame_rule *rule = &search->found.rule;
+    bool has_rule = origin_has_rule(search->origin);
+    bool is_plain = has_rule && frame_rule_plain_depth(rule);
+    uint64_t hash = is_plain ? (uint64_t)rule->cfa.offset : 0;
+    for (unsigned i = 0; is_plain && i < rule->saved_count; i++)
+        hash = hash_pair(hash, (uint64_t)rule->saved[i].offset << CHAR_BIT | rule->saved[i].column);
+    if (is_plain && (*out = set_find(&store->plain_rules, hash, is_same_plain_rule, search)))
+        return NULL;
+    struct location_rule *kept = ARENA_NEW(&store->arena, struct location_rule);
+    TRY_ALLOC(*out = kept);
+    kept->origin = search->origin;
+    if (has_rule)
+        TRY(keep_rule(&store->arena, rule, &kept->rule));
+    TRY_ALLOC(!is_plain || set_add(&store->plain_rules, hash, kept));
+    return NULL;
+}
+
 struct error *location_rule_find(const struct location *location, enum arch arch, bool is_caller,
                                  const struct location_rule **out)
 {
@@ -284,11 +326,8 @@ struct error *location_rule_find(const struct location *location, enum arch arch
     TRY(module_attachment(location->module, &store_type, &attachment));
     struct rule_store *store = attachment;
     HOLD(&store->lock);
-    struct location_rule *kept = ARENA_NEW(&store->arena, struct location_rule);
-    TRY_ALLOC(kept);
-    kept->origin = search.origin;
-    if (origin_has_rule(search.origin))
-        TRY(keep_rule(&store->arena, &search.found.rule, &kept->rule));
+    const struct location_rule *kept = NULL;
+    TRY(intern_rule(store, &search, &kept));
     atomic_store_explicit(location_attachment(location, ATTACH_UNWIND), kept, memory_order_release);
     *out = kept;
     return NULL;

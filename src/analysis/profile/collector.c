@@ -368,6 +368,6 @@ struct visitor collector_visitor(struct collector *collector)
         collector->heap.events[HEAP_ALLOCATED])
         fields |= HIT_PAYLOAD;
     if (options->shows_lines)
-        fields |= HIT_SOURCE;
+        fields |= HIT_LINE;
     return (struct visitor){fields, .batch = count_batch, .context = collector};
 }

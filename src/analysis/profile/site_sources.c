@@ -1,30 +1,17 @@
 /* The source lines and inlined functions of a profile's sites. */
 #include "analysis/profile/index.h"
-#include "base/sort.h"
-#include "base/workers.h"
 #include "machine/source.h"
+#include "machine/source_search.h"
 
-enum { LEAST_SITES_PER_TASK = 128, TASKS_PER_WORKER = 8 };
-
-/* Sites in order of module and address, so that tasks seldom wait for the same compilation unit. */
-struct source_job {
-    struct profile *profile;
-    VEC(struct keyed) sites;
-    u32_vec first_sites; /* one of each module */
-    size_t task_size;
-    bool with_inlines;
-};
-
-static bool starts_module(const struct source_job *job, const struct keyed *site)
+static struct error *find_frames(void *sites, size_t index)
 {
-    return site == job->sites.items || pair_high(site->key) != pair_high(site[-1].key);
+    return location_source(((const struct profile_site *)sites)[index].location,
+                           &(const struct source_frames *){NULL});
 }
 
-static struct error *find_source(const struct source_job *job, size_t index)
+static struct error *find_line(void *sites, size_t index)
 {
-    struct profile_site *site = &job->profile->sites.items[index];
-    if (job->with_inlines)
-        return location_source(site->location, &(const struct source_frames *){NULL});
+    struct profile_site *site = (struct profile_site *)sites + index;
     struct source_frame innermost;
     TRY(location_line(site->location, &innermost));
     site->frame.file = innermost.file;
@@ -32,17 +19,15 @@ static struct error *find_source(const struct source_job *job, size_t index)
     return NULL;
 }
 
-static struct error *find_sources(void *context, UNUSED unsigned worker, size_t task)
+static struct error *search_from(struct profile *profile, size_t first, source_finder *find)
 {
-    const struct source_job *job = context;
-    /* Opening a module's DWARF may take longer than all else, so those start first. */
-    if (task < job->first_sites.count)
-        return find_source(job, job->first_sites.items[task]);
-    size_t start = (task - job->first_sites.count) * job->task_size;
-    for (size_t i = start; i < MIN(start + job->task_size, job->sites.count); i++)
-        if (!starts_module(job, &job->sites.items[i]))
-            TRY(find_source(job, job->sites.items[i].value));
-    return NULL;
+    AUTO(vec) location_vec locations = {0};
+    for (size_t i = first; i < profile->sites.count; i++)
+        TRY_ALLOC(VEC_PUSH(&locations, profile->sites.items[i].location));
+    profile->index->sites_with_lines = profile->sites.count;
+    return locations.count
+               ? source_search_run(&locations, profile->workers, find, profile->sites.items + first)
+               : NULL;
 }
 
 static struct error *attach_source(struct profile *profile, struct profile_site *site)
@@ -78,49 +63,19 @@ static struct error *attach_source(struct profile *profile, struct profile_site 
     return NULL;
 }
 
-static struct error *add_sources(struct source_job *job)
-{
-    struct profile *profile = job->profile;
-    struct profile_index *index = profile->index;
-    size_t first = job->with_inlines ? index->sites_with_sources : index->sites_with_lines;
-    for (size_t i = first; i < profile->sites.count; i++) {
-        const struct location *at = profile->sites.items[i].location;
-        if (at && at->module->kind != MODULE_UNKNOWN)
-            TRY_ALLOC(VEC_PUSH(
-                &job->sites, (struct keyed){pack_pair(at->module->id, (uint32_t)at->address), i}));
-    }
-    TRY_ALLOC(sort_keyed(job->sites.items, job->sites.count));
-    VEC_EACH (site, &job->sites)
-        if (starts_module(job, site))
-            TRY_ALLOC(VEC_PUSH(&job->first_sites, (uint32_t)site->value));
-    job->task_size =
-        MAX(job->sites.count / profile->workers / TASKS_PER_WORKER, LEAST_SITES_PER_TASK);
-    TRY(workers_run(profile->workers,
-                    job->first_sites.count + howmany(job->sites.count, job->task_size),
-                    find_sources, job));
-    index->sites_with_lines = profile->sites.count;
-    if (!job->with_inlines)
-        return NULL;
-    VEC_EACH (site, &job->sites)
-        TRY(attach_source(profile, &profile->sites.items[site->value]));
-    index->sites_with_sources = profile->sites.count;
-    return NULL;
-}
-
-static void source_job_cleanup(struct source_job *job)
-{
-    vec_cleanup(&job->sites);
-    vec_cleanup(&job->first_sites);
-}
-
 struct error *profile_add_sources(struct profile *profile)
 {
-    AUTO(source_job) struct source_job job = {profile, .with_inlines = true};
-    return add_sources(&job);
+    size_t *next = &profile->index->sites_with_sources;
+    TRY(search_from(profile, *next, find_frames));
+    for (; *next < profile->sites.count; ++*next) {
+        struct profile_site *site = &profile->sites.items[*next];
+        if (site->location && site->location->module->kind != MODULE_UNKNOWN)
+            TRY(attach_source(profile, site));
+    }
+    return NULL;
 }
 
 struct error *profile_add_lines(struct profile *profile)
 {
-    AUTO(source_job) struct source_job job = {profile};
-    return add_sources(&job);
+    return search_from(profile, profile->index->sites_with_lines, find_line);
 }

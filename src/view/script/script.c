@@ -348,6 +348,15 @@ static enum hit_fields fields_to_read(const struct script *script)
     return needs_names ? HIT_FUNCTION_STACK : HIT_PAYLOAD;
 }
 
+static bool shows_all_inlines(const struct script *script)
+{
+    const struct script_options *options = script->options;
+    bool shows_all = !options->filter && !options->last_frames && !options->only_event;
+    VEC_EACH (event, &script->header->events)
+        shows_all &= event_is_dummy(*event) || frame_style_of(options, *event).inlines;
+    return shows_all;
+}
+
 static void script_cleanup(struct script *script)
 {
     VEC_EACH (printer, &script->printers) {
@@ -378,7 +387,7 @@ struct error *script_text(struct session *session, const struct script_options *
         .hit = put_hit,
         .side = options->shown_records || options->show_rounds ? put_side : NULL,
         .context = &script,
-        .fields = fields_to_read(&script),
+        .fields = fields_to_read(&script) | (shows_all_inlines(&script) ? HIT_INLINES : 0),
         .order = lines_depend_on_order(&script) ? VISIT_SERIAL : VISIT_PARALLEL,
         .out = out};
     TRY(session_visit(session, &visitor));
