@@ -280,7 +280,7 @@ void recording_release_before(const struct recording *recording, const struct bl
                               size_t distance)
 {
     /* The kernel may map a stride at once. Sweeping several catches what was mapped again. */
-    enum { STRIDE = 2 << 20, SWEEP = 32 * STRIDE };
+    enum { STRIDE = 8 << 20, SWEEP = 2 * STRIDE };
     uint64_t start = (uintptr_t)block->records.data - (uintptr_t)recording->mapped.data;
     if (start >= recording->mapped.size || start < distance + STRIDE ||
         start / STRIDE == (start + block->records.size) / STRIDE)
