@@ -5,7 +5,7 @@
 
 enum {
     RUN_LENGTH = 192,     /* A run's text should stay in the cache until it is written. */
-    RUNS_PER_WORKER = 16, /* With fewer in a delivery, workers would idle at its end. */
+    RUNS_PER_WORKER = 32, /* With fewer in a delivery, workers would idle at its end. */
     DELIVERY_BYTES_MIN = 4 << 20,
     DELIVERY_BYTES_MAX = 64 << 20,
     SPARE_BLOCK_LIMIT = 512,
@@ -134,7 +134,9 @@ static struct error *deliver(struct session *session, const struct visitor *visi
     struct delivery delivery = {session, visitor, count};
     bool is_serial = visitor->order == VISIT_SERIAL || session_reads_counters(session);
     queue->text.out = visitor->out;
-    queue->text.workers = queue->text.window = is_serial ? 1 : session->worker_count;
+    queue->text.workers = is_serial ? 1 : session->worker_count;
+    /* A worker goes on to another run while its last waits to be written. */
+    queue->text.window = is_serial ? 1 : 2 * (size_t)session->worker_count;
     if (queue->text.workers == 1 && visitor->out)
         TRY(deliver_range(&delivery, 0, 0, count, visitor->out));
     else

@@ -279,8 +279,8 @@ bool block_is_lasting(const struct recording *recording, const struct block *blo
 void recording_release_before(const struct recording *recording, const struct block *block,
                               size_t distance)
 {
-    /* The kernel may map a stride at once. Sweeping several catches what was mapped again. */
-    enum { STRIDE = 8 << 20, SWEEP = 2 * STRIDE };
+    /* The kernel may map half a stride at once. Sweeping two catches what was mapped again. */
+    enum { STRIDE = 4 << 20, SWEEP = 2 * STRIDE };
     uint64_t start = (uintptr_t)block->records.data - (uintptr_t)recording->mapped.data;
     if (start >= recording->mapped.size || start < distance + STRIDE ||
         start / STRIDE == (start + block->records.size) / STRIDE)
