@@ -171,7 +171,8 @@ struct error *regions_map(struct machine *machine, struct process *process, stru
         if (is_first_heap(process, &mapping))
             TRY(module_named(machine, MODULE_REGION, "[heap]", "[heap]", 0, &mapping.module));
     }
-    process->has_heap |= !strcmp(mapping.module->name, "[heap]");
+    process->has_heap |=
+        mapping.module->kind == MODULE_REGION && !strcmp(mapping.module->name, "[heap]");
     if (state_of(mapping.module)->is_anonymous)
         return map_around_copies(machine, process, mapping, time);
     /* The vdso is the last thing that exec maps. */

@@ -275,6 +275,8 @@ static bool is_folded(const struct symbol_table *table, const struct keyed *last
 {
     const char *previous = NULL;
     bool differs = false;
+    if (last == table->sized.items || last[-1].key != last->key)
+        return false;
     for (size_t i = (size_t)(last - table->sized.items) + 1;
          i && table->sized.items[i - 1].key == last->key; i--) {
         struct elf_symbol symbol = row_symbol(table, &table->sized.items[i - 1]);

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { SITE_WORDS = 2, THREAD_WORDS = 2, CONTEXT_WORDS = 3 };
+enum { SITE_WORDS = 2, THREAD_WORDS = 2, CONTEXT_WORDS = 3, LOOKAHEAD = 8 };
 
 struct error *profile_new(const struct profile_options *options, struct profile **out)
 {
@@ -140,6 +140,10 @@ struct unnamed_share profile_unnamed_share(const struct profile *profile)
     for (size_t i = 0; i < profile->entries.count; i++) {
         const struct profile_entry *entry = &profile->entries.items[i];
         const struct profile_site *site = &profile->sites.items[entry->site];
+        if (i + 2 * LOOKAHEAD < profile->entries.count) {
+            prefetch(&profile->sites.items[entry[2 * LOOKAHEAD].site]);
+            prefetch(profile->sites.items[entry[LOOKAHEAD].site].frame.function);
+        }
         if (site->filtered_out)
             continue;
         share.samples += entry->tally.samples;

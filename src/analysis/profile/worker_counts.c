@@ -14,6 +14,13 @@ void worker_counts_cleanup(struct worker_counts *counts)
     vec_cleanup(&counts->frame_sites);
 }
 
+bool worker_counts_expect(struct worker_counts *counts, uint64_t samples, bool has_stacks)
+{
+    size_t room = MIN(samples, has_stacks ? 1 << 17 : 1 << 15);
+    return VEC_RESERVE(&counts->entries, room) &&
+           (!has_stacks || VEC_RESERVE(&counts->stacks, room));
+}
+
 /* With `whole_functions`, the first location that was met stands for all of its function's. */
 static inline bool find_site(struct worker_counts *counts, const struct location *location,
                              uint32_t *site)

@@ -43,6 +43,8 @@ struct worker_counts {
     struct waiting_sample waiting[BATCH_SAMPLES];
 };
 
+/* Makes room that costs nothing until it is used, and saves copying as the arrays grow. */
+MUST_USE bool worker_counts_expect(struct worker_counts *counts, uint64_t samples, bool has_stacks);
 /* Counts the samples that wait. False when memory runs out, as below. */
 MUST_USE bool worker_counts_flush(struct worker_counts *counts);
 void worker_counts_cleanup(struct worker_counts *counts);

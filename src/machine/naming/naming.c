@@ -217,9 +217,9 @@ bool placement_is_plain_file(const struct placement *placement)
            !may_have_jitdump(placement->moment.process);
 }
 
-static struct error *work_out(struct machine *machine, const struct question *question,
-                              const struct placement *placement, struct answer *out,
-                              struct scope *scope)
+/* Names the addresses that are in no mapping, but that the kernel or a recorder gives a meaning. */
+static struct error *name_reserved(struct machine *machine, const struct question *question,
+                                   struct answer *out)
 {
     uint64_t address = question->address;
     *out = (struct answer){machine->unknown, address, address, .reason = REASON_NO_MAPPING};
@@ -227,6 +227,15 @@ static struct error *work_out(struct machine *machine, const struct question *qu
         TRY(vsyscall_answer(machine, address, out));
     if (question->privilege == PRIVILEGE_USER && question->kind != ADDRESS_DATA)
         runtime_answer(machine, address, out);
+    return NULL;
+}
+
+static struct error *work_out(struct machine *machine, const struct question *question,
+                              const struct placement *placement, struct answer *out,
+                              struct scope *scope)
+{
+    uint64_t address = question->address;
+    TRY(name_reserved(machine, question, out));
     if (has_name(out) || !placement->moment.process)
         return NULL;
     /*
@@ -266,9 +275,13 @@ struct error *naming_is_stray(struct machine *machine, const struct question *qu
     struct placement placement = naming_place(machine, question, valid);
     if (placement.mapping && placement.mapping->prot & PROT_EXEC)
         return NULL;
+    bool may_have_name = is_in_file(placement.mapping);
+    if (!may_have_name && placement.moment.process)
+        TRY(moment_has_jit_map(machine, &placement.moment, &may_have_name));
     struct answer answer;
     struct scope scope = {.times = *valid};
-    TRY(work_out(machine, question, &placement, &answer, &scope));
+    TRY(may_have_name ? work_out(machine, question, &placement, &answer, &scope)
+                      : name_reserved(machine, question, &answer));
     *valid = scope.times;
     *out = answer.symbol.source == SOURCE_NONE;
     return NULL;
