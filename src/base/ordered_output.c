@@ -33,7 +33,12 @@ static struct error *pass_on(const struct sequence *sequence, struct output *tex
     size_t size = text->size;
     text->size = 0;
     TRY(output_flush(text));
-    if (!out || !size || sequence->has_failed)
+    if (!size || sequence->has_failed)
+        return NULL;
+    if (sequence->ordered->take)
+        return sequence->ordered->take(sequence->ordered->taker,
+                                       (struct bytes){(const uint8_t *)text->data, size});
+    if (!out)
         return NULL;
     if (!out->name || out->is_shared) {
         output_bytes(out, text->data, size);

@@ -1,6 +1,7 @@
 /* Runs tasks that write text on several threads, and joins their text in the order of the tasks. */
 #pragma once
 
+#include "base/cursor.h"
 #include "base/output.h"
 #include "base/vec.h"
 
@@ -9,11 +10,15 @@ struct ordered_slot {
     bool is_done, has_failed;
 };
 
-/* Set the first three fields, and leave the rest zero. It keeps its buffers between runs. */
+/* Set the first three fields, and perhaps the next two, and leave the rest zero. It keeps its
+ * buffers between runs. */
 struct ordered_output {
     struct output *out; /* If it is NULL, the text is dropped. */
     unsigned workers;
     unsigned window; /* The text of so many tasks may be in memory at once. */
+    /* If it is set, it receives the text in place of `out`, on one thread at a time. */
+    struct error *(*take)(void *taker, struct bytes text);
+    void *taker;
     VEC(struct ordered_slot) slots;
 };
 

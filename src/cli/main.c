@@ -9,7 +9,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
-enum { EXIT_USAGE = 2 };
+enum { EXIT_USAGE = 2, PIPE_CAPACITY = 1 << 20 };
 
 static bool is_either(const char *word, const char *one, const char *other)
 {
@@ -69,6 +69,9 @@ static struct error *parse_global_options(char ***words)
 static struct error *run_command(const struct command *command, struct invocation *invocation)
 {
     bool wants_help = false;
+    /* A larger pipe means fewer wake-ups. One that a profiled command will share is left alone. */
+    if (!command->options_end_at_argument)
+        fcntl(STDOUT_FILENO, F_SETPIPE_SZ, PIPE_CAPACITY);
     struct error *error = options_parse(command, invocation, &wants_help);
     if (!error)
         error = wants_help ? help_print_command(command) : command->run(invocation);

@@ -86,6 +86,9 @@ struct error *machine_task(struct machine *machine, int32_t pid, int32_t tid, ui
                            struct task *out);
 /* Returns the mapping at a user address, or NULL. Valid until the machine next changes. */
 const struct mapping *moment_mapping(const struct moment *moment, uint64_t address);
+/* Does the same, and narrows `valid` to times at which the address has that mapping. */
+const struct mapping *moment_mapping_during(const struct moment *moment, uint64_t address,
+                                            struct span *valid);
 
 /* Returns the kernel's address space at `time`, for moment_mapping. */
 struct moment machine_kernel_moment(const struct machine *machine, uint64_t time);

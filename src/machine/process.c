@@ -76,13 +76,18 @@ const struct mapping *process_mapping(const struct process *process, uint64_t ti
     return found;
 }
 
-const struct mapping *moment_mapping(const struct moment *moment, uint64_t address)
+const struct mapping *moment_mapping_during(const struct moment *moment, uint64_t address,
+                                            struct span *valid)
 {
-    struct span valid = ALL_TIME;
     bool uncertain = false;
     if (!moment->process)
         return NULL;
-    return process_mapping(moment->process, moment->time, address, &valid, &uncertain);
+    return process_mapping(moment->process, moment->time, address, valid, &uncertain);
+}
+
+const struct mapping *moment_mapping(const struct moment *moment, uint64_t address)
+{
+    return moment_mapping_during(moment, address, &ALL_TIME);
 }
 
 struct moment machine_kernel_moment(const struct machine *machine, uint64_t time)

@@ -299,6 +299,11 @@ bool recording_can_reread(const struct recording *recording)
     return recording->seekable && !recording->compressed;
 }
 
+bool recording_converts_waits(const struct recording *recording)
+{
+    return recording->converts_waits;
+}
+
 uint64_t recording_data_end(const struct recording *recording)
 {
     return recording->seekable ? VEC_LAST(&recording->parts).end : 0;

@@ -116,6 +116,8 @@ struct error *recording_share_spool(const struct recording *recording, int *fd);
 
 /* This is known once every block has been read. It is false for live pipes and perf's -z. */
 bool recording_can_reread(const struct recording *recording);
+/* Returns whether it makes samples of perf's raw off-CPU data, which lie out of their order. */
+bool recording_converts_waits(const struct recording *recording);
 /* Reads an earlier block again. It is thread-safe. */
 struct error *recording_reread_block(const struct recording *recording, struct block_place place,
                                      struct block *block);

@@ -237,22 +237,30 @@ static struct error *write_pending(struct writer *writer)
     return error;
 }
 
+/* Encodes segments from the front of `rest` until it has at most `kept` bytes. */
+static struct error *encode_segments(const struct writer *writer, struct bytes *rest, size_t kept,
+                                     struct output *out)
+{
+    const struct segment_encoder encoder = {writer->compressor, writer->events};
+    while (rest->size > kept) {
+        size_t size = whole_records_within(*rest, SEGMENT_RECORDS_MAX);
+        if (!size)
+            return error_new(ERROR_USAGE, "a record for %s is not whole", writer->options.name);
+        TRY(segment_encode(&encoder, (struct bytes){rest->data, size}, out));
+        *rest = (struct bytes){rest->data + size, rest->size - size};
+    }
+    return NULL;
+}
+
 /* Moves records into segments: all of them, or else only as many as fill a segment. */
 static struct error *make_segments(struct writer *writer, bool takes_all)
 {
     TRY(output_flush(&writer->plain));
-    const struct segment_encoder encoder = {writer->compressor, writer->events};
     struct bytes rest = bytes_of(&writer->plain);
-    while (rest.size > (takes_all ? 0 : SEGMENT_RECORDS_MAX)) {
-        size_t size = whole_records_within(rest, SEGMENT_RECORDS_MAX);
-        if (!size)
-            return error_new(ERROR_USAGE, "a record for %s is not whole", writer->options.name);
-        size_t start = writer->pending.size;
-        TRY(segment_encode(&encoder, (struct bytes){rest.data, size}, &writer->pending));
-        writer->plain_total += size;
-        writer->stored_total += writer->pending.size - start;
-        rest = (struct bytes){rest.data + size, rest.size - size};
-    }
+    size_t start = writer->pending.size;
+    TRY(encode_segments(writer, &rest, takes_all ? 0 : SEGMENT_RECORDS_MAX, &writer->pending));
+    writer->plain_total += writer->plain.size - rest.size;
+    writer->stored_total += writer->pending.size - start;
     if (rest.size)
         memmove(writer->plain.data, rest.data, rest.size);
     writer->plain.size = rest.size;
@@ -343,6 +351,25 @@ struct error *writer_add(struct writer *writer, struct bytes records)
     if (writer->plain.size >= WRITE_THRESHOLD || writer->failed)
         return write_segments(writer, false);
     return output_flush(&writer->plain);
+}
+
+struct error *writer_encode(const struct writer *writer, struct bytes records,
+                            struct output *segments)
+{
+    return encode_segments(writer, &records, 0, segments);
+}
+
+struct error *writer_add_encoded(struct writer *writer, struct bytes segments)
+{
+    TRY(writer_flush(writer));
+    struct error *error =
+        writer->options.pipe_format
+            ? file_write_all(writer->options.fd, writer->options.name, segments.data, segments.size)
+            : write_at(writer, data_end(writer), segments, NULL);
+    writer->failed = error != NULL;
+    writer->file.data.size += segments.size;
+    writer->size += segments.size;
+    return error;
 }
 
 struct error *writer_end_round(struct writer *writer)

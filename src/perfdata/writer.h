@@ -27,6 +27,14 @@ struct error *writer_open(const struct writer_options *options,
                           const struct recording_header *header, struct writer **out);
 /* Appends whole records. */
 struct error *writer_add(struct writer *writer, struct bytes records);
+/*
+ * These two append whole records in two steps, of which the first may run on many threads at once.
+ * They serve a writer with neither compression nor a companion, whose file is whole only at the
+ * end.
+ */
+struct error *writer_encode(const struct writer *writer, struct bytes records,
+                            struct output *segments);
+struct error *writer_add_encoded(struct writer *writer, struct bytes segments);
 /* Appends to the journal, which a reader finds whole in its header. */
 struct error *writer_add_journal(struct writer *writer, struct bytes more);
 /* Appends FINISHED_ROUND: no later record is older than the newest of the round before this. */

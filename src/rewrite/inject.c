@@ -1,7 +1,7 @@
 /*
- * Records are copied in order of time. Before a sample whose generated code perf would not find, a
- * mapping of that function's ELF file is put in. So only sampled functions get a file, and the
- * recording's clock need not be the jitdump's.
+ * With -j or -s, records are copied in order of time. Before a sample whose generated code perf
+ * would not find, a mapping of that function's ELF file is put in. So only sampled functions get a
+ * file, and the recording's clock need not be the jitdump's.
  */
 #include "rewrite/inject.h"
 
@@ -179,16 +179,44 @@ static bool is_copied(const struct perf_event_header *record)
            type == RECORD_THREAD_MAP || type == RECORD_CPU_MAP || type == RECORD_TIME_CONV;
 }
 
+static struct error *refuse_trace(const struct perf_event_header *record)
+{
+    if (record->type != RECORD_AUXTRACE && record->type != RECORD_AUXTRACE_INFO)
+        return NULL;
+    return error_new(ERROR_UNSUPPORTED, "the recording holds an instruction trace, which inject "
+                                        "would lose; use perf inject for it");
+}
+
+static struct error *encode_block(void *context, struct bytes records, struct output *out)
+{
+    const struct injector *injector = context;
+    struct bytes run = {records.data, 0};
+    RECORDS_EACH (record, records) {
+        size_t size = ALIGN_UP((size_t)record->size, 8);
+        if (LIKELY(record->type < RECORD_HEADER_ATTR) || record->type == RECORD_FINISHED_ROUND ||
+            is_copied(record)) {
+            run.size += size;
+            continue;
+        }
+        TRY(refuse_trace(record));
+        TRY(writer_encode(injector->writer, run, out));
+        run = (struct bytes){(const uint8_t *)record + size, 0};
+    }
+    return writer_encode(injector->writer, run, out);
+}
+
+static struct error *write_block(void *context, struct bytes segments)
+{
+    return writer_add_encoded(((struct injector *)context)->writer, segments);
+}
+
 static struct error *on_side(void *context, const struct perf_event_header *record,
                              const struct side_record *decoded, UNUSED const struct task *task,
                              UNUSED struct output *out)
 {
     struct injector *injector = context;
     uint32_t type = record->type;
-    if (type == RECORD_AUXTRACE || type == RECORD_AUXTRACE_INFO)
-        return error_new(ERROR_UNSUPPORTED,
-                         "the recording holds an instruction trace, which inject "
-                         "would lose; use perf inject for it");
+    TRY(refuse_trace(record));
     if ((type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2) &&
         space_of(injector, decoded->mmap.pid))
         TRY(remember_mapping(injector, &decoded->mmap, 0));
@@ -207,10 +235,10 @@ static bool lists_build_id(const struct recording_header *header, const char *pa
     return false;
 }
 
-static struct error *add_build_ids(struct injector *injector, struct session *session)
+static struct error *add_build_ids(struct injector *injector, const struct module_search *search)
 {
     AUTO(vec) module_vec modules = {0};
-    TRY(sampled_modules(session, &modules));
+    TRY(module_search_list(search, &modules));
     VEC_EACH (item, &modules) {
         const struct module *module = *item;
         if (lists_build_id(&injector->header, module->path))
@@ -231,6 +259,30 @@ static struct error *add_build_ids(struct injector *injector, struct session *se
     return NULL;
 }
 
+static struct error *copy_records(struct injector *injector, struct session *session)
+{
+    const struct inject_options *options = injector->options;
+    AUTO(module_search) struct module_search *search = NULL;
+    TRY(module_search_new(session, &search));
+    struct visitor marking = module_search_visitor(search);
+    bool copies_blocks = !options->jit && !options->sched_stat && session_can_visit_blocks(session);
+    /* A pipe has its build ids before its samples, and a file after them. */
+    bool marks_later = options->build_ids && copies_blocks && !options->output.pipe_format;
+    if (options->build_ids && !marks_later) {
+        TRY(session_visit(session, &marking));
+        TRY(add_build_ids(injector, search));
+    }
+    TRY(writer_open(&options->output, &injector->header, &injector->writer));
+    TRY(writer_add_journal(injector->writer, injector->header.journal));
+    if (!copies_blocks)
+        return session_visit(session, &(struct visitor){options->jit ? HIT_EVERYTHING : HIT_PAYLOAD,
+                                                        VISIT_SERIAL, .hit = on_hit,
+                                                        .side = on_side, .context = injector});
+    TRY(session_visit_blocks(session, &(struct block_visitor){encode_block, write_block, injector},
+                             marks_later ? &marking : NULL));
+    return marks_later ? add_build_ids(injector, search) : NULL;
+}
+
 struct error *inject(struct session *session, const struct inject_options *options,
                      struct inject_totals *totals)
 {
@@ -247,13 +299,6 @@ struct error *inject(struct session *session, const struct inject_options *optio
     memset(&injector.header.build_ids, 0, sizeof injector.header.build_ids);
     TRY_ALLOC(
         VEC_APPEND(&injector.header.build_ids, header->build_ids.items, header->build_ids.count));
-    if (options->build_ids)
-        TRY(add_build_ids(&injector, session));
-
-    TRY(writer_open(&options->output, &injector.header, &injector.writer));
-    TRY(writer_add_journal(injector.writer, header->journal));
-    TRY(session_visit(session,
-                      &(struct visitor){options->jit ? HIT_EVERYTHING : HIT_PAYLOAD, VISIT_SERIAL,
-                                        .hit = on_hit, .side = on_side, .context = &injector}));
+    TRY(copy_records(&injector, session));
     return writer_finish(injector.writer);
 }

@@ -132,6 +132,19 @@ struct error *session_visit(struct session *session, const struct visitor *visit
 struct error *session_visit_step(struct session *session, const struct visitor *visitor,
                                  bool *ended);
 
+/* Makes something of each block of records, which is then taken in the order of the file. */
+struct block_visitor {
+    struct error *(*make)(void *context, struct bytes records, struct output *out);
+    struct error *(*take)(void *context, struct bytes made);
+    void *context;
+};
+
+/* Returns whether workers can read the blocks at once, and their order is the recorder's own. */
+bool session_can_visit_blocks(const struct session *session);
+/* Unless `visitor` is NULL, it gets each block's hits in no order while the block is at hand. */
+struct error *session_visit_blocks(struct session *session, const struct block_visitor *blocks,
+                                   const struct visitor *visitor);
+
 typedef struct error *hit_visitor(void *context, const struct hit *hit);
 
 /* This is short for an unordered visit of single hits. */

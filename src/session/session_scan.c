@@ -5,13 +5,14 @@
 #include "machine/source.h"
 #include "machine/source_search.h"
 
-enum { PREFETCH_DISTANCE = 16, PRELOAD_CHUNKS = 32, PRELOAD_SAMPLES = 2048 };
+enum { PREFETCH_DISTANCE = 16, CHUNKS_PER_WRITE = 3, PRELOAD_CHUNKS = 32, PRELOAD_SAMPLES = 2048 };
 
 struct scan {
     struct session *session;
     const struct visitor *visitor;
     pthread_mutex_t lock; /* It guards the recording, if its blocks can only be read in turn. */
     size_t next_chunk;
+    const struct block_visitor *blocks;
     size_t stride; /* A preload takes one chunk in so many. */
 };
 
@@ -142,6 +143,45 @@ struct error *visit_unordered(struct session *session, const struct visitor *vis
     drop_deferred(session);
     note_progress(session->options.recording.notes, "Naming", count, count);
     return error;
+}
+
+bool session_can_visit_blocks(const struct session *session)
+{
+    return recording_can_reread(session->recording) && !session_reads_counters(session) &&
+           !recording_converts_waits(session->recording);
+}
+
+static struct error *make_of_chunks(void *context, unsigned worker, size_t task, struct output *out)
+{
+    const struct scan *scan = context;
+    struct session *session = scan->session;
+    struct batcher batcher;
+    TRY(batcher_start(session, scan->visitor ?: &(struct visitor){0}, worker, &batcher));
+    struct block *block = &batcher.worker->block;
+    for (size_t i = task * CHUNKS_PER_WRITE;
+         i < MIN((task + 1) * CHUNKS_PER_WRITE, session->chunks.count); i++) {
+        const struct chunk *chunk = &session->chunks.items[i];
+        TRY(recording_reread_block(session->recording, chunk->place, block));
+        if (scan->visitor) {
+            TRY(visit_block(&batcher, chunk->records_before));
+            TRY(visit_deferred(&batcher));
+        }
+        TRY(scan->blocks->make(scan->blocks->context, block->records, out));
+        recording_release_before(session->recording, block,
+                                 session->worker_count * CHUNKS_PER_WRITE * block->records.size);
+    }
+    return NULL;
+}
+
+struct error *session_visit_blocks(struct session *session, const struct block_visitor *blocks,
+                                   const struct visitor *visitor)
+{
+    struct scan scan = {session, visitor, .blocks = blocks};
+    AUTO(ordered_output)
+    struct ordered_output ordered = {NULL, session->worker_count, 2 * session->worker_count,
+                                     blocks->take, blocks->context};
+    return ordered_output_run(&ordered, howmany(session->chunks.count, CHUNKS_PER_WRITE),
+                              make_of_chunks, &scan);
 }
 
 static struct error *ignore_hit(UNUSED void *context, UNUSED const struct hit *hit,

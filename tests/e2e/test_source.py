@@ -114,7 +114,7 @@ def test_split_dwarf(box, version, package):
 
     box.sh("rm -f program.dwp inlined.dwo; mkfifo inlined.dwo")
     found, messages = frames(box)
-    assert messages.count("inlined.dwo is missing") == 1
+    assert messages.count(".dwo is missing") == 1
     assert ("worker", str(SOURCE), LINES["HOT"]) in [stack[0] for stack in found]
 
 

@@ -106,16 +106,18 @@ static bool number_batch(struct rows *rows, const struct profile_entry *entries,
 {
     const struct layout *layout = rows->options.layout;
     struct tuples *numbered = &rows->numbered_keys;
-    uint64_t words[KEY_BATCH][1 + SAMPLE_KEYS_MAX] = {0};
+    uint64_t words[KEY_BATCH][1 + SAMPLE_KEYS_MAX];
     uint64_t hashes[KEY_BATCH];
-    for (unsigned column = 0; column < layout->count; column++) {
-        unsigned index = layout->columns[column].number;
-        for (size_t i = 0; column_number_format(&layout->columns[column]) && i < count; i++)
-            words[i][1 + index] =
-                entries[i].numbers ? entry_numbers(rows->profile, &entries[i])[index] : 0;
-    }
+    uint64_t is_shown[SAMPLE_KEYS_MAX] = {0};
+    for (unsigned column = 0; column < layout->count; column++)
+        if (column_number_format(&layout->columns[column]))
+            is_shown[layout->columns[column].number] = UINT64_MAX;
     for (size_t i = 0; i < count; i++) {
+        const uint64_t *numbers =
+            entries[i].numbers ? entry_numbers(rows->profile, &entries[i]) : NULL;
         words[i][0] = keys[i] - 1;
+        for (size_t index = 0; index + 1 < numbered->width; index++)
+            words[i][1 + index] = numbers ? numbers[index] & is_shown[index] : 0;
         hashes[i] = tuples_hash(numbered, words[i]);
         table_prefetch(&numbered->ids, hashes[i]);
     }

@@ -3,6 +3,9 @@
 #include "analysis/report/row_builder.h"
 #include "analysis/waits/parallelism.h"
 #include "analysis/waits/wait_records.h"
+#include "base/pages.h"
+
+enum { LOOKAHEAD = 16 };
 
 static uint32_t table_leader(const struct profile *profile, struct event_grouping grouping,
                              uint32_t event)
@@ -120,7 +123,11 @@ static struct error *builder_start(struct row_builder *builder)
         if (!rows->options.relative)
             rows->totals.items[i] = profile->events.items[rows->events.items[i]].total;
     }
-    return builder_key_entries(builder);
+    TRY(builder_key_entries(builder));
+    size_t least_rows = MIN(rows->numbered_keys.count, likely_rows);
+    pages_populate(rows->all.items, least_rows * sizeof *rows->all.items);
+    pages_populate(rows->sums.items, least_rows * sizeof *rows->sums.items);
+    return NULL;
 }
 
 static struct error *sum_entry(struct row_builder *builder, const struct profile_entry *entry,
@@ -159,9 +166,13 @@ struct error *builder_sum_entries(struct row_builder *builder)
 {
     struct rows *rows = builder->rows;
     TRY_ALLOC(VEC_RESIZE(&rows->of_entry, rows->profile->entries.count));
-    for (size_t i = 0; i < rows->profile->entries.count; i++)
-        TRY(sum_entry(builder, &rows->profile->entries.items[i], builder->key_of_entry.items[i],
+    const uint32_t *keys = builder->key_of_entry.items;
+    for (size_t i = 0, count = rows->profile->entries.count; i < count; i++) {
+        if (i + LOOKAHEAD < count && keys[i + LOOKAHEAD])
+            prefetch(&builder->first_of_context.items[keys[i + LOOKAHEAD] - 1]);
+        TRY(sum_entry(builder, &rows->profile->entries.items[i], keys[i],
                       &rows->of_entry.items[i]));
+    }
     return NULL;
 }
 

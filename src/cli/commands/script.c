@@ -8,11 +8,8 @@
 #include "view/script/header_text.h"
 #include "view/script/record_dump.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
-
-enum { PIPE_CAPACITY = 1 << 20 };
 
 struct options {
     struct input_options input;
@@ -199,7 +196,6 @@ static struct error *print_samples(const struct options *options,
     if (options->per_event)
         return dump_events(options, session, script, input->recording.notes);
     AUTO(output) struct output out = paged_stdout();
-    fcntl(out.fd, F_SETPIPE_SZ, PIPE_CAPACITY); /* fewer wake-ups, if it is a pipe and may grow */
     if (options->header)
         header_text(recording_header(session_recording(session)), options->whole_header, &out);
     struct error *error = finish(&out, script_text(session, &script, &out, &(uint64_t){0}));
