@@ -45,9 +45,12 @@ struct error *collector_new(struct profile *profile, struct session *session,
     collector->worker_count = profile->workers;
     for (unsigned i = 0; i < collector->worker_count; i++)
         worker_start(&collector->workers[i], options);
+    /* The first worker's arrays become the profile's, and the others' are appended to them. */
+    uint64_t samples = session_totals(session)->samples;
     for (unsigned i = 0; i < collector->worker_count; i++)
         TRY_ALLOC(worker_counts_expect(&collector->workers[i].counts,
-                                       session_totals(session)->samples, options->stacks));
+                                       i ? samples / collector->worker_count * 5 / 4 : samples,
+                                       options->stacks));
     TRY(filter_new(&options->filter, session, &collector->filter));
     TRY(name_pattern_new("--parent", options->parent, &collector->parent));
     TRY(name_pattern_new("--ignore-callees", options->ignored_callees,

@@ -16,8 +16,10 @@ void worker_counts_cleanup(struct worker_counts *counts)
 
 bool worker_counts_expect(struct worker_counts *counts, uint64_t samples, bool has_stacks)
 {
-    size_t room = MIN(samples, has_stacks ? 1 << 17 : 1 << 15);
+    /* With numbers, most samples become entries. */
+    size_t room = MIN(samples, counts->number_count ? 1 << 21 : has_stacks ? 1 << 17 : 1 << 15);
     return VEC_RESERVE(&counts->entries, room) &&
+           VEC_RESERVE(&counts->numbers, room * counts->number_count) &&
            (!has_stacks || VEC_RESERVE(&counts->stacks, room));
 }
 
