@@ -60,14 +60,19 @@ static struct space **private_path(struct space **link, uint64_t start)
     return link;
 }
 
-static bool insert(struct space **link, const struct mapping *mapping)
+/* A priority from a node's address is one that a recording cannot choose. */
+static uint32_t draw_priority(const struct space *node, uint64_t salt)
+{
+    return (uint32_t)hash_u64(hash_pair((uintptr_t)node, salt));
+}
+
+static bool insert(struct space **link, const struct mapping *mapping, uint32_t least_priority)
 {
     struct space *added = private_path(link, mapping->start) ? malloc(sizeof *added) : NULL;
     if (!added)
         return false;
-    /* A priority from the node's address is one that a recording cannot choose. */
     *added = (struct space){*mapping, .references = 1,
-                            .priority = (uint32_t)hash_u64(hash_u64((uintptr_t)added))};
+                            .priority = MAX(draw_priority(added, 0), least_priority)};
     while (*link && (*link)->priority > added->priority)
         link = toward(*link, mapping->start);
     struct space **below = &added->below;
@@ -113,11 +118,27 @@ static bool cut_out(struct space **space, uint64_t old_start, uint64_t start, ui
     tail.start = end;
     if (old->start < start) {
         old->end = start;
-        return tail.end <= end || insert(space, &tail);
+        return tail.end <= end || insert(space, &tail, 0);
     }
     if (tail.end <= end)
         return remove_at(link);
     *old = tail;
+    return true;
+}
+
+/*
+ * Puts a mapping in the place of one with the same bounds. It keeps the higher of two priorities,
+ * so that what is often replaced rises toward the root, and each new version copies a shorter path.
+ */
+static bool replace(struct space **space, const struct mapping *mapping)
+{
+    struct space **link = private_path(space, mapping->start);
+    if (!link || !*link)
+        return false;
+    uint32_t priority = draw_priority(*link, mapping->since);
+    if (priority > (*link)->priority)
+        return remove_at(link) && insert(space, mapping, priority);
+    (*link)->mapping = *mapping;
     return true;
 }
 
@@ -128,7 +149,9 @@ bool space_map(struct space **space, const struct mapping *mapping)
     for (;;) {
         const struct mapping *old = space_next(*space, mapping->start);
         if (!old || old->start >= mapping->end)
-            return !mapping->module || insert(space, mapping);
+            return !mapping->module || insert(space, mapping, 0);
+        if (mapping->module && old->start == mapping->start && old->end == mapping->end)
+            return replace(space, mapping);
         if (!cut_out(space, old->start, mapping->start, mapping->end))
             return false;
     }

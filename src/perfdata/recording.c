@@ -5,6 +5,7 @@
 #include "perfdata/reading/reader.h"
 
 #include <sys/mman.h>
+#include <zstd.h>
 
 /* Each part has a compressed stream of its own. */
 static void start_part(struct recording *recording, size_t index)
@@ -176,6 +177,7 @@ void recording_close(struct recording *recording)
     file_view_cleanup(&recording->mapped);
     decompressor_free(recording->pass.decompressor);
     read_ahead_cleanup(&recording->ahead);
+    loaded_segments_free(recording->loaded);
     vec_cleanup(&recording->unread);
     vec_cleanup(&recording->leading);
     vec_cleanup(&recording->opening);
@@ -183,6 +185,15 @@ void recording_close(struct recording *recording)
     deferred_chains_cleanup(&recording->deferred);
     catalog_cleanup(&recording->catalog);
     free(recording);
+}
+
+void block_cleanup(struct block *block)
+{
+    vec_cleanup(&block->buffer);
+    vec_cleanup(&block->sample_runs);
+    vec_cleanup(&block->stored);
+    vec_cleanup(&block->frame);
+    ZSTD_freeDCtx(TAKE(block->decompressor));
 }
 
 static struct error *next_stored_block(struct recording *recording, struct block *block)

@@ -75,13 +75,13 @@ struct block {
     sample_run_vec sample_runs; /* Those that are known; see block_sample_run. */
     bool follows_damage;        /* Side-band records may be missing before or among its records. */
     byte_vec buffer;
+    /* These serve the next segment too, since making a zstd context is slow in a virtual machine.
+     */
+    byte_vec stored, frame;
+    struct ZSTD_DCtx_s *decompressor;
 };
 
-static inline void block_cleanup(struct block *block)
-{
-    vec_cleanup(&block->buffer);
-    vec_cleanup(&block->sample_runs);
-}
+void block_cleanup(struct block *block);
 
 /*
  * Returns the run at `offset`, which is empty if that record is in none. Ask for each record that

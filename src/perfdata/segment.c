@@ -110,39 +110,39 @@ void segment_verify(const struct segment *segment, struct bytes body, struct seg
     }
 }
 
-static struct error *decompress_frame(const byte_vec *frame, size_t size, byte_vec *records)
+static struct error *decompress_frame(struct block *block, size_t size)
 {
-    TRY_ALLOC(VEC_RESERVE(records, records->count + size + 1));
-    ZSTD_DCtx *decompressor = ZSTD_createDCtx();
-    TRY_ALLOC(decompressor);
-    ZSTD_DCtx_setParameter(decompressor, ZSTD_d_windowLogMax, WINDOW_LOG_MAX);
-    ZSTD_inBuffer in = {frame->items, frame->count, 0};
-    ZSTD_outBuffer out = {records->items + records->count, size, 0};
-    size_t status = ZSTD_decompressStream(decompressor, &out, &in);
-    ZSTD_freeDCtx(decompressor);
+    TRY_ALLOC(VEC_RESERVE(&block->buffer, size + 1));
+    if (!block->decompressor)
+        TRY_ALLOC(block->decompressor = ZSTD_createDCtx());
+    ZSTD_DCtx_reset(block->decompressor, ZSTD_reset_session_only);
+    ZSTD_DCtx_setParameter(block->decompressor, ZSTD_d_windowLogMax, WINDOW_LOG_MAX);
+    ZSTD_inBuffer in = {block->frame.items, block->frame.count, 0};
+    ZSTD_outBuffer out = {block->buffer.items, size, 0};
+    size_t status = ZSTD_decompressStream(block->decompressor, &out, &in);
     if (ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation)
         return error_no_memory();
     if (ZSTD_isError(status))
         return error_new(ERROR_FORMAT, "%s", ZSTD_getErrorName(status));
-    records->count += out.pos;
+    block->buffer.count = out.pos;
     return NULL;
 }
 
 struct error *segment_extract(const struct segment *segment, struct bytes body,
-                              const struct segment_check *check, byte_vec *out)
+                              const struct segment_check *check, struct block *block)
 {
     bool is_compressed = segment->flags & SEGMENT_IS_COMPRESSED;
-    AUTO(vec) byte_vec frame = {0};
-    byte_vec *into = is_compressed ? &frame : out;
-    TRY_ALLOC(VEC_RESERVE(into, into->count + body.size));
+    byte_vec *into = is_compressed ? &block->frame : &block->buffer;
+    block->frame.count = block->buffer.count = 0;
+    TRY_ALLOC(VEC_RESERVE(into, body.size));
     struct cursor in = cursor_over(body.data, body.size);
     for (size_t i = 0; i < segment->piece_count; i++) {
         struct cursor piece = cursor_slice(&in, MIN(segment->pieces[i].size, cursor_left(&in)));
         cursor_take(&piece, is_compressed ? HEADER_SIZE : 0);
-        if (!check || check->is_sound[i])
+        if (check->is_sound[i])
             TRY_ALLOC(VEC_APPEND(into, piece.at, cursor_left(&piece)));
     }
-    return frame.count ? decompress_frame(&frame, segment->records_size, out) : NULL;
+    return block->frame.count ? decompress_frame(block, segment->records_size) : NULL;
 }
 
 /* A cut loses the compressed piece that it falls in, so those end with rounds where they can. */

@@ -51,11 +51,11 @@ struct segment_check {
 /* Compares the pieces in `body` with their checksums. A piece that is cut short is not damaged. */
 void segment_verify(const struct segment *segment, struct bytes body, struct segment_check *check);
 /*
- * Appends the contents of the usable pieces to `out`, decompressed. The last record may be partial.
- * A NULL `check` accepts every piece. A frame that zstd rejects is an ERROR_FORMAT.
+ * Puts the contents of the usable pieces in the block's buffer, decompressed. The last record may
+ * be partial. A frame that zstd rejects is an ERROR_FORMAT.
  */
 struct error *segment_extract(const struct segment *segment, struct bytes body,
-                              const struct segment_check *check, byte_vec *out);
+                              const struct segment_check *check, struct block *block);
 
 struct segment_encoder {
     struct ZSTD_CCtx_s *compressor; /* This is NULL for plain segments. */

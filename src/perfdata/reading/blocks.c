@@ -334,7 +334,8 @@ struct error *block_read(struct recording *recording, struct block *block)
     struct filling filling = {recording, &block->buffer, pass->blocks >= recording->blocks_learnt};
     pass->blocks++;
     recording->blocks_learnt = MAX(recording->blocks_learnt, pass->blocks);
-    *block = (struct block){.sample_runs = block->sample_runs, .buffer = block->buffer};
+    block->records = (struct bytes){0};
+    block->place = (struct block_place){0};
     block->sample_runs.count = block->buffer.count = 0;
     struct segment segment;
     bool is_segment = false;

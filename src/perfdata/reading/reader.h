@@ -49,9 +49,10 @@ struct recording {
 
     struct pass pass;
     struct read_ahead ahead;
-    uint64_t blocks_learnt; /* how many, from the first, have been added to the catalog */
-    bool compressed;        /* It has a zstd stream that runs through many blocks. */
-    bool has_checksums;     /* Its header says that all its records are in segments. */
+    struct loaded_segments *loaded; /* It is NULL until workers load some ahead of a first pass. */
+    uint64_t blocks_learnt;         /* how many, from the first, have been added to the catalog */
+    bool compressed;                /* It has a zstd stream that runs through many blocks. */
+    bool has_checksums;             /* Its header says that all its records are in segments. */
     bool rebuilds_header;
     byte_vec unread;  /* of a live pipe: bytes that arrived, and are in no block yet */
     byte_vec leading; /* of a live pipe: the records that recording_open went through */
@@ -91,6 +92,8 @@ struct error *file_header_rebuild(struct recording *recording);
 
 /* Reads the next records, perhaps none, and sets `pass.ended` after the last. */
 struct error *block_read(struct recording *recording, struct block *block);
+
+void loaded_segments_free(struct loaded_segments *loaded);
 
 /* Turns the samples that newer perfs store in parts into ordinary ones. */
 struct error *block_convert(const struct recording *recording, struct block *block);

@@ -1,6 +1,34 @@
 /* Turns each segment of a recording into a block. */
+#include "base/workers.h"
 #include "perfdata/reading/stored.h"
 #include "perfdata/segment.h"
+
+enum {
+    HEADER_ROOM = 64 + SEGMENT_PIECES_MAX * sizeof(struct segment_piece),
+    LOADS_PER_WORKER = 4,
+    HEADERS_AHEAD_MAX = 256,
+};
+
+/* What a segment's stored bytes came to. */
+struct outcome {
+    size_t stored_size;
+    struct segment_check check;
+    struct plain_run run;
+    bool is_plain, is_undecodable;
+};
+
+struct loaded_segment {
+    uint64_t position;
+    struct segment segment;
+    struct outcome outcome;
+    struct block block;
+};
+
+/* A first pass must read the segments that have side-band records, so workers go ahead of it. */
+struct loaded_segments {
+    VEC(struct loaded_segment) all;
+    size_t count, taken;
+};
 
 /* Asks for no more than is sure to come, since a live pipe would wait for the rest. */
 static struct error *peek_header(struct recording *recording, struct cursor *in)
@@ -45,9 +73,10 @@ static struct error *extract(const struct recording *recording, const struct seg
                              struct bytes body, const struct segment_check *check,
                              struct block *block)
 {
-    block->buffer.count = 0;
-    TRY(segment_extract(segment, body, check, &block->buffer));
-    TRY(stored_normalize(recording, &block->buffer));
+    TRY(segment_extract(segment, body, check, block));
+    /* A skimmed segment has only samples, whose sizes are checked as they are used. */
+    if (!block->place.was_skimmed || check->lost_size || recording->catalog.header.storage.swapped)
+        TRY(stored_normalize(recording, &block->buffer));
     block->records = (struct bytes){block->buffer.items, block->buffer.count};
     return NULL;
 }
@@ -67,10 +96,10 @@ static bool is_plain(const struct recording *recording, const struct segment *se
            !recording->catalog.header.storage.swapped;
 }
 
-static bool may_skim(const struct pass *pass, const struct segment *segment)
+static bool may_skim(const struct pass *pass, uint64_t position, const struct segment *segment)
 {
     return pass->takes_summaries && segment->flags & SEGMENT_HAS_ONLY_SAMPLES && segment->samples &&
-           segment_size(segment) <= pass->end - pass->position;
+           segment_size(segment) <= pass->end - position;
 }
 
 static struct error *skim(struct pass *pass, const struct segment *segment, struct block *block,
@@ -92,63 +121,156 @@ static void count_loss(struct pass *pass, const struct segment *segment, size_t 
     pass->has_lost_side_band |= size && !(segment->flags & SEGMENT_HAS_ONLY_SAMPLES);
 }
 
+/* It changes nothing but `block` and `out`, so it is thread-safe. */
+static struct error *load(const struct recording *recording, const struct segment *segment,
+                          struct bytes stored, struct block *block, struct outcome *out)
+{
+    struct bytes body = body_of(segment, stored);
+    *out = (struct outcome){.stored_size = stored.size};
+    segment_verify(segment, body, &out->check);
+    out->is_plain = is_plain(recording, segment, body, &out->check);
+    if (out->is_plain && is_mapped(recording, body))
+        TRY(stored_survey(recording, body, &block->sample_runs, &out->run));
+    block->records = body;
+    if (out->run.size && out->run.size == body.size)
+        return NULL;
+    out->run = (struct plain_run){0};
+    block->records = (struct bytes){0};
+    struct error *error = extract(recording, segment, body, &out->check, block);
+    if (error && error->kind != ERROR_FORMAT)
+        return error;
+    out->is_undecodable = error;
+    error_free(error);
+    TRY(stored_survey(recording, block->records, &block->sample_runs, &out->run));
+    out->run.needs_learning |= out->run.size != block->records.size;
+    out->is_plain &= out->run.size == body.size;
+    return NULL;
+}
+
+/* Gives the bytes where they are mapped, or else reads them into the block. */
+static struct error *fetch(const struct recording *recording, uint64_t start, size_t size,
+                           struct block *block, struct bytes *out)
+{
+    if (start + size <= recording->mapped.size) {
+        *out = (struct bytes){recording->mapped.data + start, size};
+        return NULL;
+    }
+    TRY_ALLOC(VEC_RESERVE(&block->stored, size));
+    out->data = block->stored.items;
+    return source_read_at(recording, start, block->stored.items, size, &out->size);
+}
+
+void loaded_segments_free(struct loaded_segments *loaded)
+{
+    if (!loaded)
+        return;
+    VEC_EACH (one, &loaded->all)
+        block_cleanup(&one->block);
+    vec_cleanup(&loaded->all);
+    free(loaded);
+}
+
+static struct error *load_one(void *context, UNUSED unsigned worker, size_t index)
+{
+    const struct recording *recording = context;
+    struct loaded_segment *one = &recording->loaded->all.items[index];
+    struct bytes stored = {0};
+    one->block.place = (struct block_place){0};
+    TRY(fetch(recording, one->position, segment_size(&one->segment), &one->block, &stored));
+    return load(recording, &one->segment, stored, &one->block, &one->outcome);
+}
+
+static struct error *load_ahead(struct recording *recording)
+{
+    const struct pass *pass = &recording->pass;
+    if (!recording->loaded)
+        TRY_ALLOC(recording->loaded = calloc(1, sizeof *recording->loaded));
+    struct loaded_segments *loaded = recording->loaded;
+    TRY_ALLOC(VEC_RESIZE(&loaded->all, (size_t)recording->ahead.workers * LOADS_PER_WORKER));
+    size_t count = loaded->count = loaded->taken = 0;
+    uint64_t position = pass->position;
+    for (int i = 0; i < HEADERS_AHEAD_MAX && count < loaded->all.count && position < pass->end;
+         i++) {
+        struct loaded_segment *one = &loaded->all.items[count];
+        struct bytes header = {0};
+        TRY(fetch(recording, position, MIN(HEADER_ROOM, pass->end - position), &one->block,
+                  &header));
+        if (!segment_decode(catalog_cursor(&recording->catalog, header), &one->segment) ||
+            segment_size(&one->segment) > pass->end - position)
+            break;
+        one->position = position;
+        position += segment_size(&one->segment);
+        count += !may_skim(pass, one->position, &one->segment);
+    }
+    TRY(workers_run(recording->ahead.workers, count, load_one, recording));
+    loaded->count = count;
+    return NULL;
+}
+
+static struct error *load_next(struct recording *recording, const struct segment *segment,
+                               struct block *block, struct outcome *out)
+{
+    const struct pass *pass = &recording->pass;
+    struct loaded_segments *loaded = recording->loaded;
+    /* In the pipe format any segment may describe another event, which the workers would miss. */
+    if (pass->takes_summaries && recording->ahead.workers > 1 &&
+        !recording->catalog.header.storage.pipe_format &&
+        (!loaded || loaded->taken == loaded->count))
+        TRY(load_ahead(recording));
+    loaded = recording->loaded;
+    struct loaded_segment *next =
+        loaded && loaded->taken < loaded->count ? &loaded->all.items[loaded->taken++] : NULL;
+    if (next && next->position == pass->position) {
+        struct block spare = *block;
+        *block = next->block;
+        block->place = spare.place;
+        next->block = spare;
+        *out = next->outcome;
+        return NULL;
+    }
+    struct bytes stored = {0};
+    TRY(source_peek(recording, segment_size(segment), &stored));
+    return load(recording, segment, stored, block, out);
+}
+
 struct error *segment_read(struct recording *recording, const struct segment *segment,
                            struct block *block, struct plain_run *run)
 {
-    uint64_t offset = recording->pass.position + segment->header_size;
+    struct pass *pass = &recording->pass;
+    uint64_t offset = pass->position + segment->header_size;
     block->place = (struct block_place){offset, segment_size(segment) - segment->header_size,
                                         .segment_header_size = (uint16_t)segment->header_size};
-    if (may_skim(&recording->pass, segment))
-        return skim(&recording->pass, segment, block, run);
-    struct bytes stored = {0};
-    TRY(source_peek(recording, segment_size(segment), &stored));
-    struct bytes body = body_of(segment, stored);
-    struct segment_check check;
-    segment_verify(segment, body, &check);
-    if (check.lost_size)
-        damage_at(recording, "a checksum is wrong", offset + check.first_fault);
-    else if (body.size < block->place.size)
-        damage_by_cut(recording, offset + body.size);
+    if (may_skim(pass, pass->position, segment))
+        return skim(pass, segment, block, run);
+    struct outcome outcome;
+    TRY(load_next(recording, segment, block, &outcome));
+    const struct segment_check *check = &outcome.check;
+    size_t body_size = outcome.stored_size - segment->header_size;
+    if (check->lost_size)
+        damage_at(recording, "a checksum is wrong", offset + check->first_fault);
+    else if (body_size < block->place.size)
+        damage_by_cut(recording, offset + body_size);
     /* A later pass may stop at its last block, and never come to damage_report. */
-    if (check.lost_size && recording->end_reported)
-        damage_report_late(recording, offset + check.first_fault);
-    count_loss(&recording->pass, segment, check.lost_size);
-
-    struct error *error = NULL;
-    if (is_plain(recording, segment, body, &check) && is_mapped(recording, body))
-        TRY(stored_survey(recording, body, &block->sample_runs, run));
-    if (run->size && run->size == body.size) {
-        block->records = body;
-    } else {
-        *run = (struct plain_run){0};
-        error = extract(recording, segment, body, &check, block);
-        if (!error)
-            TRY(stored_survey(recording, block->records, &block->sample_runs, run));
-        run->needs_learning |= run->size != block->records.size;
+    if (check->lost_size && recording->end_reported)
+        damage_report_late(recording, offset + check->first_fault);
+    count_loss(pass, segment, check->lost_size);
+    if (outcome.is_undecodable) {
+        damage_at(recording, "decompression fails", offset);
+        count_loss(pass, segment, body_size);
     }
-    block->place.size = body.size;
+    *run = outcome.run;
+    block->place.size = body_size;
     block->place.records_size = block->records.size;
-    block->place.plain = is_plain(recording, segment, body, &check) && run->size == body.size;
-    source_advance(recording, stored.size);
-    if (!error || error->kind != ERROR_FORMAT)
-        return error;
-    error_free(error);
-    damage_at(recording, "decompression fails", offset);
-    count_loss(&recording->pass, segment, body.size);
+    block->place.plain = outcome.is_plain;
+    source_advance(recording, outcome.stored_size);
     return NULL;
 }
 
 struct error *segment_reread(const struct recording *recording, struct block *block)
 {
-    uint64_t start = block->place.offset - block->place.segment_header_size;
-    struct bytes stored = {.size = block->place.segment_header_size + block->place.size};
-    AUTO(heap) uint8_t *copy = NULL;
-    if (start + stored.size <= recording->mapped.size) {
-        stored.data = recording->mapped.data + start;
-    } else {
-        TRY_ALLOC(stored.data = copy = malloc(stored.size));
-        TRY(source_read_at(recording, start, copy, stored.size, &stored.size));
-    }
+    struct bytes stored = {0};
+    TRY(fetch(recording, block->place.offset - block->place.segment_header_size,
+              block->place.segment_header_size + block->place.size, block, &stored));
     struct segment segment;
     if (!segment_decode(catalog_cursor(&recording->catalog, stored), &segment))
         return error_new(ERROR_FORMAT, "%s changed while it was being read", recording->name);
