@@ -5,7 +5,14 @@
 #include "machine/source.h"
 #include "machine/source_search.h"
 
-enum { PREFETCH_DISTANCE = 16, CHUNKS_PER_WRITE = 3, PRELOAD_CHUNKS = 32, PRELOAD_SAMPLES = 2048 };
+enum {
+    PREFETCH_DISTANCE = 16,
+    TASKS_PER_WORKER = 24,
+    CHUNKS_PER_TASK_MAX = 10,
+    CHUNKS_PER_WRITE = 3,
+    PRELOAD_CHUNKS = 32,
+    PRELOAD_SAMPLES = 2048
+};
 
 struct scan {
     struct session *session;
@@ -13,7 +20,7 @@ struct scan {
     pthread_mutex_t lock; /* It guards the recording, if its blocks can only be read in turn. */
     size_t next_chunk;
     const struct block_visitor *blocks;
-    size_t stride; /* A preload takes one chunk in so many. */
+    size_t stride; /* So many chunks lie between the first ones of two tasks. */
 };
 
 static struct error *read_chunk(struct scan *scan, size_t *index, struct block *block)
@@ -83,7 +90,16 @@ static struct error *scan_chunk(void *context, unsigned worker_index, size_t ind
     TRY(visit_block(&batcher, session->chunks.items[index].records_before));
     /* The other workers are on the blocks just before. */
     recording_release_before(session->recording, block,
-                             session->worker_count * block->records.size);
+                             session->worker_count * scan->stride * block->records.size);
+    return NULL;
+}
+
+static struct error *scan_chunks(void *context, unsigned worker_index, size_t task)
+{
+    const struct scan *scan = context;
+    size_t end = MIN((task + 1) * scan->stride, scan->session->chunks.count);
+    for (size_t index = task * scan->stride; index < end; index++)
+        TRY(scan_chunk(context, worker_index, index));
     return NULL;
 }
 
@@ -135,7 +151,9 @@ struct error *visit_unordered(struct session *session, const struct visitor *vis
         TRY(recording_rewind(session->recording));
     size_t count = session->chunks.count;
     unsigned workers = MIN(visitor->workers ?: WORKERS_MAX, session->worker_count);
-    struct error *error = workers_run(workers, count, scan_chunk, &scan);
+    /* Workers that are close together contend for the same page table. */
+    scan.stride = MIN(count / workers / TASKS_PER_WORKER + 1, CHUNKS_PER_TASK_MAX);
+    struct error *error = workers_run(workers, howmany(count, scan.stride), scan_chunks, &scan);
     if (!error)
         error = prepare_locations(session, visitor->fields);
     if (!error && has_deferred(session))

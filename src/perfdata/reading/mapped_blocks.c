@@ -7,7 +7,8 @@
 enum {
     RECORD_ROOM = RECORD_SIZE_MAX + 1,
     CELL = BLOCK_SIZE - RECORD_ROOM,
-    CELLS_PER_TASK = 8,
+    TASKS_PER_WORKER = 4, /* Workers that are close together contend for the same page table. */
+    TASK_CELLS_MIN = 4,
     WAVE_CELLS = 512, /* What the workers have read counts as memory until the pass is by. */
     RECORDS_IN_A_ROW = 8,
 };
@@ -66,13 +67,13 @@ static struct error *find_cells(void *context, UNUSED unsigned worker, size_t ta
 {
     struct recording *recording = context;
     struct read_ahead *ahead = &recording->ahead;
-    size_t first = task * CELLS_PER_TASK;
+    size_t first = task * ahead->task_cells;
     uint64_t edge = (ahead->first_cell + first) * CELL;
     uint64_t offset = task ? edge : recording->pass.position;
     while (task && !starts_row(recording, offset, edge))
         if (edge - (offset -= 8) >= RECORD_ROOM)
             return NULL;
-    for (size_t i = first; i < MIN(first + CELLS_PER_TASK, ahead->blocks.count); i++) {
+    for (size_t i = first; i < MIN(first + ahead->task_cells, ahead->blocks.count); i++) {
         struct found_block *block = &ahead->blocks.items[i];
         block->offset = offset;
         TRY(find_at(recording, offset, &block->sample_runs, &block->run));
@@ -96,8 +97,9 @@ static struct error *send_workers_ahead(struct recording *recording, uint64_t ce
     TRY_ALLOC(VEC_RESIZE(&ahead->blocks, WAVE_CELLS));
     forget_found(ahead);
     ahead->first_cell = cell;
-    return workers_run(ahead->workers, howmany(MIN(WAVE_CELLS, cells_left), CELLS_PER_TASK),
-                       find_cells, recording);
+    size_t count = MIN(WAVE_CELLS, cells_left);
+    ahead->task_cells = MAX(howmany(count, ahead->workers * TASKS_PER_WORKER), TASK_CELLS_MIN);
+    return workers_run(ahead->workers, howmany(count, ahead->task_cells), find_cells, recording);
 }
 
 struct error *mapped_block_find(struct recording *recording, sample_run_vec *sample_runs,

@@ -24,6 +24,7 @@ struct found_block {
 struct read_ahead {
     unsigned workers;
     uint64_t first_cell; /* The file is a grid of cells, and a block ends in each. */
+    size_t task_cells;
     VEC(struct found_block) blocks;
 };
 

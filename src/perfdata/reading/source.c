@@ -279,14 +279,14 @@ bool block_is_lasting(const struct recording *recording, const struct block *blo
 void recording_release_before(const struct recording *recording, const struct block *block,
                               size_t distance)
 {
-    /* The kernel may map half a stride at once. Sweeping two catches what was mapped again. */
-    enum { STRIDE = 4 << 20, SWEEP = 2 * STRIDE };
+    /* A slow worker may map pages again, so now and then a sweep goes far back. */
+    enum { STRIDE = 4 << 20, SWEEP = 16 * STRIDE };
     uint64_t start = (uintptr_t)block->records.data - (uintptr_t)recording->mapped.data;
     if (start >= recording->mapped.size || start < distance + STRIDE ||
         start / STRIDE == (start + block->records.size) / STRIDE)
         return;
     uint64_t end = (start - distance) / STRIDE * STRIDE;
-    uint64_t size = MIN(end, SWEEP);
+    uint64_t size = MIN(end, end % SWEEP ? STRIDE : 2 * SWEEP);
     madvise((void *)(recording->mapped.data + end - size), size, MADV_DONTNEED);
 }
 
