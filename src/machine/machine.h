@@ -65,6 +65,10 @@ struct error *machine_apply(struct machine *machine, const struct side_record *r
 struct error *machine_look_ahead(struct machine *machine, const struct side_record *record);
 /* While this is true, resolving a kernel address waits. */
 bool machine_kernel_is_loading(const struct machine *machine);
+/* Returns whether that thread has finished, which the next function needs. */
+bool machine_kernel_is_loaded(const struct machine *machine);
+/* Fetches the name of an address in the kernel for later. It may run while records are applied. */
+void machine_preload_kernel_name(struct machine *machine, uint64_t address);
 /* Call after a run of machine_apply and before resolving. It also reads what JIT maps gained. */
 struct error *machine_settle(struct machine *machine);
 /* Frees threads, processes and versions that no question about `time` or later can need. */

@@ -78,7 +78,7 @@ static inline bool record_is_of_filtered_samples(const struct perf_event_header 
 /* A mapped block is not in the CPU's cache, and each record's size is needed to find the next. */
 static inline void record_prefetch_beyond(const struct perf_event_header *record)
 {
-    enum { DISTANCE = 2048, LINES = 4, LARGE_RECORDS = 4 };
+    enum { DISTANCE = 4096, LINES = 4, LARGE_RECORDS = 4 };
     /* A large record is a copy of a stack, and those that follow tend to have its size. */
     size_t distance =
         record->size > DISTANCE / LARGE_RECORDS ? LARGE_RECORDS * (size_t)record->size : DISTANCE;

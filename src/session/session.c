@@ -8,7 +8,7 @@
 
 #include <sys/stat.h>
 
-enum { LARGE_FILE = 4 << 20, LOOKAHEAD = 6 };
+enum { LARGE_FILE = 4 << 20, LONG_TIMELINE = 4096, LOOKAHEAD = 6 };
 
 static void count_samples(struct session_totals *totals, struct sample_run run)
 {
@@ -188,6 +188,22 @@ static void stamp_machine(struct session *session, uint64_t last_time)
     machine_set_stamp(session->machine, &stamp);
 }
 
+struct building {
+    struct session *session;
+    atomic_bool is_built;
+};
+
+/* The kernel's names do not depend on the timeline, so another worker fetches them meanwhile. */
+static struct error *build_or_preload(void *context, UNUSED unsigned worker, size_t task)
+{
+    struct building *building = context;
+    if (task)
+        return preload_kernel_names(building->session, &building->is_built);
+    struct error *error = timeline_advance(&building->session->timeline, UINT64_MAX);
+    building->is_built = true;
+    return error;
+}
+
 struct error *session_build_machine(struct session *session)
 {
     if (session->is_stream || session->has_machine)
@@ -202,7 +218,9 @@ struct error *session_build_machine(struct session *session)
             TRY(look_ahead(session, keyed_record(pending)));
     }
     stamp_machine(session, last_time);
-    return timeline_advance(&session->timeline, UINT64_MAX);
+    bool is_long = session->timeline.order.count >= LONG_TIMELINE;
+    return workers_run(session->worker_count, 1 + is_long, build_or_preload,
+                       &(struct building){session});
 }
 
 struct error *session_open(const struct session_options *options, struct session **out)

@@ -16,7 +16,8 @@ struct chunk {
     uint64_t earliest; /* No record in it or after it is earlier. */
 };
 
-enum { TASK_CACHE_SIZE = 256, BATCH_HITS = LOOKUPS_MAX };
+/* With small batches, memory fetches the next records while these are worked on. */
+enum { TASK_CACHE_SIZE = 256, BATCH_HITS = 16 };
 
 struct cached_task {
     int32_t pid, tid;
@@ -119,6 +120,15 @@ static inline bool visitor_is_stopped(const struct visitor *visitor)
 struct error *visit_unordered(struct session *session, const struct visitor *visitor);
 struct error *visit_in_order(struct session *session, const struct visitor *visitor);
 struct error *visit_stream(struct session *session, const struct visitor *visitor, bool *ended);
+/* Visits one chunk ahead of a visit. While kallsyms loads, it may leave out the kernel's samples.
+ */
+struct error *visit_chunk_early(struct session *session, const struct visitor *visitor,
+                                unsigned worker, size_t index);
+
+/* Asks the kernel for the names of its sampled functions, until `*stop` is set. */
+struct error *preload_kernel_names(const struct session *session, const atomic_bool *stop);
+/* For as long as kallsyms loads, it demangles the names and finds the lines that have been met. */
+struct error *preload_names(const struct session *session, enum hit_fields fields);
 /* Loads the programs' symbols for as long as the kernel's are loading. */
 struct error *preload_symbols(struct session *session, enum hit_fields fields);
 /*

@@ -2,16 +2,12 @@
 #include "session/session_internal.h"
 
 #include "base/workers.h"
-#include "machine/source.h"
-#include "machine/source_search.h"
 
 enum {
     PREFETCH_DISTANCE = 16,
     TASKS_PER_WORKER = 24,
     CHUNKS_PER_TASK_MAX = 10,
     CHUNKS_PER_WRITE = 3,
-    PRELOAD_CHUNKS = 32,
-    PRELOAD_SAMPLES = 2048
 };
 
 struct scan {
@@ -20,7 +16,7 @@ struct scan {
     pthread_mutex_t lock; /* It guards the recording, if its blocks can only be read in turn. */
     size_t next_chunk;
     const struct block_visitor *blocks;
-    size_t stride; /* So many chunks lie between the first ones of two tasks. */
+    size_t stride; /* A task has so many chunks. */
 };
 
 static struct error *read_chunk(struct scan *scan, size_t *index, struct block *block)
@@ -113,22 +109,6 @@ static struct error *finish_worker(void *context, UNUSED unsigned thread, size_t
     return visit_deferred(&batcher);
 }
 
-/* Time that would be spent waiting for kallsyms goes to names and lines that are likely shown. */
-static struct error *prepare_locations(const struct session *session, enum hit_fields fields)
-{
-    const struct machine *machine = session->machine;
-    size_t count = session->has_kernel_samples ? machine_location_count(machine) : 0;
-    for (uint32_t id = 0; id < count && machine_kernel_is_loading(machine); id++) {
-        const struct location *location = machine_location(machine, id);
-        if (location->function)
-            function_name(location->function);
-        if (fields & HIT_LINE && location->kind != ADDRESS_DATA &&
-            location->module->kind == MODULE_FILE)
-            TRY(location_line(location, &(struct source_frame){0}));
-    }
-    return NULL;
-}
-
 static bool has_deferred(const struct session *session)
 {
     for (unsigned i = 0; i < session->worker_count; i++)
@@ -155,7 +135,7 @@ struct error *visit_unordered(struct session *session, const struct visitor *vis
     scan.stride = MIN(count / workers / TASKS_PER_WORKER + 1, CHUNKS_PER_TASK_MAX);
     struct error *error = workers_run(workers, howmany(count, scan.stride), scan_chunks, &scan);
     if (!error)
-        error = prepare_locations(session, visitor->fields);
+        error = preload_names(session, visitor->fields);
     if (!error && has_deferred(session))
         error = workers_run(workers, workers, finish_worker, &scan);
     drop_deferred(session);
@@ -202,52 +182,13 @@ struct error *session_visit_blocks(struct session *session, const struct block_v
                               make_of_chunks, &scan);
 }
 
-static struct error *ignore_hit(UNUSED void *context, UNUSED const struct hit *hit,
-                                UNUSED struct output *out)
+struct error *visit_chunk_early(struct session *session, const struct visitor *visitor,
+                                unsigned worker, size_t index)
 {
-    return NULL;
-}
-
-struct error *preload_symbols(struct session *session, enum hit_fields fields)
-{
-    if (!session->has_kernel_samples || !recording_can_reread(session->recording) ||
-        session_reads_counters(session) || !(fields & (HIT_FUNCTION | HIT_ADDRESS)))
-        return NULL;
-    struct scan scan = {session, &(struct visitor){fields, .hit = ignore_hit}};
-    size_t count = MIN(session->chunks.count, PRELOAD_CHUNKS);
-    struct error *error = NULL;
-    for (size_t i = 0; !error && i < count && machine_kernel_is_loading(session->machine); i++)
-        error = scan_chunk(&scan, 0, i);
-    drop_deferred(session);
-    return error;
-}
-
-static struct error *walk_stack(UNUSED void *context, const struct hit *hit,
-                                UNUSED struct output *out)
-{
-    return hit_stack(hit, STACK_UNWOUND_MAX, &(struct stack){0});
-}
-
-static struct error *scan_one_of_many(void *context, unsigned worker, size_t task)
-{
-    struct scan *scan = context;
     struct batcher batcher;
-    size_t index = task * scan->stride;
-    TRY(batcher_start(scan->session, scan->visitor, worker, &batcher));
-    TRY(read_chunk(scan, &index, &batcher.worker->block));
-    return visit_block(&batcher, scan->session->chunks.items[index].records_before);
-}
-
-struct error *preload_inlines(struct session *session, enum hit_fields fields)
-{
-    if (!(fields & HIT_INLINES) || session->worker_count < 2 || session->options.no_fast_paths ||
-        !recording_can_reread(session->recording) || session_reads_counters(session))
-        return NULL;
-    struct scan scan = {session, &(struct visitor){fields, .hit = walk_stack},
-                        .stride = session->totals.samples / PRELOAD_SAMPLES + 1};
-    struct error *error =
-        workers_run(session->worker_count, howmany(session->chunks.count, scan.stride),
-                    scan_one_of_many, &scan);
-    drop_deferred(session);
-    return error ?: machine_find_sources(session->machine, session->worker_count);
+    TRY(batcher_start(session, visitor, worker, &batcher));
+    TRY(read_chunk(&(struct scan){session}, &index, &batcher.worker->block));
+    struct error *error = visit_block(&batcher, session->chunks.items[index].records_before);
+    batcher.worker->deferred.count = 0;
+    return error;
 }

@@ -99,13 +99,11 @@ static double sort_value(const struct comparison *comparison, const struct compa
     return comparison->options.method == METHOD_DELTA_ABS ? fabs(value) : value;
 }
 
-static int compare_rows(const void *left, const void *right, void *context)
+static int compare_rows(const void *left, const void *right)
 {
     const struct comparison_row *a = left;
     const struct comparison_row *b = right;
-    double first = sort_value(context, a);
-    double second = sort_value(context, b);
-    int order = COMPARE(second, first);
+    int order = COMPARE(b->sort_value, a->sort_value);
     for (size_t key = 0; !order && key < KEY_COUNT; key++)
         order = strcmp(a->texts[key], b->texts[key]);
     return order ? order : COMPARE(a->tallies, b->tallies);
@@ -214,9 +212,9 @@ struct error *comparison_fill(struct comparison *comparison, const struct profil
         if (!options->baseline_only || comparison->tallies.items[row->tallies].samples)
             comparison->rows.items[kept++] = *row;
     comparison->rows.count = kept;
-    if (kept)
-        qsort_r(comparison->rows.items, kept, sizeof *comparison->rows.items, compare_rows,
-                comparison);
+    VEC_EACH (row, &comparison->rows)
+        row->sort_value = sort_value(comparison, row);
+    VEC_SORT(&comparison->rows, compare_rows);
     return NULL;
 }
 

@@ -55,6 +55,7 @@ struct comparison_row {
     const char *texts[KEY_COUNT];            /* empty for the keys that are not in use */
     const struct profile_function *function; /* one of those that it stands for */
     size_t tallies;                          /* the index of the baseline's; the others follow */
+    double sort_value;
 };
 
 /* A zeroed one is empty. */

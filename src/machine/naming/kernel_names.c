@@ -117,14 +117,17 @@ struct error *kernel_of(struct machine *machine, struct kernel **out)
     return NULL;
 }
 
+void machine_preload_kernel_name(struct machine *machine, uint64_t address)
+{
+    /* If this fails, it fails again for whoever needs the answer. */
+    error_free(
+        kernel_symbol(machine->kernel, NULL, address, &(struct symbol){0}, &(enum reason){0}));
+}
+
 static void *load_kernel(void *argument)
 {
     struct machine *machine = argument;
-    struct symbol last;
-    enum reason reason;
-    /* If this fails, it fails again for whoever needs the answer. */
-    error_free(kernel_symbol(machine->kernel, NULL, machine->kernel_options.end_address - 1, &last,
-                             &reason));
+    machine_preload_kernel_name(machine, machine->kernel_options.end_address - 1);
     atomic_store(&machine->kernel_is_loading, false);
     return NULL;
 }
@@ -147,6 +150,11 @@ struct error *kernel_start_loading(struct machine *machine, const struct mmap_re
 bool machine_kernel_is_loading(const struct machine *machine)
 {
     return atomic_load_explicit(&machine->kernel_is_loading, memory_order_relaxed);
+}
+
+bool machine_kernel_is_loaded(const struct machine *machine)
+{
+    return machine->has_kernel_loader && !machine->kernel_is_loading;
 }
 
 void kernel_cleanup(struct machine *machine)

@@ -86,12 +86,13 @@ static void print_change(struct printer *printer, struct change change)
     bool is_delta = method == METHOD_DELTA || method == METHOD_DELTA_ABS;
     double value = 0;
     bool has_value = comparison_value(printer->comparison, change, &value);
-    if (has_value)
-        output_printf(&printer->cell,
-                      is_delta                 ? "%+.2f%%"
-                      : method == METHOD_RATIO ? "%.6f"
-                                               : "%.0f",
-                      value);
+    if (has_value && is_delta) {
+        output_char(&printer->cell, signbit(value) ? '-' : '+');
+        output_fixed(&printer->cell, fabs(value), 0, 2);
+        output_char(&printer->cell, '%');
+    } else if (has_value) {
+        output_fixed(&printer->cell, value, 0, method == METHOD_RATIO ? 6 : 0);
+    }
     print_cell(printer, METHODS[method].title, METHODS[method].width, true);
     /* The test is of shares, and says nothing of the other methods' periods. */
     if (has_value && is_delta && change_is_noise(change)) {
@@ -117,9 +118,10 @@ static void print_line(struct printer *printer, enum line_kind line,
     printer->is_first_cell = true;
     output_string(printer->out, row ? "" : "# ");
     struct share baseline = row ? comparison_change(comparison, row, 0).before : (struct share){0};
-    if (baseline.part.samples)
-        output_printf(&printer->cell, printer->style->separator ? "%.2f" : "%.2f%%",
-                      share_percent(baseline));
+    if (baseline.part.samples) {
+        output_fixed(&printer->cell, share_percent(baseline), 0, 2);
+        output_string(&printer->cell, printer->style->separator ? "" : "%");
+    }
     print_cell(printer, "Baseline", BASELINE_WIDTH, true);
     print_period(printer, "Base period", baseline.part);
     for (size_t i = 1; i < comparison->totals.count; i++)
