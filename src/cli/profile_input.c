@@ -9,9 +9,12 @@
 
 #include <inttypes.h>
 
-static struct error *build_machine(void *sessions, UNUSED unsigned worker, size_t index)
+static struct error *build_machine(void *context, UNUSED unsigned worker, size_t index)
 {
-    return session_build_machine(((struct session **)sessions)[index]);
+    const struct profile_input *input = context;
+    struct session *session = input->sessions.items[index];
+    return session_build_machine(
+        session, (unsigned)howmany(session_workers(session), input->sessions.count));
 }
 
 struct error *profile_input_open(struct profile_input *input, const struct input_options *options,
@@ -27,7 +30,7 @@ struct error *profile_input_open(struct profile_input *input, const struct input
         input->sessions.count++;
     }
     return workers_run(session_workers(input->sessions.items[0]), input->sessions.count,
-                       build_machine, input->sessions.items);
+                       build_machine, input);
 }
 
 static void mention_gaps(const struct profile_input *input, const struct notes *notes)

@@ -15,7 +15,7 @@ struct module_source {
     struct source_index *index;
     struct line_index *lines;
     struct debuginfo *debuginfo;
-    atomic_bool index_is_open, lines_are_open;
+    atomic_bool index_is_open, lines_are_open, is_preloading;
     bool debuginfo_is_open;
     uint64_t bias, bias_of_lines;
 
@@ -222,6 +222,17 @@ struct error *location_source(const struct location *location, const struct sour
     if (!atomic_compare_exchange_strong(slot, &first, *out))
         *out = first;
     return NULL;
+}
+
+struct error *location_preload_source(const struct location *location)
+{
+    if (atomic_load_explicit(location_attachment(location, ATTACH_SOURCE), memory_order_relaxed))
+        return NULL;
+    struct module_source *source = NULL;
+    TRY(source_of(location->module, &source));
+    if (!source->index_is_open && atomic_exchange(&source->is_preloading, true))
+        return NULL;
+    return location_source(location, &(const struct source_frames *){NULL});
 }
 
 struct error *location_line(const struct location *location, struct source_frame *out)

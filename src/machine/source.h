@@ -17,6 +17,8 @@ struct source_frames {
 
 /* Worked out once for each location, and kept as long as the machine. It is thread-safe. */
 struct error *location_source(const struct location *location, const struct source_frames **out);
+/* Does that for later, unless it would have to wait for another thread to open the DWARF. */
+struct error *location_preload_source(const struct location *location);
 /* Gives only the innermost file and line, which is much quicker to find. The file may be NULL. */
 struct error *location_line(const struct location *location, struct source_frame *out);
 /* Replaces `frames` with those at any `address` in `function`. It is thread-safe. */

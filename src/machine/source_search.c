@@ -3,7 +3,6 @@
 #include "base/sort.h"
 #include "base/table.h"
 #include "base/workers.h"
-#include "machine/source.h"
 
 enum { LEAST_PER_TASK = 128, TASKS_PER_WORKER = 8 };
 
@@ -58,18 +57,4 @@ struct error *source_search_run(const location_vec *locations, unsigned workers,
     search.task_size = MAX(search.order.count / workers / TASKS_PER_WORKER, LEAST_PER_TASK);
     return workers_run(workers, search.firsts.count + howmany(search.order.count, search.task_size),
                        run_task, &search);
-}
-
-static struct error *find_frames(void *locations, size_t index)
-{
-    return location_source(((const location_vec *)locations)->items[index],
-                           &(const struct source_frames *){NULL});
-}
-
-struct error *machine_find_sources(const struct machine *machine, unsigned workers)
-{
-    AUTO(vec) location_vec locations = {0};
-    for (uint32_t id = 0; id < machine_location_count(machine); id++)
-        TRY_ALLOC(VEC_PUSH(&locations, machine_location(machine, id)));
-    return source_search_run(&locations, workers, find_frames, &locations);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "machine/machine.h"
+#include "machine/location.h"
 
 typedef VEC(const struct location *) location_vec;
 typedef struct error *source_finder(void *context, size_t index);
@@ -10,5 +10,3 @@ typedef struct error *source_finder(void *context, size_t index);
 /* Calls `find` once with the index of each location that is not NULL, and may have a source. */
 struct error *source_search_run(const location_vec *locations, unsigned workers,
                                 source_finder *find, void *context);
-/* Does so with location_source, for every location that the machine has met. */
-struct error *machine_find_sources(const struct machine *machine, unsigned workers);

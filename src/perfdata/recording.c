@@ -146,7 +146,6 @@ struct error *recording_open(const struct recording_options *options, struct rec
     if (recording->joins_chains || recording->converts_waits)
         file_view_cleanup(&recording->mapped);
     recording->is_opening = false;
-    recording->ahead.workers = options->workers;
     vec_cleanup(&recording->opening);
     *out = TAKE(recording);
     return NULL;
@@ -276,6 +275,11 @@ struct error *recording_read_whole_header(struct recording *recording)
          has_more = block.records.size)
         TRY(recording_skim_block(recording, &block));
     return NULL;
+}
+
+void recording_set_workers(struct recording *recording, unsigned workers)
+{
+    recording->ahead.workers = workers;
 }
 
 struct error *recording_rewind(struct recording *recording)

@@ -22,7 +22,6 @@ struct recording_options {
      * the process's memory. If the file then shrinks, the caller gets SIGBUS.
      */
     size_t map_window;
-    unsigned workers; /* So many threads may find the records of a mapped file. */
     const struct notes *notes;
 };
 
@@ -103,6 +102,9 @@ struct error *recording_next_block(struct recording *recording, struct block *bl
  * describes all `records.size` bytes, and any damage is reported when the block is reread.
  */
 struct error *recording_skim_block(struct recording *recording, struct block *block);
+
+/* Lets so many threads read ahead of the caller. At first there is only the caller. */
+void recording_set_workers(struct recording *recording, unsigned workers);
 
 /* Returns false for a pipe that was not spooled. After a rewind, the same blocks come again. */
 bool recording_can_rewind(const struct recording *recording);

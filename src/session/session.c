@@ -204,11 +204,13 @@ static struct error *build_or_preload(void *context, UNUSED unsigned worker, siz
     return error;
 }
 
-struct error *session_build_machine(struct session *session)
+struct error *session_build_machine(struct session *session, unsigned workers)
 {
     if (session->is_stream || session->has_machine)
         return NULL;
     session->has_machine = true;
+    workers = session->options.no_fast_paths ? 1 : workers;
+    recording_set_workers(session->recording, workers);
     TRY(survey(session));
     session->timed = header_is_timed(recording_header(session->recording));
     uint64_t last_time = session->totals.last_time;
@@ -219,8 +221,7 @@ struct error *session_build_machine(struct session *session)
     }
     stamp_machine(session, last_time);
     bool is_long = session->timeline.order.count >= LONG_TIMELINE;
-    return workers_run(session->worker_count, 1 + is_long, build_or_preload,
-                       &(struct building){session});
+    return workers_run(workers, 1 + is_long, build_or_preload, &(struct building){session});
 }
 
 struct error *session_open(const struct session_options *options, struct session **out)
@@ -230,7 +231,6 @@ struct error *session_open(const struct session_options *options, struct session
     session->options = *options;
     session->worker_count = workers_count(options->workers);
     TRY_ALLOC(session->workers = calloc(session->worker_count, sizeof *session->workers));
-    session->options.recording.workers = session->worker_count;
     if (options->no_fast_paths) {
         session->options.recording.map_window = 0;
         session->options.naming.no_kernel_queries = true;
@@ -242,7 +242,7 @@ struct error *session_open(const struct session_options *options, struct session
         (struct timeline){session->recording, session->machine, session_skip, session};
     session->is_stream = !recording_can_rewind(session->recording);
     if (!options->builds_machine_later)
-        TRY(session_build_machine(session));
+        TRY(session_build_machine(session, session->worker_count));
     *out = TAKE(session);
     return NULL;
 }

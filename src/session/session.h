@@ -24,7 +24,7 @@ struct session_options {
 /* Of a file or a spooled pipe, this reads all side-band records, so the header is complete. */
 struct error *session_open(const struct session_options *options, struct session **out);
 /* Does that reading, unless it has been done. Several sessions may do so at once. */
-struct error *session_build_machine(struct session *session);
+struct error *session_build_machine(struct session *session, unsigned workers);
 void session_close(struct session *session);
 DEFINE_CLEANUP(session, session_close)
 

@@ -3,9 +3,8 @@
 
 #include "base/workers.h"
 #include "machine/source.h"
-#include "machine/source_search.h"
 
-enum { SYMBOL_CHUNKS = 32, INLINE_SAMPLES = 2048, SEEN_SLOTS = 4096, NEARBY_BITS = 7 };
+enum { SYMBOL_CHUNKS = 32, INLINE_SAMPLES = 3072, SEEN_SLOTS = 4096, NEARBY_BITS = 7 };
 
 struct error *preload_kernel_names(const struct session *session, const atomic_bool *stop)
 {
@@ -77,7 +76,11 @@ struct sampling {
 static struct error *walk_stack(UNUSED void *context, const struct hit *hit,
                                 UNUSED struct output *out)
 {
-    return hit_stack(hit, STACK_UNWOUND_MAX, &(struct stack){0});
+    struct stack stack;
+    TRY(hit_stack(hit, STACK_UNWOUND_MAX, &stack));
+    for (uint32_t i = stack.count; i--;)
+        TRY(location_preload_source(stack.frames[i].location));
+    return NULL;
 }
 
 static struct error *walk_chunk(void *context, unsigned worker, size_t task)
@@ -93,7 +96,6 @@ struct error *preload_inlines(struct session *session, enum hit_fields fields)
         return NULL;
     struct sampling sampling = {
         session, {fields, .hit = walk_stack}, session->totals.samples / INLINE_SAMPLES + 1};
-    TRY(workers_run(session->worker_count, howmany(session->chunks.count, sampling.stride),
-                    walk_chunk, &sampling));
-    return machine_find_sources(session->machine, session->worker_count);
+    return workers_run(session->worker_count, howmany(session->chunks.count, sampling.stride),
+                       walk_chunk, &sampling);
 }
