@@ -1,9 +1,10 @@
 """No cache, fast path or number of threads changes a byte of what a reading command prints."""
 import pathlib
+import re
 
 import pytest
 
-from conftest import LOCUS, need_perf_events
+from conftest import LOCUS, need, need_perf_events
 
 WORK = "sh -c './work 60; ./layers; ./touch_pages 3000; ls -R /usr/include >/dev/null'"
 RECORDINGS = {
@@ -17,6 +18,12 @@ RECORDINGS = {
     "group": "-e '{cpu-clock,page-faults}:S'",
     "faults": "-e page-faults -c 1 -d",
 }
+# These have no segments and no names, so workers look for their records, and the kernel is asked.
+BY_PERF = {
+    "perf-chains": "-e cpu-clock -F 50000 -g",
+    "perf-dwarf": "-e cpu-clock -F 2000 --call-graph dwarf",
+    "perf-compressed": "-e cpu-clock -F 20000 -g -z",
+}
 FOR_ALL = ["report --stdio", "script"]
 FOR_STACKS = ["report --json -g fractal --inline", "export --format folded -o -"]
 COMMANDS = {
@@ -28,6 +35,9 @@ COMMANDS = {
                      "flame -o -", "script -F +dsoff --show-task-events --show-mmap-events"],
     "unwound": FOR_STACKS,
     "dwarf": FOR_STACKS,
+    "perf-chains": ["report --stdio --no-children -g none --sort srcline",
+                    "buildid-list --with-hits", "diff perf-chains.data unwound.data"],
+    "perf-dwarf": ["buildid-list --with-hits"],
     "faults": ["mem report --stdio", "mem report --json", "mem report -D"],
     "accesses": ["mem report --stdio", "mem report --json", "c2c report --stdio"],
 }
@@ -47,11 +57,14 @@ def record(box, name):
         return
     if name == "accesses":
         box.run(pathlib.Path(LOCUS).with_name("synthetic-accesses"), "accesses.data", 8000)
+    elif name in BY_PERF:
+        need("perf")
+        box.sh(f"perf record -N --no-bpf-event -o {name}.data {BY_PERF[name]} -- {WORK}")
     else:
         box.sh(f"$LOCUS record -o {name}.data {RECORDINGS[name]} -- {WORK}")
 
 
-@pytest.mark.parametrize("name", [*RECORDINGS, "accesses"])
+@pytest.mark.parametrize("name", [*RECORDINGS, *BY_PERF, "accesses"])
 def test_output_is_the_same_without_fast_paths_and_with_any_threads(built, name):
     record(built, name)
     for command in FOR_ALL + COMMANDS.get(name, []):
@@ -66,3 +79,16 @@ def test_output_is_the_same_without_fast_paths_and_with_any_threads(built, name)
         for threads in (1, 2, 8):
             found = built.locus(*words, "--threads", threads, text=False).stdout
             assert found.splitlines() == expected.splitlines(), f"{command} --threads {threads}"
+
+
+@pytest.mark.parametrize("name", ["unwound", "perf-chains", "perf-compressed"])
+def test_an_injected_copy_has_every_record_and_build_id(built, name):
+    record(built, name)
+    everything = ["script", "--show-task-events", "--show-mmap-events", "-i"]
+    original = built.locus(*everything, f"{name}.data").stdout
+    sampled = built.locus("buildid-list", "--with-hits", "-i", f"{name}.data").stdout
+    for threads in (1, 8):
+        built.locus("inject", "-b", "--threads", threads, "-i", f"{name}.data", "-o", "copy.data")
+        assert built.locus(*everything, "copy.data", "--strict").stdout == original
+        listed = built.locus("buildid-list", "-i", "copy.data").stdout
+        assert set(re.findall(r"(?m)^\w{40}", sampled)) <= set(listed.split())

@@ -1,5 +1,6 @@
 """Source lines and inlined functions: of known lines, and of many addresses against LLVM's."""
 import collections
+import json
 import os
 import platform
 import random
@@ -68,6 +69,19 @@ def assert_agrees_with_llvm(box, file, oracle=None, most=600, least_inlined=10):
         inlined += len(ours) > 1
     assert inlined >= least_inlined
     assert messages == ""
+    assert_lines_alone_agree(box, found)
+
+
+def assert_lines_alone_agree(box, samples):
+    """A report by line reads only the line tables, and must find each sample's innermost line."""
+    report = box.locus("report", "--json", "--no-children", "-g", "none", "--sort", "srcline",
+                       "--full-source-path")
+    counts = collections.Counter()
+    for row in json.loads(report.stdout)["events"][0]["rows"]:
+        file, _, line = row["srcline"].rpartition(":")
+        if line.isdigit() and int(line):
+            counts[os.path.normpath(file), int(line)] += row["samples"]
+    assert counts == collections.Counter(stack[0][1:] for stack in samples if stack[0][2])
 
 
 @pytest.mark.parametrize("graph", ["fp", "dwarf", "auto"])

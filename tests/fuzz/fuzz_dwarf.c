@@ -2,6 +2,7 @@
 #include "fuzz.h"
 
 #include "debuginfo/inlines.h"
+#include "debuginfo/line_index.h"
 #include "debuginfo/program_dwarf.h"
 #include "debuginfo/source_index.h"
 #include "debuginfo/split.h"
@@ -19,6 +20,21 @@ static void look_up(struct source_index *index, const struct address_range *rang
             if ((frame->file && strlen(frame->file) == SIZE_MAX) ||
                 !frame->function != (frame == &VEC_LAST(&frames)))
                 abort();
+    }
+}
+
+static void look_up_lines(struct elf_object *object, const address_range_vec *code)
+{
+    AUTO(line_index) struct line_index *index = NULL;
+    if (!fuzz_ok(line_index_open(object, &index)) || !index)
+        return;
+    for (size_t i = 0; i < MIN(code->count, RANGES_MAX); i++) {
+        struct source_frame line;
+        bool is_sure = false;
+        uint64_t address = code->items[i].start / 2 + code->items[i].end / 2;
+        if (fuzz_ok(line_index_find(index, address, &line, &is_sure)) && line.file &&
+            strlen(line.file) == SIZE_MAX)
+            abort();
     }
 }
 
@@ -49,6 +65,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     for (size_t i = 0; i < MIN(dwarf.code.count, RANGES_MAX); i++)
         look_up(index, &dwarf.code.items[i]);
+    look_up_lines(object, &dwarf.code);
     if (dwarf.file.units.items[0].split_name)
         read_as_package(&dwarf, &dwarf.file.units.items[0]);
     return 0;

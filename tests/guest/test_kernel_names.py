@@ -1,4 +1,5 @@
 """Names in a relocated kernel, a module and a BPF program, and reasons under kptr_restrict."""
+import collections
 import json
 import re
 
@@ -20,6 +21,7 @@ def steps(guest):
         ours=f"locus {NAMES} all.data",
         perf_on_ours=f"perf {NAMES} all.data",
         ours_on_perf=f"locus {NAMES} perf.data",
+        from_the_list=f"LOCUS_NO_FAST_PATHS=1 locus {NAMES} perf.data",
         reloaded=f"""rmmod brd; modprobe loop; modprobe nbd; modprobe brd
             locus {NAMES} perf.data""",
         unloaded=f"rmmod brd; locus {NAMES} perf.data",
@@ -43,13 +45,22 @@ def reasons(explanation):
     return {row["reason"] for row in json.loads(explanation)["unnamed"]}
 
 
-def test_the_kernel_is_named_as_perf_names_it(steps):
+def test_the_kernel_is_named_as_perf_names_it(guest, steps):
     steps["record"].ok()
     ours = symbols(steps["ours"].ok(), "kernel.kallsyms")
     perfs = dict(symbols(steps["perf_on_ours"].ok(), "kernel.kallsyms"))
     named = [(ip, name) for ip, name in ours if name != "[unknown]"]
     assert len(named) > 0.95 * len(ours)
-    assert named == [(ip, perfs.get(ip)) for ip, _ in named]
+    # Of two names for one address, perf shows the last.
+    addresses = collections.defaultdict(set)
+    for address, _, name, *_ in map(str.split, (guest.path / "kallsyms").read_text().splitlines()):
+        addresses[name].add(address)
+    assert all(addresses[name] & addresses[perfs.get(ip)] for ip, name in named)
+
+
+def test_queries_give_the_names_of_the_list(steps):
+    assert symbols(steps["from_the_list"].ok(), "brd")
+    assert steps["ours_on_perf"].ok() == steps["from_the_list"].ok()
 
 
 def test_a_module_and_an_unloaded_bpf_program(steps):

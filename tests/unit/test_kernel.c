@@ -1,5 +1,7 @@
 /* Kernel names from lists of symbols: rebased when they can be, and otherwise refused. */
+#include "object/kallsyms.h"
 #include "object/kernel.h"
+#include "object/kernel_query.h"
 #include "test.h"
 
 #include <stdio.h>
@@ -48,7 +50,7 @@ static const struct kernel_options relocated = {.reference_address = RECORDED};
 
 TEST(another_boot_is_rebased)
 {
-    assert_named(another_boot, relocated, NULL, RECORDED + 0x1ff, "last_alias");
+    assert_named(another_boot, relocated, NULL, RECORDED + 0x1ff, "alias");
     assert_named(another_boot, relocated, NULL, RECORDED + 0x200, "later");
     assert_named(another_boot, relocated, NULL, RECORDED + 0x1000004, "counter");
 }
@@ -96,6 +98,61 @@ TEST(marks_between_sections_do_not_name_data)
     assert_named(only_code, relocated, NULL, RECORDED + 0x200, "no-mapping");
 }
 
+TEST(an_address_has_the_name_that_the_kernel_shows)
+{
+    const char aliases[] = "ffffffff81000000 T _text\n"
+                           "ffffffff81000100 T __do_softirq\n"
+                           "ffffffff81000100 T __softirqentry_text_start\n"
+                           "ffffffff81000200 T __ia32_sys_getpid\n"
+                           "ffffffff81000200 T __x64_sys_getpid\n"
+                           "ffffffff81000300 T __ia32_sys_read\n"
+                           "ffffffff81000400 T __x64_sys_read\n"
+                           "ffffffff81000500 T __pi___x86_return_thunk\n"
+                           "ffffffff81000500 T __x86_return_thunk\n"
+                           "ffffffff81000600 T __static_call_text_end\n"
+                           "ffffffff81000600 T _etext\n"
+                           "ffffffff81000900 T _sinittext\n";
+    assert_named(aliases, relocated, NULL, RECORDED + 0x110, "__do_softirq");
+    assert_named(aliases, relocated, NULL, RECORDED + 0x210, "__x64_sys_getpid");
+    assert_named(aliases, relocated, NULL, RECORDED + 0x310, "__ia32_sys_read");
+    assert_named(aliases, relocated, NULL, RECORDED + 0x510, "__x86_return_thunk");
+    assert_named(aliases, relocated, NULL, RECORDED + 0x610, "no-mapping");
+}
+
+static struct kallsyms *running_list(void)
+{
+    int fd = -1;
+    struct kallsyms *list = NULL;
+    assert_ok(file_open_regular("/proc/kallsyms", &fd));
+    assert_ok(kallsyms_open(fd, "/proc/kallsyms", true, &list));
+    return list;
+}
+
+TEST(queries_name_all_code_as_the_list_does)
+{
+    struct kernel_query *query = NULL;
+    assert_ok(kernel_query_open(&query));
+    if (!query) {
+        print_message("this user may not ask the kernel for its symbols\n");
+        skip();
+    }
+    kernel_query_close(query);
+    AUTO(kallsyms) struct kallsyms *listed = running_list();
+    AUTO(kallsyms) struct kallsyms *asked = running_list();
+    assert_ok(kallsyms_use_queries(asked));
+    uint64_t address = 0, end = 0, functions = 0;
+    assert_ok(kallsyms_address_of(listed, "_stext", &address));
+    assert_ok(kallsyms_address_of(listed, "_etext", &end));
+    for (struct symbol wanted, found; address < end; address += wanted.size, functions++) {
+        assert_ok(kallsyms_find(listed, NULL, address, false, &wanted));
+        assert_ok(kallsyms_find(asked, NULL, address + wanted.size - 1, false, &found));
+        require(wanted.name && found.name);
+        assert_string_equal(found.name, wanted.name);
+        assert_true(found.start == wanted.start && found.size == wanted.size);
+    }
+    assert_true(functions > 1000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -105,6 +162,8 @@ int main(void)
         cmocka_unit_test(hidden_addresses_give_a_reason),
         cmocka_unit_test(another_kernel_gives_a_reason),
         cmocka_unit_test(marks_between_sections_do_not_name_data),
+        cmocka_unit_test(an_address_has_the_name_that_the_kernel_shows),
+        cmocka_unit_test(queries_name_all_code_as_the_list_does),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -19,8 +19,13 @@ static void map_at_random(struct model *model, uint64_t *seed)
     static const struct module modules[MODULES];
     uint64_t start = random_below(seed, ADDRESSES);
     uint64_t size = random_below(seed, random_below(seed, 8) ? 10 : ADDRESSES);
+    /* A mapping with the very bounds of an old one replaces it in another way. */
+    const struct mapping *old = random_below(seed, 3) ? NULL : space_next(model->space, start);
+    start = old ? old->start : start;
+    size = old ? old->end - old->start : size;
     uint64_t which = random_below(seed, MODULES + 1);
     struct mapping mapping = {start, MIN(start + size, ADDRESSES), random_below(seed, 1000),
+                              random_below(seed, 1000),
                               .module = which < MODULES ? &modules[which] : NULL};
     require(space_map(&model->space, &mapping));
     for (uint64_t address = start; address < mapping.end; address++) {
