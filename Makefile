@@ -73,6 +73,7 @@ bench: all
 	@tools/install-packages bench
 	@bench/make-recordings $(BUILD)/locus $(BENCH_DATA)
 	bench/compare $(BUILD)/locus $(BENCH_DATA) $(PEERS)
+	bench/scaling $(BUILD)/locus $(BENCH_DATA)
 
 install: all
 	meson configure $(BUILD) --prefix $(abspath $(PREFIX))

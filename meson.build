@@ -89,6 +89,8 @@ endif
 # Writes recordings of memory accesses, for tests and benchmarks on machines that cannot sample them.
 executable('synthetic-accesses', 'bench/synthetic_accesses.c', dependencies: core_dep)
 executable('walk', 'bench/walk.c')
+executable('hot-functions', 'examples/hot_functions.c', include_directories: includes,
+  link_with: liblocus)
 executable('replay-rings', 'bench/replay_rings.c', dependencies: core_dep)
 
 fs = import('fs')
