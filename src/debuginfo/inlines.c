@@ -22,9 +22,10 @@ static struct error *list_functions(struct inline_index *index, bool with_nested
     index->lacks_nested = false;
     TRY(entry_reader_open(unit, unit->root, &reader));
     for (struct dwarf_entry entry; entry_reader_next(&reader, &entry);) {
-        if (entry.tag != DW_TAG_subprogram)
+        if (entry.tag == DW_TAG_subprogram)
+            TRY(dwarf_entry_ranges(unit, &entry, entry.offset, &functions));
+        else if (!dwarf_entry_has_members(&entry))
             continue;
-        TRY(dwarf_entry_ranges(unit, &entry, entry.offset, &functions));
         if (!with_nested && entry.has_children)
             index->lacks_nested |= entry_reader_skip_children(&reader, &entry);
     }

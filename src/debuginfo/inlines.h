@@ -15,7 +15,7 @@ struct inline_index {
     address_range_vec functions; /* the value is the DIE's offset */
     struct table bodies;         /* from that offset to the function's calls, read on first need */
     struct arena arena;
-    bool lacks_nested; /* functions inside functions are listed only once an address needs them */
+    bool lacks_nested; /* Functions inside functions or types are listed on first need. */
     bool damaged;
 };
 

@@ -185,7 +185,8 @@ bool entry_reader_next(struct entry_reader *reader, struct dwarf_entry *out)
     }
     out->tag = abbreviation->tag;
     out->has_children = abbreviation->has_children;
-    if (out->tag == DW_TAG_subprogram || out->tag == DW_TAG_inlined_subroutine) {
+    if (out->tag == DW_TAG_subprogram || out->tag == DW_TAG_inlined_subroutine ||
+        dwarf_entry_has_members(out)) {
         memset(out->values, 0, sizeof out->values);
         read_values(reader->unit, abbreviation, in, out->values);
     } else if (abbreviation->size != FORM_SIZE_VARIES) {

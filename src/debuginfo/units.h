@@ -76,7 +76,7 @@ struct dwarf_entry {
     uint64_t offset;
     uint32_t tag; /* 0 ends a list of children */
     bool has_children;
-    /* Only of subprograms and inlined subroutines: every other DIE is skipped unread. */
+    /* Only subprograms, inlined subroutines and types with members have these read. */
     struct form_value values[ENTRY_OTHER + 1];
 };
 
@@ -92,7 +92,14 @@ struct error *entry_reader_open(const struct dwarf_unit *unit, uint64_t offset,
 /* Returns false at the end of the unit. */
 bool entry_reader_next(struct entry_reader *reader, struct dwarf_entry *out);
 
-/* Steps over the children of a subprogram that was just read, if it says where they end. */
+static inline bool dwarf_entry_has_members(const struct dwarf_entry *entry)
+{
+    return entry->has_children &&
+           (entry->tag == DW_TAG_structure_type || entry->tag == DW_TAG_class_type ||
+            entry->tag == DW_TAG_union_type || entry->tag == DW_TAG_enumeration_type);
+}
+
+/* Steps over the children of the subprogram or type just read, if it says where they end. */
 bool entry_reader_skip_children(struct entry_reader *reader, const struct dwarf_entry *entry);
 
 /* NULL if the value is absent, or leads outside its section. */

@@ -257,7 +257,7 @@ struct error *listing_build(const struct profile *profile, const struct profile_
     add_samples(&builder);
     struct elf_object *object = builder.targets.object;
     if (!options->no_source_text)
-        TRY(listing_read_source(out, &options->paths, object ? elf_object_path(object) : NULL));
+        TRY(listing_read_source(out, options, object ? elf_object_path(object) : NULL));
     VEC_SORT(&out->lines, compare_heat);
     return NULL;
 }

@@ -7,6 +7,8 @@
 #include "base/arena.h"
 #include "base/sort.h"
 
+#include <pthread.h>
+
 enum { LISTING_EVENTS_MAX = 16, NO_INSTRUCTION = -1 };
 
 /* How the paths in debug information lead to source files. Zeroed takes them as they are. */
@@ -17,17 +19,28 @@ struct source_paths {
     const char *symfs;
 };
 
-/* Zeroed, but for the events, is the default. */
+/* The source files that listings have read. Initialize the lock, and leave the rest zero. */
+struct source_files {
+    pthread_mutex_t lock;
+    struct set by_path;
+    struct arena arena;
+    size_t size;
+};
+
+void source_files_cleanup(struct source_files *files);
+
 /* It holds a function's id and an entry's index for each entry of a profile, sorted. */
 typedef VEC(struct keyed) listing_index;
 struct error *listing_index_fill(const struct profile *profile, listing_index *index);
 
+/* Zeroed, but for the events, is the default. */
 struct listing_options {
     uint32_t first_event, event_count; /* Each of these events of the profile is a column. */
     bool intel_syntax;
     bool no_source_text;
     struct source_paths paths;
     const listing_index *index; /* If it is not NULL, it saves each listing a pass. */
+    struct source_files *files; /* If it is not NULL, listings share the files that they read. */
 };
 
 /* A line of source, as reached through one inlined function. */

@@ -2,19 +2,29 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/workers.h"
 
 #include <sys/stat.h>
 
 struct source_file {
-    const char *recorded_path;
-    byte_vec text; /* empty if it cannot be read */
-    const uint8_t *at;
-    uint32_t line; /* the one that starts at `at` */
+    const char *recorded_path, *path;
+    byte_vec text;       /* It is empty if the file cannot be read. */
+    u32_vec line_starts; /* These are offsets in the text. */
+    uint64_t modified;
+    struct error *problem;
 };
 
-static void source_file_cleanup(struct source_file *file)
+void source_files_cleanup(struct source_files *files)
 {
-    vec_cleanup(&file->text);
+    TABLE_EACH (slot, &files->by_path.table) {
+        struct source_file *file = table_slot_pointer(slot);
+        vec_cleanup(&file->text);
+        vec_cleanup(&file->line_starts);
+        error_free(file->problem);
+    }
+    set_cleanup(&files->by_path);
+    arena_cleanup(&files->arena);
+    files->size = 0;
 }
 
 /* What follows the folder `old` in `path`, or NULL if the path lies elsewhere. */
@@ -59,50 +69,72 @@ static struct error *read_text(const char *path, byte_vec *text, uint64_t *modif
     return *modified && status.st_size ? file_read_fd(fd, path, SOURCE_FILE_MAX, text) : NULL;
 }
 
-static struct error *open_source(struct listing *listing, const struct source_paths *paths,
-                                 uint64_t built, struct source_file *file)
+static struct error *read_source(struct source_file *file, const struct source_paths *paths,
+                                 struct arena *arena)
 {
-    struct arena *arena = &listing->arena;
-    const char *path = moved_path(paths, file->recorded_path, arena);
-    TRY_ALLOC(path);
-    bool is_moved = path != file->recorded_path;
-    const char *in_symfs = paths->symfs ? arena_printf(arena, "%s/%s", paths->symfs, path) : NULL;
+    TRY_ALLOC(file->path = moved_path(paths, file->recorded_path, arena));
+    bool is_moved = file->path != file->recorded_path;
+    const char *in_symfs =
+        paths->symfs ? arena_printf(arena, "%s/%s", paths->symfs, file->path) : NULL;
     if (!is_moved && in_symfs && !access(in_symfs, F_OK))
-        path = in_symfs;
-
-    uint64_t modified = 0;
-    struct error *error = read_text(path, &file->text, &modified);
-    if (error && error->kind == ERROR_NO_MEMORY)
-        return error;
-    if (error && !listing->source_problem)
-        listing->source_problem = arena_printf(
-            arena, "%s. If the sources have moved, use --source-map OLD=NEW or --prefix.",
-            error->message);
-    else if (!is_moved && built && modified > built && !listing->source_problem)
-        listing->source_problem = arena_printf(
-            arena, "%s is newer than the program, so its lines may not match the code.", path);
-    if (error)
-        file->text.count = 0;
-    error_free(error);
-    file->at = file->text.items;
-    file->line = 1;
+        file->path = in_symfs;
+    file->problem = read_text(file->path, &file->text, &file->modified);
+    if (file->problem)
+        return file->problem->kind == ERROR_NO_MEMORY ? TAKE(file->problem) : NULL;
+    /* The time of a copy says nothing about its text. */
+    if (is_moved)
+        file->modified = 0;
+    const uint8_t *text = file->text.items;
+    for (size_t at = 0; at < file->text.count;) {
+        TRY_ALLOC(VEC_PUSH(&file->line_starts, (uint32_t)at));
+        const uint8_t *newline = memchr(text + at, '\n', file->text.count - at);
+        at = newline ? (size_t)(newline + 1 - text) : file->text.count;
+    }
     return NULL;
 }
 
-/* Lines are asked for in rising order. */
-static struct error *copy_line(struct source_file *file, struct listing_line *line,
+static bool has_path(const void *item, const void *path)
+{
+    return !strcmp(((const struct source_file *)item)->recorded_path, path);
+}
+
+static struct error *find_source(struct source_files *files, const struct source_paths *paths,
+                                 const char *path, const struct source_file **out)
+{
+    uint64_t hash = hash_bytes(path, strlen(path));
+    if ((*out = set_find(&files->by_path, hash, has_path, path)))
+        return NULL;
+    if (files->size > SOURCE_FILE_MAX)
+        source_files_cleanup(files);
+    struct source_file *file = ARENA_NEW(&files->arena, struct source_file);
+    TRY_ALLOC(file && (file->recorded_path = arena_string(&files->arena, path)) &&
+              set_add(&files->by_path, hash, file));
+    *out = file;
+    TRY(read_source(file, paths, &files->arena));
+    files->size += file->text.count;
+    return NULL;
+}
+
+static const char *describe_problem(const struct source_file *file, uint64_t built,
+                                    struct arena *arena)
+{
+    if (file->problem)
+        return arena_printf(arena,
+                            "%s. If the sources have moved, use --source-map OLD=NEW or --prefix.",
+                            file->problem->message);
+    if (built && file->modified > built)
+        return arena_printf(arena,
+                            "%s is newer than the program, so its lines may not match the code.",
+                            file->path);
+    return NULL;
+}
+
+static struct error *copy_line(const struct source_file *file, struct listing_line *line,
                                struct arena *arena)
 {
-    if (!file->text.count)
+    if (line->number - 1 >= file->line_starts.count)
         return NULL;
-    const uint8_t *end = file->text.items + file->text.count;
-    for (; file->at < end && file->line < line->number; file->line++) {
-        const uint8_t *newline = memchr(file->at, '\n', (size_t)(end - file->at));
-        file->at = newline ? newline + 1 : end;
-    }
-    if (file->at == end || file->line != line->number)
-        return NULL;
-    const char *text = (const char *)file->at;
+    const char *text = (const char *)file->text.items + file->line_starts.items[line->number - 1];
     text += strspn(text, " \t");
     char *copy = arena_text(arena, text, MIN(strcspn(text, "\r\n"), SOURCE_LINE_MAX));
     TRY_ALLOC(line->text = copy);
@@ -118,22 +150,24 @@ static int compare_places(const void *first, const void *second)
     return strcmp(a->file, b->file) ?: COMPARE(a->number, b->number);
 }
 
-struct error *listing_read_source(struct listing *listing, const struct source_paths *paths,
+struct error *listing_read_source(struct listing *listing, const struct listing_options *options,
                                   const char *program)
 {
     struct stat status;
     /* Files from `locus archive` and from Nix have the time 1, which says nothing. */
     bool has_time = program && !stat(program, &status) && status.st_mtim.tv_sec > 1;
     uint64_t built = has_time ? timespec_ns(status.st_mtim) : 0;
-    AUTO(source_file) struct source_file file = {0};
+    AUTO(source_files) struct source_files own = {PTHREAD_MUTEX_INITIALIZER};
+    struct source_files *files = options->files ?: &own;
     VEC_SORT(&listing->lines, compare_places);
+    HOLD(&files->lock);
+    const struct source_file *file = NULL;
     VEC_EACH (line, &listing->lines) {
-        if (!file.recorded_path || strcmp(file.recorded_path, (*line)->file) != 0) {
-            file.recorded_path = (*line)->file;
-            file.text.count = 0;
-            TRY(open_source(listing, paths, built, &file));
-        }
-        TRY(copy_line(&file, *line, &listing->arena));
+        if (!file || !has_path(file, (*line)->file))
+            TRY(find_source(files, &options->paths, (*line)->file, &file));
+        if (!listing->source_problem)
+            listing->source_problem = describe_problem(file, built, &listing->arena);
+        TRY(copy_line(file, *line, &listing->arena));
     }
     return NULL;
 }

@@ -114,6 +114,7 @@ struct annotator {
     struct listing_style style;
     struct output out;
     listing_index index;
+    struct source_files files;
     struct table told; /* the modules that a problem has been named for */
     size_t matched, shown;
 };
@@ -123,6 +124,7 @@ static void annotator_cleanup(struct annotator *run)
     output_cleanup(&run->out);
     table_cleanup(&run->told);
     vec_cleanup(&run->index);
+    source_files_cleanup(&run->files);
 }
 
 static struct error *check_options(const struct annotate_options *options,
@@ -173,6 +175,7 @@ static struct error *tell_once(struct annotator *run, const struct profile_funct
     if (table_get(&run->told, (uintptr_t)function->module))
         return NULL;
     TRY_ALLOC(table_put(&run->told, (uintptr_t)function->module, 1));
+    TRY(output_flush(&run->out));
     note(run->notes, NOTE_WARNING, "%s %s in %s: %s", verdict, profile_function_name(function),
          function->module->module->name, problem);
     return NULL;
@@ -180,13 +183,14 @@ static struct error *tell_once(struct annotator *run, const struct profile_funct
 
 struct attempt {
     const struct profile_function *function;
-    struct listing listing;
+    struct output text;
+    char *source_problem;
     struct error *error;
 };
 
 /* These functions are disassembled side by side, and then printed in turn. */
 struct batch {
-    const struct annotator *run;
+    struct annotator *run;
     struct attempt attempts[64];
     size_t count;
 };
@@ -194,7 +198,8 @@ struct batch {
 static void batch_cleanup(struct batch *batch)
 {
     for (; batch->count; batch->count--) {
-        listing_cleanup(&batch->attempts[batch->count - 1].listing);
+        output_cleanup(&batch->attempts[batch->count - 1].text);
+        free(batch->attempts[batch->count - 1].source_problem);
         error_free(batch->attempts[batch->count - 1].error);
     }
 }
@@ -203,17 +208,22 @@ static struct error *build_listing(void *context, UNUSED unsigned worker, size_t
 {
     struct batch *batch = context;
     struct attempt *attempt = &batch->attempts[index];
-    struct listing_options options = batch->run->listing;
-    options.index = &batch->run->index;
-    attempt->error =
-        listing_build(batch->run->profile, attempt->function, &options, &attempt->listing);
-    return NULL;
+    struct annotator *run = batch->run;
+    struct listing_options options = run->listing;
+    options.index = &run->index;
+    options.files = &run->files;
+    AUTO(listing) struct listing listing = {0};
+    if ((attempt->error = listing_build(run->profile, attempt->function, &options, &listing)))
+        return NULL;
+    if (listing.source_problem)
+        TRY_ALLOC(attempt->source_problem = strdup(listing.source_problem));
+    listing_print(&attempt->text, &(struct listing_view){run->profile, &listing, run->style});
+    return output_flush(&attempt->text);
 }
 
 static struct error *print_function(struct annotator *run, struct attempt *attempt)
 {
     const struct profile_function *function = attempt->function;
-    const struct listing *listing = &attempt->listing;
     struct error *error = TAKE(attempt->error);
     if (error && (error->kind == ERROR_NOT_FOUND || error->kind == ERROR_UNSUPPORTED)) {
         struct error *failure = run->options->skip_missing
@@ -223,8 +233,8 @@ static struct error *print_function(struct annotator *run, struct attempt *attem
         return failure;
     }
     TRY(error);
-    if (listing->source_problem)
-        TRY(tell_once(run, function, "the source of", listing->source_problem));
+    if (attempt->source_problem)
+        TRY(tell_once(run, function, "the source of", attempt->source_problem));
     if (run->interactive) {
         struct browser_options browser = {.profile = run->profile,
                                           .listing = run->listing,
@@ -237,8 +247,8 @@ static struct error *print_function(struct annotator *run, struct attempt *attem
         return NULL;
     if (!run->out.name)
         run->out = paged_stdout();
-    listing_print(&run->out, &(struct listing_view){run->profile, listing, run->style});
-    return output_flush(&run->out);
+    output_bytes(&run->out, attempt->text.data, attempt->text.size);
+    return NULL;
 }
 
 static struct error *print_batch(struct annotator *run, struct batch *batch)
@@ -248,7 +258,7 @@ static struct error *print_batch(struct annotator *run, struct batch *batch)
     for (size_t i = 0; i < batch->count; i++)
         TRY(print_function(run, &batch->attempts[i]));
     batch_cleanup(batch);
-    return NULL;
+    return output_flush(&run->out);
 }
 
 static struct error *print_events(struct annotator *run)
@@ -352,6 +362,7 @@ static struct error *annotate_run(struct invocation *invocation)
         .interactive = display.interactive && !options->style.offsets,
         .listing = options->listing,
         .style = options->style,
+        .files = {PTHREAD_MUTEX_INITIALIZER},
     };
     TRY(listing_index_fill(run.profile, &run.index));
     run.listing.paths.symfs = options->input.symfs;
