@@ -10,8 +10,7 @@ struct ordered_slot {
     bool is_done, has_failed;
 };
 
-/* Set the first three fields, and perhaps the next two, and leave the rest zero. It keeps its
- * buffers between runs. */
+/* Set the fields before `slots` that apply. It keeps its buffers between runs. */
 struct ordered_output {
     struct output *out; /* If it is NULL, the text is dropped. */
     unsigned workers;

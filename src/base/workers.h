@@ -21,8 +21,7 @@ struct error *workers_run(unsigned workers, size_t task_count, task_function *ru
 /* Starts a thread that leaves signals to the threads that already run. */
 struct error *thread_start_without_signals(pthread_t *thread, void *(*run)(void *), void *argument);
 
-/* Most locks are held for less time than a sleep and a wake-up take, so this spins a while first.
- */
+/* Most locks are held for less time than a sleep and a wake-up take, so this spins first. */
 void lock_after_spinning(pthread_mutex_t *mutex);
 
 static inline pthread_mutex_t *held_lock(pthread_mutex_t *mutex)

@@ -155,8 +155,8 @@ struct error *kernel_query_symbol(struct kernel_query *query, uint64_t address,
         return NULL;
     uint64_t offset = strtoull(rest, &rest, 16);
     uint64_t size = *rest == '/' ? strtoull(rest + 1, &rest, 16) : 0;
-    strsep(&rest, "[");
-    const char *module = strsep(&rest, " ]");
+    rest = strchr(rest, '[');
+    const char *module = rest ? strsep(&rest, " ]") + 1 : NULL;
     /* What else has a name outside the image is a BPF program, which may be newer than a sample. */
     bool is_in_image = address >= query->image_start && address < query->image_end;
     if (offset < size && (module || is_in_image))

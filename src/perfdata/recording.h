@@ -74,8 +74,7 @@ struct block {
     sample_run_vec sample_runs; /* Those that are known; see block_sample_run. */
     bool follows_damage;        /* Side-band records may be missing before or among its records. */
     byte_vec buffer;
-    /* These serve the next segment too, since making a zstd context is slow in a virtual machine.
-     */
+    /* These serve the next segment too, since making a zstd context is slow in a VM. */
     byte_vec stored, frame;
     struct ZSTD_DCtx_s *decompressor;
 };

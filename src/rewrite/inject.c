@@ -262,8 +262,8 @@ static struct error *add_build_ids(struct injector *injector, const struct modul
 static struct error *copy_records(struct injector *injector, struct session *session)
 {
     const struct inject_options *options = injector->options;
-    AUTO(module_search) struct module_search *search = NULL;
-    TRY(module_search_new(session, &search));
+    AUTO(module_search) struct module_search *search = module_search_new(session);
+    TRY_ALLOC(search);
     struct visitor marking = module_search_visitor(search);
     bool copies_blocks = !options->jit && !options->sched_stat && session_can_visit_blocks(session);
     /* A pipe has its build ids before its samples, and a file after them. */

@@ -20,17 +20,17 @@ struct module_search {
     struct marked recent[][1 << RECENT_BITS]; /* Each worker has a row. */
 };
 
-struct error *module_search_new(const struct session *session, struct module_search **out)
+struct module_search *module_search_new(const struct session *session)
 {
     AUTO(heap)
     struct module_search *search =
         calloc(1, sizeof *search + session_workers(session) * sizeof *search->recent);
-    TRY_ALLOC(search);
+    if (!search)
+        return NULL;
     search->machine = session_machine(session);
     search->mapped_count = machine_module_count(search->machine);
-    TRY_ALLOC(search->is_sampled = calloc(search->mapped_count + 1, sizeof *search->is_sampled));
-    *out = TAKE(search);
-    return NULL;
+    search->is_sampled = calloc(search->mapped_count + 1, sizeof *search->is_sampled);
+    return search->is_sampled ? TAKE(search) : NULL;
 }
 
 void module_search_free(struct module_search *search)
@@ -130,8 +130,8 @@ struct error *module_search_list(const struct module_search *search, module_vec 
 
 struct error *sampled_modules(struct session *session, module_vec *out)
 {
-    AUTO(module_search) struct module_search *search = NULL;
-    TRY(module_search_new(session, &search));
+    AUTO(module_search) struct module_search *search = module_search_new(session);
+    TRY_ALLOC(search);
     struct visitor visitor = module_search_visitor(search);
     TRY(session_visit(session, &visitor));
     return module_search_list(search, out);

@@ -10,7 +10,8 @@ struct error *sampled_modules(struct session *session, module_vec *out);
 
 /* These are its steps, for a caller that visits the session itself. */
 struct module_search;
-struct error *module_search_new(const struct session *session, struct module_search **out);
+/* It returns NULL when memory runs out. */
+struct module_search *module_search_new(const struct session *session);
 void module_search_free(struct module_search *search);
 DEFINE_CLEANUP(module_search, module_search_free)
 struct visitor module_search_visitor(struct module_search *search);

@@ -120,8 +120,7 @@ static inline bool visitor_is_stopped(const struct visitor *visitor)
 struct error *visit_unordered(struct session *session, const struct visitor *visitor);
 struct error *visit_in_order(struct session *session, const struct visitor *visitor);
 struct error *visit_stream(struct session *session, const struct visitor *visitor, bool *ended);
-/* Visits one chunk ahead of a visit. While kallsyms loads, it may leave out the kernel's samples.
- */
+/* Visits one chunk ahead of a visit. While kallsyms loads, it may leave out kernel samples. */
 struct error *visit_chunk_early(struct session *session, const struct visitor *visitor,
                                 unsigned worker, size_t index);
 

@@ -167,8 +167,7 @@ static struct error *add_chain(const struct walk *walk, enum resolving how, size
     return count % LOOKUPS_MAX ? add_lookups(walk, lookups, count % LOOKUPS_MAX, how, valid) : NULL;
 }
 
-/* Sets the fields that follow from the location. They are set in place, since a copy would stall.
- */
+/* Sets the fields that follow from the location, in place, since a copy would stall. */
 static inline void complete_frame(struct frame *frame)
 {
     const struct location *location = frame->location;

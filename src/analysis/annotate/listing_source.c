@@ -111,7 +111,7 @@ static struct error *find_source(struct source_files *files, const struct source
               set_add(&files->by_path, hash, file));
     *out = file;
     TRY(read_source(file, paths, &files->arena));
-    files->size += file->text.count;
+    files->size += file->text.count + file->line_starts.count * sizeof(uint32_t);
     return NULL;
 }
 

@@ -104,8 +104,7 @@ struct sample_run block_sample_run(const struct recording *recording, const stru
     return *next;
 }
 
-/* Adds the record that follows the run in `data`, and returns false if it is not whole and plain.
- */
+/* Adds the record after the run in `data`, and returns false if it is not whole and plain. */
 static inline bool extend_plain_run(struct plain_run *run, const uint8_t *data, size_t size)
 {
     const struct perf_event_header *record = (const void *)(data + run->size);
