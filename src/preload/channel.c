@@ -46,7 +46,7 @@ static void raw_fd_cleanup(const int *fd)
 
 static void *map(size_t size, int flags, int fd)
 {
-    long address = syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, flags, fd, 0);
+    long address = syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, flags, fd, 0L);
     return address == -1 ? NULL : (void *)address;
 }
 

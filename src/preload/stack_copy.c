@@ -24,9 +24,12 @@ __attribute__((noinline)) uint64_t address_after_call(void)
 size_t read_own_memory(pid_t self, void *to, size_t size, const struct iovec *from, size_t count)
 {
     int saved = errno;
-    /* This way round, the kernel pins only the destination, rather than a page for each range. */
+    /*
+     * This way round, the kernel pins only the destination, rather than a page for each range. The
+     * last argument goes on the stack, where clang would leave garbage above an int.
+     */
     long copied =
-        syscall(SYS_process_vm_writev, self, from, count, &(struct iovec){to, size}, 1, 0);
+        syscall(SYS_process_vm_writev, self, from, count, &(struct iovec){to, size}, 1UL, 0UL);
     errno = saved;
     return copied > 0 ? (size_t)copied : 0;
 }
