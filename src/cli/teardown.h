@@ -5,9 +5,11 @@
 #include <stddef.h>
 
 void __lsan_do_leak_check(void) __attribute__((weak));
+void __tsan_init(void) __attribute__((weak));
 
-/* Only a build that checks for leaks frees what a command holds until it ends. */
+/* Only a build that checks for leaked memory or threads frees what a command holds until it ends.
+ */
 static inline bool frees_before_exit(void)
 {
-    return __lsan_do_leak_check != NULL;
+    return __lsan_do_leak_check != NULL || __tsan_init != NULL;
 }

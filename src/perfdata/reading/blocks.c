@@ -135,7 +135,8 @@ static struct error *add_compressed(const struct filling *filling, uint32_t type
 {
     struct recording *recording = filling->recording;
     struct recording_storage *storage = &recording->catalog.header.storage;
-    recording->compressed = true;
+    if (!recording->compressed) /* In a later pass, other threads read it. */
+        recording->compressed = true;
     if (filling->first_visit)
         ++*(type == RECORD_COMPRESSED ? &storage->compressed_records
                                       : &storage->compressed2_records);
