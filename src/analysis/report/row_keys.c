@@ -2,6 +2,7 @@
 #include "analysis/report/code_keys.h"
 #include "analysis/report/row_builder.h"
 #include "base/clock.h"
+#include "base/pages.h"
 
 #include <inttypes.h>
 
@@ -131,6 +132,19 @@ static bool number_batch(struct rows *rows, const struct profile_entry *entries,
     return true;
 }
 
+static struct error *number_entries(void *context)
+{
+    struct row_builder *builder = context;
+    const entry_vec *entries = &builder->rows->profile->entries;
+    struct tuples *numbered = &builder->rows->numbered_keys;
+    TRY_ALLOC(table_reserve(&numbered->ids, numbered->words.capacity / numbered->width));
+    for (size_t i = 0; i < entries->count; i += KEY_BATCH)
+        TRY_ALLOC(number_batch(builder->rows, entries->items + i, builder->key_of_entry.items + i,
+                               MIN(entries->count - i, KEY_BATCH)));
+    table_cleanup(&numbered->ids);
+    return NULL;
+}
+
 struct error *builder_key_entries(struct row_builder *builder)
 {
     struct rows *rows = builder->rows;
@@ -147,12 +161,11 @@ struct error *builder_key_entries(struct row_builder *builder)
     struct tuples *numbered = &rows->numbered_keys;
     if (rows->options.layout->numbers) {
         numbered->width = 1 + rows->profile->options.number_count;
-        TRY_ALLOC(table_reserve(&numbered->ids, shown) &&
-                  VEC_RESERVE(&numbered->words, shown * numbered->width));
-        for (size_t i = 0; i < entries->count; i += KEY_BATCH)
-            TRY_ALLOC(number_batch(rows, entries->items + i, keys + i,
-                                   MIN(entries->count - i, KEY_BATCH)));
-        table_cleanup(&numbered->ids);
+        TRY_ALLOC(VEC_RESERVE(&numbered->words, shown * numbered->width));
+        struct bytes words = {(void *)numbered->words.items,
+                              shown * numbered->width * sizeof *numbered->words.items};
+        TRY(pages_populate_during(rows->profile->workers, words, (struct bytes){0}, number_entries,
+                                  builder));
     }
     TRY_ALLOC(
         VEC_RESIZE(&builder->first_of_context, MAX(numbered->count, rows->context_keys.count)));

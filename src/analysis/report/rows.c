@@ -123,11 +123,7 @@ static struct error *builder_start(struct row_builder *builder)
         if (!rows->options.relative)
             rows->totals.items[i] = profile->events.items[rows->events.items[i]].total;
     }
-    TRY(builder_key_entries(builder));
-    size_t least_rows = MIN(rows->numbered_keys.count, likely_rows);
-    pages_populate(rows->all.items, least_rows * sizeof *rows->all.items);
-    pages_populate(rows->sums.items, least_rows * sizeof *rows->sums.items);
-    return NULL;
+    return builder_key_entries(builder);
 }
 
 static struct error *sum_entry(struct row_builder *builder, const struct profile_entry *entry,
@@ -176,11 +172,23 @@ struct error *builder_sum_entries(struct row_builder *builder)
     return NULL;
 }
 
+static struct error *sum_rows(void *context)
+{
+    struct row_builder *builder = context;
+    struct rows *rows = builder->rows;
+    return walks_stacks(rows) ? call_tree_new(builder, &rows->calls) : builder_sum_entries(builder);
+}
+
 static struct error *make_rows(struct rows *rows)
 {
     AUTO(row_builder) struct row_builder builder = {.rows = rows};
     TRY(builder_start(&builder));
-    TRY(walks_stacks(rows) ? call_tree_new(&builder, &rows->calls) : builder_sum_entries(&builder));
+    size_t least = MIN(rows->numbered_keys.count, rows->all.capacity);
+    TRY(pages_populate_during(
+        rows->profile->workers,
+        (struct bytes){(void *)rows->all.items, least * sizeof *rows->all.items},
+        (struct bytes){(void *)rows->sums.items, least * sizeof *rows->sums.items}, sum_rows,
+        &builder));
     return rows->options.hierarchy ? rows_add_levels(rows) : NULL;
 }
 
