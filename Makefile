@@ -54,7 +54,8 @@ sanitize-thread:
 	@tools/install-packages build test clang
 	@$(INSTRUMENTED) BUILD=build-tsan MESON_FLAGS="$(INSTRUMENTED_FLAGS) -Db_sanitize=thread"
 	ninja -C build-tsan all
-	@tools/run-tests build-tsan tests/e2e -k 'threads or workers'
+	@# One test needs a recorder that keeps up with Python from its start, which this one may not.
+	@tools/run-tests build-tsan tests/e2e -k '(threads or workers) and not coroutines'
 
 FUZZER ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_LIMIT = $(if $(SECONDS),-max_total_time=$(SECONDS),-seed=1 -runs=20000 -max_total_time=10)
