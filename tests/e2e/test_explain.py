@@ -21,7 +21,7 @@ def recorded(module_box):
 
 def test_unnamed_callers_are_counted_apart(recorded):
     box, function = recorded
-    stacks = [stack.splitlines() for stack in box.locus(
+    stacks = [stack.strip().splitlines() for stack in box.locus(
         "script", "-i", "one.data", "-F", "ip,sym,dso").stdout.strip().split("\n\n")]
 
     def count(part):
