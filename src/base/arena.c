@@ -13,7 +13,7 @@ struct arena_page {
 
 static void *add_page(struct arena *arena, size_t size)
 {
-    struct arena_page *page = calloc(1, sizeof *page + size);
+    struct arena_page *page = malloc(sizeof *page + size);
     if (!page)
         return NULL;
     page->previous = arena->pages;
@@ -21,7 +21,7 @@ static void *add_page(struct arena *arena, size_t size)
     return page->data;
 }
 
-void *arena_alloc(struct arena *arena, size_t size)
+void *arena_reserve(struct arena *arena, size_t size)
 {
     if (size > SIZE_MAX / 2)
         return NULL;
@@ -42,6 +42,12 @@ void *arena_alloc(struct arena *arena, size_t size)
     return memory;
 }
 
+void *arena_alloc(struct arena *arena, size_t size)
+{
+    void *memory = arena_reserve(arena, size);
+    return memory ? memset(memory, 0, size) : NULL;
+}
+
 void *arena_array(struct arena *arena, size_t count, size_t size)
 {
     size_t total = 0;
@@ -50,13 +56,15 @@ void *arena_array(struct arena *arena, size_t count, size_t size)
 
 void *arena_copy(struct arena *arena, const void *data, size_t size)
 {
-    void *copy = arena_alloc(arena, size);
+    void *copy = arena_reserve(arena, size);
     return copy && size ? memcpy(copy, data, size) : copy;
 }
 
 char *arena_text(struct arena *arena, const char *text, size_t length)
 {
-    char *copy = arena_alloc(arena, length + 1);
+    char *copy = arena_reserve(arena, length + 1);
+    if (copy)
+        copy[length] = 0;
     return copy && length ? memcpy(copy, text, length) : copy;
 }
 
@@ -71,7 +79,7 @@ char *arena_printf(struct arena *arena, const char *format, ...)
     va_start(arguments, format);
     int length = vsnprintf(NULL, 0, format, arguments);
     va_end(arguments);
-    char *text = length < 0 ? NULL : arena_alloc(arena, (size_t)length + 1);
+    char *text = length < 0 ? NULL : arena_reserve(arena, (size_t)length + 1);
     if (!text)
         return NULL;
     va_start(arguments, format);

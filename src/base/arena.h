@@ -12,6 +12,8 @@ struct arena {
 
 /* Returns zeroed memory, aligned to 8 bytes. These functions return NULL when memory runs out. */
 MUST_USE void *arena_alloc(struct arena *arena, size_t size);
+/* This does not zero it, so the part that is never written costs no page faults. */
+MUST_USE void *arena_reserve(struct arena *arena, size_t size);
 MUST_USE void *arena_array(struct arena *arena, size_t count, size_t size);
 MUST_USE void *arena_copy(struct arena *arena, const void *data, size_t size);
 /* Copies `length` bytes and a NUL. */

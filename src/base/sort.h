@@ -25,13 +25,14 @@ MUST_USE bool sort_ties(struct keyed *items, size_t count, unsigned depth, word_
 static inline size_t count_at_or_below(const void *items, size_t count, size_t item_size,
                                        uint64_t key)
 {
+    /* Half of a search's branches would be mispredicted, so it fetches both ways and has none. */
+    const uint8_t *base = items;
     size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (*(const uint64_t *)((const uint8_t *)items + middle * item_size) <= key)
-            low = middle + 1;
-        else
-            count = middle;
+    for (; count > 1; count -= count / 2) {
+        size_t half = count / 2;
+        prefetch(base + (low + half / 2) * item_size);
+        prefetch(base + (low + half + half / 2) * item_size);
+        low += half & -(size_t)(*(const uint64_t *)(base + (low + half) * item_size) <= key);
     }
-    return low;
+    return low + (count && *(const uint64_t *)(base + low * item_size) <= key);
 }

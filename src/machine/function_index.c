@@ -52,8 +52,8 @@ static bool make_room(struct function_index *index)
 {
     if (index->count < index->capacity)
         return true;
-    uint32_t capacity = MAX(2 * index->capacity, FIRST_CAPACITY);
-    struct known_function *larger = arena_array(&index->arrays, capacity, sizeof *larger);
+    uint32_t capacity = MAX(4 * index->capacity, FIRST_CAPACITY);
+    struct known_function *larger = arena_reserve(&index->arrays, capacity * sizeof *larger);
     if (!larger)
         return false;
     if (index->count)

@@ -71,55 +71,86 @@ static bool is_unnamed_memory(const char *path)
     return is_anonymous_path(path) && path[0] != '[' && !has_prefix(path, "/SYSV");
 }
 
+/* Which of a file's contents was mapped, as far as the recording's evidence tells. */
+struct content {
+    struct file_evidence *evidence;
+    bool is_unproved;
+};
+
 /* Mappings of one content are of one module, whether their records have an inode or a build id. */
-static struct error *identify_file(struct machine *machine, const struct mmap_record *mmap,
-                                   uint64_t time, struct module_state *wanted)
+static struct error *identify_content(struct machine *machine, const struct mmap_record *mmap,
+                                      uint64_t time, struct content *out)
 {
+    *out = (struct content){0};
     if (evidence_knows_time(machine->evidence, time))
-        TRY(evidence_of_mapping(machine->evidence, mmap, time, &wanted->evidence));
-    if (wanted->evidence) {
-        wanted->is_unproved = !evidence_proves_content(machine->evidence, wanted->evidence, time);
-        wanted->key = wanted->evidence->key;
-        wanted->mapped_build_id = wanted->evidence->build_id;
-        wanted->member = wanted->evidence->member;
-    } else {
-        TRY(module_find_member(machine, mmap, &wanted->member));
-    }
-    if (wanted->member.size)
-        wanted->module.name = path_base_name(wanted->member.name);
+        TRY(evidence_of_mapping(machine->evidence, mmap, time, &out->evidence));
+    out->is_unproved =
+        out->evidence && !evidence_proves_content(machine->evidence, out->evidence, time);
     return NULL;
 }
 
-static struct error *file_module(struct machine *machine, const struct mmap_record *mmap,
-                                 uint64_t time, const struct module **out)
+static struct error *intern_file(struct machine *machine, const struct mmap_record *mmap,
+                                 uint64_t time, struct content content, struct module_state **out)
 {
     struct module_state wanted = {
         .module = {.kind = MODULE_FILE, .name = path_base_name(mmap->path)},
         .key = file_key_of(mmap),
         .mapped_build_id = mmap->build_id,
         .first_mapped = time};
-    if (!strcmp(mmap->path, VDSO_PATH)) {
-        wanted.module.kind = MODULE_VDSO;
-        wanted.key = vdso_key(mmap->start, machine_arch(machine));
-    }
     wanted.is_anonymous = is_anonymous_path(mmap->path);
     if (wanted.is_anonymous && is_unnamed_memory(mmap->path))
         wanted.module.name = machine->anonymous->name;
-    /* Nothing writes over the vdso. */
-    if (wanted.module.kind == MODULE_VDSO)
+    if (!strcmp(mmap->path, VDSO_PATH)) {
+        wanted.module.kind = MODULE_VDSO;
+        wanted.key = vdso_key(mmap->start, machine_arch(machine));
+        /* Nothing writes over the vdso. */
         wanted.evidence = evidence_file(machine->evidence, &wanted.key, time);
-    else
-        TRY(identify_file(machine, mmap, time, &wanted));
+    } else if (content.evidence) {
+        wanted.evidence = content.evidence;
+        wanted.is_unproved = content.is_unproved;
+        wanted.key = content.evidence->key;
+        wanted.mapped_build_id = content.evidence->build_id;
+        wanted.member = content.evidence->member;
+    } else {
+        TRY(module_find_member(machine, mmap, &wanted.member));
+    }
+    if (wanted.member.size)
+        wanted.module.name = path_base_name(wanted.member.name);
     wanted.module.build_id = wanted.evidence ? wanted.evidence->build_id : mmap->build_id;
     wanted.embedded = simpleperf_find(&machine->simpleperf, mmap->path);
     if (wanted.embedded)
         wanted.embedded_segment = simpleperf_segment(wanted.embedded, mmap);
-    struct module_state *state = NULL;
-    TRY(intern_module(machine, &wanted, &state));
-    if (!state->key.generation)
-        state->key.generation = wanted.key.generation;
+    wanted.is_jitdump = is_jitdump_path(wanted.key.path);
+    TRY(intern_module(machine, &wanted, out));
+    if (!(*out)->key.generation)
+        (*out)->key.generation = wanted.key.generation;
+    return NULL;
+}
+
+static bool maps_same_bytes(const struct mmap_record *a, const struct mmap_record *b)
+{
+    return a->inode == b->inode && a->generation == b->generation && a->offset == b->offset &&
+           a->major == b->major && a->minor == b->minor && a->build_id.size == b->build_id.size &&
+           !memcmp(a->build_id.bytes, b->build_id.bytes, BUILD_ID_RECORDED) &&
+           !strcmp(a->path, b->path);
+}
+
+/* Most records map what an earlier one did, so its module is tried first. */
+static struct error *file_module(struct machine *machine, const struct mmap_record *mmap,
+                                 uint64_t time, const struct module **out)
+{
+    struct content content;
+    TRY(identify_content(machine, mmap, time, &content));
+    uint64_t id_start = 0;
+    memcpy(&id_start, mmap->build_id.bytes, sizeof id_start);
+    struct module_state **recent = &machine->recent_files[(mmap->inode ^ id_start) % RECENT_FILES];
+    struct module_state *state = *recent;
+    if (!state || state->module.kind != MODULE_FILE || state->evidence != content.evidence ||
+        state->is_unproved != content.is_unproved || !maps_same_bytes(&state->last_mapping, mmap))
+        TRY(intern_file(machine, mmap, time, content, &state));
     state->last_mapping = *mmap;
     state->last_mapping.path = state->key.path;
+    *recent = state;
     *out = &state->module;
     return NULL;
 }

@@ -16,7 +16,8 @@ struct module_state {
     struct file_key key;
     struct build_id mapped_build_id; /* It is from its MMAP2 record or from the evidence. */
     bool is_anonymous;               /* No file holds its bytes, even if it has a file's name. */
-    bool superseded;                 /* A later file on the same device took its path. */
+    bool is_jitdump;
+    bool superseded; /* A later file on the same device took its path. */
     struct file_evidence *evidence;
     /* Only the build id ties the evidence to it, and GNU ld leaves symbols out of that. */
     bool is_unproved;

@@ -151,7 +151,7 @@ static struct error *map_around_copies(struct machine *machine, struct process *
 static void notice_file(struct process *process, const struct mapping *mapping)
 {
     const struct module *module = mapping->module;
-    if (is_jitdump_path(module->path))
+    if (state_of(module)->is_jitdump)
         process->jitdump = module;
     else if (!process->executable)
         process->executable = module;

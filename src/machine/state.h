@@ -11,7 +11,7 @@
 
 #define KERNEL_PATH "[kernel.kallsyms]"
 
-enum { SHARD_COUNT = 32 };
+enum { SHARD_COUNT = 32, RECENT_FILES = 512 };
 
 /* Interned functions and locations are spread over shards, so that workers seldom meet. */
 struct shard {
@@ -47,6 +47,7 @@ struct machine {
 
     struct table threads, pids; /* These hold struct thread and struct pid_history. */
     uint32_t process_count;
+    struct module_state *recent_files[RECENT_FILES]; /* They are by inode or build id. */
     struct process kernel_space;
     struct kernel_options kernel_options;
     _Atomic(struct kernel *) kernel;

@@ -112,7 +112,7 @@ static struct error *start_block(struct kallsyms *list)
                          list->path, BLOCK_SIZE);
     if (list->bytes_read > FILE_LIMIT)
         return error_new(ERROR_LIMIT, "%s is over the limit of %d bytes", list->path, FILE_LIMIT);
-    char *block = arena_alloc(&list->text, BLOCK_SIZE + 1);
+    char *block = arena_reserve(&list->text, BLOCK_SIZE + 1);
     TRY_ALLOC(block);
     pages_populate(block, list->bytes_read ? BLOCK_SIZE : 0); /* Queries need only a few lines. */
     if (kept)

@@ -14,8 +14,9 @@ struct reference {
 struct plt_reader {
     const struct elf_image *image;
     const struct elf_section *jump_relocations;
-    uint64_t got;       /* what %ebx holds in i386 code */
-    struct table slots; /* a slot's address -> 1 + its index in `callees` */
+    uint64_t got;                    /* what %ebx holds in i386 code */
+    uint64_t slots_start, slots_end; /* Most relocations are of other data than the GOT's. */
+    struct table slots;              /* a slot's address -> 1 + its index in `callees` */
     plt_stub_vec callees;
 };
 
@@ -136,6 +137,8 @@ static struct error *read_relocations(struct plt_reader *reader, const struct el
     struct cursor in = elf_image_cursor(image, section->stored);
     while (cursor_left(&in)) {
         struct elf_relocation relocation = elf_image_relocation(image, section, &in);
+        if (relocation.address < reader->slots_start || relocation.address >= reader->slots_end)
+            continue;
         struct plt_stub callee = {.resolver = relocation.addend};
         if (!is_ifunc_relocation(image->machine, relocation.type)) {
             if (!relocation.symbol)
@@ -208,6 +211,14 @@ struct error *plt_read(const struct elf_image *image, plt_stub_vec *stubs)
     const struct elf_section *got = elf_image_section(image, ".got.plt");
     got = got ? got : elf_image_section(image, ".got");
     reader.got = got ? got->address : 0;
+    reader.slots_start = UINT64_MAX;
+    for (size_t i = 0; i < image->section_count; i++) {
+        const struct elf_section *section = &image->sections[i];
+        if (!strstr(section->name, "got") || section->flags & SHF_EXECINSTR)
+            continue;
+        reader.slots_start = MIN(reader.slots_start, section->address);
+        reader.slots_end = MAX(reader.slots_end, section->address + section->size);
+    }
 
     for (size_t i = 0; i < image->section_count; i++)
         if (section_is_dynamic_relocations(&image->sections[i]))

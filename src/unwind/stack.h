@@ -109,7 +109,8 @@ const char *stack_end_name(enum stack_end end);
 /* Translates a PERF_RECORD_MISC_ mode. */
 static inline enum privilege privilege_of(uint8_t cpumode)
 {
-    if (cpumode == PERF_RECORD_MISC_USER || cpumode == PERF_RECORD_MISC_CPUMODE_UNKNOWN)
-        return PRIVILEGE_USER;
-    return cpumode == PERF_RECORD_MISC_KERNEL ? PRIVILEGE_KERNEL : PRIVILEGE_GUEST;
+    /* Samples alternate between the modes, so a branch would often be mispredicted. */
+    bool is_user =
+        (cpumode == PERF_RECORD_MISC_USER) | (cpumode == PERF_RECORD_MISC_CPUMODE_UNKNOWN);
+    return (enum privilege)(PRIVILEGE_GUEST - 2 * is_user - (cpumode == PERF_RECORD_MISC_KERNEL));
 }

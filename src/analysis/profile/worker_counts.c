@@ -9,6 +9,7 @@ void worker_counts_cleanup(struct worker_counts *counts)
     known_callers_cleanup(&counts->callers);
     table_cleanup(&counts->later_entries);
     vec_cleanup(&counts->first_entry_of_site);
+    table_cleanup(&counts->later_entries_of_sites);
     vec_cleanup(&counts->site_of_function);
     vec_cleanup(&counts->frames);
     vec_cleanup(&counts->frame_sites);
@@ -163,15 +164,11 @@ static bool count_entry(struct worker_counts *counts, struct profile_entry entry
     if (entry.stack)
         return entry_count(&counts->entries, &counts->later_entries,
                            &counts->stacks.items[entry.stack].value, entry);
-    uint32_t *first = NULL;
-    if (entry.numbers)
-        first = &counts->recent
-                     .items[hash_numbers(counts, numbers_at(counts, entry.numbers), &entry) %
-                            RECENT_NUMBERS]
-                     .entry;
-    else
-        first = VEC_SLOT(&counts->first_entry_of_site, entry.site);
-    return first && entry_count(&counts->entries, &counts->later_entries, first, entry);
+    if (!entry.numbers)
+        return worker_counts_add(counts, entry.context, entry.site, entry.tally);
+    uint64_t hash = hash_numbers(counts, numbers_at(counts, entry.numbers), &entry);
+    return entry_count(&counts->entries, &counts->later_entries,
+                       &counts->recent.items[hash % RECENT_NUMBERS].entry, entry);
 }
 
 bool worker_counts_flush(struct worker_counts *counts)
@@ -221,5 +218,18 @@ bool worker_counts_add_stack(struct worker_counts *counts, struct profile_entry 
 bool worker_counts_add_slowly(struct worker_counts *counts, uint32_t context, uint32_t site,
                               struct tally tally)
 {
-    return count_entry(counts, (struct profile_entry){context, site, .tally = tally});
+    uint64_t key = pack_pair(context, site);
+    uint64_t known = table_get(&counts->later_entries_of_sites, key);
+    if (known) {
+        tally_add(&counts->entries.items[known - 1].tally, tally);
+        return true;
+    }
+    struct first_entry *first = VEC_SLOT(&counts->first_entry_of_site, site);
+    if (!first ||
+        !entry_append(&counts->entries, (struct profile_entry){context, site, .tally = tally}))
+        return false;
+    if (first->entry)
+        return table_add(&counts->later_entries_of_sites, key, counts->entries.count);
+    *first = (struct first_entry){context, (uint32_t)counts->entries.count};
+    return true;
 }

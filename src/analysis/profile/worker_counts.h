@@ -23,6 +23,12 @@ struct recent_entry {
     uint32_t entry; /* It is an index plus 1, or 0. */
 };
 
+/* It has the context again, so that telling a miss takes one load. */
+struct first_entry {
+    uint32_t context;
+    uint32_t entry; /* It is an index plus 1, or 0. */
+};
+
 /* Set the first three fields and zero the rest. */
 struct worker_counts {
     bool whole_functions;
@@ -35,7 +41,9 @@ struct worker_counts {
     /* The rest is private. */
     struct table later_entries;
     VEC(struct recent_entry) recent;
-    u32_vec first_entry_of_site;         /* It serves samples with no stack. */
+    /* These two serve samples with neither a stack nor numbers. */
+    VEC(struct first_entry) first_entry_of_site;
+    struct table later_entries_of_sites;
     u32_vec site_of_function;            /* Each is a site plus 1. */
     VEC(const struct location *) frames; /* One is NULL if its site is already known. */
     u32_vec frame_sites;
@@ -65,10 +73,11 @@ MUST_USE bool worker_counts_add_slowly(struct worker_counts *counts, uint32_t co
 MUST_USE static inline bool worker_counts_add(struct worker_counts *counts, uint32_t context,
                                               uint32_t site, struct tally tally)
 {
-    uint32_t first =
-        site < counts->first_entry_of_site.count ? counts->first_entry_of_site.items[site] : 0;
-    if (UNLIKELY(!first || counts->entries.items[first - 1].context != context))
+    struct first_entry first = site < counts->first_entry_of_site.count
+                                   ? counts->first_entry_of_site.items[site]
+                                   : (struct first_entry){0};
+    if (UNLIKELY(!first.entry || first.context != context))
         return worker_counts_add_slowly(counts, context, site, tally);
-    tally_add(&counts->entries.items[first - 1].tally, tally);
+    tally_add(&counts->entries.items[first.entry - 1].tally, tally);
     return true;
 }

@@ -114,9 +114,8 @@ static struct error *builder_start(struct row_builder *builder)
               VEC_RESIZE(&builder->place_of_function, profile->functions.count) &&
               VEC_RESIZE(&builder->object_names, profile->modules.count) &&
               VEC_RESIZE(&rows->totals, rows->events.count));
-    /* Most functions have one row, and growing would copy them. */
-    size_t likely_rows =
-        layout->numbers ? profile->entries.count : profile->functions.count * 5 / 4;
+    /* Room that is not used costs nothing, while growing would copy the rows. */
+    size_t likely_rows = layout->numbers ? profile->entries.count : profile->functions.count * 4;
     TRY_ALLOC(VEC_RESERVE(&rows->all, likely_rows) && VEC_RESERVE(&rows->sums, likely_rows));
     for (uint32_t i = 0; i < rows->events.count; i++) {
         builder->member_of_event.items[rows->events.items[i]] = i + 1;
