@@ -52,7 +52,7 @@ struct error *debuginfo_open(struct elf_object *object, const struct notes *note
     pthread_mutex_init(&info->lock, NULL);
     info->notes = notes;
     struct program_dwarf *dwarf = &info->dwarf;
-    TRY(program_dwarf_load(dwarf, object, DEBUG_ALL_SECTIONS, notes));
+    TRY(program_dwarf_load(dwarf, object, ALL_SECTIONS, notes));
     if (!dwarf->file.units.count)
         return NULL;
     TRY(libdw_view_open(&info->view, dwarf->image, &dwarf->file.sections, notes));

@@ -32,7 +32,7 @@ static bool write_skeleton(Elf *elf, const struct elf_image *image,
     header.e_ident[EI_DATA] = image->bytes.data[EI_DATA] == ELFDATA2MSB ? ELFDATA2MSB : ELFDATA2LSB;
     header.e_machine = image->machine;
     header.e_shstrndx = 1;
-    for (unsigned i = 0; i < DEBUG_ALL_SECTIONS; i++) {
+    for (unsigned i = 0; i < DEBUG_SECTION_COUNT; i++) {
         const char *name = dwarf_section_name(i);
         if (!sections->of[i].size)
             continue;
@@ -48,7 +48,7 @@ static bool write_skeleton(Elf *elf, const struct elf_image *image,
 static bool replace_data(Elf *elf, const struct dwarf_sections *sections)
 {
     Elf_Scn *section = NULL;
-    for (unsigned i = 0; i < DEBUG_ALL_SECTIONS; i++) {
+    for (unsigned i = 0; i < DEBUG_SECTION_COUNT; i++) {
         if (!sections->of[i].size)
             continue;
         section = elf_nextscn(elf, section);

@@ -89,7 +89,7 @@ struct error *line_index_open(struct elf_object *object, struct line_index **out
     AUTO(line_index) struct line_index *index = calloc(1, sizeof *index);
     TRY_ALLOC(index);
     struct error *error =
-        dwarf_sections_load(image, "", DEBUG_LINE_SECTIONS, &index->arena, &index->file.sections);
+        dwarf_sections_load(image, "", SECTIONS_OF_LINES, &index->arena, &index->file.sections);
     if (error && error->kind == ERROR_NO_MEMORY)
         return error;
     bool is_enough = false;

@@ -6,6 +6,12 @@
 /* In strict DWARF 2 a unit cannot list several ranges, so only its line table tells of its code. */
 static struct error *add_code_from_lines(struct program_dwarf *dwarf, size_t index)
 {
+    struct dwarf_sections *sections = &dwarf->file.sections;
+    if (!sections->of[DEBUG_LINE].size) {
+        struct dwarf_sections of_lines;
+        TRY(dwarf_sections_load(dwarf->image, "", SECTIONS_OF_LINES, &dwarf->arena, &of_lines));
+        sections->of[DEBUG_LINE] = of_lines.of[DEBUG_LINE];
+    }
     AUTO(line_table) struct line_table lines = {0};
     TRY(line_table_read(&lines, &dwarf->file.units.items[index]));
     VEC_EACH (sequence, &lines.sequences)
@@ -32,26 +38,26 @@ static struct error *index_code(struct program_dwarf *dwarf)
 }
 
 static struct error *load(struct program_dwarf *dwarf, struct elf_object *object,
-                          unsigned section_count)
+                          struct section_range wanted)
 {
     TRY(elf_object_debug_file(object, &dwarf->image));
     if (!dwarf->image)
         return NULL;
     TRY(elf_object_shared_debug_file(object, &dwarf->shared_image));
     if (dwarf->shared_image) {
-        TRY(dwarf_sections_load(dwarf->shared_image, "", section_count, &dwarf->arena,
+        TRY(dwarf_sections_load(dwarf->shared_image, "", wanted, &dwarf->arena,
                                 &dwarf->shared.sections));
         TRY(dwarf_file_read_units(&dwarf->shared, NULL));
         dwarf->file.shared = &dwarf->shared;
     }
-    TRY(dwarf_sections_load(dwarf->image, "", section_count, &dwarf->arena, &dwarf->file.sections));
+    TRY(dwarf_sections_load(dwarf->image, "", wanted, &dwarf->arena, &dwarf->file.sections));
     return index_code(dwarf);
 }
 
 struct error *program_dwarf_load(struct program_dwarf *dwarf, struct elf_object *object,
-                                 unsigned section_count, const struct notes *notes)
+                                 struct section_range wanted, const struct notes *notes)
 {
-    struct error *error = load(dwarf, object, section_count);
+    struct error *error = load(dwarf, object, wanted);
     if (error && error->kind == ERROR_NO_MEMORY)
         return error;
     if (error) {

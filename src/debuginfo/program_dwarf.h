@@ -12,10 +12,7 @@ struct program_dwarf {
     struct arena arena;
 };
 
-/*
- * Loads the first `section_count` of enum dwarf_section. What cannot be read is named in `notes`
- * and left out.
- */
+/* What cannot be read is named in `notes` and left out. */
 struct error *program_dwarf_load(struct program_dwarf *dwarf, struct elf_object *object,
-                                 unsigned section_count, const struct notes *notes);
+                                 struct section_range wanted, const struct notes *notes);
 void program_dwarf_cleanup(struct program_dwarf *dwarf);

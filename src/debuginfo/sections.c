@@ -6,7 +6,7 @@
 
 enum { WORTH_A_THREAD = 128 << 10 };
 
-static const char *const names[DEBUG_ALL_SECTIONS] = {
+static const char *const names[DEBUG_SECTION_COUNT] = {
     [DEBUG_INFO] = ".debug_info",         [DEBUG_ABBREV] = ".debug_abbrev",
     [DEBUG_STR] = ".debug_str",           [DEBUG_STR_OFFSETS] = ".debug_str_offsets",
     [DEBUG_LINE] = ".debug_line",         [DEBUG_LINE_STR] = ".debug_line_str",
@@ -99,7 +99,7 @@ static void find_code(const struct elf_image *image, struct dwarf_sections *out)
 
 struct loading {
     struct elf_image *image;
-    struct elf_section *sections[DEBUG_ALL_SECTIONS];
+    struct elf_section *sections[DEBUG_SECTION_COUNT];
     struct bytes *contents;
 };
 
@@ -109,22 +109,24 @@ static struct error *load_section(void *context, UNUSED unsigned worker, size_t 
     return elf_image_contents(loading->image, loading->sections[index], &loading->contents[index]);
 }
 
-struct error *dwarf_sections_load(struct elf_image *image, const char *suffix, unsigned count,
-                                  struct arena *arena, struct dwarf_sections *out)
+struct error *dwarf_sections_load(struct elf_image *image, const char *suffix,
+                                  struct section_range wanted, struct arena *arena,
+                                  struct dwarf_sections *out)
 {
     *out = (struct dwarf_sections){.swapped = image->swapped,
                                    .is_from_bolt = elf_image_section(image, ".note.bolt_info")};
     find_code(image, out);
     struct loading loading = {image, .contents = out->of};
     unsigned large = 0;
-    for (unsigned i = 0; i < count; i++) {
+    for (unsigned i = wanted.first; i < wanted.end; i++) {
         char name[sizeof ".debug_str_offsets.dwo"];
         snprintf(name, sizeof name, "%s%s", names[i], suffix);
         struct elf_section *section = loading.sections[i] = last_section_named(image, name);
         large += section && section->flags & SHF_COMPRESSED && section->size >= WORTH_A_THREAD;
     }
-    TRY(workers_run(large > 1 ? MIN(large, workers_count(0)) : 1, count, load_section, &loading));
-    for (unsigned i = 0; i < count; i++)
+    TRY(workers_run(large > 1 ? MIN(large, workers_count(0)) : 1, wanted.end, load_section,
+                    &loading));
+    for (unsigned i = wanted.first; i < wanted.end; i++)
         if (loading.sections[i] && image->type == ET_REL && image->is_64)
             TRY(relocate(image, loading.sections[i], arena, &out->of[i]));
     return NULL;

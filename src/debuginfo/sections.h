@@ -6,23 +6,21 @@
 enum dwarf_section {
     DEBUG_LINE,
     DEBUG_LINE_STR,
-    DEBUG_LINE_SECTIONS, /* lines alone need only those before this */
-    DEBUG_INFO = DEBUG_LINE_SECTIONS,
+    DEBUG_INFO,
     DEBUG_ABBREV,
     DEBUG_STR,
     DEBUG_STR_OFFSETS,
     DEBUG_ADDR,
     DEBUG_RANGES,
     DEBUG_RNGLISTS,
-    DEBUG_SOURCE_SECTIONS, /* lines and inlined functions need only those before this */
-    DEBUG_LOC = DEBUG_SOURCE_SECTIONS,
+    DEBUG_LOC,
     DEBUG_LOCLISTS,
     DEBUG_TYPES,
-    DEBUG_ALL_SECTIONS
+    DEBUG_SECTION_COUNT
 };
 
 struct dwarf_sections {
-    struct bytes of[DEBUG_ALL_SECTIONS]; /* empty if absent */
+    struct bytes of[DEBUG_SECTION_COUNT]; /* empty if absent */
     bool swapped;
     bool is_from_bolt; /* LLVM's binary optimizer has rewritten them. */
     /* What the linker discarded keeps its DWARF, with addresses outside these. */
@@ -31,9 +29,20 @@ struct dwarf_sections {
 
 const char *dwarf_section_name(enum dwarf_section section);
 
-/* Loads the first `count`, whose names end in `suffix`. Relocated copies go into `arena`. */
-struct error *dwarf_sections_load(struct elf_image *image, const char *suffix, unsigned count,
-                                  struct arena *arena, struct dwarf_sections *out);
+/* The sections from `first` up to, but not with, `end`. */
+struct section_range {
+    enum dwarf_section first, end;
+};
+
+#define SECTIONS_OF_LINES ((struct section_range){DEBUG_LINE, DEBUG_INFO})
+#define SECTIONS_OF_INLINES ((struct section_range){DEBUG_LINE_STR, DEBUG_LOC})
+#define SECTIONS_OF_SOURCE ((struct section_range){DEBUG_LINE, DEBUG_LOC})
+#define ALL_SECTIONS ((struct section_range){DEBUG_LINE, DEBUG_SECTION_COUNT})
+
+/* Loads those `wanted`, whose names end in `suffix`. Relocated copies go into `arena`. */
+struct error *dwarf_sections_load(struct elf_image *image, const char *suffix,
+                                  struct section_range wanted, struct arena *arena,
+                                  struct dwarf_sections *out);
 
 /* From `offset` to the end of the section. */
 static inline struct cursor dwarf_cursor(const struct dwarf_sections *sections,

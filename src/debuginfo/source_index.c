@@ -28,6 +28,7 @@ struct source_index {
     struct split_search split_search;
     struct unit_slot *slots; /* one for each unit */
     const struct notes *notes;
+    bool has_lines;
     atomic_bool told_of_damage, told_of_split, told_of_shared;
 };
 
@@ -39,14 +40,16 @@ static bool has_skeletons(const struct dwarf_file *file)
     return false;
 }
 
-struct error *source_index_open(struct elf_object *object, const char *symfs,
+struct error *source_index_open(struct elf_object *object, bool with_lines, const char *symfs,
                                 const struct notes *notes, struct source_index **out)
 {
     *out = NULL;
     AUTO(source_index) struct source_index *index = calloc(1, sizeof *index);
     TRY_ALLOC(index);
     index->notes = notes;
-    TRY(program_dwarf_load(&index->dwarf, object, DEBUG_SOURCE_SECTIONS, notes));
+    index->has_lines = with_lines;
+    TRY(program_dwarf_load(&index->dwarf, object,
+                           with_lines ? SECTIONS_OF_SOURCE : SECTIONS_OF_INLINES, notes));
     size_t count = index->dwarf.file.units.count;
     if (!count)
         return NULL;
@@ -111,7 +114,8 @@ static struct error *read_unit(struct source_index *index, const struct dwarf_un
 {
     AUTO(unit_source) struct unit_source *source = calloc(1, sizeof *source);
     TRY_ALLOC(source);
-    TRY(tolerate_limit(index, unit, line_table_read(&source->lines, unit)));
+    if (index->has_lines)
+        TRY(tolerate_limit(index, unit, line_table_read(&source->lines, unit)));
     if (unit->split_name)
         TRY(split_unit_open(&index->split_search, unit, &source->split));
     if (unit->split_name && !source->split.unit && !atomic_exchange(&index->told_of_split, true))

@@ -17,8 +17,11 @@ struct source_frame {
 
 typedef VEC(struct source_frame) source_frame_vec;
 
-/* `*out` is NULL if there is no DWARF. The arguments are borrowed, and the last two may be NULL. */
-struct error *source_index_open(struct elf_object *object, const char *symfs,
+/*
+ * `*out` is NULL if there is no DWARF. Without `with_lines`, frames have only their functions. The
+ * arguments are borrowed, and `symfs` and `notes` may be NULL.
+ */
+struct error *source_index_open(struct elf_object *object, bool with_lines, const char *symfs,
                                 const struct notes *notes, struct source_index **out);
 void source_index_close(struct source_index *index);
 DEFINE_CLEANUP(source_index, source_index_close)

@@ -97,7 +97,7 @@ static struct error *read_from(struct elf_image *image, const struct dwarf_unit 
 {
     struct dwarf_sections *sections = &out->file.sections;
     struct bytes index = {0};
-    TRY(dwarf_sections_load(image, ".dwo", DEBUG_SOURCE_SECTIONS, &out->arena, sections));
+    TRY(dwarf_sections_load(image, ".dwo", SECTIONS_OF_SOURCE, &out->arena, sections));
     TRY(elf_image_contents(image, elf_image_section(image, ".debug_cu_index"), &index));
     if (index.size && !narrow_to_unit(sections, elf_image_cursor(image, index), skeleton))
         return NULL;

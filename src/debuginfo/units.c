@@ -26,7 +26,7 @@ struct abbreviations_slot {
 struct error *dwarf_file_count_read(const struct dwarf_file *file, size_t size)
 {
     uint64_t total = 0;
-    for (unsigned i = 0; i < DEBUG_SOURCE_SECTIONS; i++)
+    for (unsigned i = 0; i < SECTIONS_OF_SOURCE.end; i++)
         total += file->sections.of[i].size;
     if ((((struct dwarf_file *)file)->bytes_read += size) / DWARF_REREADS_MAX > total)
         return error_new(ERROR_LIMIT, "its entries lead to the same bytes more than %d times over",
@@ -34,7 +34,7 @@ struct error *dwarf_file_count_read(const struct dwarf_file *file, size_t size)
     return NULL;
 }
 
-/* False at the end of the table. */
+/* False at the end of the table. Without a format, the size is left at 0. */
 static bool read_abbreviation(struct cursor *in, const struct dwarf_format *format,
                               struct abbreviation *out)
 {
@@ -50,6 +50,8 @@ static bool read_abbreviation(struct cursor *in, const struct dwarf_format *form
             return out->tag && !in->overrun;
         if (form == DW_FORM_implicit_const)
             cursor_sleb(in);
+        if (!format)
+            continue;
         int size = form_size(format, form);
         bool varies = size == FORM_SIZE_VARIES || out->size == FORM_SIZE_VARIES;
         out->size = (int16_t)(varies ? FORM_SIZE_VARIES : out->size + size);
@@ -260,7 +262,7 @@ static struct error *find_root_abbreviation(const struct dwarf_unit *unit, uint6
     struct cursor in = abbreviations_cursor(unit);
     const uint8_t *start = in.at;
     bool found = false;
-    while (!found && read_abbreviation(&in, &unit->format, out))
+    while (!found && read_abbreviation(&in, NULL, out))
         found = out->code == code;
     out->tag = found ? out->tag : 0;
     return dwarf_file_count_read(unit->file, (size_t)(in.at - start));

@@ -19,6 +19,7 @@ struct naming_options {
     bool no_demangle;
     bool demangle_parameters;
     bool own_lines;         /* Code inlined from a library counts as the line that called it. */
+    bool no_source_lines;   /* Only the names of inlined functions will be shown. */
     bool live;              /* the processes are running here now, so /proc may be asked */
     bool merge_unmapped;    /* all addresses with no mapping are one location, at UINT64_MAX */
     bool any_owner;         /* use a perf map whoever owns it */

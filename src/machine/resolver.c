@@ -1,5 +1,6 @@
 /* A thread's cache in front of naming.c. Each entry knows for which times it holds. */
 #include "base/pages.h"
+#include "machine/attachment.h"
 #include "machine/function_cache.h"
 #include "machine/naming/locations.h"
 #include "machine/naming/naming.h"
@@ -13,9 +14,7 @@ struct cached {
     uint64_t asker; /* see asker_of */
     uint64_t address;
     struct span valid;
-    const struct location *location;
-    uint32_t id;
-    bool is_stray;
+    struct cached_answer answer;
 };
 
 struct resolver {
@@ -107,9 +106,13 @@ refill(struct resolver *resolver, const struct question *question, struct cached
     if (++resolver->misses >> resolver->cache_bits && resolver->cache_bits < CACHE_BITS_MAX)
         TRY_ALLOC(replace_cache(resolver, resolver->cache_bits + CACHE_BITS_STEP));
     struct cached *entry = *out = entry_at(resolver, hash_question(asker, question->address));
-    *entry = (struct cached){asker, question->address, valid, location, location->id};
+    *entry = (struct cached){asker,
+                             question->address,
+                             valid,
+                             {location, .id = location->id, .module_kind = location->module->kind,
+                              .has_function = location->function}};
     if (!location->function)
-        TRY(naming_is_stray(resolver->machine, question, &entry->is_stray, &entry->valid));
+        TRY(naming_is_stray(resolver->machine, question, &entry->answer.is_stray, &entry->valid));
     if (resolver->is_uncached) {
         entry->asker = 0;
         table_cleanup(&resolver->known);
@@ -117,15 +120,37 @@ refill(struct resolver *resolver, const struct question *question, struct cached
     return NULL;
 }
 
+static inline struct error *find_entry(struct resolver *resolver, const struct moment *moment,
+                                       enum privilege privilege, enum address_kind kind,
+                                       uint64_t address, struct cached **out)
+{
+    uint64_t asker = asker_of(resolver, moment, privilege, kind);
+    *out = entry_at(resolver, hash_question(asker, address));
+    return LIKELY(entry_answers(*out, asker, address, moment->time))
+               ? NULL
+               : refill(resolver, &(struct question){*moment, privilege, kind, address}, out);
+}
+
 struct error *resolve(struct resolver *resolver, const struct moment *moment,
                       enum privilege privilege, enum address_kind kind, uint64_t address,
                       const struct location **out)
 {
-    uint64_t asker = asker_of(resolver, moment, privilege, kind);
-    struct cached *entry = entry_at(resolver, hash_question(asker, address));
-    if (UNLIKELY(!entry_answers(entry, asker, address, moment->time)))
-        TRY(refill(resolver, &(struct question){*moment, privilege, kind, address}, &entry));
-    *out = entry->location;
+    struct cached *entry = NULL;
+    TRY(find_entry(resolver, moment, privilege, kind, address, &entry));
+    *out = entry->answer.location;
+    return NULL;
+}
+
+struct error *resolve_for_unwinding(struct resolver *resolver, const struct moment *moment,
+                                    uint64_t address, struct cached_answer *out)
+{
+    struct cached *entry = NULL;
+    TRY(find_entry(resolver, moment, PRIVILEGE_USER, ADDRESS_CODE, address, &entry));
+    struct cached_answer *answer = &entry->answer;
+    if (UNLIKELY(!answer->rule))
+        answer->rule = atomic_load_explicit(location_attachment(answer->location, ATTACH_UNWIND),
+                                            memory_order_acquire);
+    *out = *answer;
     return NULL;
 }
 
@@ -172,7 +197,8 @@ static struct error *resolve_exactly(struct resolver *resolver, const struct loo
                        &entry));
         if (valid)
             span_narrow(valid, entry->valid);
-        out[i] = (struct resolved){entry->location, entry->id, .is_stray = entry->is_stray};
+        out[i] = (struct resolved){entry->answer.location, entry->answer.id,
+                                   .is_stray = entry->answer.is_stray};
     }
     return NULL;
 }

@@ -55,6 +55,19 @@ struct error *resolve(struct resolver *resolver, const struct moment *moment,
                       enum privilege privilege, enum address_kind kind, uint64_t address,
                       const struct location **out);
 
+/* A location, and what an unwinder would otherwise wait for memory to tell of it at each step. */
+struct cached_answer {
+    const struct location *location;
+    const void *rule; /* It is the location's ATTACH_UNWIND, or NULL if that was not yet set. */
+    uint32_t id;
+    uint8_t module_kind;
+    bool has_function, is_stray;
+};
+
+/* Resolves an address of user code. */
+struct error *resolve_for_unwinding(struct resolver *resolver, const struct moment *moment,
+                                    uint64_t address, struct cached_answer *out);
+
 enum { LOOKUPS_MAX = 64 };
 
 /* A question about a code address. */

@@ -69,7 +69,8 @@ static struct error *open_index(const struct module *module, struct module_sourc
     struct elf_object *object = NULL;
     TRY(module_elf(module, &object, &source->bias));
     if (object)
-        TRY(source_index_open(object, options->symfs, options->notes, &source->index));
+        TRY(source_index_open(object, options->own_lines || !options->no_source_lines,
+                              options->symfs, options->notes, &source->index));
     source->index_is_open = true;
     return NULL;
 }

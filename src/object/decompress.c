@@ -1,6 +1,7 @@
 #include "object/decompress.h"
 
 #include "base/pages.h"
+#include "base/workers.h"
 
 #include <inttypes.h>
 #include <libdeflate.h>
@@ -40,13 +41,29 @@ static enum outcome make_room(byte_vec *out, struct bytes input, uint64_t limit)
     return VEC_RESERVE(out, MAX(first, out->count + 1)) ? GOING : NO_MEMORY;
 }
 
+struct inflation {
+    enum compression format;
+    struct libdeflate_decompressor *state;
+    struct bytes input;
+    byte_vec *out;
+    size_t room;
+    enum libdeflate_result result;
+};
+
+static struct error *inflate_at_once(void *context)
+{
+    struct inflation *job = context;
+    job->result = (job->format == COMPRESSION_GZIP ? libdeflate_gzip_decompress
+                                                   : libdeflate_zlib_decompress)(
+        job->state, job->input.data, job->input.size, job->out->items, job->room, &job->out->count);
+    return NULL;
+}
+
 /* libdeflate has no streams, and starts again with more room if the first guess is too small. */
 static enum outcome expand_deflate(enum compression format, struct bytes input, uint64_t limit,
                                    byte_vec *out)
 {
     struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
-    __typeof__(libdeflate_zlib_decompress) *expand =
-        format == COMPRESSION_GZIP ? libdeflate_gzip_decompress : libdeflate_zlib_decompress;
     enum outcome outcome = state ? GOING : NO_MEMORY;
     /* A section's limit is its exact size, which is seldom more than this first guess. */
     for (uint64_t room = input.size * HIGH_RATIO + SMALLEST_BUFFER; outcome == GOING; room *= 2) {
@@ -55,9 +72,11 @@ static enum outcome expand_deflate(enum compression format, struct bytes input, 
             outcome = NO_MEMORY;
             break;
         }
-        pages_populate(out->items, MIN(size, input.size * USUAL_RATIO));
-        enum libdeflate_result result =
-            expand(state, input.data, input.size, out->items, size, &out->count);
+        struct inflation job = {format, state, input, out, size};
+        struct bytes likely = {out->items, MIN(size, input.size * USUAL_RATIO)};
+        error_free(pages_populate_during(workers_count(0), likely, (struct bytes){0},
+                                         inflate_at_once, &job));
+        enum libdeflate_result result = job.result;
         if (result != LIBDEFLATE_INSUFFICIENT_SPACE)
             outcome = result == LIBDEFLATE_SUCCESS ? FINISHED : DAMAGED;
         else if (size == limit)

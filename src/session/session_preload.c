@@ -69,33 +69,44 @@ struct error *preload_symbols(struct session *session, enum hit_fields fields)
 
 struct sampling {
     struct session *session;
-    struct visitor visitor;
-    size_t stride;
+    struct visitor of_stacks, of_leaves;
+    size_t stride, stack_tasks;
+    atomic_size_t stack_tasks_done;
 };
 
-static struct error *walk_stack(UNUSED void *context, const struct hit *hit,
-                                UNUSED struct output *out)
+static struct error *walk_stack(void *max_frames, const struct hit *hit, UNUSED struct output *out)
 {
     struct stack stack;
-    TRY(hit_stack(hit, STACK_UNWOUND_MAX, &stack));
+    TRY(hit_stack(hit, (uint32_t)(uintptr_t)max_frames, &stack));
     for (uint32_t i = stack.count; i--;)
         TRY(location_preload_source(stack.frames[i].location));
     return NULL;
 }
 
+/* While the last files are being opened, workers with nothing else to do go on to the leaves. */
 static struct error *walk_chunk(void *context, unsigned worker, size_t task)
 {
-    const struct sampling *sampling = context;
-    return visit_chunk_early(sampling->session, &sampling->visitor, worker,
-                             task * sampling->stride);
+    struct sampling *sampling = context;
+    if (task >= sampling->stack_tasks)
+        return sampling->stack_tasks_done == sampling->stack_tasks
+                   ? NULL
+                   : visit_chunk_early(sampling->session, &sampling->of_leaves, worker,
+                                       task - sampling->stack_tasks);
+    TRY(visit_chunk_early(sampling->session, &sampling->of_stacks, worker,
+                          task * sampling->stride));
+    sampling->stack_tasks_done++;
+    return NULL;
 }
 
 struct error *preload_inlines(struct session *session, enum hit_fields fields)
 {
     if (!may_preload(session) || !(fields & HIT_INLINES))
         return NULL;
-    struct sampling sampling = {
-        session, {fields, .hit = walk_stack}, session->totals.samples / INLINE_SAMPLES + 1};
-    return workers_run(session->worker_count, howmany(session->chunks.count, sampling.stride),
-                       walk_chunk, &sampling);
+    size_t stride = session->totals.samples / INLINE_SAMPLES + 1, chunks = session->chunks.count;
+    struct sampling sampling = {session,
+                                {fields, .hit = walk_stack, .context = (void *)STACK_UNWOUND_MAX},
+                                {fields, .hit = walk_stack, .context = (void *)1},
+                                stride,
+                                howmany(chunks, stride)};
+    return workers_run(session->worker_count, sampling.stack_tasks + chunks, walk_chunk, &sampling);
 }

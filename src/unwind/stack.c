@@ -95,11 +95,11 @@ static enum privilege privilege_after(uint64_t marker)
 static struct error *add_frame(const struct walk *walk, enum privilege privilege,
                                enum address_kind kind, uint64_t address)
 {
-    struct frame frame = {.address = address};
+    const struct location *location = NULL;
     if (walk->frames->count >= walk->max_frames)
         return NULL;
-    TRY(resolve(walk->resolver, walk->moment, privilege, kind, address, &frame.location));
-    TRY_ALLOC(VEC_PUSH(walk->frames, frame));
+    TRY(resolve(walk->resolver, walk->moment, privilege, kind, address, &location));
+    TRY_ALLOC(VEC_PUSH(walk->frames, frame_at(location, address)));
     return NULL;
 }
 
@@ -108,6 +108,14 @@ static inline enum frame_type type_of(uint64_t address, enum address_kind kind)
     if (UNLIKELY(is_runtime_address(address)))
         return FRAME_RUNTIME;
     return kind == ADDRESS_RETURN ? FRAME_RETURN : FRAME_INSTRUCTION;
+}
+
+struct frame frame_at(const struct location *location, uint64_t address)
+{
+    bool is_runtime = location->module->kind == MODULE_RUNTIME;
+    return (struct frame){address, location, location->id,
+                          is_runtime ? FRAME_RUNTIME : type_of(0, location->kind),
+                          location->in_kernel};
 }
 
 /* Resolves recorded addresses and appends their frames, for which there must be room. */
@@ -168,24 +176,6 @@ static struct error *add_chain(const struct walk *walk, enum resolving how, size
 }
 
 /* Sets the fields that follow from the location, in place, since a copy would stall. */
-static inline void complete_frame(struct frame *frame)
-{
-    const struct location *location = frame->location;
-    frame->location_id = location->id;
-    frame->type =
-        location->module->kind == MODULE_RUNTIME ? FRAME_RUNTIME : type_of(0, location->kind);
-    frame->in_kernel = location->in_kernel;
-    frame->is_of_function = frame->is_stray = false;
-    frame->offset = 0;
-}
-
-struct frame frame_at(const struct location *location, uint64_t address)
-{
-    struct frame frame = {address, location};
-    complete_frame(&frame);
-    return frame;
-}
-
 /* What chain_encode left after the last frame. The kernel never repeats the marker. */
 static enum stack_end encoded_end(const struct sample *sample)
 {
@@ -210,6 +200,7 @@ static struct error *add_skipped_caller(const struct walk *walk, size_t leaf)
         return NULL;
     TRY(resolve(walk->resolver, walk->moment, PRIVILEGE_USER, ADDRESS_RETURN, caller.address,
                 &caller.location));
+    caller = frame_at(caller.location, caller.address);
     TRY_ALLOC(VEC_PUSH(frames, caller));
     struct frame *place = &frames->items[leaf + 1];
     memmove(place + 1, place, (frames->count - leaf - 2) * sizeof caller);
@@ -258,7 +249,6 @@ static struct error *walk_sample(struct stack_walker *walker, const struct sampl
     TRY(add_chain(&walk, how, &first_user, &out->valid));
 
     bool has_user_frames = first_user < walker->frames.count;
-    size_t complete = first_user + has_user_frames;
     if (sample->branch_count && has_branch_call_stack(attr)) {
         TRY(add_branch_call_stack(&walk, first_user));
     } else if (has_user_frames && sample->user_registers.abi && !end) {
@@ -267,11 +257,7 @@ static struct error *walk_sample(struct stack_walker *walker, const struct sampl
         if (!sample->callchain_size && privilege_of(sample->cpumode) != PRIVILEGE_USER)
             TRY(add_frame(&walk, privilege_of(sample->cpumode), ADDRESS_CODE, sample->ip));
         TRY(unwind_user_stack(&walk, &end));
-    } else {
-        complete = walker->frames.count;
     }
-    for (struct frame *frames = walker->frames.items; complete < walker->frames.count; complete++)
-        complete_frame(&frames[complete]);
     *out = (struct stack){walker->frames.items, (uint32_t)walker->frames.count, end, out->valid};
     return NULL;
 }

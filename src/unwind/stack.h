@@ -20,7 +20,7 @@ enum frame_type {
 struct frame {
     uint64_t address; /* This is virtual. */
     const struct location *location;
-    /* stack_walk sets the rest, which tell what the location would without a cache miss. */
+    /* The rest tell what the location would without a cache miss. */
     uint32_t location_id;
     uint8_t type;        /* It is an enum frame_type. */
     bool in_kernel;      /* It is so for a guest's code too. */

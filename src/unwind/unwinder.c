@@ -19,12 +19,13 @@ struct unwinder {
     enum arch arch;
     unsigned fp_column;
     struct frame_state state;
-    struct frame frame;  /* the one that `state` belongs to */
-    bool is_caller;      /* it made a call, and `frame.address` is the return address less one */
-    bool sp_is_estimate; /* an aarch64 frame record may lie anywhere in its frame */
-    bool is_guess;       /* No table led to this frame. */
-    bool may_lag;        /* The frame pointer may still be that of a callee. */
-    bool has_left_copy;  /* A signal frame led to another stack. */
+    uint64_t address;          /* This is that of the frame that `state` belongs to. */
+    struct cached_answer code; /* This is what is there. */
+    bool is_caller;            /* it made a call, and `address` is the return address less one */
+    bool sp_is_estimate;       /* an aarch64 frame record may lie anywhere in its frame */
+    bool is_guess;             /* No table led to this frame. */
+    bool may_lag;              /* The frame pointer may still be that of a callee. */
+    bool has_left_copy;        /* A signal frame led to another stack. */
 };
 
 static void load_sample(struct unwinder *unwinder, const struct walk *walk)
@@ -70,19 +71,28 @@ static uint64_t without_signature(const struct unwinder *unwinder, uint64_t addr
     return address & ((UINT64_C(1) << widths[0]) - 1);
 }
 
-static struct error *locate(const struct unwinder *unwinder, uint64_t address, struct frame *frame)
+static struct error *locate(struct unwinder *unwinder, uint64_t address)
 {
-    frame->address = address;
-    return resolve(unwinder->walk->resolver, unwinder->walk->moment, PRIVILEGE_USER, ADDRESS_CODE,
-                   address, &frame->location);
+    unwinder->address = address;
+    return resolve_for_unwinding(unwinder->walk->resolver, unwinder->walk->moment, address,
+                                 &unwinder->code);
 }
 
-static bool is_code(const struct unwinder *unwinder, const struct frame *frame)
+static bool is_code(const struct unwinder *unwinder)
 {
-    if (LIKELY(frame->location->function))
+    if (LIKELY(unwinder->code.has_function))
         return true;
-    const struct mapping *mapping = moment_mapping(unwinder->walk->moment, frame->address);
+    const struct mapping *mapping = moment_mapping(unwinder->walk->moment, unwinder->address);
     return mapping && mapping->prot & PROT_EXEC;
+}
+
+static inline struct error *push_frame(const struct unwinder *unwinder)
+{
+    const struct cached_answer *code = &unwinder->code;
+    struct frame frame = {unwinder->address, code->location, code->id,
+                          code->module_kind == MODULE_RUNTIME ? FRAME_RUNTIME : FRAME_INSTRUCTION};
+    TRY_ALLOC(VEC_PUSH(unwinder->walk->frames, frame));
+    return NULL;
 }
 
 /* Takes up the caller whose registers `state` now holds. `sp` was the callee's stack pointer. */
@@ -98,8 +108,8 @@ static struct error *enter_caller(struct unwinder *unwinder, uint64_t sp, bool w
         *end = STACK_CUT_CORRUPT;
     } else {
         unwinder->is_caller = !was_interrupted;
-        TRY(locate(unwinder, pc - unwinder->is_caller, &unwinder->frame));
-        if (!is_code(unwinder, &unwinder->frame))
+        TRY(locate(unwinder, pc - unwinder->is_caller));
+        if (!is_code(unwinder))
             *end = STACK_CUT_CORRUPT;
     }
     return NULL;
@@ -187,7 +197,7 @@ static uint64_t stack_word(const struct frame_state *state, unsigned index)
 static bool has_just_pushed_frame_pointer(const struct unwinder *unwinder)
 {
     const struct frame_state *state = &unwinder->state;
-    const struct location *location = unwinder->frame.location;
+    const struct location *location = unwinder->code.location;
     return !unwinder->is_caller && unwinder->arch != ARCH_AARCH64 && location->function &&
            location->address - location->function->start < PUSH_FRAME_POINTER_WITHIN &&
            state->stack.size && stack_word(state, 0) == state->values[unwinder->fp_column];
@@ -248,7 +258,7 @@ static bool guess_in_vdso(const struct unwinder *unwinder, struct frame_rule_buf
     enum { HANDLER_ARGUMENTS_SIZE = 3 * sizeof(uint32_t) };
     const struct frame_state *state = &unwinder->state;
     const frame_vec *frames = unwinder->walk->frames;
-    if (unwinder->frame.location->module->kind != MODULE_VDSO)
+    if (unwinder->code.module_kind != MODULE_VDSO)
         return false;
     if (!unwinder->is_caller) {
         rule_of_i386_system_call(out);
@@ -279,7 +289,7 @@ static struct error *step_by_guess(struct unwinder *unwinder, const struct frame
 static struct error *step_without_frame_pointer(struct unwinder *unwinder,
                                                 const struct frame_rule *rule, enum stack_end *end)
 {
-    const struct location *location = unwinder->frame.location;
+    const struct location *location = unwinder->code.location;
     struct frame_state *state = &unwinder->state;
     struct elf_object *object = NULL;
     uint64_t bias = 0, size = 0;
@@ -334,8 +344,8 @@ static struct error *ask_provider(struct unwinder *unwinder, u64_vec *provided, 
     uint64_t sp = state->values[state->sp_column];
     struct provider_step step = {.sample = walk->sample,
                                  .moment = walk->moment,
-                                 .location = unwinder->frame.location,
-                                 .pc = unwinder->frame.address + unwinder->is_caller,
+                                 .location = unwinder->code.location,
+                                 .pc = unwinder->address + unwinder->is_caller,
                                  .is_caller = unwinder->is_caller,
                                  .depth = walk->frames->count,
                                  .state = state,
@@ -347,7 +357,7 @@ static struct error *ask_provider(struct unwinder *unwinder, u64_vec *provided, 
     VEC_EACH (address, provided)
         TRY_ALLOC(VEC_PUSH(walk->frames, (struct frame){*address}));
     if (!provided->count && !step.is_hidden)
-        TRY_ALLOC(VEC_PUSH(walk->frames, unwinder->frame));
+        TRY(push_frame(unwinder));
     *has_stepped = step.outcome != STEP_BY_RULES;
     *end = ends[step.outcome];
     return step.outcome == STEP_TAKEN ? enter_caller(unwinder, sp, false, end) : NULL;
@@ -389,7 +399,7 @@ struct error *unwind_user_stack(const struct walk *walk, enum stack_end *end)
     if (!frame_knows(state, state->pc_column) || !frame_knows(state, state->sp_column))
         return NULL;
 
-    TRY(locate(&unwinder, state->values[state->pc_column], &unwinder.frame));
+    TRY(locate(&unwinder, state->values[state->pc_column]));
     AUTO(vec) u64_vec provided = {0};
     const struct location_rule *found = NULL;
     bool has_met_generated_code = false;
@@ -399,7 +409,8 @@ struct error *unwind_user_stack(const struct walk *walk, enum stack_end *end)
             *end = STACK_CUT_LIMIT;
             break;
         }
-        TRY(location_rule(unwinder.frame.location, unwinder.arch, unwinder.is_caller, &found));
+        if (UNLIKELY(!(found = unwinder.code.rule)))
+            TRY(location_rule(unwinder.code.location, unwinder.arch, unwinder.is_caller, &found));
         /* A runtime plants return addresses in its own frames, which keep a frame pointer. */
         static const struct location_rule no_rule = {RULE_NONE};
         if (UNLIKELY(found->origin == RULE_NO_CALL) && (walk->provider || has_met_generated_code))
@@ -412,14 +423,13 @@ struct error *unwind_user_stack(const struct walk *walk, enum stack_end *end)
         }
         /* A signal handler or a fiber returns to the first byte of a trampoline. */
         if (UNLIKELY(found->rule.signal_frame || is_planted) && unwinder.is_caller)
-            TRY(locate(&unwinder, unwinder.frame.address + 1, &unwinder.frame));
-        has_met_generated_code |= unwinder.frame.location->module->kind == MODULE_GENERATED;
+            TRY(locate(&unwinder, unwinder.address + 1));
+        has_met_generated_code |= unwinder.code.module_kind == MODULE_GENERATED;
         bool has_stepped = false;
         if (walk->provider)
             TRY(ask_provider(&unwinder, &provided, &has_stepped, end));
         else
-            TRY_ALLOC(VEC_PUSH(walk->frames,
-                               (struct frame){unwinder.frame.address, unwinder.frame.location}));
+            TRY(push_frame(&unwinder));
         if (!has_stepped)
             TRY(step(&unwinder, found, end));
     }

@@ -60,8 +60,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO(program_dwarf) struct program_dwarf dwarf = {0};
     AUTO(source_index) struct source_index *index = NULL;
     if (!fuzz_ok(elf_object_open_memory((struct bytes){data, size}, "input", &nowhere, &object)) ||
-        !fuzz_ok(program_dwarf_load(&dwarf, object, DEBUG_SOURCE_SECTIONS, NULL)) ||
-        !fuzz_ok(source_index_open(object, NULL, NULL, &index)) || !index)
+        !fuzz_ok(program_dwarf_load(&dwarf, object, SECTIONS_OF_SOURCE, NULL)) ||
+        !fuzz_ok(source_index_open(object, true, NULL, NULL, &index)) || !index)
         return 0;
     for (size_t i = 0; i < MIN(dwarf.code.count, RANGES_MAX); i++)
         look_up(index, &dwarf.code.items[i]);

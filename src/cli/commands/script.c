@@ -219,6 +219,7 @@ static struct error *run_script(struct invocation *invocation)
         return error_new(ERROR_USAGE, "choose one of --reltime and --deltatime");
     TRY(input_require_one(&options->input));
     struct session_options input = input_session_options(&options->input, 0, invocation);
+    input.naming.no_source_lines = !script_fields_add(&options->fields, SCRIPT_SRCLINE);
     /* A pipe is shown as it arrives, unless it is read twice or shares of its length are asked for.
      */
     input.recording.spool =

@@ -52,6 +52,15 @@ struct script_fields {
 /* Adds one -F argument, such as "comm,tid", "+pid,-period" or "trace:time". */
 struct error *script_fields_parse(struct script_fields *fields, const char *argument);
 
+/* Returns true if -F asks for `field`, for any class of events. */
+static inline bool script_fields_add(const struct script_fields *fields, uint32_t field)
+{
+    uint32_t added = 0;
+    for (size_t i = 0; i < CLASS_COUNT; i++)
+        added |= fields->classes[i].added;
+    return added & field;
+}
+
 /* Refuses a field that was asked for, but that none of the events has. */
 struct error *script_fields_check(const struct script_fields *fields,
                                   const struct recording_header *header);
