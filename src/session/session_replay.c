@@ -4,7 +4,9 @@
 #include "base/workers.h"
 
 enum {
-    RUN_LENGTH = 192,     /* A run's text should stay in the cache until it is written. */
+    /* A run's text should stay in the cache until it is written. Large records make more of it. */
+    RUN_LENGTH = 192,
+    RUN_BYTES = 768 << 10,
     RUNS_PER_WORKER = 32, /* With fewer in a delivery, workers would idle at its end. */
     DELIVERY_BYTES_MIN = 4 << 20,
     DELIVERY_BYTES_MAX = 64 << 20,
@@ -16,7 +18,7 @@ enum {
 struct delivery {
     struct session *session;
     const struct visitor *visitor;
-    size_t count;
+    size_t count, run_length;
 };
 
 static void held_block_cleanup(struct held_block *held)
@@ -80,9 +82,9 @@ static struct error *deliver_run(void *context, unsigned worker_index, size_t ru
                                  struct output *out)
 {
     const struct delivery *delivery = context;
-    size_t first = run * RUN_LENGTH;
-    return deliver_range(delivery, worker_index, first, MIN(first + RUN_LENGTH, delivery->count),
-                         out);
+    size_t first = run * delivery->run_length;
+    return deliver_range(delivery, worker_index, first,
+                         MIN(first + delivery->run_length, delivery->count), out);
 }
 
 /* Brings a live pipe's machine up to the `count` records that are about to be delivered. */
@@ -121,6 +123,12 @@ static void drop_delivered(struct session *session, size_t count, uint64_t horiz
     queue->blocks.count = kept;
 }
 
+static size_t run_length(const struct queue *queue, size_t count)
+{
+    size_t usual_size = count ? keyed_record(&queue->records.items[count / 2])->size : 0;
+    return MIN(RUN_LENGTH, RUN_BYTES / MAX(usual_size, 1));
+}
+
 /* Delivers the queued records whose time is at most `horizon`. */
 static struct error *deliver(struct session *session, const struct visitor *visitor,
                              uint64_t horizon)
@@ -131,7 +139,7 @@ static struct error *deliver(struct session *session, const struct visitor *visi
                                      sizeof *queue->records.items, horizon);
     if (session->is_stream)
         TRY(advance_machine(session, count, horizon));
-    struct delivery delivery = {session, visitor, count};
+    struct delivery delivery = {session, visitor, count, run_length(queue, count)};
     bool is_serial = visitor->order == VISIT_SERIAL || session_reads_counters(session);
     queue->text.out = visitor->out;
     queue->text.workers = is_serial ? 1 : session->worker_count;
@@ -140,7 +148,8 @@ static struct error *deliver(struct session *session, const struct visitor *visi
     if (queue->text.workers == 1 && visitor->out)
         TRY(deliver_range(&delivery, 0, 0, count, visitor->out));
     else
-        TRY(ordered_output_run(&queue->text, howmany(count, RUN_LENGTH), deliver_run, &delivery));
+        TRY(ordered_output_run(&queue->text, howmany(count, delivery.run_length), deliver_run,
+                               &delivery));
     drop_delivered(session, count, horizon);
     return visitor->out ? output_flush(visitor->out) : NULL;
 }
