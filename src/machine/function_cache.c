@@ -14,6 +14,9 @@
 
 enum {
     WINDOW_BITS = 9,
+    WIDE_MAPPING_MIN = 2 * INDEX_SPAN,
+    WIDE_MAPPING_MAX = 128 * INDEX_SPAN,
+    WIDE_SPACES = 64,
     PRIVATE_INDEX_LIMIT = 4096, /* Past it, the cache starts again. */
 };
 
@@ -30,6 +33,7 @@ struct function_cache {
     uint64_t epoch;
     struct set indexes;
     struct table shared_indexes; /* It saves taking the machine's lock to find one again. */
+    uint64_t spaces_opened_wide[WIDE_SPACES];
     struct window windows[1 << WINDOW_BITS];
     struct function_index empty; /* It saves the probe two branches. */
 };
@@ -45,6 +49,7 @@ static void forget_all(struct function_cache *cache)
 {
     function_indexes_cleanup(&cache->indexes);
     table_cleanup(&cache->shared_indexes);
+    memset(cache->spaces_opened_wide, 0, sizeof cache->spaces_opened_wide);
     memset(cache->windows, 0, sizeof cache->windows);
 }
 
@@ -109,6 +114,45 @@ static struct window window_onto(const struct mapping *mapping, uint64_t space, 
                            has_file ? mapping->offset - mapping->start : 0};
 }
 
+static uint64_t shared_key(const struct module *module, uint64_t position)
+{
+    return hash_pair((uintptr_t)module, position >> INDEX_BITS);
+}
+
+static struct function_index *known_shared_index(const struct function_cache *cache,
+                                                 const struct module *module, uint64_t position)
+{
+    struct function_index *index =
+        table_get_pointer(&cache->shared_indexes, shared_key(module, position));
+    return index && index->key.module == module && index->key.megabyte == position >> INDEX_BITS
+               ? index
+               : NULL;
+}
+
+/* A build runs one large program many times, and each run would miss in every megabyte of it. */
+static void open_wide(struct function_cache *cache, const struct mapping *mapping,
+                      const struct window *first)
+{
+    uint64_t size = mapping->end - mapping->start;
+    uint64_t *opened = &cache->spaces_opened_wide[hash_u64(first->space) % WIDE_SPACES];
+    if (size < WIDE_MAPPING_MIN || size > WIDE_MAPPING_MAX || *opened == first->space)
+        return;
+    *opened = first->space;
+    for (uint64_t done = 0; done < size;) {
+        struct window window =
+            window_onto(mapping, first->space, mapping->start + done, first->valid);
+        done += window.size;
+        uint64_t ends[] = {window.start + window.to_position,
+                           window.start + window.to_position + window.size - 1};
+        for (size_t i = 0; i < COUNT_OF(ends); i++)
+            window.indexes[ends[i] >> INDEX_BITS & 1] =
+                known_shared_index(cache, mapping->module, ends[i]);
+        struct window *slot = window_for(cache, window.space, window.start);
+        if (slot != first && (window.indexes[0] || window.indexes[1]))
+            *slot = window;
+    }
+}
+
 static struct error *find_index(struct function_cache *cache, const struct question *question,
                                 const struct placement *placement, uint64_t position,
                                 struct function_index **out)
@@ -126,9 +170,7 @@ static struct error *find_index(struct function_cache *cache, const struct quest
         TRY_ALLOC(*out = function_index_for(&cache->indexes, &key));
         return NULL;
     }
-    uint64_t short_key = hash_pair((uintptr_t)key.module, key.megabyte);
-    *out = table_get_pointer(&cache->shared_indexes, short_key);
-    if (*out && !memcmp(&(*out)->key, &key, sizeof key))
+    if ((*out = known_shared_index(cache, key.module, position)))
         return NULL;
     struct machine *machine = cache->machine;
     HOLD(&machine->lock);
@@ -136,7 +178,7 @@ static struct error *find_index(struct function_cache *cache, const struct quest
         function_indexes_cleanup(&machine->function_indexes);
     machine->epoch_of_indexes = machine->epoch;
     TRY_ALLOC((*out = function_index_for(&machine->function_indexes, &key)) &&
-              table_put_pointer(&cache->shared_indexes, short_key, *out));
+              table_put_pointer(&cache->shared_indexes, shared_key(key.module, position), *out));
     return NULL;
 }
 
@@ -190,8 +232,11 @@ refill(struct function_cache *cache, const struct question *question, struct win
         *window = window_onto(placement.mapping, space, address, placed);
     uint64_t position = address + window->to_position;
     struct function_index **index = &window->indexes[position >> INDEX_BITS & 1];
-    if (!*index)
+    if (!*index) {
         TRY(find_index(cache, question, &placement, position, index));
+        if (!(*index)->key.process)
+            open_wide(cache, placement.mapping, window);
+    }
     const struct known_function *function = look_through(window, address, question->moment.time);
     if (!function)
         return learn(cache, question, &placement, window, out, valid);

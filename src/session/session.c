@@ -8,7 +8,7 @@
 
 #include <sys/stat.h>
 
-enum { LARGE_FILE = 4 << 20, LONG_TIMELINE = 4096, LOOKAHEAD = 6 };
+enum { LARGE_FILE = 4 << 20, LONG_TIMELINE = 4096, LOOKAHEAD = 6, PREFETCH_MAX = 1024 };
 
 static void count_samples(struct session_totals *totals, struct sample_run run)
 {
@@ -84,6 +84,13 @@ static struct error *look_ahead(struct session *session, const struct perf_event
     return error ? session_skip(session, error) : machine_look_ahead(session->machine, &decoded);
 }
 
+/* The kernel's symbols take as long to load as a large file to read, so both go at once. */
+static bool looks_ahead_at_once(const struct session *session)
+{
+    return recording_data_end(session->recording) >= LARGE_FILE &&
+           !recording_header(session->recording)->storage.pipe_format;
+}
+
 static struct error *survey_record(struct session *session, const struct perf_event_header *record,
                                    uint64_t position, struct chunk *chunk)
 {
@@ -91,10 +98,8 @@ static struct error *survey_record(struct session *session, const struct perf_ev
     if (time)
         chunk->earliest = MIN(chunk->earliest, time);
     TRY(session_take_in(session, record, time, position));
-    /* The kernel's symbols take as long to load as a large file to read, so both go at once. */
-    bool is_large = recording_data_end(session->recording) >= LARGE_FILE &&
-                    !recording_header(session->recording)->storage.pipe_format;
-    return is_large && machine_wants(record) ? look_ahead(session, record) : NULL;
+    return machine_wants(record) && looks_ahead_at_once(session) ? look_ahead(session, record)
+                                                                 : NULL;
 }
 
 /* Another CPU may have found the runs, so the records between them are not in this one's cache. */
@@ -103,9 +108,11 @@ static void prefetch_after_run(const struct block *block, size_t index)
     if (index >= block->sample_runs.count)
         return;
     const struct sample_run *run = &block->sample_runs.items[index];
-    for (size_t line = 0; line < 3; line++)
-        prefetch((const void *)((uintptr_t)block->records.data + run->offset + run->size +
-                                line * CACHE_LINE));
+    size_t start = run->offset + run->size;
+    size_t end = index + 1 < block->sample_runs.count ? run[1].offset : start;
+    for (size_t at = start - start % CACHE_LINE; at <= MIN(end, start + PREFETCH_MAX);
+         at += CACHE_LINE)
+        prefetch(block->records.data + at);
 }
 
 static struct error *survey_block(struct session *session, const struct block *block,
@@ -214,9 +221,10 @@ struct error *session_build_machine(struct session *session, unsigned workers)
     TRY(survey(session));
     session->timed = header_is_timed(recording_header(session->recording));
     uint64_t last_time = session->totals.last_time;
+    bool looks_ahead = session->has_kernel_samples && !looks_ahead_at_once(session);
     VEC_EACH (pending, &session->timeline.order) {
         last_time = MAX(last_time, pending->key);
-        if (session->has_kernel_samples)
+        if (looks_ahead)
             TRY(look_ahead(session, keyed_record(pending)));
     }
     stamp_machine(session, last_time);

@@ -5,7 +5,7 @@
 /* Threads are sampled for a little while after their EXIT record. */
 #define FORGET_AFTER (2 * NS_PER_SECOND)
 
-enum { LOOKAHEAD = 8 };
+enum { LOOKAHEAD = 16 };
 
 static bool keep(struct timeline *timeline, const struct perf_event_header *record, uint64_t time)
 {

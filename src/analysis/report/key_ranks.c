@@ -66,6 +66,7 @@ static struct error *find_texts(void *context, UNUSED unsigned worker, size_t ta
     size_t end = MIN((task + 1) * NAMES_PER_TASK, ranking->values.count);
     for (size_t i = task * NAMES_PER_TASK; i < end; i++) {
         const void *key = ranking->values.items[i].key;
+        keys_prefetch(ranking->kind, ranking->values.items + i, end - i);
         ranking->texts.items[i] = ranking->kind == COLUMN_SYMBOL ? profile_function_name(key) : key;
         ranking->order.items[i].value = i;
     }
@@ -80,14 +81,15 @@ static struct error *list_values(struct rows *rows, unsigned index, const byte_v
     const struct tuples *tuples = column_tuples(rows, column);
     u32_vec *ranks = &rows->keys[index].ranks;
     AUTO(table) struct table known = {0};
+    bool are_distinct = column->kind == COLUMN_SYMBOL && rows->places_are_functions;
     TRY_ALLOC(VEC_RESIZE(ranks, tuples->count) &&
-              table_reserve(&known, column->kind == COLUMN_SYMBOL ? tuples->count : 0));
+              VEC_RESERVE(&ranking->values, are_distinct ? tuples->count : 0));
     for (uint32_t i = 0; i < tuples->count; i++) {
         uint64_t key = tuples_at(tuples, i)[column->slot];
         if (!is_used->items[i] || (ranks->items[i] = (uint32_t)table_get(&known, key)))
             continue;
         TRY_ALLOC(VEC_PUSH(&ranking->values, (struct key_value){(const void *)(uintptr_t)key}) &&
-                  table_add(&known, key, ranking->values.count));
+                  (are_distinct || table_add(&known, key, ranking->values.count)));
         ranks->items[i] = (uint32_t)ranking->values.count;
     }
     return NULL;

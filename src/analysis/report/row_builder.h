@@ -19,7 +19,6 @@ struct row_builder {
     u32_vec place_of_site;   /* These two hold an id plus 2, or 1 for NO_PLACE, or 0 so far. */
     u32_vec place_of_function;
     string_vec object_names; /* They go by module. */
-    bool places_are_functions;
     struct table later_rows; /* It leads from a context key and a place to a row plus 1. */
     VEC(struct first_row) first_of_place, first_of_context;
     struct output scratch;

@@ -252,7 +252,7 @@ static struct error *make_place(struct row_builder *builder, const struct profil
             words[column->slot] = (uintptr_t)text;
         }
     }
-    bool is_new = builder->places_are_functions && layout_find(layout, COLUMN_SYMBOL);
+    bool is_new = builder->rows->places_are_functions && layout_find(layout, COLUMN_SYMBOL);
     TRY_ALLOC((is_new ? tuples_append : tuples_intern)(&rows->place_keys, words, place));
     TRY_ALLOC(*place < builder->first_of_place.count ||
               VEC_PUSH(&builder->first_of_place, (struct first_row){0}));
@@ -265,7 +265,7 @@ struct error *builder_find_place(struct row_builder *builder, const struct profi
     *place = NO_PLACE;
     if (site->filtered_out)
         return NULL;
-    if (!builder->places_are_functions)
+    if (!builder->rows->places_are_functions)
         return make_place(builder, site, frame, place);
     uint32_t *known = &builder->place_of_function.items[frame->function->id];
     if (!*known) {

@@ -4,7 +4,7 @@
 #include "base/sort.h"
 #include "base/workers.h"
 
-enum { ROWS_PER_TASK = 4096, WORD_BITS = 64 };
+enum { ROWS_PER_TASK = 16384, WORD_BITS = 64 };
 
 enum field_kind { FIELD_LARGEST_SHARE, FIELD_SUM, FIELD_DEPTH, FIELD_RANK, FIELD_NUMBER };
 

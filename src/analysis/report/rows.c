@@ -106,7 +106,7 @@ static struct error *builder_start(struct row_builder *builder)
     struct rows *rows = builder->rows;
     const struct profile *profile = rows->profile;
     const struct layout *layout = rows->options.layout;
-    builder->places_are_functions = !has_address_keys(layout);
+    rows->places_are_functions = !has_address_keys(layout);
     rows->context_keys.width = MAX(layout->context_keys, 1);
     rows->place_keys.width = MAX(layout->place_keys, 1);
     TRY_ALLOC(VEC_RESIZE(&builder->member_of_event, profile->events.count) &&

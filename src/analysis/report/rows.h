@@ -60,6 +60,18 @@ struct key_value {
     uint64_t largest_number; /* It is the largest that goes with this key, plus 1, or 0. */
 };
 
+/* A loop over keys calls this with those that are left, since a name is three loads away. */
+static inline void keys_prefetch(enum column_kind kind, const struct key_value *keys, size_t count)
+{
+    enum { STEP = 5 };
+    if (kind != COLUMN_SYMBOL || count <= 3 * STEP)
+        return;
+    const struct profile_function *near = keys[STEP].key, *far = keys[2 * STEP].key;
+    prefetch(keys[3 * STEP].key);
+    prefetch(far->symbol);
+    prefetch(near->text ? near->text : near->symbol->raw_name);
+}
+
 /* The keys that one column has among the sorted rows. */
 struct column_keys {
     VEC(struct key_value) sorted;
@@ -74,6 +86,7 @@ struct row_link {
 struct rows {
     const struct profile *profile;
     struct rows_options options;
+    bool places_are_functions;
     u32_vec events;           /* They are indices in the profile. A group has several. */
     VEC(struct tally) totals; /* Each event's shares are taken of its total here. */
     VEC(struct row) all;

@@ -158,6 +158,7 @@ static size_t widest_key(const struct rows *rows, size_t row_count, unsigned ind
          i++) {
         const struct key_value *value =
             &keys->sorted.items[is_all ? i : row_rank(rows, rows->shown.items[i], index)];
+        keys_prefetch(column->kind, value, is_all ? keys->sorted.count - i : 0);
         scratch->size = 0;
         key_label_text(column, value->key, scratch);
         key_number_text(column, value->largest_number, scratch);

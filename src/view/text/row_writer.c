@@ -21,6 +21,8 @@ static struct error *make_cells(struct row_writer *writer, unsigned index)
     struct output *text = &writer->cell_text;
     TRY_ALLOC(VEC_RESERVE(&writer->cells[index], keys->sorted.count));
     for (size_t i = 0; i < keys->sorted.count; i++) {
+        keys_prefetch(writer->rows->options.layout->columns[index].kind, keys->sorted.items + i,
+                      keys->sorted.count - i);
         size_t start = text->size;
         size_t head = writer->write_key(writer->context, index, keys->sorted.items[i].key, text);
         writer->cells[index].items[i] =
