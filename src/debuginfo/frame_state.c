@@ -50,36 +50,8 @@ static inline enum frame_result apply(const struct frame_state *state,
     return saved_value(state, rule->column, *value, value);
 }
 
-/* Nearly every step: the rule has only slots, and they all lie in the copy of the stack. */
-static inline bool step_plainly(struct frame_state *state, const struct frame_rule *rule)
+enum frame_result frame_step_slowly(struct frame_state *state, const struct frame_rule *rule)
 {
-    if (!rule->plain_depth || !frame_knows(state, rule->cfa.source) ||
-        state->word_size != sizeof(uint64_t))
-        return false;
-    uint64_t cfa = state->values[rule->cfa.source] + (uint64_t)rule->cfa.offset;
-    uint64_t top = cfa - state->stack_address;
-    if (top > state->stack.size || top < rule->plain_depth)
-        return false;
-    const uint8_t *slots = state->stack.data + top;
-    uint64_t known =
-        state->known | UINT64_C(1) << state->sp_column | UINT64_C(1) << state->pc_column;
-    state->values[state->sp_column] = cfa;
-    for (const struct value_rule *saved = rule->saved, *end = saved + rule->saved_count;
-         saved < end; saved++) {
-        uint64_t value = 0;
-        memcpy(&value, slots + saved->offset, sizeof value);
-        state->values[saved->column] = le64toh(value);
-        known |= UINT64_C(1) << saved->column;
-    }
-    state->values[state->pc_column] = state->values[rule->return_column];
-    state->known = known;
-    return true;
-}
-
-enum frame_result frame_step(struct frame_state *state, const struct frame_rule *rule)
-{
-    if (LIKELY(step_plainly(state, rule)))
-        return FRAME_OK;
     uint64_t cfa = 0;
     enum frame_result result = apply(state, &rule->cfa, NULL, &cfa);
     if (result)

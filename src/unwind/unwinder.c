@@ -43,11 +43,16 @@ static void load_sample(struct unwinder *unwinder, const struct walk *walk)
     state->pc_column = file->registers[file->pc].dwarf;
     unwinder->fp_column = file->registers[file->fp].dwarf;
     const uint64_t *value = registers->values;
+    uint64_t known = 0, word_mask = frame_word(state, UINT64_MAX);
     for (uint64_t left = registers->mask; left; left &= left - 1, value++) {
         unsigned number = __builtin_ctzll(left);
-        if (number < file->count && file->registers[number].dwarf < FRAME_COLUMNS)
-            frame_set(state, file->registers[number].dwarf, frame_word(state, *value));
+        unsigned column = number < file->count ? file->registers[number].dwarf : FRAME_COLUMNS;
+        if (column < FRAME_COLUMNS) {
+            state->values[column] = *value & word_mask;
+            known |= UINT64_C(1) << column;
+        }
     }
+    state->known = known;
     if (frame_knows(state, state->sp_column)) {
         state->stack = walk->sample->user_stack;
         state->stack_address = state->values[state->sp_column];
@@ -96,8 +101,8 @@ static inline struct error *push_frame(const struct unwinder *unwinder)
 }
 
 /* Takes up the caller whose registers `state` now holds. `sp` was the callee's stack pointer. */
-static struct error *enter_caller(struct unwinder *unwinder, uint64_t sp, bool was_interrupted,
-                                  enum stack_end *end)
+__attribute__((always_inline)) static inline struct error *
+enter_caller(struct unwinder *unwinder, uint64_t sp, bool was_interrupted, enum stack_end *end)
 {
     const struct frame_state *state = &unwinder->state;
     uint64_t pc = without_signature(unwinder, state->values[state->pc_column]);
@@ -154,8 +159,8 @@ static struct error *follow_signal_to_stack(struct unwinder *unwinder, uint64_t 
 }
 
 /* Steps by `rule` to the caller. `*end` stays STACK_AS_RECORDED if there is one. */
-static struct error *step_by(struct unwinder *unwinder, const struct frame_rule *rule,
-                             enum stack_end *end)
+__attribute__((always_inline)) static inline struct error *
+step_by(struct unwinder *unwinder, const struct frame_rule *rule, enum stack_end *end)
 {
     static const enum stack_end ends[] = {
         [FRAME_OK] = STACK_AS_RECORDED,        [FRAME_OUTERMOST] = STACK_COMPLETE,
@@ -164,8 +169,9 @@ static struct error *step_by(struct unwinder *unwinder, const struct frame_rule 
     };
     struct frame_state *state = &unwinder->state;
     uint64_t sp = state->values[state->sp_column];
-    *end = ends[frame_step(state, rule)];
-    if (*end)
+    enum frame_result result = frame_step(state, rule);
+    *end = ends[result];
+    if (UNLIKELY(result))
         return NULL;
     if (UNLIKELY(rule->signal_frame))
         TRY(follow_signal_to_stack(unwinder, sp));
