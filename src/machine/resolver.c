@@ -11,7 +11,7 @@
 enum { FIRST_CACHE_BITS = 8, CACHE_BITS_STEP = 3, CACHE_BITS_MAX = 14 };
 
 struct cached {
-    uint64_t asker; /* see asker_of */
+    _Alignas(CACHE_LINE) uint64_t asker; /* see asker_of */
     uint64_t address;
     struct span valid;
     struct cached_answer answer;
@@ -29,12 +29,12 @@ struct resolver {
 
 static bool replace_cache(struct resolver *resolver, unsigned bits)
 {
-    struct cached *cache = calloc((size_t)1 << bits, sizeof *cache);
+    struct cached *cache = aligned_alloc(CACHE_LINE, sizeof *cache << bits);
     if (!cache)
         return false;
     pages_populate(cache, sizeof *cache << bits);
     free(resolver->cache);
-    resolver->cache = cache;
+    resolver->cache = memset(cache, 0, sizeof *cache << bits);
     resolver->cache_bits = bits;
     return true;
 }

@@ -140,10 +140,10 @@ __attribute__((noinline)) static struct error *remember(struct frame_texts *text
     return NULL;
 }
 
-static inline struct error *put_remembered(struct frame_texts *texts, struct spot spot,
+/* `id` is that of the location, which need not be fetched for it. */
+static inline struct error *put_remembered(struct frame_texts *texts, struct spot spot, uint32_t id,
                                            struct output *out)
 {
-    uint32_t id = spot.location->id;
     if (UNLIKELY(id >= texts->spans[spot.back].count || !texts->spans[spot.back].items[id].start))
         TRY(remember(texts, spot));
     struct text_span span = texts->spans[spot.back].items[id];
@@ -214,36 +214,41 @@ static void put_cut(const struct frame_style *style, enum stack_end end, struct 
                       style->fields & SCRIPT_DSO ? " ([unknown])" : "");
 }
 
-/* A tight loop lets memory fetch many at once. */
-static void fetch_functions(const struct frame_texts *texts, const struct stack *stack)
+/* perf shows an unwound caller at the last byte of its call. */
+static inline unsigned bytes_back(const struct stack *stack, const struct frame *frame)
 {
-    for (uint32_t i = 0; i < stack->count; i++) {
-        uint32_t id = stack->frames[i].location_id;
-        if (!stack->frames[i].is_of_function || id >= texts->functions.count)
-            continue;
-        const char *text = texts->text.data + texts->functions.items[id].start;
-        prefetch(text);
-        prefetch((const void *)((uintptr_t)text + CACHE_LINE));
+    return stack->end != STACK_AS_RECORDED && frame->type == FRAME_RETURN && !frame->in_kernel;
+}
+
+/* A tight loop lets memory fetch many at once. */
+static void fetch_texts(const struct frame_texts *texts, const struct stack *stack)
+{
+    for (const struct frame *frame = stack->frames; frame < stack->frames + stack->count; frame++) {
+        uint32_t id = frame->location_id, start = 0;
+        unsigned back = bytes_back(stack, frame);
+        if (frame->is_of_function && id < texts->functions.count)
+            start = texts->functions.items[id].start;
+        else if (!frame->is_of_function && id < texts->spans[back].count)
+            start = texts->spans[back].items[id].start;
+        prefetch((const void *)((uintptr_t)texts->text.data + start));
+        prefetch((const void *)((uintptr_t)texts->text.data + start + CACHE_LINE));
     }
 }
 
 struct error *script_stack(struct frame_texts *texts, const struct stack *stack, struct output *out)
 {
-    bool unwound = stack->end != STACK_AS_RECORDED;
     /* When dsoff gives the offset, the address is the virtual one. */
     bool shows_virtual = texts->style.fields & SCRIPT_DSOFF;
-    fetch_functions(texts, stack);
+    fetch_texts(texts, stack);
     for (uint32_t i = 0; i < stack->count; i++) {
         const struct frame *frame = &stack->frames[i];
-        /* perf shows an unwound caller at the last byte of its call. */
-        struct spot spot = {frame->location,
-                            unwound && frame->type == FRAME_RETURN && !frame->in_kernel};
+        struct spot spot = {frame->location, bytes_back(stack, frame)};
         if (frame->is_of_function)
             TRY(put_in_function(texts, frame, spot.back, out));
         else if (UNLIKELY(shows_virtual))
             TRY(put_location(&texts->style, spot, frame->address, out));
         else
-            TRY(put_remembered(texts, spot, out));
+            TRY(put_remembered(texts, spot, frame->location_id, out));
     }
     put_cut(&texts->style, stack->end, out);
     return NULL;
@@ -254,7 +259,7 @@ struct error *script_ip(struct frame_texts *texts, uint64_t ip, const struct loc
 {
     output_char(out, ' ');
     output_hex(out, ip, ADDRESS_WIDTH, ' ');
-    return put_remembered(texts, (struct spot){location}, out);
+    return put_remembered(texts, (struct spot){location}, location->id, out);
 }
 
 void frame_texts_cleanup(struct frame_texts *texts)
