@@ -264,9 +264,12 @@ static void map_file(struct recording *recording, size_t window)
     if (!getrlimit(RLIMIT_AS, &space))
         size = MIN(size, space.rlim_cur / 8);
     void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, part->fd, 0);
-    if (data != MAP_FAILED)
-        recording->mapped = (struct file_view){data, size};
     recording->map_window = window;
+    if (data == MAP_FAILED)
+        return;
+    recording->mapped = (struct file_view){data, size};
+    /* What is not yet in the page cache is then read in large pieces, which also map faster. */
+    madvise(data, size, MADV_HUGEPAGE);
 }
 
 bool block_is_lasting(const struct recording *recording, const struct block *block)
