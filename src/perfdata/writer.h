@@ -14,6 +14,9 @@ struct writer_companion {
     void *context;
 };
 
+/* Level 3 of zstd compresses call chains as fast as level 1, and they decompress faster. */
+enum { USUAL_COMPRESSION_LEVEL = 3 };
+
 struct writer_options {
     int fd; /* stays the caller's */
     const char *name;

@@ -50,11 +50,12 @@ static struct error *write_copy(struct recording *recording, const char *input, 
     if (isatty(draft.fd))
         return error_new(ERROR_USAGE, "%s is a terminal; name a file with -o", draft.path);
     const struct recording_storage *storage = &recording_header(recording)->storage;
+    bool is_compressed = storage->compressed_records || storage->compressed2_records;
     struct writer_options writing = {.fd = draft.fd,
                                      .name = draft.path,
                                      .pipe_format = !draft.temporary,
-                                     .compression_level = storage->compressed_records ||
-                                                          storage->compressed2_records};
+                                     .compression_level =
+                                         is_compressed ? USUAL_COMPRESSION_LEVEL : 0};
     struct repair_summary summary;
     TRY(repair_write(recording, &writing, &summary));
     TRY(file_draft_commit(&draft));

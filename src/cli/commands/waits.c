@@ -1,6 +1,7 @@
 /* locus waits: where the elapsed time went, what threads waited for, and who held them up. */
 #include "base/clock.h"
 #include "cli/recording/scratch_recording.h"
+#include "perfdata/writer.h"
 #include "session/ranges.h"
 #include "view/waits/waits_view.h"
 
@@ -182,7 +183,8 @@ static const struct command waits_command = {
     .options_end_at_argument = true,
     .options_size = sizeof(struct waits_options),
     .defaults =
-        &(const struct waits_options){.record = {.sampling.off_cpu = true, .compression_level = 1}},
+        &(const struct waits_options){
+            .record = {.sampling.off_cpu = true, .compression_level = USUAL_COMPRESSION_LEVEL}},
     .run = run_waits,
 };
 REGISTER_COMMAND(waits_command);

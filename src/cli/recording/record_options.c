@@ -2,6 +2,7 @@
 #include "arch/registers.h"
 #include "cli/commands/record.h"
 #include "events/system_files.h"
+#include "perfdata/writer.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -200,7 +201,7 @@ static struct error *parse_heap(void *field, const char *argument)
 
 static struct error *parse_compression(void *field, const char *argument)
 {
-    uint64_t level = 1;
+    uint64_t level = USUAL_COMPRESSION_LEVEL;
     if (argument && *argument == '=') /* cargo flamegraph passes -z=N. */
         argument++;
     if (argument && (!number_parse(argument, &level) || level > COMPRESSION_LEVEL_MAX))
@@ -220,7 +221,7 @@ const struct option_spec record_option_specs[] = {
     {'o', "output", OPTION_STRING, RECORD(output), "FILE",
      "write to FILE (default perf.data), or - for a pipe", NULL},
     {'z', "compression-level", OPTION_CUSTOM, RECORD(compression_level), "[LEVEL]",
-     "compress with zstd (default level 1); -z0 does not", parse_compression},
+     "compress with zstd (default level 3); -z0 does not", parse_compression},
     {'m', "mmap-pages", OPTION_CUSTOM, RECORD(ring_pages), "SIZE",
      "each ring buffer's pages, or a size such as 4M", ring_pages_parse},
     {0, "heap", OPTION_CUSTOM, RECORD(heap), "[BYTES]",
