@@ -1,11 +1,11 @@
-"""The commands that are timed, and the recordings that `compare` times them on."""
+"""The commands that are timed, and the inputs that `compare` times them on."""
 from typing import NamedTuple
 
 
 class Job(NamedTuple):
     name: str
     arguments: str
-    recordings: str
+    inputs: str = ""
     ratio: int | None = None  # The least that is required: 0 for none, None if there is no peer.
 
 
@@ -13,7 +13,7 @@ FLAT = "report --stdio --no-children -g none"
 JOBS = [
     Job("flat", FLAT, "build deep jit dlopen deep-z own-z", 10),
     Job("flat", FLAT, "own", 25),
-    Job("flat", FLAT, "small forks debug own-build", 0),
+    Job("flat", FLAT, "small forks debug own-build own-tenth", 0),
     Job("graph", "report --stdio --no-inline", "build deep jit", 30),
     Job("graph", "report --stdio --no-inline", "small own", 0),
     Job("inline", "report --stdio --inline", "debug", 0),
@@ -52,5 +52,32 @@ JOBS = [
     Job("sched", "sched latency", "waits"),
     Job("timehist", "sched timehist", "waits"),
     Job("trace", "trace", "calls", 0),
+    Job("lock", "lock contention", "locks"),
+    Job("counts", "stat report", "counts", 0),
     Job("archive", "archive -o bundle.tar.gz", "build debug chromium"),
+    Job("upload", "upload --to {server}", "small build deep"),
+]
+# These read no recording. Each names the program, in the recordings' folder, that it is about.
+PROGRAM_JOBS = [
+    Job("probe-funcs", "probe -x {data} -F", "fp/deep debug/program", 0),
+    Job("probe-vars", "probe -x {data} -V main", "fp/deep debug/program"),
+    Job("cache", "buildid-cache --add {data}", "fp/deep debug/program", 0),
+    Job("top", "top --stdio --iterations 1 -d 0.1 -- {data} 0.2", "fp/deep"),
+]
+# These take no input, and the recorders have nothing to wait for.
+PLAIN_JOBS = [
+    Job("record", "record true", ratio=0),
+    Job("stat", "stat true", ratio=0),
+    Job("stat-record", "stat record true", ratio=0),
+    Job("mem-record", "mem record true"),
+    Job("c2c-record", "c2c record true"),
+    Job("list", "list sw", ratio=0),
+    Job("kallsyms", "kallsyms schedule", ratio=0),
+    Job("doctor", "doctor"),
+    Job("help", "help"),
+    Job("version", "version", ratio=0),
+]
+TRACEPOINT_JOBS = [
+    Job("trace-record", "trace record true"),
+    Job("lock-record", "lock record true"),
 ]
