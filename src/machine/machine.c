@@ -157,6 +157,8 @@ static struct error *start(struct machine *machine)
     machine->arch = machine_arch(machine);
     machine->started = true;
     machine->timed = header_is_timed(header);
+    VEC_EACH (event, &header->events)
+        machine->has_registers |= ((*event)->attr.sample_type & PERF_SAMPLE_REGS_USER) != 0;
     machine->on_this_host =
         !header->hostname || (!uname(&host) && !strcmp(host.nodename, header->hostname));
     if (!machine->options.gathered)

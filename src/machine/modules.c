@@ -281,6 +281,12 @@ struct error *location_annotate(const struct location *location, uint32_t kind, 
     return NULL;
 }
 
+bool module_gathers_rules(const struct module *module)
+{
+    const struct machine *machine = state_of(module)->machine;
+    return machine->options.gathered && machine->has_registers;
+}
+
 const struct annotation *module_annotations(const struct module *module, uint64_t address,
                                             uint32_t kind, size_t *count)
 {

@@ -32,8 +32,9 @@ struct machine {
     bool knows_all_maps; /* `pids_with_maps` lists every map that is there. */
     enum arch arch;
     bool started, timed, on_this_host;
-    uint64_t now;   /* This is the time of the last record applied. */
-    uint64_t epoch; /* It grows whenever an earlier answer may have changed. */
+    bool has_registers; /* Some event's samples have those of user code. */
+    uint64_t now;       /* This is the time of the last record applied. */
+    uint64_t epoch;     /* It grows whenever an earlier answer may have changed. */
     struct evidence *evidence, stored_evidence;
     struct simpleperf_symbols simpleperf;
     struct table maps_entries_by_pid; /* Each value is a u32_vec of indices. */

@@ -209,7 +209,7 @@ static void search_generated(struct search *search)
 
 static struct error *store_in_recording(const struct search *search)
 {
-    if (!module_naming_options(search->location->module)->gathered)
+    if (!module_gathers_rules(search->location->module))
         return NULL;
     AUTO(output) struct output text = {0};
     rule_text_write(&text, search->origin, &search->found.rule);

@@ -16,3 +16,6 @@ const char *location_annotation(const struct location *location, uint32_t kind);
 /* Returns all that the recording holds for this address and kind, which are `*count` in a row. */
 const struct annotation *module_annotations(const struct module *module, uint64_t address,
                                             uint32_t kind, size_t *count);
+
+/* Returns true in a recorder whose samples keep their registers, so that a report may unwind. */
+bool module_gathers_rules(const struct module *module);

@@ -6,6 +6,7 @@
 enum {
     HEADER_ROOM = 64 + SEGMENT_PIECES_MAX * sizeof(struct segment_piece),
     LOADS_PER_WORKER = 4,
+    MAPPED_LOADS_PER_WORKER = 32, /* These need no buffer. */
     HEADERS_AHEAD_MAX = 256,
 };
 
@@ -186,7 +187,8 @@ static struct error *load_ahead(struct recording *recording)
     if (!recording->loaded)
         TRY_ALLOC(recording->loaded = calloc(1, sizeof *recording->loaded));
     struct loaded_segments *loaded = recording->loaded;
-    TRY_ALLOC(VEC_RESIZE(&loaded->all, (size_t)recording->ahead.workers * LOADS_PER_WORKER));
+    size_t each = recording->mapped.size ? MAPPED_LOADS_PER_WORKER : LOADS_PER_WORKER;
+    TRY_ALLOC(VEC_RESIZE(&loaded->all, recording->ahead.workers * each));
     size_t count = loaded->count = loaded->taken = 0;
     uint64_t position = pass->position;
     for (int i = 0; i < HEADERS_AHEAD_MAX && count < loaded->all.count && position < pass->end;
