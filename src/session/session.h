@@ -72,6 +72,8 @@ struct hit {
     const struct location *location; /* This is the location of `sample.ip`. */
     uint32_t location_id;            /* This is its id, which here costs no cache miss. */
     unsigned worker; /* It is below session_workers, and each worker makes one call at a time. */
+    bool is_of_function; /* The location is its function's first address, and stands for all. */
+    uint64_t offset;     /* With `is_of_function`, this is the offset of the address itself. */
     struct sample sample;
     struct resolver *resolver; /* It is this worker's, for data and branch addresses. */
     struct stack_walker *walker;

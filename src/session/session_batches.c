@@ -96,6 +96,8 @@ static struct error *locate(const struct batcher *batcher, struct hit *hits,
     for (size_t i = 0; i < count; i++) {
         hits[i].location = found[i].location;
         hits[i].location_id = found[i].id;
+        hits[i].is_of_function = found[i].is_of_function;
+        hits[i].offset = found[i].offset;
     }
     return NULL;
 }

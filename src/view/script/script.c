@@ -213,7 +213,7 @@ static struct error *put_place(const struct script *script, const struct hit *hi
                                struct frame_texts *texts, struct output *out)
 {
     if (!texts->style.in_stack)
-        return script_ip(texts, hit->sample.ip, hit->location, out);
+        return script_ip(texts, hit, out);
     struct stack stack = {0};
     TRY(hit_stack(hit, script->options->max_stack, &stack));
     if (stack.end == STACK_CUT_LIMIT && stack.count == script->options->max_stack)

@@ -153,7 +153,7 @@ static inline struct error *put_remembered(struct frame_texts *texts, struct spo
 
 bool frame_style_needs_only_functions(struct frame_style style)
 {
-    return style.in_stack && !style.inlines && !(style.fields & (SCRIPT_DSOFF | SCRIPT_SRCLINE));
+    return !style.inlines && !(style.fields & (SCRIPT_DSOFF | SCRIPT_SRCLINE));
 }
 
 __attribute__((noinline)) static struct error *remember_function(struct frame_texts *texts,
@@ -175,7 +175,7 @@ __attribute__((noinline)) static struct error *remember_function(struct frame_te
         output_char(text, ' ');
         put_dso((struct spot){location}, &texts->style, text);
     }
-    output_char(text, '\n');
+    output_repeat(text, '\n', texts->style.in_stack);
     output_reserve(text, FRAME_COPY_STEP);
     TRY(output_flush(text));
     texts->functions.items[location->id] = (struct function_text){
@@ -183,7 +183,7 @@ __attribute__((noinline)) static struct error *remember_function(struct frame_te
     return NULL;
 }
 
-/* A runtime's samples have far fewer functions than addresses, so only those are remembered. */
+/* Samples have far fewer functions than addresses, so only those are remembered. */
 static inline struct error *put_in_function(struct frame_texts *texts, const struct frame *frame,
                                             unsigned back, struct output *out)
 {
@@ -197,8 +197,9 @@ static inline struct error *put_in_function(struct frame_texts *texts, const str
     if (UNLIKELY(!at))
         return NULL;
     uint64_t offset = frame->offset - back;
-    *at++ = '\t';
-    at = copy_in_steps(hex_right_aligned(at, offset), before, text.size_before, FRAME_COPY_STEP);
+    *at++ = texts->style.in_stack ? '\t' : ' ';
+    at = hex_right_aligned(at, texts->style.in_stack ? offset : frame->address);
+    at = copy_in_steps(at, before, text.size_before, FRAME_COPY_STEP);
     if (text.shows_offset)
         at = hex_unpadded(at, offset - text.offset);
     at = copy_in_steps(at, before + text.size_before, text.size_after, FRAME_COPY_STEP);
@@ -254,12 +255,14 @@ struct error *script_stack(struct frame_texts *texts, const struct stack *stack,
     return NULL;
 }
 
-struct error *script_ip(struct frame_texts *texts, uint64_t ip, const struct location *location,
-                        struct output *out)
+struct error *script_ip(struct frame_texts *texts, const struct hit *hit, struct output *out)
 {
+    struct frame frame = {hit->sample.ip, hit->location, hit->location_id, .offset = hit->offset};
+    if (hit->is_of_function)
+        return put_in_function(texts, &frame, 0, out);
     output_char(out, ' ');
-    output_hex(out, ip, ADDRESS_WIDTH, ' ');
-    return put_remembered(texts, (struct spot){location}, location->id, out);
+    output_hex(out, frame.address, ADDRESS_WIDTH, ' ');
+    return put_remembered(texts, (struct spot){frame.location}, frame.location_id, out);
 }
 
 void frame_texts_cleanup(struct frame_texts *texts)

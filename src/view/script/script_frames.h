@@ -39,8 +39,7 @@ void frame_texts_cleanup(struct frame_texts *texts);
 struct error *script_stack(struct frame_texts *texts, const struct stack *stack,
                            struct output *out);
 /* Writes the address, function and object of a sample that is shown without a stack. */
-struct error *script_ip(struct frame_texts *texts, uint64_t ip, const struct location *location,
-                        struct output *out);
+struct error *script_ip(struct frame_texts *texts, const struct hit *hit, struct output *out);
 
 /* Writes "[unknown]" or such as "main", with "+0x1c" if `fields` has symoff. */
 void script_symbol(const struct location *location, uint32_t fields, struct output *out);
