@@ -54,7 +54,7 @@ sanitize-thread:
 	@tools/install-packages build test clang
 	@$(INSTRUMENTED) BUILD=build-tsan MESON_FLAGS="$(INSTRUMENTED_FLAGS) -Db_sanitize=thread"
 	ninja -C build-tsan all
-	@# One test needs a recorder that keeps up with Python from its start, which this one may not.
+	@# This recorder is slow enough to lose samples, which costs one test its Python callers.
 	@tools/run-tests build-tsan tests/e2e -k '(threads or workers) and not coroutines'
 
 FUZZER ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))

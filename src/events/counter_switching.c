@@ -11,15 +11,24 @@ static struct error *switch_counter(const struct counter *counter, bool enabled)
     return NULL;
 }
 
+static enum counter_role role_in_use(const struct counters *counters, const struct event_spec *spec)
+{
+    if (counters->in_storm && event_has_role(spec, COUNTER_SLOW))
+        return COUNTER_SLOW;
+    if (counters->choice.small_copy && event_has_role(spec, COUNTER_SMALL_COPY))
+        return COUNTER_SMALL_COPY;
+    return counters->choice.with_program && event_has_role(spec, COUNTER_WITH_PROGRAM)
+               ? COUNTER_WITH_PROGRAM
+               : COUNTER_USUAL;
+}
+
 static bool is_standing_by(const struct counters *counters, const struct counter *counter)
 {
     if (counter->event == COUNTER_TRACKER)
         return false;
     const struct event_spec *spec = &counters->events->specs.items[counter->event];
-    enum counter_role role =
-        counters->in_storm && spec->slow_frequency ? COUNTER_SLOW : counters->role;
     return spec->is_paused || (counters->in_storm && spec->is_expendable) ||
-           counter->role != (event_has_role(spec, role) ? role : COUNTER_USUAL);
+           counter->role != role_in_use(counters, spec);
 }
 
 static struct error *switch_alternates(struct counters *counters, bool with_expendable)
@@ -34,9 +43,9 @@ static struct error *switch_alternates(struct counters *counters, bool with_expe
     return NULL;
 }
 
-struct error *counters_choose_role(struct counters *counters, enum counter_role role)
+struct error *counters_choose(struct counters *counters, struct counter_choice choice)
 {
-    counters->role = role;
+    counters->choice = choice;
     return switch_alternates(counters, false);
 }
 

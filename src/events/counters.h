@@ -25,6 +25,11 @@ enum counter_role {
     COUNTER_SLOW,         /* It samples less often, and runs in a storm of context switches. */
 };
 
+/* The roles that are wanted. An event takes the first of them that it has a counter for. */
+struct counter_choice {
+    bool small_copy, with_program;
+};
+
 static inline bool event_has_role(const struct event_spec *spec, enum counter_role role)
 {
     if (role == COUNTER_SLOW)
@@ -71,9 +76,9 @@ struct counters {
     bool has_tracker; /* This is false where descriptors are short. */
     bool is_enabled;
     bool in_storm; /* Slow counters run in place of the others, and expendable events do not. */
-    enum counter_role role; /* The counters with this role run, for the events that have them. */
-    bool is_attached;       /* The threads were running already. */
-    bool may_overlap;       /* A thread born while attaching may have two for one event. */
+    struct counter_choice choice;
+    bool is_attached; /* The threads were running already. */
+    bool may_overlap; /* A thread born while attaching may have two for one event. */
 };
 
 /*
@@ -91,7 +96,7 @@ struct error *counters_apply_filters(struct counters *counters);
 struct error *counters_start_tracking(struct counters *counters);
 /* Pauses or resumes all events. */
 struct error *counters_set_enabled(struct counters *counters, bool enabled);
-struct error *counters_choose_role(struct counters *counters, enum counter_role role);
+struct error *counters_choose(struct counters *counters, struct counter_choice choice);
 struct error *counters_set_storm(struct counters *counters, bool in_storm);
 /* Pauses or resumes the groups with an event called `name`. Finding none is ERROR_NOT_FOUND. */
 struct error *counters_set_event_enabled(struct counters *counters, const char *name, bool enabled);

@@ -65,8 +65,7 @@ struct error *counter_roles_adapt(struct counter_roles *roles, struct counters *
                                   uint64_t now)
 {
     uint64_t deep_stacks = progress->deep_stacks;
-    bool is_small = counters->role == COUNTER_SMALL_COPY,
-         is_deep = deep_stacks > roles->deep_stacks;
+    bool is_small = counters->choice.small_copy, is_deep = deep_stacks > roles->deep_stacks;
     if (is_deep || !roles->last_deep_at)
         roles->last_deep_at = now;
     if (losses > roles->losses && !is_small)
@@ -76,12 +75,13 @@ struct error *counter_roles_adapt(struct counter_roles *roles, struct counters *
     bool is_shallow = is_small
                           ? !is_deep
                           : now - roles->last_deep_at > doubled(NS_PER_SECOND, 3 * roles->returns);
-    enum counter_role role = progress->needs_programs ? COUNTER_WITH_PROGRAM : COUNTER_USUAL;
-    if (now < roles->small_until || (is_shallow && role == COUNTER_USUAL))
-        role = COUNTER_SMALL_COPY;
-    roles->returns += is_small && role != COUNTER_SMALL_COPY;
+    bool needs_programs = progress->needs_programs;
+    struct counter_choice choice = {now < roles->small_until || (is_shallow && !needs_programs),
+                                    needs_programs};
+    roles->returns += is_small && !choice.small_copy;
     /* A thread that was being born at the last change may have missed it. */
-    bool must_tell = role != counters->role || roles->must_confirm;
-    roles->must_confirm = role != counters->role;
-    return must_tell ? counters_choose_role(counters, role) : NULL;
+    bool is_new = choice.small_copy != is_small || needs_programs != counters->choice.with_program;
+    bool must_tell = is_new || roles->must_confirm;
+    roles->must_confirm = is_new;
+    return must_tell ? counters_choose(counters, choice) : NULL;
 }

@@ -3,13 +3,14 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 
 import pytest
 
 from conftest import LOCUS, PROGRAMS, need, need_perf_events, need_root
-from live_runtimes import (CONDA, CONTAINER, folded_stacks, kill_once_it_shows,
-                           record_while_it_works, running, unread_runtimes)
+from live_runtimes import (CONDA, CONTAINER, cpu_seconds, folded_stacks, kill_once_it_shows,
+                           record_while_it_works, running, unread_runtimes, wait_until)
 from tracefs import tracing_box
 
 SYSTEM_PYTHON = "/usr/bin/python3"
@@ -108,6 +109,26 @@ def test_threads_generators_coroutines_and_forks(box, exact, python):
                  r"_bootstrap;.*run;.*in_thread;.*spin"):
         assert stacks.share(path, of="spin") > 0.03, path
     assert stacks.weight(r"<module>;.*in_thread|__init__;(Größe\.)?__init__") == 0
+
+
+def test_lost_samples_cost_no_callers_where_the_copy_has_one_size(box, exact, pairs):
+    def work_for(seconds):
+        start = cpu_seconds(pairs.pid)
+        wait_until(lambda: cpu_seconds(pairs.pid) > start + seconds)
+
+    def stall_then_stop(recorder):
+        for _ in range(8):
+            recorder.send_signal(signal.SIGSTOP)
+            work_for(0.05)
+            recorder.send_signal(signal.SIGCONT)
+            work_for(0.03)
+        work_for(1)
+        recorder.terminate()
+
+    said = record_while_it_works(box, pairs.pid, "--call-graph", "auto,16384", "-m", "256K",
+                                 stop=stall_then_stop)
+    assert "lost" in said
+    assert Stacks(box, "--time", "50%-100%").share(GAP) < 0.05
 
 
 @each_python
