@@ -61,7 +61,8 @@ static struct ordered_slot *slot_of(const struct sequence *sequence, size_t task
     return &sequence->ordered->slots.items[task % sequence->ordered->slots.count];
 }
 
-/* Whoever finishes the task that has the turn writes its text, and that of the finished after it.
+/*
+ * Whoever finishes the task that has the turn writes its text, and that of the finished after it.
  */
 static struct error *finish_task(struct sequence *sequence, size_t task)
 {

@@ -5,7 +5,8 @@
 
 struct curses_terminal;
 
-/* ERROR_UNSUPPORTED if the terminal cannot do it. Standard error is held back until it is closed.
+/*
+ * ERROR_UNSUPPORTED if the terminal cannot do it. Standard error is held back until it is closed.
  */
 struct error *curses_open(struct curses_terminal **out);
 void curses_close(struct curses_terminal *terminal);

@@ -7,8 +7,7 @@
 void __lsan_do_leak_check(void) __attribute__((weak));
 void __tsan_init(void) __attribute__((weak));
 
-/* Only a build that checks for leaked memory or threads frees what a command holds until it ends.
- */
+/* Only a build that checks for leaks of memory or threads frees everything. */
 static inline bool frees_before_exit(void)
 {
     return __lsan_do_leak_check != NULL || __tsan_init != NULL;

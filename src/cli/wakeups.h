@@ -1,4 +1,5 @@
-/* Signals as something to poll for: those that ask us to stop, and a change of the window's size.
+/*
+ * Signals as something to poll for: those that ask us to stop, and a change of the window's size.
  */
 #pragma once
 

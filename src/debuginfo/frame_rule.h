@@ -42,7 +42,8 @@ static inline bool value_rule_has_expression(const struct value_rule *rule)
 struct frame_rule {
     struct value_rule cfa;          /* VALUE_IN_REGISTER or VALUE_IS_EXPRESSION */
     const struct value_rule *saved; /* the registers that are not VALUE_SAME */
-    /* If it only loads 8-byte slots, the return address among them: how far below the CFA. Else 0.
+    /*
+     * If it only loads 8-byte slots, the return address among them: how far below the CFA. Else 0.
      */
     uint32_t plain_depth;
     uint8_t saved_count;

@@ -277,7 +277,8 @@ static struct value slot_value(struct tracer *tracer, struct value address, bool
     return (struct value){ORIGIN_THREAD_BLOCK, {.offset = slot.position}, slot.imported};
 }
 
-/* Only the calls that find a thread-local take the address of its slot, just before they are made.
+/*
+ * Only the calls that find a thread-local take the address of its slot, just before they are made.
  */
 static struct value call_result(struct tracer *tracer, size_t index, int number)
 {
@@ -293,7 +294,8 @@ static struct value call_result(struct tracer *tracer, size_t index, int number)
     return unknown;
 }
 
-/* On x86-64, a thread-local's offset and the thread pointer are often added straight from memory.
+/*
+ * On x86-64, a thread-local's offset and the thread pointer are often added straight from memory.
  */
 static struct value added_from_memory(struct tracer *tracer, size_t index, int number)
 {

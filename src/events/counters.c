@@ -206,7 +206,8 @@ static void leave_group(struct event_list *events, uint32_t index, uint32_t succ
         events->specs.items[i].leader = i == index ? index : successor;
 }
 
-/* Decides whether to try again after a failure. Without a retry or an error the event is skipped.
+/*
+ * Decides whether to try again after a failure. Without a retry or an error the event is skipped.
  */
 static struct error *handle_failure(struct opener *opener, uint32_t index, pid_t tid,
                                     int errno_value, bool *retry)

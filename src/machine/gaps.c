@@ -21,7 +21,8 @@ struct error *gap_encode(struct span gap, byte_vec *records)
     return encode(gap, GAP_FULL_BUFFER, records);
 }
 
-/* Each CPU's records are in order, so those that were lost lie among the times of their neighbours.
+/*
+ * Each CPU's records are in order, so those that were lost lie among the times of their neighbours.
  */
 struct error *gap_encode_damage(struct damage_watch *watch, bool follows_damage, uint64_t earliest,
                                 uint64_t latest, byte_vec *records)

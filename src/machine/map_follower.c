@@ -94,7 +94,8 @@ void map_follower_skip(struct map_follower *follower, const struct stat *status)
 static bool was_rewritten(const struct map_follower *follower, const struct stat *status)
 {
     const struct map_mark *mark = &follower->mark;
-    /* An append sets the mtime before the size, so a new mtime counts only if the bytes may differ.
+    /*
+     * An append sets the mtime before the size, so a new mtime counts only if the bytes may differ.
      */
     bool did_not_grow = (uint64_t)status->st_size <= mark->size;
     bool is_only_sampled = mark->offset > 2 * FINGERPRINT_SIZE;
@@ -103,7 +104,8 @@ static bool was_rewritten(const struct map_follower *follower, const struct stat
            mark->fingerprint != fingerprint(follower->fd, mark->offset);
 }
 
-/* Parses the whole lines of one piece and moves `*offset` past them. After the last, so is `*end`.
+/*
+ * Parses the whole lines of one piece and moves `*offset` past them. After the last, so is `*end`.
  */
 static struct error *read_piece(int fd, uint64_t *offset, uint64_t *end,
                                 const struct map_reading *reading)

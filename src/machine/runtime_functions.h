@@ -26,7 +26,8 @@ struct runtime_notice {
     const char *detail;  /* A phrase, such as "version 3.15.0". It may be empty. */
 };
 
-/* A line spans 16 addresses and its frame is in the middle, so a caller's 1 more or less is safe.
+/*
+ * A line spans 16 addresses and its frame is in the middle, so a caller's 1 more or less is safe.
  */
 enum { RUNTIME_LINE_SHIFT = 4, RUNTIME_ID_SHIFT = 28, RUNTIME_TAG_SHIFT = 60, RUNTIME_TAG = 6 };
 enum { RUNTIME_LINE_LIMIT = 1 << (RUNTIME_ID_SHIFT - RUNTIME_LINE_SHIFT) };

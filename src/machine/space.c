@@ -1,4 +1,5 @@
-/* A treap. A change first makes its path private, which may fail, and then relinks, which cannot.
+/*
+ * A treap. A change first makes its path private, which may fail, and then relinks, which cannot.
  */
 #include "machine/space.h"
 

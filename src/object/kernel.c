@@ -206,7 +206,8 @@ static bool is_in_proc(int fd)
     return !fstatfs(fd, &system) && system.f_type == PROC_SUPER_MAGIC;
 }
 
-/* A recording that lost its header may still show, by its kernel's exact bounds, that it is ours.
+/*
+ * A recording that lost its header may still show, by its kernel's exact bounds, that it is ours.
  */
 static struct error *has_recorded_bounds(const struct kernel *kernel, struct kallsyms *list,
                                          uint64_t reference, bool *out)

@@ -226,7 +226,8 @@ static bool is_better_alias(const struct elf_symbol *new, const struct elf_symbo
     return strlen(new_name) > strlen(old_name);
 }
 
-/* Of the rows that start where `last` does, up to it, the best of those that end at or after `end`.
+/*
+ * Of the rows that start where `last` does, up to it, the best of those that end at or after `end`.
  */
 static const struct keyed *best_alias(const struct symbol_table *table, const struct keyed *rows,
                                       const struct keyed *last, uint64_t end)
@@ -351,7 +352,8 @@ bool symbol_table_ifunc(const struct symbol_table *table, uint64_t address, stru
     return best.name;
 }
 
-/* Where the label at `start` stops naming: at the next sized symbol, or the end of one around it.
+/*
+ * Where the label at `start` stops naming: at the next sized symbol, or the end of one around it.
  */
 static uint64_t sized_boundary_after(const struct symbol_table *table, uint64_t start)
 {

@@ -17,7 +17,8 @@ static bool is_vdso(const struct elf_symbols *symbols)
     return false;
 }
 
-/* Any byte may start an x86 instruction. A false match costs a name, and never gives a wrong one.
+/*
+ * Any byte may start an x86 instruction. A false match costs a name, and never gives a wrong one.
  */
 static struct branch x86_branch(struct cursor in, uint64_t address)
 {

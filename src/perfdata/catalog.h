@@ -1,4 +1,5 @@
-/* A recording's header while it is being read: its storage, and the way from a record to its event.
+/*
+ * A recording's header while it is being read: its storage, and the way from a record to its event.
  */
 #pragma once
 

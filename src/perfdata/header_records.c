@@ -1,4 +1,5 @@
-/* Learns from the records that carry parts of the header, as the pipe format and simpleperf have.
+/*
+ * Learns from the records that carry parts of the header, as the pipe format and simpleperf have.
  */
 #include "perfdata/catalog.h"
 #include "perfdata/format.h"

@@ -184,7 +184,8 @@ static struct error *write_to_pipe(struct writer *writer)
     return file_write_all(writer->options.fd, writer->options.name, bytes.data, bytes.size);
 }
 
-/* After a failed write: ends the file with the records so far and the first copy of the features.
+/*
+ * After a failed write: ends the file with the records so far and the first copy of the features.
  */
 static void fall_back(struct writer *writer)
 {

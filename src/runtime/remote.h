@@ -23,11 +23,13 @@ void remote_cleanup(struct remote *remote);
 MUST_USE bool remote_read_now(struct remote *remote, uint64_t address, void *buffer, size_t size);
 /* Reads through a cache. The bytes are no older than the last remote_refresh. */
 MUST_USE bool remote_read(struct remote *remote, uint64_t address, void *buffer, size_t size);
-/* Empties the cache. The recorder calls this after it takes each batch of samples from the rings.
+/*
+ * Empties the cache. The recorder calls this after it takes each batch of samples from the rings.
  */
 void remote_refresh(struct remote *remote);
 
-/* These read through the cache. On failure they return 0 and clear `*ok`, so one check serves many.
+/*
+ * These read through the cache. On failure they return 0 and clear `*ok`, so one check serves many.
  */
 uint64_t remote_u64(struct remote *remote, uint64_t address, bool *ok);
 uint32_t remote_u32(struct remote *remote, uint64_t address, bool *ok);

@@ -18,7 +18,8 @@ static inline bool ranges_allow(const range_vec *ranges, uint64_t value)
     return !ranges->count || ranges_contain(ranges, value);
 }
 
-/* Returns how much of the time from `start` to `end` lies in ranges that ranges_parse_times gave.
+/*
+ * Returns how much of the time from `start` to `end` lies in ranges that ranges_parse_times gave.
  */
 uint64_t ranges_overlap(const range_vec *ranges, uint64_t start, uint64_t end);
 

@@ -64,7 +64,8 @@ struct error *session_take_in(struct session *session, const struct perf_event_h
     if ((record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES) &&
         !record_is_of_filtered_samples(record))
         TRY(count_losses(session, record));
-    /* A wait's sample has the time of its end, and the records that go with waits tell the start.
+    /*
+     * A wait's sample has the time of its end, and the records that go with waits tell the start.
      */
     uint32_t kind = extension_decode(record).kind;
     if (kind >= EXTENSION_FIRST_OF_WAITS && kind < EXTENSION_SEGMENT) {

@@ -1,4 +1,5 @@
-/* The input is a server's four answers, each after its length. It also serves as a URL and a spool.
+/*
+ * The input is a server's four answers, each after its length. It also serves as a URL and a spool.
  */
 #include "analysis/profile/paths.h"
 #include "fleet/answers.h"

@@ -13,7 +13,8 @@ enum {
     STRIDE = 96
 };
 
-/* A core's heap starts a page after its header. The padding is put in here, to keep inputs small.
+/*
+ * A core's heap starts a page after its header. The padding is put in here, to keep inputs small.
  */
 static void read_as_image(struct bytes input)
 {

@@ -1,4 +1,5 @@
-/* What counts as the same stretch of time, on schedules that a real machine makes only by chance.
+/*
+ * What counts as the same stretch of time, on schedules that a real machine makes only by chance.
  */
 #include "test.h"
 

@@ -1,4 +1,5 @@
-/* One function's instructions with their source lines and samples, for `annotate` and the browser.
+/*
+ * One function's instructions with their source lines and samples, for `annotate` and the browser.
  */
 #pragma once
 

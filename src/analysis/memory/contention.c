@@ -135,7 +135,8 @@ static bool add_use(struct judge *judge, const struct line_use *use)
     return true;
 }
 
-/* Threads that use one lock and its data meet on different bytes too, so any steady overlap counts.
+/*
+ * Threads that use one lock and its data meet on different bytes too, so any steady overlap counts.
  */
 static bool shares_truly(const struct pair *pair)
 {

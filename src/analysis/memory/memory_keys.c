@@ -7,7 +7,8 @@
 
 #include <inttypes.h>
 
-/* The value of a key that names data is an aligned pointer or a number, with a tag in its low bits.
+/*
+ * The value of a key that names data is an aligned pointer or a number, with a tag in its low bits.
  */
 enum tag {
     TAG_LOCATION,

@@ -142,7 +142,8 @@ static struct error *name_stack(struct line_describer *describer, struct line_st
     return NULL;
 }
 
-/* One thread interned the stacks in order of time, so their ids break ties the same way each time.
+/*
+ * One thread interned the stacks in order of time, so their ids break ties the same way each time.
  */
 static int compare_stacks(const void *first, const void *second)
 {

@@ -79,7 +79,8 @@ static struct error *add_if_shared(struct line_judge *judge)
     return NULL;
 }
 
-/* This holds blocks that can be in the line together. One that comes back alike counts as the same.
+/*
+ * This holds blocks that can be in the line together. One that comes back alike counts as the same.
  */
 struct layout {
     const struct heap_block *blocks[CACHE_LINE_SIZE / sizeof(uint64_t) * 2];

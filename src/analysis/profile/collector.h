@@ -18,6 +18,7 @@ struct error *collector_drain(struct collector *collector);
 
 enum fading { FADE_NONE, FADE_SOME, FADE_ALL };
 
-/* Does the same for a live profile, after it has dropped none, an eighth or all of the old samples.
+/*
+ * Does the same for a live profile, after it has dropped none, an eighth or all of the old samples.
  */
 struct error *collector_refresh(struct collector *collector, enum fading fading);

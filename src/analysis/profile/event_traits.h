@@ -21,7 +21,8 @@ bool event_is_listed(const struct event *event, const char *names);
 /* Returns the length of the first name in such a list. Commas between slashes are part of it. */
 size_t event_name_length(const char *names);
 
-/* Gives the event that has `name`, or else the first that it matches. The error lists the others.
+/*
+ * Gives the event that has `name`, or else the first that it matches. The error lists the others.
  */
 struct error *header_find_event(const struct recording_header *header, const char *option,
                                 const char *name, const struct event **out);

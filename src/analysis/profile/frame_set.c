@@ -150,7 +150,8 @@ static bool are_overloads(const struct profile_function *a, const struct profile
            memcmp(a->symbol->raw_name, b->symbol->raw_name, length) != 0;
 }
 
-/* Gives the end of the functions that have the name of the one at `start`. They lie side by side.
+/*
+ * Gives the end of the functions that have the name of the one at `start`. They lie side by side.
  */
 static size_t end_of_namesakes(const struct profile *profile, size_t start, bool *is_overloaded)
 {

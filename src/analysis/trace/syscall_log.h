@@ -1,4 +1,5 @@
-/* Pairs the entries and exits of system calls, thread by thread. Hits must come in order of time.
+/*
+ * Pairs the entries and exits of system calls, thread by thread. Hits must come in order of time.
  */
 #pragma once
 

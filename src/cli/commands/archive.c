@@ -1,4 +1,5 @@
-/* locus archive: the binaries of a recording, for source lines and disassembly on another machine.
+/*
+ * locus archive: the binaries of a recording, for source lines and disassembly on another machine.
  */
 #include "rewrite/archive.h"
 

@@ -220,7 +220,8 @@ static struct error *run_script(struct invocation *invocation)
     TRY(input_require_one(&options->input));
     struct session_options input = input_session_options(&options->input, 0, invocation);
     input.naming.no_source_lines = !script_fields_add(&options->fields, SCRIPT_SRCLINE);
-    /* A pipe is shown as it arrives, unless it is read twice or shares of its length are asked for.
+    /*
+     * A pipe is shown as it arrives, unless it is read twice or shares of its length are asked for.
      */
     input.recording.spool =
         options->per_event || (options->filter.time && strchr(options->filter.time, '%'));

@@ -1,4 +1,5 @@
-/* The finished files of a recording that switches its output: their names, and what follows each.
+/*
+ * The finished files of a recording that switches its output: their names, and what follows each.
  */
 #pragma once
 

@@ -93,7 +93,8 @@ struct error *recorder_thread_prioritise(uint64_t realtime_priority)
                            (uintmax_t)realtime_priority);
     if (realtime_priority || sched_getscheduler(0) != SCHED_OTHER)
         return NULL;
-    /* Since Linux 6.12, a thread with a short slice goes first when it wakes. Older ones ignore it.
+    /*
+     * Since Linux 6.12, a thread with a short slice goes first when it wakes. Older ones ignore it.
      */
     attr.policy = SCHED_OTHER;
     attr.flags = 0;

@@ -1,4 +1,5 @@
-/* Names code in a mapped Lisp heap image, for recordings whose recorder did not read the process.
+/*
+ * Names code in a mapped Lisp heap image, for recordings whose recorder did not read the process.
  */
 #include "machine/attachment.h"
 #include "machine/module_file.h"

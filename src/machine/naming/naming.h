@@ -1,4 +1,5 @@
-/* Answers a question about an address, by asking each source in turn. Resolvers cache the answers.
+/*
+ * Answers a question about an address, by asking each source in turn. Resolvers cache the answers.
  */
 #pragma once
 

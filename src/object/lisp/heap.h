@@ -40,7 +40,8 @@ struct lisp_dialect {
     uint8_t header_tag; /* This is the first byte of every object that holds instructions. */
     /* Returns whether a well-formed object with instructions starts at `address`. */
     bool (*extent_at)(const struct lisp_heap *heap, uint64_t address, struct code_extent *out);
-    /* Fills in the rest of `code`, and appends to `functions`. Appends none if it cannot read them.
+    /*
+     * Fills in the rest of `code`, and appends to `functions`. Appends none if it cannot read them.
      */
     struct error *(*describe)(struct lisp_heap *heap, struct lisp_code *code,
                               lisp_function_vec *functions);
@@ -53,7 +54,8 @@ struct lisp_heap {
     /* Returns false unless it read all `size` bytes. */
     bool (*read)(void *context, uint64_t address, void *buffer, size_t size);
     void *context;
-    /* A running SBCL has its vector of packages at this address. An image's are listed by number.
+    /*
+     * A running SBCL has its vector of packages at this address. An image's are listed by number.
      */
     uint64_t packages;
     struct table saved_packages;

@@ -104,7 +104,8 @@ static struct error *add_part(struct recording *recording, int *fd, struct stat 
     return NULL;
 }
 
-/* If `*fd` is a directory, it moves to `*directory`, and the file with the header takes its place.
+/*
+ * If `*fd` is a directory, it moves to `*directory`, and the file with the header takes its place.
  */
 static struct error *enter_directory(const struct recording *recording, int *fd, int *directory)
 {

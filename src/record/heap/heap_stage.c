@@ -143,7 +143,8 @@ static struct error *get_process(struct heap_following *following, int32_t pid, 
     return NULL;
 }
 
-/* The time at which a region was made tells which program offered it, if its process has had two.
+/*
+ * The time at which a region was made tells which program offered it, if its process has had two.
  */
 static struct error *accept_offers(struct heap_following *following, uint64_t until)
 {

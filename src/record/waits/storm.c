@@ -10,7 +10,8 @@ enum { SWITCHES_PER_CPU_SECOND = 1500, CPUS_MAX = 16, BURST = 1000 };
 /* After this much quiet every stack is taken again, so the end of a long stall has its waker. */
 static const double QUIET_SECONDS = 0.02;
 
-/* A timer this slow mostly expires after the next tick, and so needs no change to the hardware's.
+/*
+ * A timer this slow mostly expires after the next tick, and so needs no change to the hardware's.
  */
 enum { STORM_FREQUENCY = 99 };
 

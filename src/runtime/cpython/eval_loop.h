@@ -9,7 +9,8 @@
 enum { SAVED_REGISTERS = 6 };
 
 struct eval_loop {
-    /* The compiler may have moved rarely run code into a second part. Addresses are the process's.
+    /*
+     * The compiler may have moved rarely run code into a second part. Addresses are the process's.
      */
     struct symbol parts[2];
     /* This saved register points to the next instruction. It is SAVED_REGISTERS if none does. */

@@ -1,4 +1,5 @@
-/* The walks that the BPF program made as samples were taken, joined to those samples. Thread-safe.
+/*
+ * The walks that the BPF program made as samples were taken, joined to those samples. Thread-safe.
  */
 #pragma once
 

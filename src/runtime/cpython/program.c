@@ -154,7 +154,8 @@ static const char *load(struct walk_program *program)
     int entry = LIBBPF(bpf_program__fd)(entry_named(program, "on_event"));
     if (!send_settings(program) || !set_only_entry(program->jump_table, &entry))
         return "the kernel refused to attach the BPF program";
-    /* A tracepoint has one list of programs for all its events, so a late one reaches every task.
+    /*
+     * A tracepoint has one list of programs for all its events, so a late one reaches every task.
      */
     for (const char *const *name = tracing_entries; *name; name++)
         attach(program, LIBBPF(bpf_program__fd)(entry_named(program, *name)));

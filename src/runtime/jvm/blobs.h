@@ -1,4 +1,5 @@
-/* The code cache. HotSpot calls each piece of code in it a blob, and a compiled method an nmethod.
+/*
+ * The code cache. HotSpot calls each piece of code in it a blob, and a compiled method an nmethod.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* Steps from a frame in the code cache to its caller, on x86-64, with or without a frame pointer.
+/*
+ * Steps from a frame in the code cache to its caller, on x86-64, with or without a frame pointer.
  */
 #pragma once
 

@@ -58,7 +58,8 @@ static uint32_t signed_integer(const struct vm_structs *vm, struct cursor *in)
     return value >> 1 ^ -(value & 1);
 }
 
-/* Each byte holds two small steps, of the bytecode and of the line, or says that two large follow.
+/*
+ * Each byte holds two small steps, of the bytecode and of the line, or says that two large follow.
  */
 static bool decode_lines(struct hotspot *jvm, struct cursor *in, struct method *method)
 {

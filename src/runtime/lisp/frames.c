@@ -28,7 +28,8 @@ static uint64_t stack_word(const struct frame_state *state, uint64_t address)
     return word;
 }
 
-/* Returns to the address in `slot`. The caller's frame pointer is at `saved_fp`, unless that is 0.
+/*
+ * Returns to the address in `slot`. The caller's frame pointer is at `saved_fp`, unless that is 0.
  */
 static enum step_outcome return_through(struct provider_step *step, uint64_t slot,
                                         uint64_t saved_fp)
@@ -77,7 +78,8 @@ static bool is_in_trampoline(struct remote *memory, uint64_t pc)
                         : pc % WORD == 0 && STARTS_WITH(window.after, "\xff\x25");
 }
 
-/* Returns the start of the vector of bytes that holds a callback's code, or 0 if `pc` is in none.
+/*
+ * Returns the start of the vector of bytes that holds a callback's code, or 0 if `pc` is in none.
  */
 static uint64_t callback_start(struct remote *memory, uint64_t pc)
 {
@@ -99,7 +101,8 @@ enum lisp_code_kind sbcl_stub_at(struct remote *memory, uint64_t pc)
     return is_in_trampoline(memory, pc) ? LISP_TRAMPOLINE : LISP_UNKNOWN;
 }
 
-/* A callback's code is straight, and keeps its arguments between its frame and its return address.
+/*
+ * A callback's code is straight, and keeps its arguments between its frame and its return address.
  */
 static enum step_outcome step_callback(struct remote *memory, struct provider_step *step)
 {
@@ -159,7 +162,8 @@ enum step_outcome ccl_step(struct remote *memory, struct provider_step *step,
         return return_through(step, sp, 0);
     if (!step->is_caller && STARTS_WITH(window_at(memory, step->pc).after, "\x48\x89\xe5"))
         fp = sp; /* mov %rsp,%rbp */
-    /* A call for multiple values returns to a routine of the kernel, with the real address above.
+    /*
+     * A call for multiple values returns to a routine of the kernel, with the real address above.
      */
     uint64_t slot = fp + WORD;
     if (!is_ccl_return_address(memory, stack_word(state, slot)) &&

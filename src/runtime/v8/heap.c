@@ -31,7 +31,8 @@ static int32_t type_in(const struct v8_heap *heap, uint64_t map)
 int32_t v8_type(const struct v8_heap *heap, uint64_t object)
 {
     uint64_t map = v8_field(heap, object, 0);
-    /* The collector leaves the new address in place of the map, and the other fields as they were.
+    /*
+     * The collector leaves the new address in place of the map, and the other fields as they were.
      */
     if (v8_is_object(map + V8_TAG))
         map = v8_field(heap, map + V8_TAG, 0);

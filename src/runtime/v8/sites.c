@@ -55,7 +55,8 @@ static const struct v8_site *if_recent(const struct v8_sites *sites, const struc
     return site && generation(sites) - site->checked <= RECENT_BATCHES ? site : NULL;
 }
 
-/* Returns the entry for `code` at `address`, or NULL. It keeps its frames if the code is the same.
+/*
+ * Returns the entry for `code` at `address`, or NULL. It keeps its frames if the code is the same.
  */
 static struct v8_site *renew(struct v8_sites *sites, uint64_t address, const struct v8_code *code)
 {

@@ -17,7 +17,8 @@ struct text_table {
     const struct rows *rows;
     const struct report_style *style;
     unsigned widths[COLUMNS_MAX]; /* The width of a sum is that of one event. */
-    /* These are the columns that every line has, from left to right. In a hierarchy they are sums.
+    /*
+     * These are the columns that every line has, from left to right. In a hierarchy they are sums.
      */
     uint8_t columns[COLUMNS_MAX];
     unsigned column_count;
