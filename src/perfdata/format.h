@@ -138,6 +138,7 @@ enum simpleperf_record_type {
 enum {
     LIMIT_EVENTS = 65536,
     LIMIT_EVENT_IDS = 16 << 20,
+    LIMIT_CPUS = 1 << 20, /* perf refuses a file that tells of more */
     LIMIT_ATTR_SIZE = 4096,
     LIMIT_DEFERRED_FRAMES = 1024, /* twice what the kernel writes; many samples may share them */
     LIMIT_HEADER_BYTES = 1 << 30, /* of all feature sections together */

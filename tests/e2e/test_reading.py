@@ -220,16 +220,26 @@ def test_perf_accepts_a_repair_whose_tracepoint_formats_were_lost(box):
 def test_perf_accepts_the_repair_of_its_own_overwritten_features(box, filler):
     need("perf")
     need_perf_events()
-    box.run("perf", "record", "-N", "-z", "-e", "page-faults:u", "-c", 1, "-o", "whole.data",
-            "true")
+    box.run("perf", "record", "-N", "--no-bpf-event", "-z", "-e", "page-faults:u", "-c", 1, "-o",
+            "whole.data", "true")
     whole = (box.path / "whole.data").read_bytes()
     assert not box.locus("script", "--strict", "-i", "whole.data").stderr
     samples = sample_count(box, "-i", "whole.data")
     for end in range(sum(struct.unpack_from("=QQ", whole, 40)), len(whole) - 100, 500):
         save(box, whole[:end].ljust(len(whole), filler))
-        assert f"all its {samples} whole samples" in box.locus("repair", "-o", "copy.data").stderr
+        said = box.locus("repair", "-o", "copy.data").stderr
+        assert f"Wrote {samples} samples" in said
+        # The last sections have no shape to check, and may hold zeros anyway.
+        assert f"all its {samples} whole samples" in said or end > len(whole) - 2000
         assert len(box.run("perf", "script", "-F", "tid", "-i", "copy.data").stdout.split()) == (
             samples)
+
+
+def test_an_absurd_count_of_cpus_is_damage(box):
+    builder = perfdata.Builder()
+    save(box, builder.file(builder.records(), more_features={7: b"\xa5" * 8}))
+    assert "NRCPUS section is damaged" in box.locus("repair", "-o", "copy.data").stderr
+    assert "nrcpus" not in box.locus("report", "--header-only", "-i", "copy.data").stdout
 
 
 @pytest.mark.parametrize("tick_format, payload", [

@@ -47,6 +47,9 @@ bool feature_has_its_shape(uint32_t id, struct cursor in)
 {
     if (is_zeros_beyond(in, ZEROS_MAX))
         return false;
+    for (int i = 0; id == FEATURE_NRCPUS && i < 2; i++)
+        if (cursor_u32(&in) > LIMIT_CPUS)
+            return false;
     /* perf leaves a section empty when it has nothing to say. */
     if (id >= COUNT_OF(shapes) || !shapes[id] || !cursor_left(&in))
         return true;
