@@ -37,6 +37,21 @@ void line_index_close(struct line_index *index)
     free(index);
 }
 
+/* For three bytes, memmem is ten times slower than this, which compilers turn into vector code. */
+static const uint8_t *find_three(struct cursor in, const uint8_t wanted[3])
+{
+    enum { STRETCH = 64 };
+    for (; cursor_left(&in) >= STRETCH + 2; in.at += STRETCH) {
+        uint8_t any = 0;
+        for (size_t i = 0; i < STRETCH; i++)
+            any |=
+                (in.at[i] == wanted[0]) & (in.at[i + 1] == wanted[1]) & (in.at[i + 2] == wanted[2]);
+        if (any)
+            break;
+    }
+    return memmem(in.at, cursor_left(&in), wanted, 3);
+}
+
 /*
  * Running every program would take as long as inflating .debug_info. So this searches for the bytes
  * of DW_LNE_set_address, and a match that is no instruction is found out when the table is read.
@@ -45,7 +60,7 @@ static struct error *add_starts(struct line_index *index, struct cursor in, uint
 {
     const uint8_t instruction[] = {0, address_size + 1, DW_LNE_set_address};
     while (cursor_left(&in)) {
-        const uint8_t *found = memmem(in.at, cursor_left(&in), instruction, sizeof instruction);
+        const uint8_t *found = find_three(in, instruction);
         if (!found)
             break;
         in.at = found + sizeof instruction;
