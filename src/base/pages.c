@@ -7,7 +7,7 @@
 
 enum {
     WORTHWHILE = 64 << 10,
-    WORTH_A_THREAD = 4 << 20,
+    WORTH_A_THREAD = 2 << 20,
     STEPS = 32,          /* Each call keeps other threads from mapping memory. */
     POPULATE_WRITE = 23, /* Older kernels than 5.14 refuse it. */
 };
