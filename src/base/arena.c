@@ -11,9 +11,11 @@ struct arena_page {
     uint64_t data[];
 };
 
-static void *add_page(struct arena *arena, size_t size)
+static void *add_page(struct arena *arena, size_t size, bool zeroed)
 {
-    struct arena_page *page = malloc(sizeof *page + size);
+    if (size > SIZE_MAX / 2)
+        return NULL;
+    struct arena_page *page = zeroed ? calloc(1, sizeof *page + size) : malloc(sizeof *page + size);
     if (!page)
         return NULL;
     page->previous = arena->pages;
@@ -29,8 +31,8 @@ void *arena_reserve(struct arena *arena, size_t size)
     if (size > arena->left) {
         size_t page_size = MAX(FIRST_PAGE, MIN(arena->page_size * 2, LARGEST_PAGE));
         if (size > page_size / 2)
-            return add_page(arena, size);
-        uint8_t *page = add_page(arena, page_size);
+            return add_page(arena, size, false);
+        uint8_t *page = add_page(arena, page_size, false);
         if (!page)
             return NULL;
         arena->next = page;
@@ -44,6 +46,9 @@ void *arena_reserve(struct arena *arena, size_t size)
 
 void *arena_alloc(struct arena *arena, size_t size)
 {
+    /* Fresh pages are zero already, and a size that a file only claims must cost nothing. */
+    if (size >= LARGEST_PAGE)
+        return add_page(arena, size, true);
     void *memory = arena_reserve(arena, size);
     return memory ? memset(memory, 0, size) : NULL;
 }

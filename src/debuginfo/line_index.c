@@ -37,7 +37,8 @@ void line_index_close(struct line_index *index)
     free(index);
 }
 
-/* For three bytes, memmem is ten times slower than this, which compilers turn into vector code. */
+/* For three bytes, memmem is several times slower than this, which compilers turn into vector code.
+ */
 static const uint8_t *find_three(struct cursor in, const uint8_t wanted[3])
 {
     enum { STRETCH = 64 };

@@ -234,7 +234,7 @@ refill(struct function_cache *cache, const struct question *question, struct win
     struct function_index **index = &window->indexes[position >> INDEX_BITS & 1];
     if (!*index) {
         TRY(find_index(cache, question, &placement, position, index));
-        if (!(*index)->key.process)
+        if (*index && !(*index)->key.process)
             open_wide(cache, placement.mapping, window);
     }
     const struct known_function *function = look_through(window, address, question->moment.time);

@@ -27,6 +27,8 @@ static struct error *intern_module(struct machine *machine, const struct module_
     uint64_t hash = file_key_hash(&wanted->key);
     HOLD(&machine->lock);
     *out = set_find(&machine->module_set, hash, is_same_module, wanted);
+    if (*out && !(*out)->key.generation && wanted->key.generation)
+        (*out)->key.generation = wanted->key.generation;
     if (*out)
         return NULL;
     struct module_state *state = arena_copy(&machine->arena, wanted, sizeof *wanted);
@@ -121,10 +123,7 @@ static struct error *intern_file(struct machine *machine, const struct mmap_reco
     if (wanted.embedded)
         wanted.embedded_segment = simpleperf_segment(wanted.embedded, mmap);
     wanted.is_jitdump = is_jitdump_path(wanted.key.path);
-    TRY(intern_module(machine, &wanted, out));
-    if (!(*out)->key.generation)
-        (*out)->key.generation = wanted.key.generation;
-    return NULL;
+    return intern_module(machine, &wanted, out);
 }
 
 static bool maps_same_bytes(const struct mmap_record *a, const struct mmap_record *b)

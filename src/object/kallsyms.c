@@ -126,6 +126,7 @@ static struct error *start_block(struct kallsyms *list)
 static struct error *finish_reading(struct kallsyms *list)
 {
     close(take_fd(&list->fd));
+    *list->filled = 0;
     TRY(parse_line(list, list->line, list->filled));
     TRY_ALLOC(sort_keyed(list->core.items, list->core.count));
     VEC_EACH (rows, &list->modules)
