@@ -69,6 +69,15 @@ static struct error *add_sample(struct intake *intake, const struct perf_event_h
     return NULL;
 }
 
+/* A ring tells of a loss only with its next record, which may be in the next file of a series. */
+static void discount_earlier_losses(struct intake *intake, struct perf_event_header *record)
+{
+    struct lost_body *body = (void *)(record + 1);
+    uint64_t earlier = MIN(body->count, intake->untold_losses);
+    body->count -= earlier;
+    intake->untold_losses -= earlier;
+}
+
 static struct error *add_record(struct intake *intake, const struct perf_event_header *record)
 {
     bool is_deferred =
@@ -90,6 +99,8 @@ static struct error *add_record(struct intake *intake, const struct perf_event_h
     intake->has_side_band |= changes_processes(record->type);
     pipeline_observe(intake->pipeline, record);
     TRY_ALLOC(VEC_APPEND(out, record, (size_t)record->size));
+    if (record->type == PERF_RECORD_LOST)
+        discount_earlier_losses(intake, (void *)(out->items + out->count - record->size));
     return NULL;
 }
 
@@ -161,15 +172,19 @@ struct error *intake_add_losses(struct intake *intake, uint64_t time)
         return NULL;
     intake->totals->lost_samples -= intake->lost_in_rings - intake->recounted_losses;
     intake->recounted_losses = intake->lost_in_rings;
+    uint64_t all_written = 0;
     VEC_EACH (counter, &intake->counters->open) {
         uint64_t *written = &intake->written_losses.items[counter - intake->counters->open.items];
         uint64_t losses = read_losses(counter), count = losses - MIN(losses, *written);
         *written += count;
+        all_written += *written;
         if (counter->event == COUNTER_TRACKER)
             intake->totals->lost_side_records += count;
         else if (!is_expendable(intake, counter->event))
             TRY(add_lost_samples(intake, counter->event, counter->cpu, count, time));
     }
+    if (intake->batch.ends_file)
+        intake->untold_losses = all_written - MIN(all_written, intake->lost_in_rings);
     return NULL;
 }
 

@@ -29,6 +29,7 @@ struct intake {
     uint64_t lost_in_rings;    /* The LOST records add up to so many samples. */
     uint64_t recounted_losses; /* The counters' own counts have replaced so many of those. */
     u64_vec written_losses;    /* So many of each counter's losses are in the output. */
+    uint64_t untold_losses;    /* An earlier file has so many that no ring has told of yet. */
     u64_vec dropped; /* The backlog cost each event so many samples that are not in it yet. */
     uint64_t all_dropped, stripped; /* It cost so many in all, and so many their stack bytes. */
     bool has_new_losses;            /* Some came since intake_add_losses. */

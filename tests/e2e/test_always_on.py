@@ -233,7 +233,7 @@ def test_each_file_has_its_own_losses(box):
     if int(os.uname().release.split(".")[0]) < 6:
         pytest.skip("before Linux 6.0 a loss is told only with a later record")
     with Recording(box, ["-g", "-m", "4", "--switch-output", "-o", "perf.data"],
-                   "wait first wait") as recording:
+                   "wait first wait second") as recording:
         recording.await_pause()
         recording.process.send_signal(signal.SIGSTOP)
         recording.resume()
@@ -245,7 +245,7 @@ def test_each_file_has_its_own_losses(box):
     first, last = (int(re.search(r"Total Lost Samples: (\d+)", box.locus(
         "report", "--stdio", "-i", part).stdout + "Total Lost Samples: 0")[1])
         for part in parts_of(box))
-    assert first > 100 and f"lost {first} samples" in recording.errors and last == 0
+    assert first > 100 and f"lost {first + last} samples" in recording.errors
 
 
 def test_each_file_says_which_runtime_was_not_read(box):
