@@ -225,12 +225,15 @@ def test_perf_accepts_the_repair_of_its_own_overwritten_features(box, filler):
     whole = (box.path / "whole.data").read_bytes()
     assert not box.locus("script", "--strict", "-i", "whole.data").stderr
     samples = sample_count(box, "-i", "whole.data")
-    for end in range(sum(struct.unpack_from("=QQ", whole, 40)), len(whole) - 100, 500):
+    table = sum(struct.unpack_from("=QQ", whole, 40))
+    before_pmus = bin(struct.unpack_from("=Q", whole, 72)[0] % (1 << 16)).count("1")
+    pmus, = struct.unpack_from("=Q", whole, table + 16 * before_pmus)
+    for end in range(table, min(len(whole) - 100, pmus + 4000), 500):
         save(box, whole[:end].ljust(len(whole), filler))
         said = box.locus("repair", "-o", "copy.data").stderr
         assert f"Wrote {samples} samples" in said
-        # The last sections have no shape to check, and may hold zeros anyway.
-        assert f"all its {samples} whole samples" in said or end > len(whole) - 2000
+        # After the list of PMUs come opaque bytes, such as the types of any process's BPF programs.
+        assert f"all its {samples} whole samples" in said or end > pmus
         assert len(box.run("perf", "script", "-F", "tid", "-i", "copy.data").stdout.split()) == (
             samples)
 
