@@ -175,7 +175,6 @@ static struct error *add_chain(const struct walk *walk, enum resolving how, size
     return count % LOOKUPS_MAX ? add_lookups(walk, lookups, count % LOOKUPS_MAX, how, valid) : NULL;
 }
 
-/* Sets the fields that follow from the location, in place, since a copy would stall. */
 /* What chain_encode left after the last frame. The kernel never repeats the marker. */
 static enum stack_end encoded_end(const struct sample *sample)
 {
